@@ -1,0 +1,45 @@
+# Every target sets up what it needs. `make run PLAN=site.toml OUT=folder` runs a plan of your own.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint bench cluster pins clean
+
+run: $(VENV)/.heptare
+	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
+
+test: $(VENV)/.test
+	$(BIN)/pytest $(TESTS)
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	shellcheck .ci/run jobs/slurm/worker.sbatch jobs/htcondor/worker.sh
+
+bench: $(VENV)/.bench
+	PYTHONPATH=tools $(BIN)/python -m bench
+
+cluster: $(VENV)/.heptare
+	@$(BIN)/python tools/slurm_cluster.py
+
+pins: $(VENV)/.heptare
+	$(BIN)/python tools/pin_software.py
+
+clean:
+	rm -rf $(VENV) $(VENV)-python src/heptare/node/bin
+
+$(VENV)/.made:
+	@$(PYTHON) tools/make_venv.py $(VENV)
+	@touch $@
+
+$(VENV)/.heptare: $(VENV)/.made pyproject.toml tools/build_hook.py $(wildcard src/stopwatch/*)
+	@echo "Installing heptare into $(VENV). The first time, that takes a minute or two." >&2
+	@$(PIP) --editable .
+	@touch $@
+
+$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: $(VENV)/.heptare
+	$(PIP) --editable '.[$*]'
+	@touch $@

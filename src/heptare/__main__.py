@@ -1,0 +1,3 @@
+from heptare.cli import main
+
+main()

@@ -1,0 +1,10 @@
+"""Finds jobs/, containers/ and site-config/: inside an installed wheel, or in the checkout."""
+
+from pathlib import Path
+
+FOLDERS = ("jobs", "containers", "site-config")
+
+
+def shipped(relative: str) -> Path:
+    package = Path(__file__).parent
+    return (package / "files" if (package / "files").is_dir() else package.parent.parent) / relative

@@ -1,0 +1,77 @@
+#include "stopwatch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LIFELINE_WAIT_MS 1000
+
+static const char usage[] = "usage: stopwatch outside BARRIER_FD LIMIT_S LOG COMMAND...\n"
+                            "       stopwatch inside JOB\n"
+                            "       stopwatch native BARRIER_FD LIMIT_S JOB\n"
+                            "       stopwatch look\n";
+
+/* Tell the worker that this slot is set, and sleep until it closes the barrier's other end. */
+static void wait_at_barrier(const char *descriptor)
+{
+    int barrier = atoi(descriptor);
+    char byte = '\n';
+    if (write(STDOUT_FILENO, &byte, 1) != 1)
+        fail("write to", "the worker");
+    while (read(barrier, &byte, 1) < 0 && errno == EINTR)
+        continue;
+    close(barrier);
+}
+
+static int64_t limit_ns(const char *seconds)
+{
+    return (int64_t)(strtod(seconds, NULL) * (double)NS_PER_S);
+}
+
+/* The outside sends one byte. It proves that standard input leads there, and not to a wrapper's
+ * /dev/null. It must also be read before we exit, or podman's conmon drops our last marks. */
+static bool lifeline_arrives(void)
+{
+    struct pollfd input = {STDIN_FILENO, POLLIN, 0};
+    char byte;
+    return poll(&input, 1, LIFELINE_WAIT_MS) == 1 && read(STDIN_FILENO, &byte, 1) == 1;
+}
+
+static int inside(const char *job_path, int64_t entered_ns)
+{
+    send_marks_to_outside();
+    mark("enter", "%" PRId64, entered_ns);
+    prepare_workload(job_path);
+    return run_workload(lifeline_arrives() || job_promises_lifeline(), NO_DEADLINE);
+}
+
+int main(int argc, char **argv)
+{
+    int64_t entered_ns = now_ns();
+    const char *role = argc > 1 ? argv[1] : "";
+    become_supervisor();
+
+    if (strcmp(role, "inside") == 0 && argc == 3)
+        return inside(argv[2], entered_ns);
+
+    if (strcmp(role, "outside") == 0 && argc > 5) {
+        prepare_runtime(argv[4], argv + 5);
+        wait_at_barrier(argv[2]);
+        run_runtime(limit_ns(argv[3]));
+    } else if (strcmp(role, "native") == 0 && argc == 5) {
+        prepare_workload(argv[4]);
+        wait_at_barrier(argv[2]);
+        run_workload(true, limit_ns(argv[3]));
+    } else if (strcmp(role, "look") == 0 && argc == 2) {
+        look_around();
+    } else {
+        fputs(usage, stderr);
+        return 2;
+    }
+    print_report();
+    return 0;
+}

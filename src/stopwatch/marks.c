@@ -1,0 +1,93 @@
+/* Marks: sent from inside, collected outside. */
+#include "stopwatch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PREFIX "@heptare "
+#define MAX_LINE 1024
+
+static bool sending;
+/* The worker reads the report only after we exit, so it must fit in a pipe: two pages at least. */
+static char report[8192];
+static size_t report_size;
+
+int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+void send_marks_to_outside(void)
+{
+    sending = true;
+}
+
+static void add_to_report(int64_t arrival_ns, const char *line)
+{
+    size_t room = sizeof report - report_size;
+    int size = snprintf(report + report_size, room, "%" PRId64 " %s\n", arrival_ns, line);
+    if (size > 0 && (size_t)size < room)
+        report_size += (size_t)size;
+}
+
+void mark(const char *key, const char *format, ...)
+{
+    char line[MAX_LINE - sizeof PREFIX];
+    int key_size = snprintf(line, sizeof line, "%s ", key);
+    va_list values;
+    va_start(values, format);
+    vsnprintf(line + key_size, sizeof line - (size_t)key_size, format, values);
+    va_end(values);
+    line[strcspn(line, "\n")] = '\0';
+
+    if (!sending) {
+        add_to_report(now_ns(), line);
+        return;
+    }
+    /* The first newline ends whatever a wrapper's banner left open. */
+    char text[MAX_LINE + 2];
+    int size = snprintf(text, sizeof text, "\n" PREFIX "%s\n", line);
+    if (write(STDOUT_FILENO, text, (size_t)size) < 0)
+        return; /* the outside is gone, which the lifeline reports */
+}
+
+/* Lines that are not marks are the runtime's own, and go to its log. */
+void receive_marks(const char *bytes, size_t size)
+{
+    static char line[MAX_LINE];
+    static size_t length;
+    int64_t arrival_ns = now_ns();
+    for (size_t at = 0; at < size; at++) {
+        if (bytes[at] != '\n') {
+            if (bytes[at] != '\r' && length < sizeof line - 1)
+                line[length++] = bytes[at];
+            continue;
+        }
+        line[length] = '\0';
+        if (strncmp(line, PREFIX, strlen(PREFIX)) == 0)
+            add_to_report(arrival_ns, line + strlen(PREFIX));
+        else if (length > 0)
+            fprintf(stderr, "%s\n", line);
+        length = 0;
+    }
+}
+
+void print_report(void)
+{
+    fwrite(report, 1, report_size, stdout);
+}
+
+_Noreturn void fail(const char *action, const char *object)
+{
+    mark("error", "cannot %s %s: %s", action, object, strerror(errno));
+    print_report();
+    exit(STOPWATCH_FAILED);
+}

@@ -1,0 +1,57 @@
+/* The outer role: starts the runtime, and collects the marks that come out of it. */
+#include "stopwatch.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* How long a runtime gets to take its container down before the next, harder, measure. */
+#define GRACE_NS (3 * NS_PER_S)
+
+static struct child runtime;
+static int inner_lifeline;
+
+void prepare_runtime(const char *log_path, char **argv)
+{
+    int lifeline[2], marks[2];
+    int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+    if (log < 0 || dup2(log, STDERR_FILENO) < 0)
+        fail("open", log_path);
+    if (pipe2(lifeline, O_CLOEXEC) < 0 || pipe2(marks, O_CLOEXEC) < 0 ||
+        write(lifeline[1], "\n", 1) != 1)
+        fail("make", "a pipe");
+    inner_lifeline = lifeline[1];
+    runtime = (struct child){
+        .argv = argv,
+        .descriptors = {lifeline[0], marks[1], STDERR_FILENO, -1},
+        .stream = marks[0],
+        .on_bytes = receive_marks,
+        .lifeline = true,
+    };
+}
+
+/* Killing Docker's or podman's client leaves the container running. So cut the lifeline first:
+ * the inner stopwatch then ends the workload, and the runtime cleans up as usual. */
+static void call_off(void)
+{
+    close(inner_lifeline);
+    runtime.lifeline = false;
+    if (await_child(&runtime, now_ns() + GRACE_NS) != EXITED)
+        kill(-runtime.pid, SIGTERM);
+}
+
+void run_runtime(int64_t limit_ns)
+{
+    int64_t launch_ns = now_ns();
+    start_child(&runtime);
+    enum ending ending = await_child(&runtime, launch_ns + limit_ns);
+    mark("launch", "%" PRId64, launch_ns);
+    mark("runtime", "%s", ending_name(ending));
+    if (ending == EXITED)
+        mark("exit", "%" PRId64 " %d", runtime.ended_ns, runtime.status);
+    else
+        call_off();
+    /* podman's conmon outlives the client for a moment. It must not run into the next trial. */
+    end_descendants(GRACE_NS);
+}

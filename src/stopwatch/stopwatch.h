@@ -1,0 +1,60 @@
+/* The stopwatch times one copy of a workload, from outside and inside its isolation.
+ *
+ * Inside, it writes marks to standard output, one a line: "@heptare KEY VALUE". That is the one
+ * channel that every runtime passes on. Outside, it stamps each mark's arrival, and when all is
+ * over prints one report for the worker: "ARRIVAL_NS KEY VALUE" lines. */
+#ifndef STOPWATCH_H
+#define STOPWATCH_H
+
+#include <sched.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#define NS_PER_S INT64_C(1000000000)
+#define NO_DEADLINE INT64_MAX
+#define STOPWATCH_FAILED 125
+
+/* marks.c */
+int64_t now_ns(void);
+void send_marks_to_outside(void);
+void mark(const char *key, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void receive_marks(const char *bytes, size_t size);
+void print_report(void);
+_Noreturn void fail(const char *action, const char *object);
+
+/* look.c */
+void look_around(void);
+
+/* child.c */
+struct child {
+    char **argv;
+    int descriptors[4]; /* become its 0 to 3; -1 for none */
+    int stream;         /* a pipe from it, whose bytes go to on_bytes */
+    void (*on_bytes)(const char *bytes, size_t size);
+    bool lifeline; /* whether the end of our standard input means that our caller is gone */
+    pid_t pid;
+    int status;
+    int64_t ended_ns;
+    struct rusage usage;
+};
+enum ending { EXITED, TIMED_OUT, CALLED_OFF };
+
+void become_supervisor(void);
+void start_child(struct child *child);
+enum ending await_child(struct child *child, int64_t deadline_ns);
+void end_descendants(int64_t grace_ns);
+const char *ending_name(enum ending ending);
+
+/* workload.c */
+void prepare_workload(const char *job_path);
+int run_workload(bool lifeline, int64_t limit_ns);
+bool job_promises_lifeline(void);
+
+/* runtime.c */
+void prepare_runtime(const char *log_path, char **argv);
+void run_runtime(int64_t limit_ns);
+
+#endif
