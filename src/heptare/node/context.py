@@ -1,0 +1,61 @@
+"""What a worker has set up on its node, for the runtimes and trials to use."""
+
+from __future__ import annotations
+
+import os
+import pkgutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from heptare.node.capacity import Capacity, measure_capacity
+from heptare.node.errors import HeptareError
+from heptare.node.packs import find_software
+from heptare.node.programs import call
+from heptare.node.readings import seen_in
+from heptare.node.scratch import Scratch
+from heptare.node.spec import Campaign
+
+
+@dataclass(frozen=True)
+class Context:
+    campaign: Campaign
+    folder: Path  # the campaign's
+    scratch: Scratch
+    stopwatch: Path
+    software: dict[str, str]  # part -> its folder
+    capacity: Capacity
+    outside: dict[str, str]  # what the stopwatch sees with no isolation
+    images: dict[tuple[str, ...], str] = field(default_factory=dict)  # made so far
+
+    @property
+    def binds(self) -> list[str]:
+        """What every container sees, read-only and at the same path."""
+        paths = {str(self.stopwatch.parent)}
+        for workload in self.campaign.workloads:
+            paths.update(workload.binds, (self.software[part] for part in workload.software))
+        return sorted(paths)
+
+
+def make_context(campaign: Campaign, folder: Path, scratch: Scratch) -> Context:
+    software = find_software(campaign, folder, scratch.path)
+    stopwatch = _unpack_stopwatch(scratch.path / "bin")
+    outside = seen_in(call([str(stopwatch), "look"], {}, "allow programs to run in TMPDIR"))
+    return Context(campaign, folder, scratch, stopwatch, software, measure_capacity(), outside)
+
+
+def _unpack_stopwatch(folder: Path) -> Path:
+    machine = os.uname().machine
+    try:
+        program = pkgutil.get_data("heptare.node", f"bin/stopwatch-{machine}")
+    except OSError:
+        program = None
+    if not program:
+        raise HeptareError(
+            f"this heptare was built with no stopwatch for {machine}",
+            f"install it again with HEPTARE_ARCHITECTURES='x86_64 {machine}' set",
+        )
+    folder.mkdir(0o755)
+    path = folder / "stopwatch"
+    path.write_bytes(program)
+    path.chmod(0o755)
+    return path

@@ -1,0 +1,43 @@
+"""One worker's share of a campaign."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from heptare.node.records import LOGS_FOLDER
+from heptare.node.spec import Block
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    blocks: list[Block]
+    scheduler: str | None
+    streams_records: bool
+    skip_unavailable: bool
+    # Lists the blocks that are done, for a job that is requeued or evicted and starts again.
+    checkpoint: Path | None
+
+    def note_finished(self, block: Block) -> None:
+        if self.checkpoint:
+            with self.checkpoint.open("a", encoding="utf-8") as file:
+                file.write(f"{block.id}\n")
+
+
+def read_job(
+    folder: Path,
+    path: Path,
+    scheduler: str | None,
+    *,
+    streams_records: bool,
+    skip_unavailable: bool,
+) -> Job:
+    checkpoint = folder / LOGS_FOLDER / f"job-{path.stem}.done" if scheduler else None
+    done = set()
+    if checkpoint and checkpoint.exists():
+        done = set(checkpoint.read_text("utf-8", "replace").split("\n")[:-1])
+    listed = [Block(**block) for block in json.loads(path.read_bytes())["blocks"]]
+    blocks = [block for block in listed if block.id not in done]
+    return Job(path.stem, blocks, scheduler, streams_records, skip_unavailable, checkpoint)

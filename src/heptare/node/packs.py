@@ -1,0 +1,93 @@
+"""Finds a campaign's software on a worker: at its shared path, or else from its pack."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import pwd
+import shutil
+from pathlib import Path
+
+from heptare.node import store
+from heptare.node.errors import ArmError, HeptareError
+from heptare.node.messages import say
+from heptare.node.programs import SLOW_S, call, program_env
+from heptare.node.relocation import MANIFEST, relocate
+from heptare.node.spec import Campaign
+
+PACK_LINK = "software.tar.gz"  # in the campaign's folder, and so in an HTCondor job's
+PACK_SOFTWARE = "heptare/software"  # inside a pack
+UNPACKED_PER_PACKED_BYTE = 3.5
+
+
+def find_software(campaign: Campaign, folder: Path, scratch: Path) -> dict[str, str]:
+    """Each part's folder. Only Apptainer may be missing, since the node may have its own."""
+    prefix = Path(campaign.prefix or "")
+    names = sorted(campaign.software.values())
+    if campaign.pack and not all(_is_there(prefix / name) for name in names):
+        prefix = _unpacked(folder / PACK_LINK, names, campaign.worker_cache, scratch)
+    found = {
+        part: str(prefix / name)
+        for part, name in campaign.software.items()
+        if _is_there(prefix / name)
+    }
+    if missing := sorted(campaign.software.keys() - found.keys() - {"apptainer"}):
+        raise HeptareError(
+            f"this node cannot see {prefix / campaign.software[missing[0]]}",
+            "submit with --prefix on a shared file system or CVMFS, or with --pack",
+        )
+    return found
+
+
+def _is_there(part: Path) -> bool:
+    """An empty folder is a mount point with nothing on it."""
+    try:
+        return bool(os.listdir(part))
+    except OSError:
+        return False
+
+
+def _caches(wanted: str | None) -> list[Path]:
+    """Folders that outlive the job, the best first."""
+    if chosen := wanted or os.environ.get("HEPTARE_CACHE"):
+        return [Path(chosen)]
+    homes = []
+    with contextlib.suppress(KeyError):  # HTCondor sets no HOME, or sets it to the job's folder
+        homes = [Path(pwd.getpwuid(os.geteuid()).pw_dir, ".cache")]
+    xdg = os.environ.get("XDG_CACHE_HOME")
+    own = [base / "heptare" for base in ([Path(xdg)] if xdg else homes)]
+    return [*own, Path(f"/var/tmp/heptare-cache-{os.geteuid()}")]
+
+
+def _ours(cache: Path) -> bool:
+    """Another user's folder could hold any program."""
+    try:
+        cache.mkdir(0o755, parents=True, exist_ok=True)
+        return cache.lstat().st_uid in (0, os.geteuid()) and os.access(cache, os.W_OK)
+    except OSError:
+        return False
+
+
+def _unpacked(pack: Path, names: list[str], wanted_cache: str | None, scratch: Path) -> Path:
+    name = f"pack-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:8]}"
+    need_bytes = pack.stat().st_size * UNPACKED_PER_PACKED_BYTE
+    usable = (
+        cache.resolve()
+        for cache in _caches(wanted_cache)
+        if _ours(cache) and ((cache / name).is_dir() or shutil.disk_usage(cache).free > need_bytes)
+    )
+    target = next(usable, scratch) / name
+
+    def unpack(partial: Path) -> None:
+        say(f"Unpacking the software into {target}")
+        members = [f"{PACK_SOFTWARE}/{member}" for member in (MANIFEST, *names)]
+        options = ["--no-same-owner", "--strip-components=2", "-C", str(partial)]
+        fix = "free some space there, or make the pack again with this heptare"
+        try:
+            call(["tar", "-xzf", str(pack), *options, *members], program_env(), fix, SLOW_S)
+        except ArmError as error:
+            raise HeptareError(f"cannot unpack into {target}: {error.cause}", fix) from error
+        relocate(partial, target)
+
+    return store.ensure(target, unpack)

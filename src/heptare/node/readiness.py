@@ -1,0 +1,100 @@
+"""Before any timing: every arm is started, and then warmed with each workload."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from heptare.node.context import Context
+from heptare.node.errors import ArmError
+from heptare.node.programs import complaint, without_usage
+from heptare.node.records import Record
+from heptare.node.runtimes import RUNTIMES
+from heptare.node.runtimes.launcher import Launcher
+from heptare.node.spec import Arm, Workload
+from heptare.node.trial import Trial, run_trial
+
+START_LIMIT_S = 120.0
+FIRST_RUN_LIMIT_S = 48 * 3600.0  # nothing is known yet about how long the workload takes
+LIMIT_OVER_EXPECTED = 10
+
+
+@dataclass(frozen=True)
+class ReadyArm:
+    launcher: Launcher
+    warmups: dict[str, Trial]  # by workload
+
+    def record(self) -> Record:
+        launcher = self.launcher
+        return {
+            "arm": launcher.arm.name,
+            "runtime": launcher.arm.runtime,
+            "image": launcher.arm.image,
+            "command": launcher.command(),
+            "expect": launcher.expected,
+            "remedies": [{"cause": s.advice, "options": s.remedy} for s in launcher.remedied],
+            "facts": launcher.facts,
+        }
+
+
+def time_limit_s(workload: Workload, expected_s: float | None) -> float:
+    if workload.timeout_s:
+        return workload.timeout_s
+    if expected_s is None:
+        return FIRST_RUN_LIMIT_S
+    return float(round(START_LIMIT_S + LIMIT_OVER_EXPECTED * expected_s))
+
+
+def start_arm(context: Context, arm: Arm) -> Launcher:
+    """A launcher that has really started a program and shown its isolation."""
+    runtime = RUNTIMES[arm.runtime]
+    launcher = runtime.prepare(arm, context)
+    nothing = Workload("nothing", [str(context.stopwatch), "look"])
+    limit_s = max(workload.timeout_s or START_LIMIT_S for workload in context.campaign.workloads)
+    while (trial := run_trial(context, launcher, nothing, 1, min(limit_s, START_LIMIT_S))).failure:
+        said = without_usage(trial.logs["runtime.log"])
+        known = [symptom for symptom in launcher.symptoms if re.search(symptom.pattern, said)]
+        untried = [s for s in known if s.remedy and s not in launcher.remedied]
+        if untried:
+            launcher = launcher.with_remedy(untried[0])
+            continue
+        if not trial.readings[0].failure:
+            raise ArmError(_cause(trial), "make the arm give that isolation, or correct its expect")
+        advice = [symptom.advice for symptom in known if not symptom.remedy]
+        raise ArmError(_cause(trial), advice[0] if advice else "check the arm's options and image")
+    if runtime.describe:
+        return replace(launcher, facts={**launcher.facts, **runtime.describe(launcher, context)})
+    return launcher
+
+
+def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> ReadyArm:
+    """Run each workload once, at its smallest size. The baseline comes first, with None."""
+    warmups = {}
+    for workload in context.campaign.workloads:
+        expected_s = baseline.warmups[workload.name].mean("wall_s") if baseline else None
+        smallest = replace(workload, env={**workload.env, **workload.warmup_env})
+        trial = run_trial(context, launcher, smallest, 1, time_limit_s(workload, expected_s))
+        if trial.failure:
+            raise ArmError(_cause(trial), _workload_fix(trial, launcher))
+        warmups[workload.name] = trial
+    return ReadyArm(launcher, warmups)
+
+
+def _cause(trial: Trial) -> str:
+    said = complaint(trial.logs["stderr.log"]) or complaint(trial.logs["runtime.log"])
+    if said and not trial.readings[0].failure:
+        said = ""  # nothing crashed, so this is chatter
+    return f"{trial.failure}: {said}" if said else str(trial.failure)
+
+
+def _workload_fix(trial: Trial, launcher: Launcher) -> str:
+    if str(trial.failure).startswith("timed out"):
+        return "raise the workload's timeout_s"
+    if not trial.readings[0].failure:
+        return "set the workload's output to a file that it writes in its working folder"
+    if launcher.env is not None:
+        return "list the folders that the workload needs in its binds, or check the arm's image"
+    return (
+        "the workload runs in an empty folder with a plain PATH: list its files in inputs, and "
+        "its variables in env"
+    )

@@ -1,0 +1,111 @@
+"""Turns one stopwatch's report into phases and usage, or into the reason why there are none."""
+
+from __future__ import annotations
+
+import os
+import signal
+from dataclasses import dataclass, field
+
+INNER_MARKS = ("enter", "start", "ready", "end")
+COUNTERS = ("minor_faults", "major_faults", "voluntary_switches", "forced_switches")
+UNITS = {
+    "wall_s": "s",
+    "launch_s": "s",
+    "init_s": "s",
+    "loop_s": "s",
+    "teardown_s": "s",
+    "cpu_s": "s",
+    "max_rss_bytes": "bytes",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One copy of the workload."""
+
+    failure: str | None
+    seen: dict[str, str]
+    metrics: dict[str, float] = field(default_factory=dict)
+    usage: dict[str, float] = field(default_factory=dict)
+    clock: str | None = None
+
+
+@dataclass(frozen=True)
+class Mark:
+    arrival_ns: int
+    text: str
+
+    @property
+    def numbers(self) -> list[int]:
+        return [int(word) for word in self.text.split()]
+
+
+def _marks(report: str) -> list[tuple[str, Mark]]:
+    words = (line.split(" ", 2) for line in report.splitlines())
+    return [(line[1], Mark(int(line[0]), line[2])) for line in words if len(line) == 3]
+
+
+def seen_in(report: str) -> dict[str, str]:
+    return {key[4:]: mark.text for key, mark in _marks(report) if key.startswith("see.")}
+
+
+def read_report(report: str, boot_id: str | None, limit_s: float) -> Reading:
+    listed = _marks(report)
+    marks, seen = dict(listed), seen_in(report)
+    if sum(key == "enter" for key, _ in listed) > 1:
+        return Reading("the launcher ran the workload more than once", seen)
+    try:
+        if failure := _failure(marks, limit_s):
+            return Reading(failure, seen)
+        return _timed(marks, seen, shared_kernel=seen.get("boot_id") == boot_id)
+    except (ValueError, KeyError, IndexError):
+        return Reading("the launcher garbled the stopwatch's standard output", seen)
+
+
+def _ending(status: int) -> str:
+    if os.WIFSIGNALED(status):
+        return (
+            f"was killed by signal {os.WTERMSIG(status)} ({signal.strsignal(os.WTERMSIG(status))})"
+        )
+    return f"exited with status {os.WEXITSTATUS(status)}"
+
+
+def _failure(marks: dict[str, Mark], limit_s: float) -> str | None:
+    endings = {marks[key].text for key in ("runtime", "workload") if key in marks}
+    if "error" in marks:
+        return marks["error"].text
+    if "timed-out" in endings:
+        return f"timed out after {limit_s:g} s"
+    if "called-off" in endings or not endings:
+        return "the stopwatch was stopped by a signal"
+    if "usage" in marks and (status := marks["usage"].numbers[0]):
+        return f"the workload {_ending(status)}"
+    status = marks["exit"].numbers[1] if "exit" in marks else 0
+    if "usage" not in marks:
+        when = "before the workload ended" if "start" in marks else "and never ran the workload"
+        return f"the launcher {_ending(status)} {when}"
+    return f"the launcher {_ending(status)} after the workload" if status else None
+
+
+def _timed(marks: dict[str, Mark], seen: dict[str, str], *, shared_kernel: bool) -> Reading:
+    inner = {key: marks[key] for key in INNER_MARKS if key in marks}
+    launched = marks.get("launch", marks["start"]).numbers[0]
+    # On our own kernel the inner stamps are exact, where a mark's way through a daemon takes
+    # milliseconds. A sandbox, a VM or a time namespace has a clock of its own.
+    shared = shared_kernel and all(
+        launched <= mark.numbers[0] <= mark.arrival_ns for mark in inner.values()
+    )
+    at = {key: mark.numbers[0] if shared else mark.arrival_ns for key, mark in inner.items()}
+    phases_ns = {"launch_s": 0, "loop_s": at["end"] - at.get("ready", at["start"]), "teardown_s": 0}
+    if "ready" in at:
+        phases_ns["init_s"] = at["ready"] - at["start"]
+    if "launch" in marks:  # from "enter" to "start" the stopwatch looks around: not counted
+        phases_ns["launch_s"] = at["enter"] - launched
+        phases_ns["teardown_s"] = max(0, marks["exit"].numbers[0] - at["end"])
+    phases_ns["wall_s"] = sum(phases_ns.values())
+
+    _, user_us, system_us, max_rss_kib, *counters = marks["usage"].numbers
+    metrics = {name: ns / 1e9 for name, ns in phases_ns.items()}
+    metrics.update(cpu_s=(user_us + system_us) / 1e6, max_rss_bytes=max_rss_kib * 1024)
+    usage = {"user_s": user_us / 1e6, "system_s": system_us / 1e6, **dict(zip(COUNTERS, counters))}
+    return Reading(None, seen, metrics, usage, "shared" if shared else "arrival")

@@ -1,0 +1,89 @@
+"""The record files: JSON Lines, one file per attempt, append-only. docs/records.md has the keys."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from heptare.node.errors import InputError
+
+RECORD_FORMAT = 1
+RECORDS_FOLDER = "records"
+LOGS_FOLDER = "logs"
+
+Record = dict[str, Any]
+
+
+def utc_now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="milliseconds")
+
+
+class RecordWriter:
+    """Writes one attempt's file, or with no folder standard output. Every line has `identity`."""
+
+    def __init__(self, campaign_folder: Path | None, identity: Record) -> None:
+        self._identity = identity
+        self._streaming = campaign_folder is None
+        if campaign_folder is None:
+            self.path, self._file = Path("standard output"), os.dup(1)
+            return
+        self.path = campaign_folder / RECORDS_FOLDER / f"{identity['attempt']}.jsonl"
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
+
+    def write(self, kind: str, fields: Record, *, durable: bool = False) -> None:
+        record = {"format": RECORD_FORMAT, "kind": kind, **self._identity, "time": utc_now()}
+        line = json.dumps({**record, **fields}, separators=(",", ":")).encode() + b"\n"
+        try:
+            while line:
+                line = line[os.write(self._file, line) :]
+            if durable and not self._streaming:
+                os.fsync(self._file)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self.path)) from error
+
+    def close(self) -> None:
+        os.close(self._file)
+
+
+def record_files(campaign_folder: Path) -> list[Path]:
+    """Oldest first: a file's name starts with its time."""
+    return sorted((campaign_folder / RECORDS_FOLDER).glob("*.jsonl"), key=str)
+
+
+def read_records(
+    path: Path, on_torn: Callable[[str], None], only: str | None = None
+) -> Iterator[Record]:
+    """The records of one file; with `only`, those of that kind, and others are not parsed."""
+    marker = f'"{only}"'.encode() if only else b"{"
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if marker not in line:  # or a job wrapper's banner, where records were streamed
+                continue
+            try:
+                record = json.loads(line)
+                version, kind = int(record["format"]), record["kind"]
+            except (ValueError, KeyError, TypeError):
+                on_torn(f"{path}, line {number}: not a whole record, skipped")
+                continue
+            if version > RECORD_FORMAT:
+                raise InputError(
+                    f"{path} has record format {version}, and this heptare reads {RECORD_FORMAT}",
+                    "upgrade heptare",
+                )
+            if only in (None, kind):
+                yield record
+
+
+def finished_blocks(campaign_folder: Path, campaign_id: str) -> dict[str, Record]:
+    """The "finished" record of each block that has one."""
+    finished: dict[str, Record] = {}
+    for path in record_files(campaign_folder):
+        for record in read_records(path, lambda _: None, "finished"):
+            if record["campaign"] == campaign_id:
+                finished.setdefault(record["block"], record)
+    return finished

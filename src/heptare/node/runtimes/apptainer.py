@@ -1,0 +1,127 @@
+"""Apptainer: the site's own if it has one, else the one that `heptare setup` installs."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+
+from heptare.node import images, isolation
+from heptare.node.context import Context
+from heptare.node.errors import ArmError
+from heptare.node.programs import SLOW_S, call, network_env, program_env, search_path
+from heptare.node.runtimes.launcher import (
+    REMEDIES,
+    Launcher,
+    Symptom,
+    find_executable,
+    mount_options,
+)
+from heptare.node.spec import Arm
+
+INSTALL = "install Apptainer, or let `heptare setup` do so"
+LACKING_CAPABILITIES = "Requesting capability set"
+
+SYMPTOMS = (
+    Symptom(r"/dev/fuse|squashfuse", "FUSE cannot be used", ("--unsquash",)),
+    Symptom(r"while mounting overlay", "it cannot mount an overlay here", ("--underlay",)),
+    Symptom(LACKING_CAPABILITIES, "root lacks some capabilities", ("--userns",)),
+    Symptom(
+        r"(?i)user namespace|setgroups",
+        "allow unprivileged user namespaces (sysctl user.max_user_namespaces, and on Ubuntu "
+        "kernel.apparmor_restrict_unprivileged_userns), or install apptainer-suid",
+    ),
+)
+# What `apptainer --debug` says for each way to get at a SIF. Their costs are far apart.
+SIF_METHODS = {
+    "unpacked at each start": r"Converting SIF file to temporary sandbox",
+    "mounted through FUSE": r"Executing \S*squashfuse",
+    "mounted by the kernel": r"Mounting loop device",
+}
+
+
+def site_apptainer() -> str | None:
+    return shutil.which("apptainer", path=search_path())
+
+
+def _installation(context: Context, executable: str | None) -> tuple[str, dict[str, str]]:
+    """The program, and an environment that keeps its files out of the user's home."""
+    ours = context.software.get("apptainer")
+    wanted = executable or site_apptainer() or (f"{ours}/bin/apptainer" if ours else "apptainer")
+    program = find_executable(wanted, INSTALL)
+    private = context.scratch.path / "apptainer"
+    private.mkdir(exist_ok=True)
+    env = {
+        **program_env(),
+        "PATH": f"{os.path.dirname(program)}:{search_path()}",  # its squashfs tools are beside it
+        "APPTAINER_CONFIGDIR": str(private / "config"),
+        "APPTAINER_CACHEDIR": str(private),
+        "APPTAINER_TMPDIR": str(private),
+    }
+    return program, env
+
+
+def converted(context: Context, image: str, *, folder: bool, executable: str | None = None) -> str:
+    """Any image as a root folder or as a SIF, made once."""
+    key = ("folder" if folder else "sif", image)
+    if key not in context.images:
+        program, env = _installation(context, executable)
+        kind = images.kind_of(image)
+        source = {"sif": "", "registry": "", "name": "docker://"}.get(kind, f"{kind}:") + image
+        target = str(images.new_path(context, "" if folder else ".sif"))
+        argv = [program, "build", *(["--sandbox", "--fix-perms"] if folder else []), target, source]
+        fix = "correct the arm's image, or convert it with `apptainer build` and name the result"
+        try:
+            call(argv, {**env, **network_env()}, fix, SLOW_S)
+        except ArmError as error:
+            if LACKING_CAPABILITIES not in error.cause:
+                raise
+            call(["unshare", "--map-root-user", *argv], env, fix, SLOW_S)
+        context.images[key] = target
+    return context.images[key]
+
+
+def prepare(arm: Arm, context: Context) -> Launcher:
+    program, env = _installation(context, arm.executable)
+    version = call([program, "--version"], env, INSTALL)
+    setuid = "SUID_INSTALL=1" in call([program, "buildcfg"], env, INSTALL)
+    kind = images.kind_of(arm.image)
+    if kind == "host":
+        image = images.host_skeleton(context)
+    elif kind in ("folder", "sif"):
+        image = arm.image
+    else:
+        image = converted(context, arm.image, folder=False, executable=arm.executable)
+    root = os.geteuid() == 0
+    argv = [
+        *(program, "exec", "--cleanenv", REMEDIES),
+        *(["--no-privs"] if root else []),  # as a job's user would be
+        *mount_options(images.binds_for(context, arm.image)),
+        *arm.options,
+        image,
+    ]
+    facts = {
+        "version": version.replace(" version", ""),
+        "privilege": "started by root" if root else "setuid" if setuid else "rootless",
+        "image_version": images.image_version(arm.image),
+    }
+    return Launcher(arm, argv, env, isolation.CONTAINER, True, SYMPTOMS, facts=facts)
+
+
+def describe(launcher: Launcher, context: Context) -> dict[str, str]:
+    """How a SIF gets mounted, from one untimed start with --debug."""
+    program, *arguments = launcher.command(str(context.scratch.path / "apptainer"))
+    if os.path.isdir(arguments[-1]):
+        return {}
+    debug = subprocess.run(
+        [program, "--debug", *arguments, str(context.stopwatch), "look"],
+        env=launcher.env,
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=SLOW_S,
+        check=False,
+    ).stderr.decode(errors="replace")
+    methods = [method for method, pattern in SIF_METHODS.items() if re.search(pattern, debug)]
+    return {"mount": f"SIF {methods[0] if methods else 'mounted in an unknown way'}"}

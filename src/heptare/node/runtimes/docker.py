@@ -1,0 +1,65 @@
+"""Docker, through whichever daemon the user's `docker` command talks to."""
+
+from __future__ import annotations
+
+import os
+
+from heptare.node import images, isolation
+from heptare.node.context import Context
+from heptare.node.errors import ArmError
+from heptare.node.programs import call, program_env
+from heptare.node.runtimes import engine
+from heptare.node.runtimes.launcher import Launcher, find_executable, has_option
+from heptare.node.spec import Arm
+
+INSTALL = "install Docker"
+VARIABLES = (
+    "DOCKER_HOST",
+    "DOCKER_CONTEXT",
+    "DOCKER_CONFIG",
+    "DOCKER_API_VERSION",
+    "XDG_RUNTIME_DIR",
+)
+
+
+def prepare(arm: Arm, context: Context) -> Launcher:
+    program = find_executable(arm.executable or "docker", INSTALL)
+    docker = engine.Engine([program], program_env(*VARIABLES))
+    if "podman" in call([program, "--version"], docker.env, INSTALL).lower():
+        raise ArmError(f"{program} is podman under another name", 'use runtime = "podman"')
+    version = _daemon_version(docker)
+    storage, _, security = docker.call(
+        "info", "--format", "{{.Driver}} {{.SecurityOptions}}", fix="repair the daemon"
+    ).partition(" ")
+    rootless = "rootless" in security
+
+    engine.sweep_by_label(docker, context)
+    image = engine.image_id(docker, context, arm.image)
+    # A rootless daemon's root is this user already.
+    own_user = not rootless and not has_option(arm, "--user", "-u")
+    user = ["--user", f"{os.geteuid()}:{os.getegid()}"] if own_user else []
+    facts = {
+        "version": f"docker {version}",
+        "privilege": "rootless daemon" if rootless else "root daemon",
+        "storage": storage,
+        "image_version": images.image_version(arm.image),
+        "image_id": image,
+    }
+    argv = engine.run_argv(docker, context, arm, image, *user)
+    symptoms = engine.selinux_symptoms()
+    return Launcher(arm, argv, docker.env, isolation.CONTAINER, True, symptoms, facts=facts)
+
+
+def _daemon_version(docker: engine.Engine) -> str:
+    socket = docker.env.get("DOCKER_HOST", "/var/run/docker.sock")
+    try:
+        return call([*docker.argv, "version", "--format", "{{.Server.Version}}"], docker.env, "")
+    except ArmError as error:
+        if "permission denied" in error.cause.lower():
+            raise ArmError(
+                f"this user may not use the daemon on {socket}",
+                "join the group docker, which amounts to root, or use rootless Docker",
+            ) from error
+        if "connect" in error.cause.lower():
+            raise ArmError(f"no daemon answers on {socket}", "start Docker") from error
+        raise ArmError(error.cause, "make `docker version` work for this user") from error

@@ -1,0 +1,97 @@
+"""What Docker and podman share: their command line."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+
+from heptare.node import images
+from heptare.node.context import Context
+from heptare.node.errors import ArmError
+from heptare.node.programs import SLOW_S, call, network_env
+from heptare.node.runtimes import apptainer
+from heptare.node.runtimes.launcher import NAME, REMEDIES, Symptom, has_option, mount_options
+from heptare.node.scratch import Sweep
+from heptare.node.spec import Arm
+from heptare.node.system_files import read_text
+
+IMAGE_FIX = "correct the arm's image"
+
+
+@dataclass(frozen=True)
+class Engine:
+    argv: list[str]  # the program and its global options
+    env: dict[str, str]
+
+    def call(self, *arguments: str, fix: str = IMAGE_FIX) -> str:
+        return call([*self.argv, *arguments], {**self.env, **network_env()}, fix, SLOW_S)
+
+    def sweep(self, find: list[str], remove: list[str], *, last: bool = False) -> Sweep:
+        return Sweep([*self.argv, *find], [*self.argv, *remove], self.env, last)
+
+
+def label(context: Context) -> str:
+    return f"heptare.campaign={context.campaign.id}"
+
+
+def sweep_by_label(engine: Engine, context: Context) -> None:
+    """Have this campaign's containers removed after a failed trial, and its images at the end."""
+    ours = ["--filter", f"label={label(context)}", "--format"]
+    context.scratch.remember(engine.sweep(["ps", "--all", *ours, "{{.Names}}"], ["rm", "--force"]))
+    context.scratch.remember(
+        engine.sweep(["images", *ours, "{{.Repository}}"], ["rmi", "--force"], last=True)
+    )
+
+
+def image_id(engine: Engine, context: Context, image: str) -> str:
+    """The image's ID in the engine's store, where it is put first if it is not there."""
+    key = (*engine.argv, image)
+    if key not in context.images:
+        kind = images.kind_of(image)
+        if kind in ("name", "registry"):
+            name = image.removeprefix("docker://")
+            with contextlib.suppress(ArmError):
+                return _inspect(engine, name)
+            engine.call("pull", name)
+        else:
+            name = _import(engine, context, image, kind)
+        context.images[key] = _inspect(engine, name)
+    return context.images[key]
+
+
+def _inspect(engine: Engine, name: str) -> str:
+    return engine.call("image", "inspect", "--format", "{{.Id}}", name)
+
+
+def _import(engine: Engine, context: Context, image: str, kind: str) -> str:
+    """Under a name of our own, since `load` could replace one of the site's images."""
+    if kind == "host":
+        folder = images.host_skeleton(context)
+    else:
+        folder = image if kind == "folder" else apptainer.converted(context, image, folder=True)
+    archive = images.packed(context, folder)
+    name = f"localhost/{context.scratch.name}-{archive.stem}"
+    engine.call("import", "--change", f"LABEL {label(context)}", str(archive), name)
+    archive.unlink()
+    return name
+
+
+def run_argv(engine: Engine, context: Context, arm: Arm, image: str, *defaults: str) -> list[str]:
+    # Grid sites forbid network namespaces. --interactive carries the stopwatch's lifeline.
+    network = [] if has_option(arm, "--network", "--net") else ["--network", "host"]
+    return [
+        *engine.argv,
+        *("run", REMEDIES, "--rm", "--interactive", "--name", NAME, "--label", label(context)),
+        *("--entrypoint", "", *network, *defaults),
+        *mount_options(images.binds_for(context, arm.image)),
+        *arm.options,
+        image,
+    ]
+
+
+def selinux_symptoms() -> tuple[Symptom, ...]:
+    """Relabelling the binds, which is the other way out, would change the node's files."""
+    if read_text("/sys/fs/selinux/enforce") != "1":
+        return ()
+    remedy = ("--security-opt", "label=disable")
+    return (Symptom(r"(?i)permission denied", "SELinux forbids the binds", remedy),)

@@ -1,0 +1,78 @@
+"""What a runtime's adapter returns: a description of how to start a program under an arm."""
+
+from __future__ import annotations
+
+import csv
+import io
+import shutil
+from dataclasses import dataclass, field, replace
+
+from heptare.node.errors import ArmError
+from heptare.node.programs import search_path
+from heptare.node.spec import Arm
+
+# Placeholders. No argument can hold a NUL, so no user's text is ever taken for one.
+SLOT = "\0slot\0"
+NAME = "\0name\0"
+REMEDIES = "\0remedies\0"
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """A way in which a runtime fails to start, and either options that get round it or advice."""
+
+    pattern: str
+    advice: str
+    remedy: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Launcher:
+    arm: Arm
+    argv: list[str]  # the program to start follows; empty for no launcher at all
+    env: dict[str, str] | None = None  # the runtime's own; None to give it the workload's
+    evidence: tuple[str, ...] = ()
+    stdin: bool = False  # whether standard input is sure to be passed on
+    symptoms: tuple[Symptom, ...] = ()
+    remedied: tuple[Symptom, ...] = ()
+    facts: dict[str, str] = field(default_factory=dict)
+    surrounding: tuple[str, ...] = ()  # isolation that was seen around the worker itself
+
+    @property
+    def expected(self) -> list[str]:
+        return list(dict.fromkeys([*self.evidence, *self.arm.expect]))
+
+    def with_remedy(self, symptom: Symptom) -> Launcher:
+        return replace(self, remedied=(*self.remedied, symptom))
+
+    def command(self, slot: str = "{slot}", name: str = "{name}") -> list[str]:
+        words = []
+        for word in self.argv:
+            if word == REMEDIES:
+                words += [option for symptom in self.remedied for option in symptom.remedy]
+            else:
+                words.append(word.replace(SLOT, slot).replace(NAME, name))
+        return words
+
+
+def find_executable(name: str, fix: str) -> str:
+    found = shutil.which(name, path=search_path())
+    if not found:
+        problem = "is not an executable file" if "/" in name else "is not installed, or not in PATH"
+        raise ArmError(f"{name} {problem}", fix)
+    return found
+
+
+def mount_options(read_only: list[tuple[str, str]]) -> list[str]:
+    """The binds and the slot's folder, in the CSV syntax of Apptainer, Docker and podman."""
+    options = []
+    for source, target in read_only:
+        text = io.StringIO()
+        fields = ["type=bind", f"source={source}", f"destination={target}", "ro"]
+        csv.writer(text, lineterminator="").writerow(fields)
+        options += ["--mount", text.getvalue()]
+    return [*options, "--mount", f'type=bind,"source={SLOT}","destination={SLOT}"']
+
+
+def has_option(arm: Arm, *names: str) -> bool:
+    return any(option.partition("=")[0] in names for option in arm.options)

@@ -1,0 +1,153 @@
+"""A worker's folder on the node, and the removal of all that workers leave behind.
+
+Folders, containers and images are named `heptare-CAMPAIGN-WORKER`. While a worker lives it holds
+an abstract socket of that name, so others can tell its things from a dead worker's leftovers.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from heptare.node.errors import ArmError, HeptareError
+from heptare.node.messages import say
+from heptare.node.programs import call
+from heptare.node.system_files import mounts
+
+OWNER = re.compile(r"heptare-[0-9a-f]{8}-[0-9a-f]{6}")
+SWEEPS_FILE = "sweeps.json"
+SHORT_PATH = 35  # podman refuses a run folder of over 50 characters
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """How to find a runtime's containers or images, and the command that removes them by name."""
+
+    find: list[str]
+    remove: list[str]
+    env: dict[str, str]
+    last: bool = False  # only when the worker is done, as for images
+
+
+class Scratch:
+    def __init__(self, campaign_id: str, wanted: str | None) -> None:
+        self.campaign_id = campaign_id
+        self.name = f"heptare-{campaign_id}-{os.urandom(3).hex()}"
+        self.sweeps: list[Sweep] = []
+        self._alive = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._alive.bind(f"\0{self.name}")
+        self.path = self._make([Path(wanted)] if wanted else _usual_places())
+        self._short = self.path
+
+    def _make(self, places: list[Path]) -> Path:
+        for place in places:
+            with contextlib.suppress(OSError):
+                if not os.statvfs(place).f_flag & os.ST_NOEXEC:
+                    (place / self.name).mkdir(0o700)
+                    return (place / self.name).resolve()
+        raise HeptareError(
+            "no scratch folder exists that is writable and allows programs to run; tried "
+            + ", ".join(map(str, places)),
+            'name one on a local disk, with scratch = "/path" in the plan or with TMPDIR',
+        )
+
+    def short_path(self) -> Path:
+        """A folder whose path is plain, and leaves room for the names of sockets."""
+        if len(str(self._short)) > SHORT_PATH or not is_plain(self._short):
+            self._short = self._make([Path("/tmp"), Path("/var/tmp"), Path("/dev/shm")])
+        return self._short
+
+    def remember(self, sweep: Sweep) -> None:
+        """Call this before making what it sweeps. It is on disk in case this worker is killed."""
+        if sweep not in self.sweeps:
+            self.sweeps.append(sweep)
+            (self.path / SWEEPS_FILE).write_text(json.dumps([asdict(s) for s in self.sweeps]))
+
+    def sweep(self, *, last: bool = False) -> None:
+        _sweep([sweep for sweep in self.sweeps if last or not sweep.last], self.name)
+
+    def flush(self) -> None:
+        """Write fresh images to disk now, or the kernel would do so during the first trials."""
+        folder = os.open(self.path, os.O_RDONLY)
+        ctypes.CDLL(None).syncfs(folder)
+        os.close(folder)
+
+    def remove(self) -> None:
+        for folder in {self.path, self._short}:
+            remove_folder(folder)
+        self._alive.close()
+
+
+def is_plain(path: Path) -> bool:
+    """Whether it can stand in a mount's options as it is."""
+    return re.fullmatch(r"[\w./-]+", str(path), re.ASCII) is not None
+
+
+def _usual_places() -> list[Path]:
+    names = [os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"]
+    return [Path(name) for name in names if name]
+
+
+def _of_living_worker(name: str) -> bool:
+    owner = OWNER.search(name)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as caller:
+        return owner is not None and caller.connect_ex(f"\0{owner[0]}") == 0
+
+
+def _sweep(sweeps: list[Sweep], own_name: str) -> None:
+    for sweep in sorted(sweeps, key=lambda sweep: sweep.last):
+        for tries_left in (2, 1, 0):  # a daemon may be removing the same container
+            try:
+                names = call(sweep.find, sweep.env, "").split()
+                if stale := [n for n in names if own_name in n or not _of_living_worker(n)]:
+                    call([*sweep.remove, *stale], sweep.env, "")
+                break
+            except ArmError as error:
+                if not tries_left:
+                    say(f"warning: could not clean up: {error.cause}")
+
+
+def remove_leftovers(campaign_id: str, wanted: str | None) -> None:
+    """Remove what this user's dead workers of a campaign have left on this node."""
+    folders = {
+        folder.parent.resolve() / folder.name
+        for place in ([Path(wanted)] if wanted else []) + _usual_places()
+        for folder in place.glob(f"heptare-{campaign_id}-*")
+        if OWNER.fullmatch(folder.name)
+        and not _of_living_worker(folder.name)
+        and not folder.is_symlink()
+        and folder.stat().st_uid == os.geteuid()
+    }
+    for folder in folders:
+        with contextlib.suppress(OSError, ValueError):
+            sweeps = json.loads((folder / SWEEPS_FILE).read_text())
+            _sweep([Sweep(**sweep) for sweep in sweeps], folder.name)
+    for folder in folders:
+        remove_folder(folder)
+
+
+def remove_folder(folder: Path) -> None:
+    """Remove a folder of ours, whatever was done to it, but never the files of a mount in it."""
+    for point in sorted(_mounts_in(folder), reverse=True):
+        subprocess.run(["umount", "--lazy", point], capture_output=True, check=False)
+    if left := _mounts_in(folder):
+        say(f"warning: {folder} is left, because {left[0]} is still mounted")
+        return
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
+        shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        say(f"warning: could not remove all of {folder}")
+
+
+def _mounts_in(folder: Path) -> list[Path]:
+    return [point for point in mounts() if str(point).startswith(f"{folder}/")]

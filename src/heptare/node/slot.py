@@ -1,0 +1,107 @@
+"""One slot's folder: the job file, the logs and the workload's own work folder."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from heptare.node.context import Context
+from heptare.node.programs import SYSTEM_PATH
+from heptare.node.spec import STANDARD_OUTPUT, Arm, Workload
+
+LOGS = ("runtime.log", "stdout.log", "stderr.log")
+LOG_TAIL_BYTES = 16384
+FLUSH_FROM_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Slot:
+    path: Path
+
+    @property
+    def work(self) -> Path:
+        return self.path / "work"
+
+    @property
+    def job(self) -> Path:
+        return self.path / "job"
+
+    def make(self, inputs: Path | None) -> None:
+        self.path.mkdir()
+        if inputs:
+            shutil.copytree(inputs, self.work, copy_function=_copy_to_disk)
+        else:
+            self.work.mkdir()
+        (self.path / "tmp").mkdir()
+        # An arm may run under another user ID. The scratch folder above keeps other users out.
+        for folder in (self.path, self.work, self.path / "tmp"):
+            folder.chmod(0o777)
+
+    def environment(self, context: Context, workload: Workload, arm: Arm) -> dict[str, str]:
+        """The same for every arm, and nothing from the shell or the job that started heptare."""
+        return {
+            "PATH": SYSTEM_PATH,
+            "HOME": str(self.work),
+            "PWD": str(self.work),
+            "TMPDIR": str(self.path / "tmp"),
+            "LC_ALL": "C",
+            "OMP_NUM_THREADS": str(workload.cpus_per_slot),
+            **{name: v.format(**context.software) for name, v in workload.software_env.items()},
+            **workload.env,
+            **arm.env,
+        }
+
+    def write_job(
+        self, command: list[str], env: dict[str, str], cpus: list[int], *, lifeline: bool
+    ) -> None:
+        entries = [
+            f"folder={self.work}",
+            f"stdout={self.path / 'stdout.log'}",
+            f"stderr={self.path / 'stderr.log'}",
+            *(f"argument={word}" for word in command),
+            *(f"variable={name}={value}" for name, value in env.items()),
+            *(f"cpu={cpu}" for cpu in cpus),
+            *(["lifeline=yes"] if lifeline else []),
+        ]
+        self.job.write_bytes(b"".join(os.fsencode(entry) + b"\0" for entry in entries))
+        self.job.chmod(0o644)
+
+    def checksum(self, outputs: list[str]) -> str:
+        """Of all outputs together. Raises OSError if one cannot be read."""
+        paths = [
+            self.path / "stdout.log" if o == STANDARD_OUTPUT else self.work / o for o in outputs
+        ]
+        digests = [file_sha256(path) for path in paths]
+        if len(digests) == 1:
+            return digests[0]
+        return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+    def log_tails(self) -> dict[str, str]:
+        tails = {}
+        for name in LOGS:
+            try:
+                with (self.path / name).open("rb") as log:
+                    log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
+                    tails[name] = log.read().decode(errors="replace")
+            except OSError:
+                tails[name] = ""
+        return tails
+
+
+def file_sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _copy_to_disk(source: str, target: str) -> None:
+    """The kernel would otherwise write a large copy back in the middle of the trial."""
+    shutil.copy(source, target)
+    if os.path.getsize(target) >= FLUSH_FROM_BYTES:
+        with open(target, "rb") as file:
+            os.fsync(file)

@@ -1,0 +1,36 @@
+"""Reads the small files of /proc, /sys and /etc, any of which a node may lack."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+
+def read_text(path: Path | str) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8", errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def read_fields(path: Path | str, separator: str = ":") -> dict[str, str]:
+    """The "key: value" lines up to the first empty one, which in /proc/cpuinfo is one CPU."""
+    lines = read_text(path).split("\n\n")[0].splitlines()
+    pairs = (line.partition(separator) for line in lines)
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def os_name(root: Path) -> str:
+    found = re.search(
+        r'^PRETTY_NAME="?([^"\n]*)', read_text(root / "usr/lib/os-release"), re.MULTILINE
+    )
+    return found[1] if found else ""
+
+
+def mounts() -> dict[Path, str]:
+    """Each mount point's file system type."""
+    found = {}
+    for line in read_text("/proc/self/mounts").splitlines():
+        _, point, kind = line.split()[:3]
+        found[Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), point))] = kind
+    return found

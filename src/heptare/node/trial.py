@@ -1,0 +1,167 @@
+"""One trial: a stopwatch per slot, all released together."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from heptare.node import isolation
+from heptare.node.context import Context
+from heptare.node.processes import end_orphans, uninterrupted
+from heptare.node.readings import UNITS, Reading, read_report
+from heptare.node.records import Record
+from heptare.node.runtimes.launcher import Launcher
+from heptare.node.scratch import remove_folder
+from heptare.node.slot import Slot
+from heptare.node.spec import Workload
+
+FULL_DISK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    failure: str | None
+    readings: list[Reading]
+    checksums: list[str]
+    evidence: list[str]  # that every copy saw
+    logs: dict[str, str]  # of the copy that failed
+
+    def mean(self, metric: str) -> float:
+        return sum(reading.metrics[metric] for reading in self.readings) / len(self.readings)
+
+    def record(self) -> Record:
+        timed = [] if any(reading.failure for reading in self.readings) else self.readings
+        first = self.readings[0]
+        return {
+            "slots": len(self.readings),
+            "failure": self.failure,
+            "metrics": {
+                name: {"unit": unit, "better": "lower", "values": [r.metrics[name] for r in timed]}
+                for name, unit in UNITS.items()
+                if timed and all(name in reading.metrics for reading in timed)
+            },
+            "usage": {name: [r.usage[name] for r in timed] for name in first.usage if timed},
+            "clock": first.clock,
+            "checksums": self.checksums,
+            "isolation": self.evidence,
+            "inside": {key: first.seen[key] for key in isolation.KEPT if key in first.seen},
+        }
+
+
+def run_trial(
+    context: Context, launcher: Launcher, workload: Workload, copies: int, limit_s: float
+) -> Trial:
+    """Make the slots' folders, time the copies, judge them, and leave the node as it was."""
+    folder = context.scratch.path / f"trial-{os.urandom(4).hex()}"
+    folder.mkdir()
+    slots = [Slot(folder / str(number)) for number in range(copies)]
+    for slot in slots:
+        slot.make(context.folder / workload.inputs if workload.inputs else None)
+    reports = _race(context, launcher, workload, slots, limit_s)
+    if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # whatever happened is not the arm's fault
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(context.scratch.path.parent))
+    boot_id = context.outside.get("boot_id")
+    readings = [read_report(report, boot_id, limit_s) for report in reports]
+    trial = _judge(context, launcher, workload, slots, readings)
+    if trial.failure:
+        end_orphans()
+        context.scratch.sweep()
+    remove_folder(folder)
+    return trial
+
+
+def _race(
+    context: Context, launcher: Launcher, workload: Workload, slots: list[Slot], limit_s: float
+) -> list[str]:
+    """The stopwatches' reports. This process sleeps from the release until they have ended."""
+    barrier, release = os.pipe()
+    lifeline, holder = os.pipe()  # closes however this process ends, and the stopwatches act on it
+    stopwatches: list[subprocess.Popen[bytes]] = []
+    with open(barrier, "rb"), open(lifeline, "rb"), open(release, "wb") as gate:
+        try:
+            for slot in slots:
+                argv, env = _stopwatch(context, launcher, workload, slot, barrier, limit_s)
+                stopwatches.append(_start(argv, env, slot.work, lifeline, barrier))
+            outputs = [stopwatch.stdout for stopwatch in stopwatches if stopwatch.stdout]
+            heads = [output.readline() for output in outputs]  # each says that it is set
+            gate.close()
+            for stopwatch in stopwatches:
+                stopwatch.wait()
+            return [
+                (head + output.read()).decode(errors="replace")
+                for head, output in zip(heads, outputs)
+            ]
+        finally:
+            with uninterrupted():
+                os.close(holder)
+                gate.close()
+                for stopwatch in stopwatches:
+                    with stopwatch:  # waits for it, and closes its pipe
+                        pass
+
+
+def _start(
+    argv: list[str], env: dict[str, str], folder: Path, lifeline: int, barrier: int
+) -> subprocess.Popen[bytes]:
+    # In a session of its own, a stopwatch survives a kill of our process group, and cleans up.
+    return subprocess.Popen(
+        argv,
+        env=env,
+        cwd=folder,
+        stdin=lifeline,
+        stdout=subprocess.PIPE,
+        pass_fds=[barrier],
+        start_new_session=True,
+    )
+
+
+def _stopwatch(
+    context: Context,
+    launcher: Launcher,
+    workload: Workload,
+    slot: Slot,
+    barrier: int,
+    limit_s: float,
+) -> tuple[list[str], dict[str, str]]:
+    """Write the slot's job file, and return the outer stopwatch's arguments and environment."""
+    env = slot.environment(context, workload, launcher.arm)
+    # A wrapper is handed the environment, so that its changes count. A container gets it inside.
+    set_inside = {} if launcher.env is None else env
+    slot.write_job(workload.command, set_inside, context.capacity.cpus, lifeline=launcher.stdin)
+    stopwatch, settings = str(context.stopwatch), [str(barrier), repr(limit_s)]
+    if not launcher.argv:
+        return [stopwatch, "native", *settings, str(slot.job)], env
+    name = f"{context.scratch.name}-{slot.path.parent.name}-{slot.path.name}"
+    runtime = [*launcher.command(str(slot.path), name), stopwatch, "inside", str(slot.job)]
+    log = str(slot.path / "runtime.log")
+    return [stopwatch, "outside", *settings, log, *runtime], launcher.env or env
+
+
+def _judge(
+    context: Context,
+    launcher: Launcher,
+    workload: Workload,
+    slots: list[Slot],
+    readings: list[Reading],
+) -> Trial:
+    """Whether the arms' checksums agree is left to the analysis, which sees all of them."""
+    seen = [[*launcher.surrounding, *isolation.evidence(r.seen, context.outside)] for r in readings]
+    evidence = [kind for kind in seen[0] if all(kind in each for each in seen)]
+    checksums = []
+    for slot, reading, found in zip(slots, readings, seen):
+        failure = reading.failure
+        missing = [isolation.EVIDENCE[kind] for kind in launcher.expected if kind not in found]
+        if missing and not failure:
+            failure = f"the isolation was not active: the workload lacked {', '.join(missing)}"
+        if workload.outputs and not failure:
+            try:
+                checksums.append(slot.checksum(workload.outputs))
+            except OSError as error:
+                failure = f"cannot read the output {Path(error.filename).name}: {error.strerror}"
+        if failure:
+            return Trial(failure, readings, [], evidence, slot.log_tails())
+    return Trial(None, readings, checksums, evidence, {})

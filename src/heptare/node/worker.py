@@ -1,0 +1,182 @@
+"""Runs a job's blocks on this node, and writes the records."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import replace
+
+from heptare.node import facts, isolation
+from heptare.node.allocation import allocation
+from heptare.node.context import Context
+from heptare.node.errors import ArmError, HeptareError, InputError
+from heptare.node.job import Job
+from heptare.node.messages import ProgressLine, count, duration, say
+from heptare.node.readiness import ReadyArm, start_arm, time_limit_s, warm_up
+from heptare.node.records import LOGS_FOLDER, RecordWriter
+from heptare.node.runtimes.launcher import Launcher
+from heptare.node.schedule import Scheduled, check_memory, schedule, warn_of_crowding
+from heptare.node.trial import Trial, run_trial
+
+
+class Worker:
+    def __init__(self, context: Context, job: Job) -> None:
+        self._context = context
+        self._job = job
+        self._host = (allocation().node if job.scheduler else None) or os.uname().nodename
+        self._attempt = f"{int(time.time())}-{context.scratch.name.rpartition('-')[2]}"
+        self._records = RecordWriter(
+            None if job.streams_records else context.folder,
+            {
+                "campaign": context.campaign.id,
+                "attempt": self._attempt,
+                "host": self._host,
+                "boot_id": facts.boot_id(),
+                "emulated": facts.emulated(),
+            },
+        )
+        wanted = {name for block in job.blocks for name in block.arms}
+        self._arms = [arm for arm in context.campaign.arms if arm.name in wanted]
+        # An arm that runs apart has only itself to go by.
+        apart = context.campaign.baseline not in wanted
+        self._baseline = self._arms[0].name if apart else context.campaign.baseline
+        self._control = None if apart else context.campaign.control
+        self._previous_arm: str | None = None
+        self._failures = 0
+
+    def run(self) -> None:
+        context, blocks = self._context, self._job.blocks
+        check_memory(blocks, context.campaign.workloads, context.capacity)
+        outside = {key: context.outside[key] for key in isolation.KEPT if key in context.outside}
+        node = facts.node_facts(context.capacity, context.scratch.path)
+        self._records.write("node", {"facts": node, "outside": outside, "job": self._job.name})
+
+        launchers = self._start_arms()
+        context.scratch.sweep()  # containers of this campaign's killed jobs
+        arms = self._warm_up(launchers)
+        scheduled = schedule(blocks, context.campaign.workloads, arms, context.capacity)
+        warn_of_crowding(scheduled, context.capacity)
+        context.scratch.flush()
+        self._run_blocks(scheduled, arms)
+
+    def _start_arms(self) -> dict[str, Launcher]:
+        say(f"Trying every arm on {self._host}")
+        launchers, errors = {}, {}
+        for arm in self._arms:
+            try:
+                if arm.name != self._control:
+                    launchers[arm.name] = start_arm(self._context, arm)
+            except ArmError as error:
+                errors[arm.name] = error
+        self._leave_out(errors)
+        return launchers
+
+    def _warm_up(self, launchers: dict[str, Launcher]) -> dict[str, ReadyArm]:
+        if self._control:
+            baseline = launchers[self._baseline]
+            twin = replace(baseline, arm=replace(baseline.arm, name=self._control))
+            launchers = {**launchers, self._control: twin}
+        first = [name for name in (self._baseline, self._control) if name]
+        names = list(dict.fromkeys([*first, *launchers]))
+        say(f"Warming up {', '.join(names)}: one untimed run each")
+        arms: dict[str, ReadyArm] = {}
+        for name in names:
+            try:
+                arms[name] = warm_up(self._context, launchers[name], arms.get(self._baseline))
+            except ArmError as error:
+                self._leave_out({name: error}, started=True)
+                continue
+            self._records.write("arm", arms[name].record())
+            self._compare_output(arms[name], arms[self._baseline])
+            self._previous_arm = name
+        return arms
+
+    def _leave_out(self, errors: dict[str, ArmError], *, started: bool = False) -> None:
+        """Record the arms that cannot run, and stop unless the campaign may go on without them."""
+        needed = self._baseline in errors
+        failing = "starts, but the workload fails in it" if started else "cannot run"
+        messages = []
+        for name, error in errors.items():
+            self._records.write(
+                "unavailable",
+                {"arm": name, "cause": error.cause, "fix": error.fix, "started": started},
+            )
+            messages.append(f'arm "{name}" {failing} on {self._host}: {error}')
+        if messages and (needed or not self._job.skip_unavailable):
+            cause, _, fix = "\nerror: ".join(messages).rpartition("\n  fix: ")
+            otherwise = "\n  or: pass --skip-unavailable to measure the other arms"
+            raise HeptareError(cause, fix + ("" if needed else otherwise))
+        for message in messages:
+            say(f"skipped: {message}")
+
+    def _compare_output(self, arm: ReadyArm, baseline: ReadyArm) -> None:
+        name = arm.launcher.arm.name
+        for workload, trial in arm.warmups.items():
+            if trial.checksums == baseline.warmups[workload].checksums:
+                continue
+            if name == self._control:
+                raise InputError(
+                    f'workload "{workload}" gave two different outputs in two runs of the baseline',
+                    "seed it and keep times and paths out of its output, or remove its output key",
+                )
+            if arm.launcher.arm.image == baseline.launcher.arm.image:
+                say(f'warning: arm "{name}" gave other output than the baseline in its warm-up')
+
+    def _run_blocks(self, scheduled: list[Scheduled], arms: dict[str, ReadyArm]) -> None:
+        total_s = sum(sum(item.expected_s.values()) for item in scheduled)
+        trials = sum(len(item.expected_s) for item in scheduled)
+        say(
+            f"Timing {count(trials, 'trial')} in {count(len(scheduled), 'block')}. "
+            f"That should take about {duration(total_s)}."
+        )
+        progress, began, done_s = ProgressLine(), time.monotonic(), 0.0
+        for number, item in enumerate(scheduled, 1):
+            block_began = time.monotonic()
+            for position, (name, expected_s) in enumerate(item.expected_s.items()):
+                pace = (time.monotonic() - began) / done_s if done_s else 1
+                progress.show(
+                    f"  block {number} of {len(scheduled)}: {name} at "
+                    f"{count(item.copies, 'slot')}, {duration(pace * (total_s - done_s))} left"
+                )
+                self._run_trial(item, arms[name].launcher, position)
+                done_s += expected_s
+            finished = {"block": item.block.id, "trials": len(item.expected_s)}
+            took_s = round(time.monotonic() - block_began, 3)
+            self._records.write("finished", {**finished, "took_s": took_s}, durable=True)
+            self._job.note_finished(item.block)
+        say(f"Timed {count(trials, 'trial')} in {duration(time.monotonic() - began)}.")
+
+    def _run_trial(self, item: Scheduled, launcher: Launcher, position: int) -> None:
+        arm = launcher.arm
+        limit_s = time_limit_s(item.workload, item.expected_s[arm.name])
+        trial = run_trial(self._context, launcher, item.workload, item.copies, limit_s)
+        log = self._keep_log(trial) if trial.failure else None
+        if log:
+            say(f'warning: a trial of "{arm.name}" is invalid: {trial.failure} (see {log})')
+        self._records.write(
+            "trial",
+            {
+                "block": item.block.id,
+                "round": item.block.round,
+                "load": str(item.block.slots),
+                "position": position,
+                "workload": item.workload.name,
+                "size": item.workload.size,
+                "arm": arm.name,
+                "image": arm.image,
+                "previous_arm": self._previous_arm,
+                "log": log,
+                **trial.record(),
+            },
+        )
+        self._previous_arm = arm.name
+
+    def _keep_log(self, trial: Trial) -> str:
+        self._failures += 1
+        name = f"{LOGS_FOLDER}/{self._attempt}-{self._failures}.log"
+        (self._context.folder / LOGS_FOLDER).mkdir(exist_ok=True)
+        sections = [f"== end of {log}\n{tail}" for log, tail in trial.logs.items() if tail]
+        (self._context.folder / name).write_text(
+            "\n".join([f"{trial.failure}\n", *sections]), "utf-8"
+        )
+        return name
