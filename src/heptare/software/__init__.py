@@ -1,0 +1,1 @@
+"""Installs the pinned software and builds the workloads that need it."""

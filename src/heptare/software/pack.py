@@ -1,0 +1,131 @@
+"""Packs installed software into one archive that works at any path."""
+
+import hashlib
+import importlib.metadata
+import io
+import json
+import re
+import subprocess
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+import heptare
+from heptare.node import store
+from heptare.node.errors import HeptareError, InputError
+from heptare.node.messages import say
+from heptare.node.packs import PACK_LINK, PACK_SOFTWARE
+from heptare.node.programs import complaint
+from heptare.node.relocation import MANIFEST
+from heptare.shipped import FOLDERS, shipped
+
+UNUSED = re.compile(r"[^/]+/(lib/[^/]+\.a|tutorials|ui5|js|share/doc)$")  # within the software
+LAUNCHER = """#!/bin/sh
+# heptare, with the Python and the software that are beside this file.
+here=$(dirname "$(readlink -f "$0")")
+HEPTARE_CACHE="$here/software" PYTHONPATH="$here/python" \\
+    exec "$here/software/{physics}/bin/python3" -s -P -m heptare "$@"
+"""
+
+
+def workers_pack(prefix: Path, names: list[str]) -> Path:
+    """Just these parts, made once and kept beside them."""
+    digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:8]
+    folder = store.ensure(
+        prefix / f"packed-{digest}", lambda partial: _write(partial / PACK_LINK, prefix, names, {})
+    )
+    return folder / PACK_LINK
+
+
+def full_pack(path: Path, prefix: Path, names: list[str], physics: str) -> None:
+    """With heptare and its libraries, for the Python of the physics stack."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.touch()  # before the slow part, in case it cannot be written
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            libraries, launcher = Path(scratch, "python"), Path(scratch, "heptare")
+            _install_libraries(prefix / physics / "bin/python3", Path(scratch, "venv"), libraries)
+            launcher.write_text(LAUNCHER.format(physics=physics))
+            launcher.chmod(0o755)
+            package = Path(heptare.__file__).parent
+            extras = {"heptare": launcher, "python": libraries, "python/heptare": package}
+            if not (package / "files").is_dir():
+                extras |= {f"python/heptare/files/{name}": shipped(name) for name in FOLDERS}
+            _write(partial, prefix, names, extras)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _install_libraries(python: Path, venv: Path, target: Path) -> None:
+    say("Fetching heptare's Python libraries")
+    try:
+        needs = [
+            each for each in importlib.metadata.requires("heptare") or [] if "extra" not in each
+        ]
+    except importlib.metadata.PackageNotFoundError as error:
+        raise HeptareError("this heptare comes from a pack", "copy that pack") from error
+    pip = [str(venv / "bin/python"), "-m", "pip", "install", "--only-binary=:all:", "--target"]
+    for argv in ([str(python), "-m", "venv", str(venv)], [*pip, str(target), *needs]):
+        done = subprocess.run(argv, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise HeptareError(
+                f"cannot fetch the libraries: {complaint(done.stderr)}",
+                "make the pack on a machine where `pip install` works",
+            )
+
+
+def _files_with_path(part: Path) -> dict[str, bool]:
+    """Those that hold the part's own path, and whether each is binary."""
+    return {
+        entry["_path"]: entry.get("file_mode") == "binary"
+        for metadata in part.glob("conda-meta/*.json")
+        for entry in json.loads(metadata.read_bytes())["paths_data"]["paths"]
+        if entry.get("prefix_placeholder")
+    }
+
+
+def _member(info: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    if UNUSED.match(info.name.removeprefix(f"{PACK_SOFTWARE}/")):
+        return None
+    info.uid = info.gid = 0
+    info.uname = info.gname = ""
+    info.mode |= 0o555 if info.mode & 0o100 else 0o444  # whatever the umask was
+    return info
+
+
+def _write(path: Path, prefix: Path, names: list[str], extras: dict[str, Path]) -> None:
+    say(f"Packing {', '.join(names)}. That takes a minute or two.")
+    parts = {name: _files_with_path(prefix / name) for name in names}
+    manifest = json.dumps({"prefix": str(prefix), "parts": parts}).encode()
+    first = tarfile.TarInfo(f"{PACK_SOFTWARE}/{MANIFEST}")
+    first.size, first.mtime = len(manifest), int(time.time())
+    failed = HeptareError(f"cannot write the pack into {path.parent}", "free some space there")
+    try:
+        with (
+            path.open("wb") as file,
+            subprocess.Popen(["gzip", "-1"], stdin=subprocess.PIPE, stdout=file) as gzip,
+            tarfile.open(fileobj=gzip.stdin, mode="w|", bufsize=1 << 16) as archive,
+        ):
+            archive.addfile(first, io.BytesIO(manifest))
+            for name in names:
+                archive.add(prefix / name, f"{PACK_SOFTWARE}/{name}", filter=_member)
+            for name, source in extras.items():
+                archive.add(source, f"heptare/{name}", filter=_member)
+    except BrokenPipeError as error:
+        raise failed from error
+    if gzip.returncode != 0:
+        raise failed
+
+
+def packed_parts(path: Path) -> list[str]:
+    try:
+        with tarfile.open(path, "r|gz") as archive:
+            first = archive.next()
+            manifest = first and archive.extractfile(first)
+            return list(json.loads(manifest.read() if manifest else b"")["parts"])
+    except (OSError, tarfile.TarError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is not a pack: {error}", "make one with `heptare setup --pack FILE`"
+        ) from error

@@ -1,0 +1,28 @@
+"""The parts of the software: "apptainer", "physics", and one per built-in workload."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from heptare.software import conda, library
+from heptare.software.workloads import built_in, built_in_names
+
+PACKAGE_SETS = ("apptainer", "physics")
+
+
+def all_parts() -> list[str]:
+    return [*PACKAGE_SETS, *built_in_names()]
+
+
+def folder_name(part: str) -> str:
+    if part in PACKAGE_SETS:
+        return conda.folder_name(part, conda.pins(part))
+    return library.folder_name(built_in(part), folder_name("physics"))
+
+
+def install(parts: Iterable[str], prefix: Path, mirror: str | None) -> None:
+    """Install whichever of these parts `prefix` lacks."""
+    for part in parts:
+        package_set = part if part in PACKAGE_SETS else "physics"
+        folder = conda.ensure(package_set, conda.pins(package_set), prefix, mirror)
+        if part != package_set:
+            library.ensure(built_in(part), folder)

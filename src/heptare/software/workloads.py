@@ -1,0 +1,49 @@
+"""The built-in workloads, each described by jobs/workloads/NAME/workload.toml."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from heptare.shipped import shipped
+
+
+@dataclass(frozen=True)
+class Size:
+    loop_s: float
+    memory_mb: float
+    env: dict[str, str]
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    name: str
+    folder: Path
+    command: list[str]
+    inputs: list[str]
+    outputs: list[str]
+    libraries: list[str]
+    env: dict[str, str]
+    sizes: dict[str, Size]  # the smallest first
+    events_variable: str
+    seed_variable: str
+    init_s: float
+    loop_s_per_event: float
+
+    def size(self, size: str | int) -> Size:
+        """A named size, or a number of whole events."""
+        if isinstance(size, str):
+            return self.sizes[size]
+        largest = [*self.sizes.values()][-1]
+        env = {**largest.env, self.events_variable: str(size)}
+        return Size(size * self.loop_s_per_event, largest.memory_mb, env)
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.parent.name for path in shipped("jobs/workloads").glob("*/workload.toml"))
+
+
+def built_in(name: str) -> BuiltIn:
+    folder = shipped(f"jobs/workloads/{name}")
+    data = tomllib.loads((folder / "workload.toml").read_text(encoding="utf-8"))
+    data["sizes"] = {label: Size(**size) for label, size in data["sizes"].items()}
+    return BuiltIn(name, folder, **data)
