@@ -1,0 +1,63 @@
+"""Checks a plan's arms against their runtimes."""
+
+from heptare.node.isolation import EVIDENCE
+from heptare.node.runtimes import RUNTIMES
+from heptare.node.spec import HOST_IMAGE, Arm
+from heptare.plan.model import ArmTable
+from heptare.plan.paths import beside, program
+from heptare.plan.read import PlanFile
+from heptare.plan.suggestion import nearest
+
+ANY_RUNTIME_KEYS = ("runtime", "env", "expect")
+IMAGE_FILES = (".sif", ".tar", ".tgz", ".tar.gz")
+
+
+def resolve_arms(file: PlanFile) -> list[Arm]:
+    if not file.plan.arms:
+        raise file.error(["arms"], "the plan has no arm", "add [arms.native] and [arms.apptainer]")
+    return [_arm(file, name, table) for name, table in file.plan.arms.items()]
+
+
+def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
+    key = ["arms", name]
+    runtime = (table.runtime or name).lower()
+    if runtime not in RUNTIMES:
+        if table.runtime:
+            raise file.error([*key, "runtime"], f'unknown: "{runtime}"', nearest(runtime, RUNTIMES))
+        raise file.error(
+            key,
+            "has no runtime, and its name is not one",
+            nearest(name, RUNTIMES, f"set its runtime to one of {', '.join(RUNTIMES)}"),
+        )
+    for given in sorted(table.model_fields_set - {*ANY_RUNTIME_KEYS, *RUNTIMES[runtime].keys}):
+        takers = ", ".join(other for other in RUNTIMES if given in RUNTIMES[other].keys)
+        raise file.error(
+            [*key, given],
+            f"does not apply to {runtime}",
+            f"remove it, or use a runtime of: {takers}",
+        )
+    if "prefix" in RUNTIMES[runtime].keys and not table.prefix:
+        raise file.error([*key, "prefix"], "is missing", 'write prefix = ["/opt/site/wrap", "--"]')
+    if runtime == "htcondor" and table.image == HOST_IMAGE:
+        raise file.error([*key, "image"], "is missing", "name the image that HTCondor is to start")
+    for kind in table.expect:
+        if kind not in EVIDENCE:
+            raise file.error([*key, "expect"], f'unknown: "{kind}"', nearest(kind, EVIDENCE))
+    return Arm(
+        name,
+        runtime,
+        _image(file, table.image),
+        table.options,
+        [program(file, table.prefix[0]), *table.prefix[1:]] if table.prefix else [],
+        table.executable and program(file, table.executable),
+        table.env,
+        table.expect,
+    )
+
+
+def _image(file: PlanFile, image: str) -> str:
+    """A path becomes absolute. Anything else names an image in a store or a registry."""
+    if image == HOST_IMAGE or "://" in image:
+        return image
+    is_path = image.startswith(("/", ".", "~")) or image.endswith(IMAGE_FILES)
+    return str(beside(file, image)) if is_path or beside(file, image).exists() else image

@@ -1,0 +1,52 @@
+"""A campaign's blocks, in an order that its seed decides."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from heptare.node.spec import Block, Campaign
+
+FURTHER_FILE = "rounds.json"
+
+Totals = dict[str, dict[str, int]]  # the number of rounds, by workload and slot count
+
+
+def _rank(seed: int, *labels: object) -> bytes:
+    """A random sort key. Unlike `random.shuffle`, it is the same in every release of Python."""
+    return hashlib.sha256("\0".join(map(str, (seed, *labels))).encode()).digest()
+
+
+def round_blocks(campaign: Campaign, number: int) -> list[Block]:
+    """The blocks are shuffled too, so that a drifting node does not look like an effect of load."""
+    apart = campaign.arms_apart
+    together = [arm.name for arm in campaign.arms if arm.name not in apart]
+    blocks = []
+    for workload in campaign.workloads:
+        for slots in campaign.slots:
+            labels = (number, workload.name, slots)
+            ranks = {name: _rank(campaign.seed, *labels, name) for name in together}
+            blocks.append(Block(*labels, sorted(ranks, key=ranks.__getitem__)))
+            blocks += [Block(*labels, [name], apart=True) for name in apart]
+    return sorted(blocks, key=lambda block: _rank(campaign.seed, block.id))
+
+
+def all_blocks(campaign: Campaign, totals: Totals | None = None) -> list[Block]:
+    """With `totals`, also those of the further rounds."""
+    last = max((n for each in (totals or {}).values() for n in each.values()), default=0)
+    return [
+        block
+        for number in range(1, max(campaign.rounds, last) + 1)
+        for block in round_blocks(campaign, number)
+        if number <= (totals[block.workload][str(block.slots)] if totals else campaign.rounds)
+    ]
+
+
+def undecided(folder: Path, campaign: Campaign) -> bool:
+    """Whether further rounds may yet be added."""
+    return campaign.precision_pct is not None and not (folder / FURTHER_FILE).exists()
+
+
+def planned_blocks(folder: Path, campaign: Campaign) -> list[Block]:
+    """All that the campaign in `folder` is to run, as far as that has been decided."""
+    path = folder / FURTHER_FILE
+    return all_blocks(campaign, json.loads(path.read_bytes()) if path.exists() else None)

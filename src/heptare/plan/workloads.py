@@ -1,0 +1,158 @@
+"""Checks a plan's workloads, and finds the files that each slot needs."""
+
+import os
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from heptare.node.images import SYSTEM_FOLDERS
+from heptare.node.spec import Workload
+from heptare.plan.model import WorkloadTable
+from heptare.plan.paths import beside
+from heptare.plan.read import PlanFile
+from heptare.plan.suggestion import nearest
+from heptare.software.workloads import built_in, built_in_names
+
+Inputs = dict[str, Path]  # by their path in the work folder
+
+
+@dataclass(frozen=True)
+class ResolvedWorkload:
+    workload: Workload
+    inputs: Inputs
+
+
+def resolve_workloads(file: PlanFile) -> list[ResolvedWorkload]:
+    single, several = file.plan.workload, file.plan.workloads
+    if single and several:
+        raise file.error(["workload"], "stands beside [workloads]", "write it as [workloads.NAME]")
+    if single:
+        command_name = os.path.basename(single.command[0]) if single.command else None
+        return [_workload(file, ["workload"], single.name or command_name or "pbpb", single, 1)]
+    if not several:
+        raise file.error(
+            ["workload"], "is missing", 'add [workload] with name = "pbpb" or command = [...]'
+        )
+    return [
+        _workload(file, ["workloads", name], name, table, number)
+        for number, (name, table) in enumerate(several.items(), 1)
+    ]
+
+
+def _workload(
+    file: PlanFile, key: list[str], name: str, table: WorkloadTable, number: int
+) -> ResolvedWorkload:
+    for given in ("size", "seed") if table.command else ("inputs", "output"):
+        if given in table.model_fields_set:
+            kind = "a command" if table.command else "a built-in workload"
+            raise file.error([*key, given], f"does not apply to {kind}", "remove it")
+    general = Workload(
+        name,
+        table.command or [],
+        env=table.env,
+        binds=[str(beside(file, path)) for path in table.binds],
+        cpus_per_slot=table.cpus_per_slot,
+        memory_mb=table.memory_mb,
+        timeout_s=table.timeout_s,
+        expected_s=table.expected_s,
+    )
+    workload, inputs = (_command if table.command else _built_in)(file, key, table, general)
+    return ResolvedWorkload(
+        replace(workload, inputs=f"inputs/{number}" if inputs else None), inputs
+    )
+
+
+def _built_in(
+    file: PlanFile, key: list[str], table: WorkloadTable, general: Workload
+) -> tuple[Workload, Inputs]:
+    name, names = table.name or general.name, built_in_names()
+    if name not in names:
+        fix = nearest(name, names, f"set name to one of {', '.join(names)}, or give a command")
+        raise file.error([*key, "name"], f'"{name}" is not a built-in workload', fix)
+    known = built_in(name)
+    label = table.size.lower() if isinstance(table.size, str) else table.size
+    if isinstance(label, str) and label not in known.sizes:
+        raise file.error([*key, "size"], f'unknown: "{label}"', nearest(label, known.sizes))
+    size, smallest = known.size(label), next(iter(known.sizes.values()))
+    seed = {known.seed_variable: str(table.seed)} if table.seed else {}
+    workload = replace(
+        general,
+        command=known.command,
+        size=label if isinstance(label, str) else f"{label} events",
+        outputs=known.outputs,
+        env={**size.env, **seed, **general.env},
+        software_env=known.env,
+        warmup_env=smallest.env,
+        loop_over_warmup=size.loop_s / smallest.loop_s,
+        expected_s=general.expected_s or known.init_s + size.loop_s,
+        warmup_s=known.init_s + smallest.loop_s,
+        software=["physics", name],
+        memory_mb=general.memory_mb or size.memory_mb,
+    )
+    return workload, {path: known.folder / path for path in known.inputs}
+
+
+def _command(
+    file: PlanFile, key: list[str], table: WorkloadTable, general: Workload
+) -> tuple[Workload, Inputs]:
+    inputs: Inputs = {}
+    for path in table.inputs:
+        _add_input(file, [*key, "inputs"], path, inputs)
+    program, *arguments = general.command
+    binds = general.binds
+    if program.startswith(("/", "~", "../")):
+        program = str(beside(file, program))
+        binds = [*binds, *_program_binds(program)]
+    elif "/" in program:
+        if not any(Path(program).is_relative_to(path) for path in inputs):
+            _add_input(file, [*key, "command"], program, inputs)
+        _check_script(file, [*key, "command"], beside(file, program))
+    elif " " in program:
+        raise file.error(
+            [*key, "command"],
+            f'"{program}" is taken as one word',
+            'write each word on its own, or use a shell: ["sh", "-c", "..."]',
+        )
+    for output in table.output:
+        if not _stays_inside(output):
+            raise file.error(
+                [*key, "output"],
+                f"{output} is outside the work folder, so all copies would share it",
+                'name a file that the command writes in its working folder, or "-" for its output',
+            )
+    return replace(
+        general, command=[program, *arguments], outputs=table.output, binds=binds
+    ), inputs
+
+
+def _check_script(file: PlanFile, key: list[str], path: Path) -> None:
+    if not path.is_file():
+        return
+    if not os.access(path, os.X_OK):
+        raise file.error(key, f"{path} is not executable", f"chmod +x {shlex.quote(str(path))}")
+    with path.open("rb") as script:
+        first = script.readline(512)
+    if first.startswith(b"#!") and first.endswith(b"\r\n"):
+        raise file.error(key, f"{path} has Windows line ends", "convert it, as with dos2unix")
+
+
+def _program_binds(program: str) -> list[str]:
+    """So that a program outside the system folders is there in every container."""
+    path = Path(program)
+    visible = any(path.is_relative_to(folder) for folder in SYSTEM_FOLDERS)
+    return [] if visible or not path.is_file() else [program]
+
+
+def _stays_inside(path: str) -> bool:
+    return not path.startswith(("/", "~")) and ".." not in Path(path).parts
+
+
+def _add_input(file: PlanFile, key: list[str], path: str, inputs: Inputs) -> None:
+    source = beside(file, path)
+    if not source.exists():
+        neighbours = os.listdir(source.parent) if source.parent.is_dir() else []
+        fix = nearest(source.name, neighbours, "give its path from the plan's folder")
+        raise file.error(key, f"{source} does not exist", fix)
+    target = os.path.normpath(path) if _stays_inside(path) else source.name
+    if inputs.setdefault(target, source) != source:
+        raise file.error(key, f"two inputs are named {target}", "rename one of them")
