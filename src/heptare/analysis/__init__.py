@@ -1,0 +1,1 @@
+"""From trials to estimates, verdicts and warnings. Pure functions."""

@@ -1,0 +1,1 @@
+"""Readers: from files to one table of trials."""
