@@ -1,0 +1,94 @@
+"""Writes HTCondor's submit files."""
+
+import math
+import re
+import shutil
+from pathlib import Path
+
+from heptare.batch.jobs import Demand, resources
+from heptare.batch.ledger import JOBS_FOLDER, Group
+from heptare.node.errors import InputError
+from heptare.node.packs import PACK_LINK, UNPACKED_PER_PACKED_BYTE
+from heptare.node.spec import Campaign
+from heptare.shipped import shipped
+
+# A submit file has no quoting: it expands these, and a final backslash joins lines.
+NOT_LITERAL = re.compile(r"\$[\w$]*\(|[\x00-\x1f]|[\\\s]$")
+WHOLE_NODE = "TARGET.PartitionableSlot && TARGET.Cpus == TARGET.TotalSlotCpus"
+WORK_MB_PER_SLOT = 100
+WORKER_DISK_MB = 500
+
+
+def check_literal(what: str, text: str) -> None:
+    if found := NOT_LITERAL.search(text):
+        raise InputError(
+            f"{what}, {text!r}, cannot be written into a submit file because of {found[0]!r}",
+            "choose one without it",
+        )
+
+
+def submit_file(folder: Path, group: Group) -> Path:
+    return folder / JOBS_FOLDER / f"{group.number}.sub"
+
+
+def write_submit_file(
+    folder: Path, campaign: Campaign, group: Group, demands: list[Demand]
+) -> None:
+    request, need = campaign.request, resources(campaign)
+    files = [*(["inputs"] if (folder / "inputs").exists() else [])]
+    files += [PACK_LINK] if campaign.pack else []
+    conditions = [WHOLE_NODE if request.exclusive else None, request.settings.get("requirements")]
+    settings = {
+        "initialdir": folder,
+        "executable": folder / JOBS_FOLDER / "worker.sh",
+        "heptare_campaign": campaign.id,
+        "heptare_group": group.number,
+        "heptare_python": request.python or "",
+        "heptare_files": "".join(f", {name}" for name in files),
+        "heptare_requirements": " && ".join(f"({each})" for each in conditions if each) or "true",
+        "request_cpus": need.cpus or "TARGET.TotalSlotCpus",
+        "request_memory": need.memory_mb or "TARGET.TotalSlotMemory",
+        "request_disk": f"{_disk_mb(folder, campaign)}MB",
+        "allowed_execute_duration": group.minutes * 60,
+        "accounting_group": request.settings.get("accounting_group"),
+        "max_materialize": request.max_nodes,
+        **_container(campaign, demands[0].arm),
+    }
+    lines = [f"{key} = {value}" for key, value in settings.items() if value is not None]
+    lines += ["", shipped("jobs/htcondor/worker.sub").read_text(encoding="utf-8"), *request.options]
+    lines += ["queue heptare_place from (", *map(_place, demands), ")", ""]
+    submit_file(folder, group).write_text("\n".join(lines), encoding="utf-8")
+    script = folder / JOBS_FOLDER / "worker.sh"
+    if not script.exists():
+        shutil.copyfile(shipped("jobs/htcondor/worker.sh"), script)
+        script.chmod(0o755)
+
+
+def _container(campaign: Campaign, name: str | None) -> dict[str, object]:
+    if name is None:
+        return {"universe": "vanilla"}
+    (image,) = (arm.image for arm in campaign.arms if arm.name == name)
+    in_place = image.startswith("/") and Path(image).is_dir()  # as on CVMFS
+    return {
+        "universe": "container",
+        "container_image": image
+        if "://" in image or image.startswith("/")
+        else f"docker://{image}",
+        "transfer_container": "false" if in_place or image.startswith("/cvmfs/") else None,
+        "heptare_python": "",  # the image's own
+    }
+
+
+def _place(demand: Demand) -> str:
+    if not demand.node:
+        return demand.node_type or "true"
+    short = f'substr(TARGET.Machine, 0, {len(demand.node) + 1}) == "{demand.node}."'
+    return f'TARGET.Machine == "{demand.node}" || {short}'
+
+
+def _disk_mb(folder: Path, campaign: Campaign) -> int:
+    slots = max((slots for slots in campaign.slots if isinstance(slots, int)), default=1)
+    inputs_mb = sum(path.stat().st_size for path in (folder / "inputs").rglob("*")) / 1e6
+    pack_mb = (folder / PACK_LINK).stat().st_size / 1e6 if campaign.pack else 0
+    software_mb = pack_mb * (1 + UNPACKED_PER_PACKED_BYTE)
+    return math.ceil(WORKER_DISK_MB + software_mb + (slots + 1) * (inputs_mb + WORK_MB_PER_SLOT))

@@ -1,0 +1,103 @@
+"""Cuts rounds into jobs, and works out what each must ask for."""
+
+import math
+from dataclasses import dataclass
+from itertools import groupby
+
+from heptare.node.capacity import MEMORY_SHARE
+from heptare.node.errors import InputError
+from heptare.node.messages import duration
+from heptare.node.spec import FULL, Block, Campaign, Workload
+
+UNKNOWN_RUN_S = 60  # for a command with neither expected_s nor timeout_s
+LAUNCH_S = 1
+SLOWER_NODE = 2  # a full, or older, node may take this much longer than expected
+SET_UP_S = 600  # to unpack software and convert images
+UNKNOWN_MB_PER_CPU = 2000  # what grid jobs get
+RUNTIME_MB_PER_SLOT = 100
+WORKER_MB = 300
+
+
+@dataclass(frozen=True)
+class Demand:
+    """A job that is yet to be named."""
+
+    blocks: list[Block]
+    expected_s: float
+    minutes: int
+    node: str | None
+    node_type: str | None
+    arm: str | None  # that the scheduler starts for it
+
+
+@dataclass(frozen=True)
+class Resources:
+    cpus: int | None  # None for a whole node
+    memory_mb: int | None  # None for all that the node has
+
+
+def run_s(workload: Workload) -> float:
+    return LAUNCH_S + (workload.expected_s or workload.timeout_s or UNKNOWN_RUN_S)
+
+
+def block_s(campaign: Campaign, block: Block) -> float:
+    (workload,) = (each for each in campaign.workloads if each.name == block.workload)
+    return len(block.arms) * run_s(workload)
+
+
+def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) -> list[Demand]:
+    """One job per round, or several where its time request would pass `max_job_hours`."""
+
+    def key(block: Block) -> tuple[str, int]:
+        return block.arms[0] if block.apart else "", block.round
+
+    limit_s = campaign.request.max_job_hours * 3600
+    demands = []
+    for (arm, number), group in groupby(sorted(blocks, key=key), key):
+        members = list(group)
+        warmup_s = len(members[0].arms) * sum(w.warmup_s or run_s(w) for w in campaign.workloads)
+        parts: list[tuple[list[Block], float]] = []
+        for block in members:
+            cost_s = block_s(campaign, block)
+            _check_fits(block, warmup_s + cost_s, limit_s)
+            if parts and _request_s(parts[-1][1] + cost_s, patience) <= limit_s:
+                parts[-1][0].append(block)
+                parts[-1] = (parts[-1][0], parts[-1][1] + cost_s)
+            else:
+                parts.append(([block], warmup_s + cost_s))
+        for part, expected_s in parts:
+            minutes = min(math.ceil(_request_s(expected_s, patience) / 60), int(limit_s / 60) or 1)
+            demands.append(
+                Demand(part, expected_s, minutes, *_place(campaign, number), arm or None)
+            )
+    return demands
+
+
+def _request_s(expected_s: float, patience: float) -> float:
+    return patience * (SLOWER_NODE * expected_s + SET_UP_S)
+
+
+def _check_fits(block: Block, need_s: float, limit_s: float) -> None:
+    if need_s > limit_s:
+        raise InputError(
+            f"one block of {block.workload} takes about {duration(need_s)} with its warm-up, "
+            f"and max_job_hours allows {duration(limit_s)}",
+            "raise max_job_hours, or use fewer arms or a shorter workload (expected_s)",
+        )
+
+
+def _place(campaign: Campaign, number: int) -> tuple[str | None, str | None]:
+    places: list[tuple[str | None, str | None]] = [(node, None) for node in campaign.request.nodes]
+    places += [(None, kind) for kind in campaign.request.node_types]
+    return places[(number - 1) % len(places)] if places else (None, None)
+
+
+def resources(campaign: Campaign) -> Resources:
+    exclusive, workloads = campaign.request.exclusive, campaign.workloads
+    if FULL in campaign.slots or (exclusive and not all(each.memory_mb for each in workloads)):
+        return Resources(None, None)
+    slots = max(map(int, campaign.slots))
+    slot_mb = max(w.memory_mb or UNKNOWN_MB_PER_CPU * w.cpus_per_slot for w in workloads)
+    memory_mb = math.ceil(slots * (slot_mb + RUNTIME_MB_PER_SLOT) / MEMORY_SHARE) + WORKER_MB
+    cpus = slots * max(each.cpus_per_slot for each in workloads)
+    return Resources(None if exclusive else cpus, memory_mb)

@@ -1,0 +1,155 @@
+"""Slurm: a group of jobs is an array. Workers use the campaign's folder directly."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from heptare.batch import ledger
+from heptare.batch.jobs import Demand, resources
+from heptare.batch.ledger import JOBS_FOLDER, Group, Receipt
+from heptare.batch.scheduler import Queued
+from heptare.batch.slurm_commands import QUEUE_FORMAT, RefusedError, call, job_id, queued_jobs
+from heptare.node.errors import HeptareError, InputError
+from heptare.node.spec import Campaign
+from heptare.shipped import shipped
+
+MARKER = "# heptare puts the request here.\n"
+USUAL_MAX_ARRAY = 1000
+NO_ROOM = re.compile(r"MaxSubmit|GrpSubmit|maximum job count", re.I)
+IDS_PER_CALL = 1000
+
+
+def directive(*words: str) -> str:
+    """sbatch splits these lines itself: it knows quotes and backslashes, and expands nothing."""
+    quoted = (
+        word
+        if re.fullmatch(r"[\w=./%:,+-]+", word)
+        else '"' + re.sub(r'([\\"])', r"\\\1", word) + '"'
+        for word in words
+    )
+    return f"#SBATCH {' '.join(quoted)}\n"
+
+
+def index_ranges(indices: list[int]) -> str:
+    present = set(indices)
+    firsts = [index for index in indices if index - 1 not in present]
+    lasts = [index for index in indices if index + 1 not in present]
+    return ",".join(f"{a}-{b}" if b > a else str(a) for a, b in zip(firsts, lasts, strict=True))
+
+
+class Slurm:
+    name = "slurm"
+    whole_groups = False
+    starvation_advice = (
+        "Whole-node jobs can starve on a busy cluster. Name a reservation or a QOS of higher "
+        "priority in [slurm], lower max_job_hours to help backfill, or set exclusive = false."
+    )
+
+    def __init__(self, folder: Path, campaign: Campaign) -> None:
+        self._folder = folder.absolute()
+        self._campaign = campaign
+        self._request = campaign.request
+        self._prefix = f"heptare-{campaign.id}-"
+
+    def check(self) -> None:
+        if re.search(r"[\\\x00-\x1f]", str(self._folder)):
+            raise InputError(
+                f"Slurm cannot write logs into {str(self._folder)!r}",
+                "choose an --out with no backslash or control character",
+            )
+
+    def grouped(self, demands: list[Demand]) -> Iterator[list[Demand]]:
+        by_place: dict[tuple[str | None, str | None], list[Demand]] = {}
+        for demand in demands:
+            by_place.setdefault((demand.node, demand.node_type), []).append(demand)
+        size = self._max_array()
+        for same in by_place.values():
+            yield from (same[first : first + size] for first in range(0, len(same), size))
+
+    def _max_array(self) -> int:
+        try:
+            config = call("scontrol", *self._clusters(), "show", "config")
+        except HeptareError:
+            return USUAL_MAX_ARRAY  # a dry run needs no Slurm
+        limits = [
+            int(n) for n in re.findall(r"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", config)
+        ]
+        if 0 in limits:
+            raise HeptareError(
+                "this Slurm allows no job arrays", "raise MaxArraySize in slurm.conf"
+            )
+        return min(limits, default=USUAL_MAX_ARRAY)
+
+    def _script(self, group: Group) -> Path:
+        return self._folder / JOBS_FOLDER / f"{group.number}.sbatch"
+
+    def write(self, group: Group, demands: list[Demand]) -> None:
+        need, place, settings = resources(self._campaign), demands[0], dict(self._request.settings)
+        features = [each for each in (settings.pop("constraint", None), place.node_type) if each]
+        if len(features) > 1:
+            features = [f"({each})" if "|" in each else each for each in features]
+        log = str(ledger.log_of(self._folder, f"{group.number}-\0"))
+        request = {
+            "job-name": f"{self._prefix}{group.number}",
+            "chdir": self._folder,
+            "output": log.replace("%", "%%").replace("\0", "%a"),
+            "time": group.minutes,
+            "mem": need.memory_mb or 0,
+            "cpus-per-task": need.cpus,
+            "nodelist": place.node,
+            "constraint": "&".join(features) or None,
+            "clusters": settings.pop("cluster", None),
+            **settings,
+        }
+        lines = [
+            directive(f"--{key}={value}") for key, value in request.items() if value is not None
+        ]
+        lines += [directive("--exclusive")] if self._request.exclusive else []
+        lines += [directive(*self._request.options)] if self._request.options else []
+        lines += [f"group={group.number}\n", f"python={shlex.quote(self._request.python or '')}\n"]
+        template = shipped("jobs/slurm/worker.sbatch").read_text(encoding="utf-8")
+        self._script(group).write_text(template.replace(MARKER, "".join(lines)), encoding="utf-8")
+
+    def _array(self, indices: list[int]) -> str:
+        limit = self._request.max_nodes
+        return f"--array={index_ranges(indices)}" + (f"%{limit}" if limit else "")
+
+    def command(self, group: Group) -> list[str]:
+        return ["sbatch", self._array(list(range(len(group.blocks)))), str(self._script(group))]
+
+    def submit(self, group: Group, indices: list[int], earlier: list[str]) -> Receipt | None:
+        # "%N" limits one array, so arrays take turns. One that is pinned fills a single node.
+        at_once = (self._request.max_nodes if group.pinned else 1) or 1
+        waits = self._request.max_nodes and len(earlier) >= at_once
+        after = [f"--dependency=afterany:{earlier[-at_once]}"] if waits else []
+        while True:
+            argv = ["sbatch", "--parsable", self._array(indices), *after, str(self._script(group))]
+            try:
+                return Receipt(group.number, indices, *job_id(call(*argv)))
+            except RefusedError as error:
+                if not NO_ROOM.search(error.cause):
+                    raise
+            if len(indices) == 1:
+                return None
+            indices = indices[: len(indices) // 2]
+
+    def _clusters(self) -> list[str]:
+        names = {receipt.cluster for receipt in ledger.receipts(self._folder)}
+        names.add(self._request.settings.get("cluster"))
+        listed = ",".join(sorted(filter(None, names)))
+        return [f"--clusters={listed}"] if listed else []
+
+    def queue(self) -> dict[str, Queued]:
+        """By name and not by user, so that a colleague sees the jobs too."""
+        names = ",".join(f"{self._prefix}{group.number}" for group in ledger.groups(self._folder))
+        if not names:
+            return {}
+        options = ["--noheader", "--all", "--array", f"--name={names}", f"--format={QUEUE_FORMAT}"]
+        return queued_jobs(call("squeue", *self._clusters(), *options), self._prefix)
+
+    def remove(self, jobs: list[Queued]) -> None:
+        # The waiting ones first, or they would start on the nodes that the others free.
+        ids = [job.id for job in sorted(jobs, key=lambda job: job.state == "running")]
+        for first in range(0, len(ids), IDS_PER_CALL):
+            call("scancel", "--quiet", *self._clusters(), *ids[first : first + IDS_PER_CALL])

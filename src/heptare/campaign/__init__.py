@@ -1,0 +1,1 @@
+"""The campaign folder: making one, and finishing what it lacks."""

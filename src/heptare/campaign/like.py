@@ -1,0 +1,43 @@
+"""A new campaign with the plan, the software and the nodes of an old one."""
+
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+from heptare import __version__
+from heptare.campaign.folder import PLAN_COPY
+from heptare.node.errors import InputError
+from heptare.node.records import finished_blocks, utc_now
+from heptare.node.spec import Batch, read_campaign
+from heptare.plan.blocks import all_blocks
+from heptare.plan.resolve import ResolvedPlan
+
+
+def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
+    """Each round goes to the node that it ran on."""
+    old = read_campaign(old_folder)
+    scheduler = scheduler or old.scheduler
+    if not scheduler:
+        raise InputError(f"{old_folder} was not run by a scheduler", "name one with --to")
+    finished = finished_blocks(old_folder, old.id)
+    ran_on = {
+        block.round: finished[block.id]["host"]
+        for block in all_blocks(old)
+        if block.id in finished and not block.apart
+    }
+    if not ran_on:
+        raise InputError(f"{old_folder} has no finished block, and so no nodes", "submit its plan")
+    hosts = sorted(set(ran_on.values()))
+    nodes = [ran_on.get(number, hosts[number % len(hosts)]) for number in range(1, old.rounds + 1)]
+    request = replace(old.batch.get(scheduler, Batch()), nodes=nodes, node_types=[])
+    campaign = replace(
+        old,
+        id=secrets.token_hex(4),
+        created=utc_now(),
+        heptare=__version__,
+        skip_unavailable=True,
+        scheduler=scheduler,
+        batch={**old.batch, scheduler: request},
+    )
+    inputs = {each.inputs: {".": old_folder / each.inputs} for each in old.workloads if each.inputs}
+    return ResolvedPlan(campaign, inputs, (old_folder / PLAN_COPY).read_bytes())

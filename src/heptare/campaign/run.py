@@ -1,0 +1,76 @@
+"""Runs a campaign on this machine: a new one, or what an old one lacks."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from heptare.batch.local import run_here
+from heptare.campaign import folder as campaign_folder
+from heptare.campaign.rounds import missing_blocks
+from heptare.campaign.software import install_missing, with_software
+from heptare.node.capacity import measure_capacity
+from heptare.node.messages import count, say
+from heptare.node.processes import Stopped
+from heptare.node.records import finished_blocks, read_records, record_files
+from heptare.node.schedule import check_memory
+from heptare.node.scratch import remove_leftovers
+from heptare.node.spec import read_campaign
+from heptare.plan.blocks import round_blocks, undecided
+from heptare.plan.resolve import ResolvedPlan
+
+
+def start(plan: ResolvedPlan, folder: Path, mirror: str | None) -> int:
+    """The worker's exit status. A campaign refused before its first trial leaves nothing."""
+    campaign_folder.check_unused(folder)
+    campaign = replace(with_software(plan.campaign), pack=None)
+    check_memory(round_blocks(campaign, 1), campaign.workloads, measure_capacity())
+    install_missing(campaign, mirror)
+    new_folder = campaign_folder.create(folder, replace(plan, campaign=campaign))
+    say(f"Campaign folder: {folder}")
+    status = _finish(folder, skip_unavailable=False)
+    if status in (1, 2) and not _has_trials(folder):
+        campaign_folder.discard(folder, itself=new_folder)
+    elif status:
+        _say_how_to_resume(folder)
+    return status
+
+
+def resume(folder: Path, mirror: str | None, *, skip_unavailable: bool) -> int:
+    status = _finish(folder, skip_unavailable=skip_unavailable, mirror=mirror)
+    if status:
+        _say_how_to_resume(folder)
+    return status
+
+
+def _finish(folder: Path, *, skip_unavailable: bool, mirror: str | None = None) -> int:
+    campaign = read_campaign(folder)
+    with campaign_folder.exclusively(folder):
+        try:
+            # A second pass finds the further rounds, if the plan has any.
+            for _ in range(2 if undecided(folder, campaign) else 1):
+                finished = finished_blocks(folder, campaign.id)
+                missing = missing_blocks(folder, campaign, finished)
+                if finished:
+                    say(f"Blocks: {len(finished)} finished, {len(missing) or 'none'} missing.")
+                if not missing:
+                    remove_leftovers(campaign.id, campaign.scratch)
+                    break
+                install_missing(campaign, mirror)
+                if status := run_here(folder, campaign, missing, skip_unavailable=skip_unavailable):
+                    return status
+        except Stopped as stopped:
+            return stopped.exit_status
+    return 0
+
+
+def _has_trials(folder: Path) -> bool:
+    return any(
+        True for path in record_files(folder) for _ in read_records(path, lambda _: None, "trial")
+    )
+
+
+def _say_how_to_resume(folder: Path) -> None:
+    finished = len(finished_blocks(folder, read_campaign(folder).id))
+    say(
+        f"Stopped with {count(finished, 'block')} finished and saved. "
+        f"To run the rest: {campaign_folder.resume_command(folder)}"
+    )

@@ -1,0 +1,73 @@
+"""The software that a campaign needs, and keeps using when it is resumed or repeated."""
+
+import platform
+from dataclasses import replace
+from pathlib import Path
+
+from heptare.node import images
+from heptare.node.errors import ArmError, HeptareError, InputError
+from heptare.node.relocation import relocate
+from heptare.node.runtimes.apptainer import site_apptainer
+from heptare.node.spec import Arm, Campaign
+from heptare.node.store import chosen_prefix
+from heptare.software import pack, parts
+
+
+def _needs_apptainer(arm: Arm) -> bool:
+    if arm.runtime == "apptainer":
+        return arm.executable is None
+    try:  # it also unpacks these images for Docker and podman
+        return arm.runtime in ("docker", "podman") and (
+            images.kind_of(arm.image) in images.PACKED_KINDS
+        )
+    except ArmError:
+        return False
+
+
+def with_software(campaign: Campaign) -> Campaign:
+    """Name the parts and their prefix, unless the campaign repeats one that has named them."""
+    if campaign.software:
+        return campaign
+    needed = [part for workload in campaign.workloads for part in workload.software]
+    # A login node's own Apptainer says nothing about the workers'.
+    may_lack = campaign.scheduler or not site_apptainer()
+    if may_lack and platform.machine() == "x86_64" and any(map(_needs_apptainer, campaign.arms)):
+        needed.append("apptainer")
+    if not needed:
+        return replace(campaign, prefix=None, pack=None)
+    software = {part: parts.folder_name(part) for part in needed}
+    return replace(campaign, prefix=campaign.prefix or str(chosen_prefix(None)), software=software)
+
+
+def install_missing(campaign: Campaign, mirror: str | None) -> None:
+    if not campaign.prefix:
+        return
+    prefix = Path(campaign.prefix)
+    relocate(prefix)
+    missing = [part for part, name in campaign.software.items() if not (prefix / name).is_dir()]
+    for part in missing:
+        if parts.folder_name(part) != campaign.software[part]:
+            raise HeptareError(
+                f"{prefix / campaign.software[part]} is gone, and this heptare would install "
+                "another version of it",
+                f"run `heptare setup --prefix {prefix}` with the heptare that began the campaign",
+            )
+    parts.install(missing, prefix, mirror)
+
+
+def provide_for_workers(campaign: Campaign, mirror: str | None) -> Campaign:
+    """HTCondor's workers get a pack, unless the admin has named a path that they share."""
+    transfer = campaign.scheduler == "htcondor" and not campaign.prefix
+    campaign = with_software(campaign)
+    names = sorted(campaign.software.values())
+    if campaign.pack:
+        if lacking := sorted(set(names) - set(pack.packed_parts(Path(campaign.pack)))):
+            raise InputError(
+                f"{campaign.pack} lacks {', '.join(lacking)}",
+                "make it again with this heptare: heptare setup --pack FILE",
+            )
+        return campaign
+    install_missing(campaign, mirror)
+    if transfer and campaign.prefix:
+        return replace(campaign, pack=str(pack.workers_pack(Path(campaign.prefix), names)))
+    return campaign

@@ -1,0 +1,134 @@
+"""How far a campaign is."""
+
+import statistics
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from heptare.batch import ledger, scheduler_of
+from heptare.batch.jobs import block_s
+from heptare.batch.scheduler import NoAnswerError, Queued
+from heptare.campaign.folder import working_process
+from heptare.campaign.survey import failure_cause, survey
+from heptare.node.records import Record, finished_blocks
+from heptare.node.spec import Block, Campaign
+from heptare.plan.blocks import planned_blocks, undecided
+
+STARVING_S = 1800
+
+
+@dataclass(frozen=True)
+class Failure:
+    job: str
+    blocks: int
+    cause: str
+    log: Path | None
+    still_queued: bool
+
+
+@dataclass
+class Status:
+    total: int
+    done: int
+    undecided: bool  # whether further rounds may follow
+    work_left_s: float  # on one node
+    running: int = 0
+    running_jobs: int = 0
+    waiting: Counter[str] = field(default_factory=Counter)  # by the scheduler's reason
+    unsent: int = 0
+    failures: list[Failure] = field(default_factory=list)
+    advice: str = ""
+    no_answer: NoAnswerError | None = None
+
+    @property
+    def queued(self) -> int:
+        return self.running + self.waiting.total()
+
+    @property
+    def failed(self) -> int:
+        return sum(failure.blocks for failure in self.failures)
+
+
+def campaign_status(
+    folder: Path, campaign: Campaign, queue: dict[str, Queued] | None = None
+) -> Status:
+    """The queue is read first, so a job that ends before the records are read has not failed."""
+    no_answer = None
+    if campaign.scheduler and queue is None:
+        try:
+            queue = scheduler_of(folder, campaign).queue()
+        except NoAnswerError as error:
+            no_answer = error
+    finished = finished_blocks(folder, campaign.id)
+    planned = planned_blocks(folder, campaign)
+    missing = [block for block in planned if block.id not in finished]
+    status = Status(
+        len(planned),
+        len(planned) - len(missing),
+        undecided(folder, campaign),
+        _work_left_s(campaign, planned, finished),
+        no_answer=no_answer,
+    )
+    if queue is not None:
+        _add_jobs(status, folder, campaign, missing, queue)
+    elif not campaign.scheduler and working_process(folder):
+        status.running, status.running_jobs = len(missing), 1
+    elif not campaign.scheduler:
+        status.unsent = len(missing)
+    return status
+
+
+def _add_jobs(
+    status: Status, folder: Path, campaign: Campaign, missing: list[Block], queue: dict[str, Queued]
+) -> None:
+    scheduler = scheduler_of(folder, campaign)
+    standings, jobless = survey(folder, missing, queue, whole_groups=scheduler.whole_groups)
+    status.unsent = len(jobless)
+    for standing in standings:
+        blocks = len(standing.blocks)
+        if standing.state == "running":
+            status.running += blocks
+            status.running_jobs += 1
+        elif standing.state == "waiting" and standing.queued:
+            status.waiting[standing.queued.reason or "not yet matched to a node"] += blocks
+        elif standing.state == "unsent":
+            status.unsent += blocks
+        else:
+            log = ledger.log_of(folder, standing.job)
+            cause = failure_cause(folder, standing)
+            status.failures.append(
+                Failure(
+                    standing.job,
+                    blocks,
+                    cause,
+                    log if log.exists() else None,
+                    bool(standing.queued),
+                )
+            )
+    idle = status.waiting and not status.running
+    if idle and campaign.request.exclusive and quiet_s(folder) > STARVING_S:
+        status.advice = scheduler.starvation_advice
+
+
+def quiet_s(folder: Path) -> float:
+    """Since a job was last submitted, or began."""
+    paths = [*(folder / ledger.JOBS_FOLDER).glob("*.jsonl"), folder / "records"]
+    return time.time() - max(path.stat().st_mtime for path in paths if path.exists())
+
+
+def _work_left_s(campaign: Campaign, planned: list[Block], finished: dict[str, Record]) -> float:
+    """From finished blocks of the same kind, else of the same workload, else from the plan."""
+    took: dict[tuple[object, ...], list[float]] = defaultdict(list)
+    for block in planned:
+        if seconds := finished.get(block.id, {}).get("took_s"):
+            took[block.workload, block.apart, block.slots].append(seconds)
+            took[block.workload, block.apart].append(seconds)
+    usual = {kind: statistics.fmean(times) for kind, times in took.items()}
+    return sum(
+        usual.get((block.workload, block.apart, block.slots))
+        or usual.get((block.workload, block.apart))
+        or block_s(campaign, block)
+        for block in planned
+        if block.id not in finished
+    )

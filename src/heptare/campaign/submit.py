@@ -1,0 +1,71 @@
+"""Starts a campaign on a scheduler."""
+
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from heptare.batch import ledger, scheduler_of
+from heptare.batch.jobs import UNKNOWN_RUN_S, cut_into_jobs
+from heptare.batch.scheduler import NoAnswerError
+from heptare.campaign import folder as campaign_folder
+from heptare.campaign.dispatch import dispatch, make_groups
+from heptare.campaign.software import provide_for_workers
+from heptare.node.errors import HeptareError
+from heptare.node.messages import say
+from heptare.node.packs import PACK_LINK
+from heptare.node.spec import Campaign
+from heptare.plan.blocks import all_blocks
+from heptare.plan.resolve import ResolvedPlan
+
+
+@dataclass(frozen=True)
+class Prepared:
+    campaign: Campaign
+    blocks: int
+    jobs: int
+    expected_hours: float  # of nodes, or of the shares of nodes that the jobs get
+    requested_hours: float
+    commands: list[str]
+    new_folder: bool
+
+
+def prepare(plan: ResolvedPlan, folder: Path, mirror: str | None) -> Prepared:
+    """Make the campaign's folder with all that its jobs need. Nothing is probed on this machine."""
+    campaign_folder.check_unused(folder)
+    scheduler_of(folder, plan.campaign).check()
+    blocks = all_blocks(plan.campaign)
+    demands = cut_into_jobs(plan.campaign, blocks)  # refuses before any download
+    for workload in plan.campaign.workloads:
+        if not workload.expected_s and not workload.timeout_s:
+            say(f"Taking {workload.name} to last {UNKNOWN_RUN_S} s; set its expected_s if not.")
+    campaign = provide_for_workers(plan.campaign, mirror)
+    new_folder = campaign_folder.create(folder, replace(plan, campaign=campaign))
+    try:
+        if campaign.pack:
+            (folder / PACK_LINK).symlink_to(campaign.pack)
+        groups = make_groups(folder, campaign, blocks)
+    except BaseException:
+        campaign_folder.discard(folder, itself=new_folder)
+        raise
+    scheduler = scheduler_of(folder, campaign)
+    return Prepared(
+        campaign,
+        len(blocks),
+        len(demands),
+        sum(demand.expected_s for demand in demands) / 3600,
+        sum(group.minutes * len(group.blocks) for group in groups) / 60,
+        [shlex.join(scheduler.command(group)) for group in groups],
+        new_folder,
+    )
+
+
+def submit(folder: Path, prepared: Prepared) -> int:
+    """The number of jobs submitted. A campaign that is refused outright leaves nothing."""
+    try:
+        return dispatch(folder, prepared.campaign, retry=False)
+    except HeptareError as error:
+        if isinstance(error, NoAnswerError) or ledger.receipts(folder):
+            then = f"{error.fix}; then run `{campaign_folder.resume_command(folder)}`"
+            raise HeptareError(error.cause, then) from error
+        campaign_folder.discard(folder, itself=prepared.new_folder)
+        raise

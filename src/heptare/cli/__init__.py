@@ -1,0 +1,39 @@
+"""The command line. A command imports what it needs only when it runs, so --help is quick."""
+
+import os
+import sys
+
+import click
+
+from heptare import __version__
+from heptare.cli import analyze, cancel, init, resume, run, setup, status, submit
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="heptare")
+def heptare() -> None:
+    """What job isolation costs on your own nodes.
+
+    Start with `heptare run`, which measures the container runtimes that work on this machine.
+    """
+
+
+for module in (run, submit, status, resume, cancel, analyze, init, setup):
+    heptare.add_command(getattr(module, module.__name__.rpartition(".")[2]))
+
+
+def main() -> None:
+    from heptare.node.errors import HeptareError, from_os_error
+    from heptare.node.messages import say
+    from heptare.node.processes import Stopped, stop_on_signals
+
+    stop_on_signals()
+    try:
+        heptare()
+    except (HeptareError, OSError) as caught:
+        error = from_os_error(caught) if isinstance(caught, OSError) else caught
+        say(f"error: {error}")
+        sys.exit(error.exit_status)
+    except Stopped as stopped:
+        say(f"Stopped by {stopped}. Repeat the command to go on.")
+        os._exit(stopped.exit_status)  # the installer's threads would hold up a normal exit

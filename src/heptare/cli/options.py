@@ -1,0 +1,34 @@
+"""Options that several commands take."""
+
+import time
+from pathlib import Path
+
+import click
+
+prefix = click.option(
+    "--prefix",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    envvar="HEPTARE_PREFIX",
+    help="Where the software is installed. Default: HEPTARE_PREFIX, else heptare's cache.",
+)
+mirror = click.option(
+    "--mirror",
+    metavar="URL",
+    envvar="HEPTARE_MIRROR",
+    help="A mirror of conda-forge, as a URL or a folder. Default: HEPTARE_MIRROR.",
+)
+skip_unavailable = click.option(
+    "--skip-unavailable", is_flag=True, help="Go on without the arms that cannot run here."
+)
+out = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    default=lambda: time.strftime("campaign-%Y%m%d-%H%M%S"),
+    help="The new campaign's folder. Default: campaign-DATE-TIME.",
+)
+wait = click.option(
+    "--wait", is_flag=True, help="Follow the scheduler's jobs, and end with the table."
+)
+campaign = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))

@@ -1,0 +1,35 @@
+"""heptare resume"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from heptare.cli import options
+from heptare.cli.analyze import end_with_table
+from heptare.cli.status import wait_for_table
+
+
+@click.command()
+@options.campaign
+@options.wait
+@options.skip_unavailable
+@options.mirror
+def resume(folder: Path, wait: bool, skip_unavailable: bool, mirror: str | None) -> None:
+    """Run, or submit, the blocks that a campaign still lacks."""
+    from heptare.campaign import run
+    from heptare.campaign.dispatch import dispatch
+    from heptare.campaign.status import campaign_status
+    from heptare.campaign.status_text import details
+    from heptare.node.messages import say
+    from heptare.node.spec import read_campaign
+
+    campaign = read_campaign(folder)
+    if not campaign.scheduler:
+        status = run.resume(folder, mirror, skip_unavailable=skip_unavailable)
+        sys.exit(status or end_with_table(folder))
+    submitted = dispatch(folder, campaign, retry=True)
+    if wait:
+        sys.exit(wait_for_table(folder, campaign))
+    if not submitted:
+        say(f"Nothing was submitted. {details(campaign_status(folder, campaign), folder)}")

@@ -1,0 +1,36 @@
+"""heptare run"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from heptare.cli import options
+from heptare.cli.analyze import end_with_table
+
+
+@click.command()
+@click.argument("plan", type=click.Path(path_type=Path), required=False)
+@options.out
+@options.skip_unavailable
+@options.prefix
+@options.mirror
+def run(
+    plan: Path | None,
+    out: Path,
+    skip_unavailable: bool,
+    prefix: Path | None,
+    mirror: str | None,
+) -> None:
+    """Run a plan on this machine, and print the table.
+
+    Without PLAN, a quick one measures whichever of Apptainer, Docker and podman work here.
+    """
+    from heptare.campaign.run import start
+    from heptare.plan.read import read_plan
+    from heptare.plan.resolve import resolve
+    from heptare.shipped import shipped
+
+    file = read_plan(plan or shipped("site-config/quick.toml"))
+    resolved = resolve(file, skip_unavailable=skip_unavailable or plan is None)
+    sys.exit(start(resolved.with_software_at(prefix), out, mirror) or end_with_table(out))

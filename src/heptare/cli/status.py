@@ -1,0 +1,47 @@
+"""heptare status"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from heptare.cli import options
+from heptare.cli.analyze import end_with_table
+
+if TYPE_CHECKING:
+    from heptare.node.spec import Campaign
+
+
+@click.command()
+@options.campaign
+def status(folder: Path) -> None:
+    """Show which blocks are done, running, waiting and failed."""
+    from heptare.campaign.status import campaign_status
+    from heptare.campaign.status_text import details
+    from heptare.node.spec import read_campaign
+
+    found = campaign_status(folder, read_campaign(folder))
+    click.echo(details(found, folder))
+    if found.no_answer:
+        raise found.no_answer
+
+
+def wait_for_table(folder: Path, campaign: "Campaign") -> int:
+    """Show progress until the jobs are over, and then the table. Returns the exit status."""
+    import shlex
+
+    from heptare.campaign.follow import wait
+    from heptare.campaign.status_text import Progress, details
+    from heptare.node.messages import say
+    from heptare.node.processes import Stopped
+
+    try:
+        last = wait(folder, campaign, Progress().show)
+    except Stopped as stopped:
+        say(f"The jobs go on. To wait again: heptare resume --wait {shlex.quote(str(folder))}")
+        return stopped.exit_status
+    unfinished = last.done < last.total
+    if unfinished:
+        say(details(last, folder))
+    invalid = end_with_table(folder) if last.done else 0
+    return int(unfinished or invalid)

@@ -1,0 +1,82 @@
+"""heptare submit"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from heptare.cli import options
+from heptare.cli.status import wait_for_table
+
+
+@click.command()
+@click.argument("plan", type=click.Path(path_type=Path), required=False)
+@click.option("--to", "scheduler", type=click.Choice(["slurm", "htcondor"]), help="The scheduler.")
+@options.out
+@options.wait
+@click.option("--dry-run", is_flag=True, help="Prepare, print the cost and commands, and stop.")
+@click.option(
+    "--like",
+    type=click.Path(path_type=Path),
+    metavar="OLD",
+    help="In place of PLAN: repeat this campaign, with its software and on its nodes.",
+)
+@options.prefix
+@click.option(
+    "--pack",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Bring the software to the workers in this file, from `heptare setup --pack`.",
+)
+@options.mirror
+def submit(
+    plan: Path | None,
+    scheduler: str | None,
+    out: Path,
+    wait: bool,
+    dry_run: bool,
+    like: Path | None,
+    prefix: Path | None,
+    pack: Path | None,
+    mirror: str | None,
+) -> None:
+    """Run a plan on the workers of Slurm or HTCondor."""
+    import shlex
+
+    from heptare.campaign import submit as submission
+    from heptare.campaign.like import plan_like
+    from heptare.node.errors import InputError
+    from heptare.node.messages import count, say
+    from heptare.plan.read import read_plan
+    from heptare.plan.resolve import resolve
+
+    if like and not plan:
+        resolved = plan_like(like, scheduler)
+    elif plan and scheduler and not like:
+        resolved = resolve(read_plan(plan), scheduler)
+    else:
+        raise InputError(
+            "submit needs either a plan and a scheduler, or --like",
+            "write `heptare submit site.toml --to slurm` or `heptare submit --like OLD`",
+        )
+    prepared = submission.prepare(resolved.with_software_at(prefix, pack), out, mirror)
+    campaign = prepared.campaign
+    stage = f", for the first {campaign.rounds} of up to {campaign.max_rounds} rounds"
+    cost = (
+        f"{count(prepared.blocks, 'block')} in {count(prepared.jobs, 'job')}: about "
+        f"{prepared.expected_hours:.2f} node-hours, and at most {prepared.requested_hours:.2f}"
+        + ("" if campaign.request.exclusive else ", on shared nodes")
+        + (stage if campaign.max_rounds else "")
+        + "."
+    )
+    if dry_run:
+        click.echo("\n".join([f"# {cost}", *prepared.commands]))
+        say(f"Nothing was submitted. Run that by hand, or: heptare resume {shlex.quote(str(out))}")
+        return
+    say(cost)
+    left = prepared.jobs - submission.submit(out, prepared)
+    if wait:
+        sys.exit(wait_for_table(out, campaign))
+    if left:
+        say(f"The queue has no room for {count(left, 'job')}: `resume --wait` feeds them in.")
+    say(f"You can log out. To see how far it is: heptare status {shlex.quote(str(out))}")
