@@ -1,0 +1,167 @@
+"""Campaigns through real schedulers."""
+
+import os
+import shlex
+from collections import Counter
+
+from support.schedulers import on
+from support.site import shell_workload, toml, wait_until, wrapper_arm
+
+ALL = ("slurm", "slurm-24.11", "htcondor")
+NATIVE = "[arms.native]\n"
+QUICK = shell_workload("sleep 0.05", expected_s=1) + NATIVE
+AWKWARD = "a b'c\"d $HOME %j,e#f"
+
+
+def finished(site):
+    return Counter(record["block"] for record in site.records("finished"))
+
+
+@on(*ALL)
+def test_awkward_names_and_a_hostile_shell_change_nothing(login):
+    login.out = login.folder / AWKWARD
+    login.env |= {
+        "SBATCH_PARTITION": "nowhere",
+        "SQUEUE_STATES": "FAILED",
+        "SLURM_CPUS_PER_TASK": "99",
+    }
+    login.write("data/file", "input")
+    arms = wrapper_arm(AWKWARD, 'exec "$@"') + wrapper_arm("missing", "exit 9")
+    workload = shell_workload("cat data/file", inputs="data", output="-", expected_s=1)
+    done = login.submit(f"rounds = 2\n{workload}{NATIVE}{arms}", "--wait")
+    assert AWKWARD in done.stdout
+    assert "missing could not run on wn" in done.stdout
+    assert login.rows()[AWKWARD, "wall_s", 1]["n"] == 2
+    assert len({record["job"] for record in login.records("node")}) == 2
+    assert login.status().startswith("2 of 2 blocks done.")
+    assert "Timed 3 trials" in (login.out / "logs/job-0-1.log").read_text()
+
+
+@on(*ALL)
+def test_a_dry_run_submitted_by_hand_gives_the_same_campaign(login, python39):
+    login.out = login.folder / "by hand"
+    plan = f"rounds = 2\n{QUICK}[{login.scheduler}]\npython = {toml(str(python39))}"
+    printed = login.submit(plan, "--dry-run").stdout
+    cost, command = printed.splitlines()
+    assert "2 blocks in 2 jobs" in cost
+    assert "node-hours" in cost
+    assert "2 not started" in login.status()
+    login.call(*shlex.split(command))
+    login.heptare("resume", login.out, "--wait")
+    assert sorted(record["job"] for record in login.records("node")) == ["0-0", "0-1"]
+    assert {record["facts"]["python"][:4] for record in login.records("node")} == {"3.9."}
+
+
+@on("slurm", "htcondor")
+def test_two_resumes_at_once_submit_once(login):
+    login.submit(f"rounds = 2\n{QUICK}", "--dry-run")
+    both = [login.start("resume", login.out, "--wait") for _ in range(2)]
+    assert "".join(process.communicate()[1] for process in both).count("Submitted") == 1
+    assert set(finished(login).values()) == {1}
+
+
+@on("slurm", "slurm-24.11")
+def test_more_jobs_than_max_array_size_are_split_and_keep_to_max_nodes(login):
+    done = login.submit(f"rounds = 6\nmax_nodes = 1\n{QUICK}", "--wait")
+    assert "Submitted 4 jobs" in done.stderr
+    assert "Submitted 2 jobs" in done.stderr
+    assert_one_job_at_a_time(login, 6)
+
+
+def assert_one_job_at_a_time(site, jobs):
+    ends = {record["attempt"]: record["time"] for record in site.records("finished")}
+    spans = sorted((record["time"], ends[record["attempt"]]) for record in site.records("node"))
+    times = [time for span in spans for time in span]
+    assert (len(spans), times) == (jobs, sorted(times))
+
+
+@on("htcondor")
+def test_jobs_that_max_nodes_holds_back_are_waiting_and_not_failed(login):
+    done = login.submit(f"rounds = 3\nexclusive = false\n{QUICK}[htcondor]\nmax_nodes = 1")
+    assert "Submitted 3 jobs" in done.stderr
+    assert "for its turn" in login.status()
+    assert "Submitted" not in login.heptare("resume", login.out, "--wait").stderr
+    assert_one_job_at_a_time(login, 3)
+
+
+@on("htcondor")
+def test_more_jobs_than_a_user_may_queue_are_fed_in_and_can_be_cancelled(login):
+    assert "Submitted 30 jobs" in login.submit(f"rounds = 30\n{QUICK}").stderr
+    wait_until(lambda: finished(login))
+    login.heptare("cancel", login.out)
+    assert login.call("condor_q", "-factory", "-af", "ClusterId") == ""
+
+
+@on("slurm", "htcondor")
+def test_a_shared_job_asks_for_and_keeps_to_its_cpus_and_the_report_says_so(login):
+    done = login.submit(f"rounds = 1\nexclusive = false\n{QUICK}", "--wait")
+    assert "The node was shared" in done.stdout
+    assert login.records("node")[0]["facts"]["usable_cpus"] == 1
+
+
+@on("slurm")
+def test_run_inside_an_allocation_keeps_to_its_cpus(login):
+    login.program = ["srun", "--cpus-per-task=1", "--mem=1000", *login.program]
+    login.run(f'slots = "full"\nrounds = 1\n{QUICK}')
+    assert {trial["slots"] for trial in login.records("trial")} == {1}
+
+
+@on("slurm")
+def test_named_nodes_and_types_get_every_round_and_like_repeats_on_them(login):
+    login.submit(f'rounds = 2\n{QUICK}[slurm]\nnodes = ["wn2"]\nnode_types = ["old"]', "--wait")
+    hosts = {record["block"]: record["host"] for record in login.records("finished")}
+    assert Counter(hosts.values()) == {"wn1": 2, "wn2": 2}
+    assert login.rows()["control", "wall_s", 1]["replicated_by"] == "node"
+    old, login.out = login.out, login.folder / "again"
+    login.heptare("submit", "--like", old, "--out", login.out, "--wait")
+    assert {record["block"]: record["host"] for record in login.records("finished")} == hosts
+
+
+@on("htcondor")
+def test_a_job_for_a_node_that_is_not_there_waits_and_gets_advice(login):
+    plan = f'rounds = 1\nnodes = ["wn", "gone"]\nmax_wait_hours = 0.003\n{QUICK}'
+    assert "max_wait_hours" in login.submit(plan, "--wait", status=1).stderr
+    for path in [*login.out.glob("jobs/*.jsonl"), login.out / "records"]:
+        os.utime(path, (0, 0))
+    status = login.status()
+    assert status.startswith("1 of 2 blocks done, 1 waiting.")
+    assert "condor_drain" in status
+
+
+@on("slurm")
+def test_further_rounds_go_only_to_the_slot_count_that_needs_them(login):
+    meeting = login.folder / "meeting"
+    login.call("mkdir", meeting)
+    # Of two copies, the second takes a time that differs from trial to trial.
+    script = f"cd {meeting}; if mkdir here; then sleep 0.2; rmdir here; else echo >> n; "
+    script += "sleep $(($(wc -l < n) == 1 ? 4 : 0)); fi"
+    plan = "slots = [1, 2]\nrounds = { min = 3, max = 5 }\nprecision_pct = 40\nnodes = 'wn1'\n"
+    login.submit(plan + shell_workload(script, expected_s=1) + NATIVE, "--wait")
+    assert Counter(block.rpartition("/")[2] for block in finished(login)) == {"1": 3, "2": 5}
+
+
+@on("slurm")
+def test_a_request_that_slurm_refuses_leaves_no_campaign(login):
+    done = login.submit(f'{QUICK}[slurm]\npartition = "nowhere"', status=1)
+    assert "invalid partition" in done.stderr
+    assert not login.out.exists()
+
+
+@on("slurm", "slurm-24.11")
+def test_the_plans_settings_reach_slurm_as_text(login):
+    options = toml(["--hold", "--comment", AWKWARD])
+    table = (
+        f'[slurm]\npartition = "grid"\naccount = "alice"\nconstraint = "new"\noptions = {options}'
+    )
+    login.submit(f"rounds = 1\nslots = 3\nexclusive = false\n{QUICK}{table}")
+    shown = login.call("squeue", "--noheader", "--format=%P|%a|%f|%c|%m|%l|%k")
+    assert shown == f"grid|alice|new|3|7300M|11:00|{AWKWARD}\n"
+
+
+@on("htcondor")
+def test_the_plans_settings_reach_htcondor(login):
+    table = "[htcondor]\naccounting_group = 'alice'\nrequirements = 'Memory < 0'\n"
+    login.submit(f"rounds = 1\nslots = 3\nexclusive = false\n{QUICK}{table}options = ['+Mine = 7']")
+    attributes = ["AcctGroup", "RequestCpus", "RequestMemory", "AllowedExecuteDuration", "Mine"]
+    assert login.call("condor_q", "-af", *attributes) == "alice 3 7300 660 7\n"
+    assert "Memory < 0" in login.call("condor_q", "-af:r", "Requirements")

@@ -1,0 +1,25 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+pytest_plugins = ["support.services", "support.schedulers"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs all that the tests need, so there a skip hides a fault."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def site(tmp_path):
+    from support.site import Site
+
+    made = Site(tmp_path)
+    yield made
+    made.stop_started()

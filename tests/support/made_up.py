@@ -1,0 +1,65 @@
+"""Campaigns with chosen timings, written through the real record writer."""
+
+import json
+from dataclasses import asdict
+
+from heptare.analysis.result import analyze
+from heptare.inputs.campaign import read_measurements
+from heptare.node.readings import UNITS
+from heptare.node.records import RecordWriter
+from heptare.node.spec import Arm, Campaign, Workload
+
+FACTS = {"cpu": "Some CPU", "usable_cpus": 8, "online_cpus": 8, "kernel_release": "5.14.0"}
+
+
+def trial(loop_s, launch_s=0.0, **fields):
+    phases = {"launch_s": launch_s, "loop_s": loop_s, "wall_s": launch_s + loop_s}
+    metrics = {name: {"unit": UNITS[name], "values": [value]} for name, value in phases.items()}
+    return {"metrics": metrics, **fields}
+
+
+class MadeUp:
+    def __init__(self, folder, arms, **settings):
+        self.folder = folder
+        self.attempts = 0
+        settings = {
+            "control": "control" if "control" in arms else None,
+            "slots": [1],
+            "rounds": 1,
+            "budget_pct": 2.0,
+        } | settings
+        listed = [Arm(name, "native") for name in arms]
+        campaign = Campaign("0000cafe", 1, [Workload("job", ["job"])], listed, arms[0], **settings)
+        (folder / "campaign.json").write_text(json.dumps(asdict(campaign)))
+
+    def attempt(self, blocks, *, host="wn1", slots=1, first_round=1, finished=True, emulated=False):
+        """`blocks` holds one {arm: trial, or its time} per round."""
+        self.attempts += 1
+        identity = {"campaign": "0000cafe", "attempt": f"{self.attempts:04}", "host": host}
+        records = RecordWriter(self.folder, {**identity, "emulated": emulated})
+        records.write("node", {"facts": FACTS})
+        for number, block in enumerate(blocks, first_round):
+            where = {"block": f"{number}/job/{slots}", "round": number}
+            where |= {"slots": slots, "load": str(slots)}
+            for arm, given in block.items():
+                usual = dict.fromkeys(["previous_arm", "failure", "log"])
+                usual |= {"workload": "job", "arm": arm, "image": "host", "inside": {}}
+                usual |= {"checksums": [], "isolation": []}
+                fields = given if isinstance(given, dict) else trial(given)
+                records.write("trial", where | usual | fields)
+            if finished:
+                records.write("finished", {"block": where["block"], "trials": len(block)})
+        records.close()
+        return records.path
+
+    def result(self, **options):
+        return analyze(read_measurements(self.folder), **options)
+
+    def row(self, arm, metric="wall_s", slots=1, **options):
+        table = self.result(**options).table
+        found = table[(table.arm == arm) & (table.metric == metric) & (table.slots == slots)]
+        assert len(found) == 1
+        return found.iloc[0]
+
+    def notes(self):
+        return {note.kind: note.text for note in self.result().notes}

@@ -1,0 +1,131 @@
+"""Uses heptare as an admin does: a folder, a plan and the command line."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parent.parent.parent
+
+
+def toml(value):
+    return json.dumps(value, ensure_ascii=False)
+
+
+def shell_workload(script, **keys):
+    lines = [f"{key} = {toml(value)}" for key, value in keys.items()]
+    return "\n".join(["[workload]", f"command = {toml(['sh', '-c', script])}", *lines, ""])
+
+
+def wrapper_arm(name, script, **keys):
+    """An arm whose launcher is a shell script. "$@" is what it should run."""
+    keys = {"runtime": "command", "prefix": ["sh", "-c", script, "wrapper"], **keys}
+    return "\n".join([f"[arms.{toml(name)}]", *(f"{k} = {toml(v)}" for k, v in keys.items()), ""])
+
+
+def wait_until(condition, limit_s=60):
+    deadline = time.monotonic() + limit_s
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {condition}"
+        time.sleep(0.05)
+
+
+def processes_with(text):
+    """The command lines that hold `text`, by process ID."""
+    found = {}
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            line = path.read_bytes().replace(b"\0", b" ").decode(errors="replace")
+        except OSError:
+            continue
+        if text in line:
+            found[int(path.parent.name)] = line
+    return found
+
+
+class Site:
+    def __init__(self, folder, program=(sys.executable, "-m", "heptare"), user=None):
+        self.folder = folder
+        self.program = list(program)
+        self.env = dict(os.environ)
+        self.out = folder / "out"
+        self._as = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
+        self._started = []
+        self.scheduler = None
+
+    def write(self, name, text, mode=0o644):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        path.chmod(mode)
+        return path
+
+    def start(self, *arguments):
+        process = subprocess.Popen(
+            [*self.program, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+            **self._as,
+        )
+        self._started.append(process)
+        return process
+
+    def call(self, *argv):
+        """Another program, as the same user."""
+        done = subprocess.run(
+            argv,
+            cwd=self.folder,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            check=False,
+            **self._as,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def submit(self, plan, *options, status=0):
+        path = self.write("plan.toml", plan)
+        where = ["--to", self.scheduler, "--out", self.out]
+        return self.heptare("submit", path.name, *where, *options, status=status)
+
+    def status(self):
+        return self.heptare("status", self.out).stdout
+
+    def stop_started(self):
+        for process in self._started:
+            with process:
+                process.terminate()
+
+    def heptare(self, *arguments, status=0):
+        process = self.start(*arguments)
+        stdout, stderr = process.communicate(timeout=600)
+        assert "Traceback" not in stderr
+        assert process.returncode == status, stderr + stdout
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def run(self, plan, *options, status=0):
+        path = self.write("plan.toml", plan)
+        return self.heptare("run", path.name, "--out", self.out, *options, status=status)
+
+    @property
+    def campaign_id(self):
+        return json.loads((self.out / "campaign.json").read_text())["id"]
+
+    def records(self, kind):
+        texts = [path.read_text() for path in sorted(self.out.glob("records/*.jsonl"))]
+        lines = [line for text in texts for line in text.split("\n")[:-1]]
+        return [record for record in map(json.loads, lines) if record["kind"] == kind]
+
+    def rows(self):
+        """By arm, metric and slots."""
+        document = json.loads(self.heptare("analyze", self.out, "--format", "json").stdout)
+        return {(row["arm"], row["metric"], row["slots"]): row for row in document["rows"]}

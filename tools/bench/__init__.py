@@ -1,0 +1,1 @@
+"""The speed and memory targets, measured in one run: `make bench`."""

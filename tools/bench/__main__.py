@@ -1,0 +1,27 @@
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from bench.harness import harness_time, help_time, reported_time, while_a_trial_runs
+from bench.scale import large_campaign
+from heptare.node.system_files import read_fields
+
+
+def main() -> int:
+    if not shutil.which("hyperfine"):
+        sys.exit("error: hyperfine is not installed\n  fix: install the package hyperfine")
+    print(read_fields("/proc/cpuinfo").get("model name"), f"with {os.cpu_count()} CPUs")
+    missed = 0
+    for measure in (reported_time, harness_time, while_a_trial_runs, help_time, large_campaign):
+        with tempfile.TemporaryDirectory(prefix="bench") as folder:
+            for target in measure(Path(folder)):
+                missed += not target.met
+                outcome = "met" if target.met else "MISSED"
+                print(f"{target.what:28}{target.measured:50}{target.goal}: {outcome}", flush=True)
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
