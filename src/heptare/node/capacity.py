@@ -33,7 +33,7 @@ def measure_capacity(root: Path = Path("/")) -> Capacity:
     return Capacity(cpus, min(cpu_limits), int(MEMORY_SHARE * min(memory_limits)))
 
 
-def _cgroups(root: Path, controller: str) -> Iterator[Path]:
+def cgroups(root: Path, controller: str) -> Iterator[Path]:
     """Our cgroup's folder and its ancestors: any of them can set a limit."""
     for line in read_text(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
@@ -44,7 +44,7 @@ def _cgroups(root: Path, controller: str) -> Iterator[Path]:
 
 
 def _cpu_quotas(root: Path) -> Iterator[int]:
-    for group in _cgroups(root, "cpu"):
+    for group in cgroups(root, "cpu"):
         words = read_text(group / "cpu.max").split() or [
             read_text(group / "cpu.cfs_quota_us"),
             read_text(group / "cpu.cfs_period_us"),
@@ -54,7 +54,7 @@ def _cpu_quotas(root: Path) -> Iterator[int]:
 
 
 def _memory_left(root: Path) -> Iterator[int]:
-    for group in _cgroups(root, "memory"):
+    for group in cgroups(root, "memory"):
         limit = read_text(group / "memory.max") or read_text(group / "memory.limit_in_bytes")
         if limit.isdigit():
             used = read_fields(group / "memory.stat", " ")  # the page cache would make way

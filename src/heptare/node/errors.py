@@ -15,6 +15,9 @@ class HeptareError(Exception):
         self.cause = cause
         self.fix = fix
 
+    def __reduce__(self) -> tuple[type[HeptareError], tuple[str, str]]:
+        return type(self), (self.cause, self.fix)
+
     def __str__(self) -> str:
         return f"{self.cause}\n  fix: {self.fix}"
 

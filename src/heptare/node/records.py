@@ -1,4 +1,4 @@
-"""The record files: JSON Lines, one file per attempt, append-only. docs/records.md has the keys."""
+"""The record files: JSON Lines, one file per attempt, append-only. docs/formats.md has the keys."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from heptare.node.errors import InputError
+from heptare.node.stored import GZIP_ERRORS, open_stored
 
 RECORD_FORMAT = 1
 RECORDS_FOLDER = "records"
@@ -52,31 +53,46 @@ class RecordWriter:
 
 def record_files(campaign_folder: Path) -> list[Path]:
     """Oldest first: a file's name starts with its time."""
-    return sorted((campaign_folder / RECORDS_FOLDER).glob("*.jsonl"), key=str)
+    folder = campaign_folder / RECORDS_FOLDER
+    return sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")], key=str)
 
 
 def read_records(
     path: Path, on_torn: Callable[[str], None], only: str | None = None
 ) -> Iterator[Record]:
     """The records of one file; with `only`, those of that kind, and others are not parsed."""
-    marker = f'"{only}"'.encode() if only else b"{"
-    with path.open("rb") as lines:
-        for number, line in enumerate(lines, 1):
-            if marker not in line:  # or a job wrapper's banner, where records were streamed
-                continue
-            try:
-                record = json.loads(line)
-                version, kind = int(record["format"]), record["kind"]
-            except (ValueError, KeyError, TypeError):
-                on_torn(f"{path}, line {number}: not a whole record, skipped")
-                continue
-            if version > RECORD_FORMAT:
-                raise InputError(
-                    f"{path} has record format {version}, and this heptare reads {RECORD_FORMAT}",
-                    "upgrade heptare",
-                )
-            if only in (None, kind):
-                yield record
+    marker = f'"{only}"'.encode() if only else b""
+    for number, line in enumerate(lines_of(path, on_torn), 1):
+        record = record_in(line, path, number, on_torn) if marker in line else None
+        if record and only in (None, record["kind"]):
+            yield record
+
+
+def record_in(
+    line: bytes, path: Path, number: int, on_torn: Callable[[str], None]
+) -> Record | None:
+    if b"{" not in line:  # a job wrapper's banner, where records were streamed
+        return None
+    try:
+        record: Record = json.loads(line)
+        version, _ = int(record["format"]), record["kind"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        on_torn(f"{path}, line {number}: not a whole record, skipped")
+        return None
+    if version > RECORD_FORMAT:
+        raise InputError(
+            f"{path} has record format {version}, and this heptare reads {RECORD_FORMAT}",
+            "upgrade heptare",
+        )
+    return record
+
+
+def lines_of(path: Path, on_torn: Callable[[str], None]) -> Iterator[bytes]:
+    try:
+        with open_stored(path) as lines:
+            yield from lines
+    except GZIP_ERRORS as error:
+        on_torn(f"{path}: {error}; the rest is skipped")
 
 
 def finished_blocks(campaign_folder: Path, campaign_id: str) -> dict[str, Record]:

@@ -144,7 +144,8 @@ def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
-        shutil.rmtree(folder, ignore_errors=True)
+        # Unlike rmtree, rm removes an empty folder that it cannot open, such as a subuid's.
+        subprocess.run(["rm", "-rf", folder], capture_output=True, check=False)
     if folder.exists():
         say(f"warning: could not remove all of {folder}")
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from heptare.node.errors import InputError
+from heptare.node.stored import GZIP_ERRORS, open_stored, stored
 
 CAMPAIGN_FORMAT = 1
 CAMPAIGN_FILE = "campaign.json"
@@ -37,6 +38,7 @@ class Workload:
     timeout_s: float | None = None
     expected_s: float | None = None  # of one run, before any node has been seen
     warmup_s: float | None = None
+    family: str | None = None  # workloads of one family are one job at several sizes
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,16 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class NodeType:
+    """A part of the site's fleet."""
+
+    name: str
+    match: str  # a part of the CPU's model name
+    nodes: int
+    hs23: float  # of one node
+
+
+@dataclass(frozen=True)
 class Campaign:
     id: str
     seed: int
@@ -101,6 +113,7 @@ class Campaign:
     precision_pct: float | None = None
     scheduler: str | None = None  # None for this machine
     batch: dict[str, Batch] = field(default_factory=dict)  # by scheduler
+    fleet: list[NodeType] = field(default_factory=list)
     created: str = ""
     heptare: str = ""
     format: int = CAMPAIGN_FORMAT
@@ -116,14 +129,15 @@ class Campaign:
 
 
 def read_campaign(folder: Path) -> Campaign:
-    path = folder / CAMPAIGN_FILE
-    if not path.is_file():
+    path = stored(folder / CAMPAIGN_FILE)
+    if not path:
         problem = f"it has no {CAMPAIGN_FILE}" if folder.is_dir() else "there is no such folder"
         raise InputError(
             f"{folder} is not a campaign: {problem}", "name a folder that --out has made"
         )
     try:
-        data: dict[str, Any] = json.loads(path.read_bytes())
+        with open_stored(path) as file:
+            data: dict[str, Any] = json.load(file)
         if data["format"] > CAMPAIGN_FORMAT:
             raise InputError(
                 f"{path} has format {data['format']}, and this heptare reads {CAMPAIGN_FORMAT}",
@@ -132,8 +146,9 @@ def read_campaign(folder: Path) -> Campaign:
         data["workloads"] = [Workload(**workload) for workload in data["workloads"]]
         data["arms"] = [Arm(**arm) for arm in data["arms"]]
         data["batch"] = {name: Batch(**each) for name, each in data.get("batch", {}).items()}
+        data["fleet"] = [NodeType(**each) for each in data.get("fleet", [])]
         return Campaign(**data)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError, *GZIP_ERRORS) as error:
         raise InputError(
             f"{path} is damaged: {error}", "restore it from a copy; heptare never rewrites it"
         ) from error

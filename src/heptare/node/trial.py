@@ -6,11 +6,12 @@ import errno
 import os
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from heptare.node import isolation
 from heptare.node.context import Context
+from heptare.node.counters import Counters, read_counters, since
 from heptare.node.processes import end_orphans, uninterrupted
 from heptare.node.readings import UNITS, Reading, read_report
 from heptare.node.records import Record
@@ -29,6 +30,7 @@ class Trial:
     checksums: list[str]
     evidence: list[str]  # that every copy saw
     logs: dict[str, str]  # of the copy that failed
+    counters: Counters = field(default_factory=dict)  # of the whole node, over the trial
 
     def mean(self, metric: str) -> float:
         return sum(reading.metrics[metric] for reading in self.readings) / len(self.readings)
@@ -45,6 +47,7 @@ class Trial:
                 if timed and all(name in reading.metrics for reading in timed)
             },
             "usage": {name: [r.usage[name] for r in timed] for name in first.usage if timed},
+            "counters": self.counters,
             "clock": first.clock,
             "checksums": self.checksums,
             "isolation": self.evidence,
@@ -61,7 +64,7 @@ def run_trial(
     slots = [Slot(folder / str(number)) for number in range(copies)]
     for slot in slots:
         slot.make(context.folder / workload.inputs if workload.inputs else None)
-    reports = _race(context, launcher, workload, slots, limit_s)
+    reports, counters = _race(context, launcher, workload, slots, limit_s)
     if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # whatever happened is not the arm's fault
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(context.scratch.path.parent))
     boot_id = context.outside.get("boot_id")
@@ -71,13 +74,13 @@ def run_trial(
         end_orphans()
         context.scratch.sweep()
     remove_folder(folder)
-    return trial
+    return replace(trial, counters=counters)
 
 
 def _race(
     context: Context, launcher: Launcher, workload: Workload, slots: list[Slot], limit_s: float
-) -> list[str]:
-    """The stopwatches' reports. This process sleeps from the release until they have ended."""
+) -> tuple[list[str], Counters]:
+    """The stopwatches' reports and the node's counters. This process sleeps while they run."""
     barrier, release = os.pipe()
     lifeline, holder = os.pipe()  # closes however this process ends, and the stopwatches act on it
     stopwatches: list[subprocess.Popen[bytes]] = []
@@ -88,13 +91,13 @@ def _race(
                 stopwatches.append(_start(argv, env, slot.work, lifeline, barrier))
             outputs = [stopwatch.stdout for stopwatch in stopwatches if stopwatch.stdout]
             heads = [output.readline() for output in outputs]  # each says that it is set
+            before = read_counters()
             gate.close()
             for stopwatch in stopwatches:
                 stopwatch.wait()
-            return [
-                (head + output.read()).decode(errors="replace")
-                for head, output in zip(heads, outputs)
-            ]
+            counters = since(before)
+            reports = [head + output.read() for head, output in zip(heads, outputs)]
+            return [report.decode(errors="replace") for report in reports], counters
         finally:
             with uninterrupted():
                 os.close(holder)

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from heptare.node.spec import Block, Campaign
+from heptare.node.stored import open_stored, stored
 
 FURTHER_FILE = "rounds.json"
 
@@ -41,12 +42,29 @@ def all_blocks(campaign: Campaign, totals: Totals | None = None) -> list[Block]:
     ]
 
 
+def _totals(folder: Path) -> Totals | None:
+    path = stored(folder / FURTHER_FILE)
+    if not path:
+        return None
+    with open_stored(path) as file:
+        totals: Totals = json.load(file)
+    return totals
+
+
 def undecided(folder: Path, campaign: Campaign) -> bool:
     """Whether further rounds may yet be added."""
-    return campaign.precision_pct is not None and not (folder / FURTHER_FILE).exists()
+    return campaign.precision_pct is not None and not stored(folder / FURTHER_FILE)
 
 
 def planned_blocks(folder: Path, campaign: Campaign) -> list[Block]:
     """All that the campaign in `folder` is to run, as far as that has been decided."""
-    path = folder / FURTHER_FILE
-    return all_blocks(campaign, json.loads(path.read_bytes()) if path.exists() else None)
+    return all_blocks(campaign, _totals(folder))
+
+
+def planned_count(folder: Path, campaign: Campaign) -> int:
+    """The length of `planned_blocks`, without the cost of shuffling them."""
+    totals = _totals(folder)
+    return sum(
+        totals[block.workload][str(block.slots)] if totals else campaign.rounds
+        for block in round_blocks(campaign, 1)
+    )

@@ -124,6 +124,7 @@ class WorkloadTable(Table):
     memory_mb: Positive | None = None
     timeout_s: Positive | None = None
     expected_s: Positive | None = None
+    family: Name | None = None
 
 
 class ArmTable(Table):
@@ -139,6 +140,12 @@ class ArmTable(Table):
 class RoundsTable(Table):
     min: Annotated[int, Field(ge=2, le=MAX_ROUNDS)] = 6
     max: Annotated[int, Field(ge=2, le=MAX_ROUNDS)]
+
+
+class FleetTable(Table):
+    match: Annotated[Word, _matching(r".*\S.*", 'give a part of the CPU model: "EPYC 7452"')]
+    nodes: Annotated[int, Field(ge=1, le=10**7)]
+    hs23: Positive
 
 
 class SoftwareTable(Table):
@@ -201,6 +208,7 @@ class Plan(JobKeys):
     workload: WorkloadTable | None = None
     workloads: dict[Name, WorkloadTable] = {}
     arms: dict[Name, ArmTable] = {}
+    fleet: dict[Name, FleetTable] = {}
     software: SoftwareTable = SoftwareTable()
     slurm: SlurmTable = SlurmTable()
     htcondor: HTCondorTable = HTCondorTable()

@@ -1,6 +1,5 @@
 """Reads a plan's file. A mistake gets the file, the key, the cause and the fix."""
 
-import codecs
 import json
 import re
 import tomllib
@@ -15,6 +14,7 @@ from heptare.node.errors import InputError
 from heptare.plan.model import (
     ArmTable,
     BadValueError,
+    FleetTable,
     HTCondorTable,
     Plan,
     RoundsTable,
@@ -24,12 +24,14 @@ from heptare.plan.model import (
     WorkloadTable,
 )
 from heptare.plan.suggestion import nearest
+from heptare.plan.text import decoded
 
 MAX_PLAN_BYTES = 1 << 20
 TABLES: dict[str, type[Table]] = {
     "workload": WorkloadTable,
     "workloads": WorkloadTable,
     "arms": ArmTable,
+    "fleet": FleetTable,
     "rounds": RoundsTable,
     "software": SoftwareTable,
     "slurm": SlurmTable,
@@ -79,7 +81,7 @@ def read_plan(path: Path) -> PlanFile:
     if len(content) > MAX_PLAN_BYTES:
         raise InputError(f"{path} is over 1 MB, the limit for a plan", "name the plan's TOML file")
     try:
-        return PlanFile(path, content, Plan.model_validate(tomllib.loads(_decoded(content))))
+        return PlanFile(path, content, Plan.model_validate(tomllib.loads(decoded(content))))
     except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
         raise _syntax_error(path, content, error) from error
     except ValidationError as error:
@@ -88,18 +90,13 @@ def read_plan(path: Path) -> PlanFile:
         raise _error(path, first["loc"], *_explained(first)) from error
 
 
-def _decoded(content: bytes) -> str:
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return re.sub(r"\r\n?", "\n", content.decode("utf-16" if utf16 else "utf-8-sig"))
-
-
 def _syntax_error(path: Path, content: bytes, error: Exception) -> InputError:
     if isinstance(error, UnicodeError):
         return InputError(f"{path} is not UTF-8 text: {error}", "save it as UTF-8")
     if isinstance(error, RecursionError):
         return InputError(f"{path} is nested too deeply", "a plan needs three levels at most")
     number = re.search(r"line (\d+)", str(error))
-    line = _decoded(content).split("\n")[int(number[1]) - 1].strip()[:200] if number else ""
+    line = decoded(content).split("\n")[int(number[1]) - 1].strip()[:200] if number else ""
     if re.search("[\u201c\u201d\u2018\u2019\u00a0]", line):
         fix = "replace typographic quotes and no-break spaces with plain ones"
     elif re.search("twice|overwrite", str(error)):

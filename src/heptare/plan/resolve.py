@@ -10,6 +10,7 @@ from heptare.node.records import utc_now
 from heptare.node.spec import Campaign
 from heptare.plan.arms import resolve_arms
 from heptare.plan.batch import resolve_batch
+from heptare.plan.fleet import resolve_fleet
 from heptare.plan.paths import beside
 from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
@@ -88,6 +89,7 @@ def resolve(
         worker_cache=plan.software.cache,
         scheduler=scheduler,
         batch=batch,
+        fleet=resolve_fleet(file),
         created=utc_now(),
         heptare=__version__,
     )

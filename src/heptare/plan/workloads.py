@@ -1,5 +1,6 @@
 """Checks a plan's workloads, and finds the files that each slot needs."""
 
+import json
 import os
 import shlex
 from dataclasses import dataclass, replace
@@ -55,6 +56,7 @@ def _workload(
         memory_mb=table.memory_mb,
         timeout_s=table.timeout_s,
         expected_s=table.expected_s,
+        family=table.family,
     )
     workload, inputs = (_command if table.command else _built_in)(file, key, table, general)
     return ResolvedWorkload(
@@ -87,9 +89,16 @@ def _built_in(
         expected_s=general.expected_s or known.init_s + size.loop_s,
         warmup_s=known.init_s + smallest.loop_s,
         software=["physics", name],
+        family=general.family or _family(name, table),
         memory_mb=general.memory_mb or size.memory_mb,
     )
     return workload, {path: known.folder / path for path in known.inputs}
+
+
+def _family(name: str, table: WorkloadTable) -> str:
+    """Built-in workloads are one job at several sizes, where nothing else of theirs differs."""
+    settings = table.model_dump(include={"env", "cpus_per_slot"}, exclude_defaults=True)
+    return f"{name} {json.dumps(settings, sort_keys=True)}" if settings else name
 
 
 def _command(
