@@ -1,8 +1,8 @@
-"""Finds jobs/, containers/ and site-config/: inside an installed wheel, or in the checkout."""
+"""Finds the folders that admins read: inside an installed wheel, or in the checkout."""
 
 from pathlib import Path
 
-FOLDERS = ("jobs", "containers", "site-config")
+FOLDERS = ("jobs", "containers", "analysis", "site-config")
 
 
 def shipped(relative: str) -> Path:

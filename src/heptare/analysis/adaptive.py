@@ -4,26 +4,30 @@ Stopping as soon as an interval looks narrow enough would pick the lucky ones, a
 """
 
 import math
+from dataclasses import replace
 
 import pandas as pd
 
-from heptare.analysis.result import comparison_of
+from heptare.analysis.setting import Choices, prepared
 from heptare.analysis.table import overhead_table
 from heptare.inputs.measurements import Measurements
+from heptare.inputs.metrics import WALL
 from heptare.plan.blocks import Totals
 
 
 def total_rounds(first_stage: Measurements) -> Totals:
     """For each workload and slot count, enough for its least precise arm, up to the plan's most."""
-    campaign = first_stage.campaign
-    trials = first_stage.trials
+    campaign, trials = first_stage.origins[0].campaign, first_stage.trials
     # "full" is another number on each kind of node, and is planned as one.
-    by_load = trials.assign(slots=trials["load"])
-    table = overhead_table(by_load, {"wall_s": "s"}, comparison_of(first_stage))
+    place = {str(slots): at for at, slots in enumerate(campaign.slots)}
+    by_load = trials.assign(slots=trials["load"].map(place).astype(int))
+    trials, arms, _, _ = prepared(replace(first_stage, trials=by_load), Choices())
+    table = overhead_table(trials, arms)
+    table = table[table["metric"] == WALL]
     if len(campaign.arms) > 2:
         table = table[table["arm"] != campaign.control]
-    half_widths = (table["ci_high_pct"] - table["overhead_pct"]).astype(float)
-    widest = half_widths.groupby([table["workload"], table["slots"]]).max()
+    half_widths = table["ci_high_pct"] - table["overhead_pct"]
+    widest = half_widths.groupby([table["workload"], table["slots"].astype(str)]).max()
 
     def total(half_width_pct: float) -> int:
         if pd.isna(half_width_pct) or not campaign.precision_pct:
@@ -33,8 +37,8 @@ def total_rounds(first_stage: Measurements) -> Totals:
 
     return {
         workload.name: {
-            str(slots): total(widest.get((workload.name, str(slots)), math.nan))
-            for slots in campaign.slots
+            load: total(widest.get((workload.name, str(at)), math.nan))
+            for load, at in place.items()
         }
         for workload in campaign.workloads
     }

@@ -1,5 +1,6 @@
 """Estimates with their 95% intervals."""
 
+import bisect
 import math
 from dataclasses import dataclass, replace
 
@@ -21,11 +22,11 @@ class Estimate:
 
     @property
     def half_width(self) -> float:
-        return float(self._half_widths(np.array(self.units))) if self.units > 1 else math.nan
+        return self._half_width(self.units) if self.units > 1 else math.nan
 
-    def _half_widths(self, units: NDArray[np.int64]) -> Samples:
+    def _half_width(self, units: int) -> float:
         freedom = units - 1 if self.freedom is None else self.freedom
-        return np.asarray(stdtrit(freedom, (1 + LEVEL) / 2) * self.spread / np.sqrt(units))
+        return float(stdtrit(freedom, (1 + LEVEL) / 2) * self.spread / math.sqrt(units))
 
     @property
     def low(self) -> float:
@@ -48,9 +49,9 @@ class Estimate:
         The search ends at a thousand more.
         """
         distance = abs(self.value - limit)
-        counts = np.arange(self.units + 1, self.units + MOST_MORE_UNITS + 1)
-        enough = counts[self._half_widths(counts) < distance]
-        return int(enough[0] if len(enough) else counts[-1])
+        counts = range(self.units + 1, self.units + MOST_MORE_UNITS + 1)
+        at = bisect.bisect(counts, False, key=lambda units: self._half_width(units) < distance)
+        return counts[min(at, len(counts) - 1)]
 
 
 NO_ESTIMATE = Estimate(math.nan, math.nan, 0)

@@ -1,55 +1,105 @@
 """All that a report shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from heptare.analysis.notes import Note, notes
-from heptare.analysis.projection import DERIVED_UNITS, with_derived
-from heptare.analysis.table import Comparison, overhead_table
-from heptare.inputs.measurements import Measurements
-from heptare.node.errors import InputError
-from heptare.plan.suggestion import nearest
+from heptare.analysis import setting
+from heptare.analysis.changes import Change, changes
+from heptare.analysis.checks import conditions, order_effects, replication, strays
+from heptare.analysis.checks.kinds import ADVICE
+from heptare.analysis.checks.residuals import log_times
+from heptare.analysis.comparison import Comparison
+from heptare.analysis.fleet import FleetCost, fleet_cost
+from heptare.analysis.headlines import headlines
+from heptare.analysis.projection import Slope
+from heptare.analysis.setting import Choices
+from heptare.analysis.shifts import overhead_shifts
+from heptare.analysis.table import overhead_table
+from heptare.analysis.throughput import throughput
+from heptare.analysis.verdicts import CARRY_OVER
+from heptare.inputs.measurements import Measurements, Note
+
+
+@dataclass(frozen=True)
+class Across:
+    """Each arm against itself, on the first kernel or in the first campaign."""
+
+    comparison: Comparison
+    table: pd.DataFrame
+    shifts: pd.DataFrame
 
 
 @dataclass(frozen=True)
 class Result:
-    table: pd.DataFrame
+    table: pd.DataFrame  # the one that --compare asks for
+    arms: pd.DataFrame  # each arm against the baseline
+    across: Across | None
+    headlines: pd.DataFrame
+    throughput: pd.DataFrame
+    fleet: FleetCost | None
+    changes: list[Change]
+    warnings: list[Note]
     notes: list[Note]
-    comparison: Comparison
+    comparison: Comparison  # of the arms
+    slopes: list[Slope]
+    trials: pd.DataFrame  # with codes and derived metrics
     measurements: Measurements
 
+    @property
+    def baseline(self) -> str:
+        return self.comparison.order[0]
 
-def comparison_of(
-    measurements: Measurements, baseline: str | None = None, budget_pct: float | None = None
-) -> Comparison:
-    """Against the plan's baseline and budget, unless others are given."""
-    campaign = measurements.campaign
-    names = [arm.name for arm in campaign.arms]
-    baseline = baseline or campaign.baseline
-    if baseline not in names:
-        raise InputError(f'the campaign has no arm "{baseline}"', nearest(baseline, names))
-    return Comparison(
-        baseline,
-        budget_pct or campaign.budget_pct,
-        sorted(names, key=lambda name: name != baseline),
-        names if baseline in campaign.arms_apart else campaign.arms_apart,
-        {record["arm"] for record in measurements.unavailable if record.get("started")},
-        campaign.rounds if campaign.precision_pct else None,
+    @property
+    def remarks(self) -> list[Note]:
+        return [*self.warnings, *self.notes]
+
+
+def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:  # noqa: B008
+    trials, arms, slopes, notes = setting.prepared(measurements, choices)
+    design = arms.design
+    times = log_times(trials, arms.metrics)
+    carried = order_effects.carry_over(times, arms.budget_pct)
+    tainted = {*carried, *(slope.long for slope in slopes if slope.short in carried)}
+    spoilt = {(workload, arm): CARRY_OVER for workload in tainted for arm in arms.order}
+    arms = replace(arms, never_within=spoilt | arms.never_within)
+
+    table = overhead_table(trials, arms)
+    answering, across = [(table, arms)], None
+    if other := setting.across(measurements.trials, trials, arms, choices):
+        across = Across(other, overhead_table(trials, other), overhead_shifts(trials, arms, other))
+        answering = [*answering * (choices.compare != "campaign"), (across.table, other)]
+    answers = pd.concat([headlines(*each) for each in answering], ignore_index=True)
+    warnings = [
+        *order_effects.control(times, design),
+        *order_effects.drift(times),
+        *carried.values(),
+        *strays.outliers(times),
+        *conditions.disturbances(trials, arms),
+        *conditions.failed_trials(trials),
+        *replication.too_few(answers),
+        *conditions.mixed_hardware(trials, arms.scope),
+    ]
+    notes = [
+        *strays.odd_nodes(times, arms),
+        *measurements.notes,
+        *notes,
+        *conditions.unlike_arms(trials, arms.order[0]),
+        *replication.footing(trials, table, arms.references),
+        *replication.unseen_spikes(answers),
+    ]
+    return Result(
+        across.table if across and choices.compare != "arm" else table,
+        table,
+        across,
+        answers,
+        throughput(trials, arms.scope, design.control),
+        fleet_cost(trials, [each for _, each in answering], design.fleet) if design.fleet else None,
+        changes(measurements.origins, other.order) if other and other.varied == "input" else [],
+        sorted(warnings, key=lambda each: list(ADVICE).index(each.kind)),
+        notes,
+        arms,
+        slopes,
+        trials,
+        measurements,
     )
-
-
-def analyze(
-    measurements: Measurements, baseline: str | None = None, budget_pct: float | None = None
-) -> Result:
-    comparison = comparison_of(measurements, baseline, budget_pct)
-    trials = with_derived(measurements.trials, comparison.baseline, measurements.campaign.job_hours)
-    table = overhead_table(trials, measurements.units | DERIVED_UNITS, comparison)
-    nodes = measurements.nodes.values()
-    # Without pairs, another CPU model would pass for an overhead.
-    mixed = len({node["facts"]["cpu"] for node in nodes}) > 1
-    withheld = table["arm"].isin(comparison.unpaired) & mixed
-    withheld |= any(node["emulated"] for node in nodes)
-    table.loc[withheld, ["verdict", "more_needed"]] = None
-    table.loc[table["arm"] == measurements.campaign.control, "more_needed"] = None
-    return Result(table, notes(measurements, comparison.baseline), comparison, measurements)

@@ -1,112 +1,200 @@
 """The overhead table: one row per workload, metric, kernel, arm and slot count."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from heptare.analysis.estimate import Estimate
-from heptare.analysis.pairs import Contrast, paired, unpaired
+from heptare.analysis import verdicts
+from heptare.analysis.comparison import PROJECTED, Comparison
+from heptare.analysis.estimate import Samples
+from heptare.analysis.pairs import LEAST_BOOTS, Units, arm_units, boot_units, by_unit
+from heptare.analysis.sides import Codes, Side, all_of, means_by, valid_values, varies
+from heptare.inputs.metrics import Metric
+from heptare.node.spec import FULL
 
 POOLED = "all"
-EXTRAPOLATED = "projected_s"  # from one workload size, so it gets no verdict
 COLUMNS = [
     *("workload", "metric", "unit", "kernel", "arm", "slots", "versus", "n", "mean"),
     *("overhead_pct", "ci_low_pct", "ci_high_pct", "verdict"),
     *("difference", "difference_low", "difference_high"),
     *("invalid", "pairs", "replicated_by", "more_needed"),
+    *("replicates", "withheld", "headline", "campaign", "node", "node_type"),
 ]
+COUNTS = dict.fromkeys(["n", "invalid", "pairs", "more_needed", "replicates"], "Int64")
+FIGURES = [name for name in COLUMNS if name.endswith("_pct") or name.startswith(("diff", "mean"))]
 
-Row = dict[str, Any]
+Row = dict[Any, Any]
+
+
+def column_for(trial_column: str) -> str:
+    return "campaign" if trial_column == "input" else trial_column
 
 
 @dataclass(frozen=True)
-class Comparison:
-    baseline: str
-    budget_pct: float
-    arms: list[str]  # in the order of the table
-    unpaired: list[str]  # those that shared no block with the baseline
-    failed_warmup: set[str]  # somewhere, though they may have run elsewhere
-    first_rounds: int | None  # where these decided how many more there would be
+class Cell:
+    """All that is compared at one slot count, or pooled over all of them."""
+
+    slots: int | str
+    loads: int
+    fullest: bool
+    sides: dict[str, Side]
 
 
-def overhead_table(
-    trials: pd.DataFrame, metric_units: dict[str, str], comparison: Comparison
-) -> pd.DataFrame:
-    rows = []
-    for (workload, kernel), group in trials.groupby(["workload", "kernel"], sort=False):
-        for metric, unit in metric_units.items():
-            if metric == "wall_s" or (metric in group and group[metric].notna().any()):
-                labels = {"workload": workload, "metric": metric, "unit": unit, "kernel": kernel}
-                rows += [{**labels, **row} for row in _metric_rows(group, metric, comparison)]
-    counts = dict.fromkeys(["n", "invalid", "pairs", "more_needed"], "Int64")
-    return pd.DataFrame(rows, columns=COLUMNS).astype(counts)
+@dataclass(frozen=True)
+class Group:
+    labels: dict[str, str]  # by the comparison's fixed columns
+    cells: list[Cell]
 
 
-def verdict(overhead: Estimate, budget_pct: float, *, may_be_within: bool) -> str | None:
-    if math.isnan(overhead.low):
-        return None
-    if overhead.low > budget_pct:
-        return "over"
-    return "within" if overhead.high < budget_pct and may_be_within else "undecided"
+def groups_of(trials: pd.DataFrame, comparison: Comparison) -> Iterator[Group]:
+    everything, slots = all_of(trials), trials["slots"].to_numpy()
+    full = (trials["load"] == FULL).to_numpy()
+    place = {name: at for at, name in enumerate(comparison.order)}
+    names = trials[comparison.varied].cat
+    varied = np.array([place.get(name, -1) for name in names.categories], int)[names.codes]
+
+    def sides(rows: Codes) -> dict[str, Side]:
+        return {comparison.order[at]: everything[own] for at, own in _split(rows, varied)}
+
+    found = trials.groupby(comparison.fixed).indices
+    known = [{n: at for at, n in enumerate(trials[c].cat.categories)} for c in comparison.fixed]
+    for key in sorted(found, key=lambda key: list(map(dict.get, known, key))):  # type: ignore[call-overload]
+        rows = np.asarray(found[key])
+        most = slots[rows].max()
+        cells = [
+            Cell(count, 1, bool(count == most or full[own].any()), sides(own))
+            for count, own in _split(rows, slots)
+        ]
+        if len(cells) > 1:
+            cells.append(Cell(POOLED, len(pd.unique(everything.load[rows])), False, sides(rows)))
+        yield Group(dict(zip(comparison.fixed, key, strict=True)), cells)  # type: ignore[call-overload]
 
 
-def _metric_rows(trials: pd.DataFrame, metric: str, comparison: Comparison) -> Iterator[Row]:
-    failing = set(trials.loc[trials["failure"] != "", "arm"]) | comparison.failed_warmup
-    over = set()
-    by_slots = trials.groupby("slots")
-    for slots, cell in by_slots:
-        for row in _cell_rows(cell, 1, metric, comparison, failing):
-            over |= {row["arm"]} if row.get("verdict") == "over" else set()
-            yield {"slots": slots, **row}
-    if len(by_slots) > 1:
-        loads = trials["load"].nunique()
-        for row in _cell_rows(trials, loads, metric, comparison, failing | over):
-            yield {"slots": POOLED, **row}
+def _split(rows: Codes, by: Codes) -> Iterator[tuple[int, Codes]]:
+    order = np.argsort(by[rows], kind="stable")
+    ordered = by[rows][order]
+    starts = np.flatnonzero(np.diff(ordered)) + 1
+    return zip(ordered[np.r_[0, starts]].tolist(), np.split(rows[order], starts), strict=True)
 
 
-def _cell_rows(
-    trials: pd.DataFrame, loads: int, metric: str, comparison: Comparison, never_within: set[str]
-) -> Iterator[Row]:
-    by_arm = dict(iter(trials.groupby("arm")))
-    baseline = by_arm.get(comparison.baseline, trials.iloc[:0])
-    for arm in (name for name in comparison.arms if name in by_arm):
-        own = by_arm[arm]
-        values = own.loc[own["failure"] == "", metric].dropna()
-        row = {
-            "arm": arm,
-            "versus": comparison.baseline,
-            "n": len(values),
-            "mean": values.groupby(own["node"]).mean().mean(),  # nodes weigh the same
-            "invalid": int((own["failure"] != "").sum()),
+@dataclass
+class _Tabulator:
+    trials: pd.DataFrame
+    comparison: Comparison
+    _values: dict[str, Samples] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._failed = (self.trials["failure"] != "").to_numpy()
+        self._emulated = self.trials["emulated"].to_numpy()
+        self._cpu, self._release = (
+            self.trials[name].cat.codes.to_numpy() for name in ("node_type", "release")
+        )
+
+    def rows(self, group: Group) -> Iterator[Row]:
+        labels = {column_for(name): value for name, value in group.labels.items()}
+        workload = labels["workload"]
+        failing = {
+            name: verdicts.INVALID
+            for name, side in group.cells[-1].sides.items()
+            if self._failed[side.row].any()
         }
-        if arm != comparison.baseline:
-            if arm in comparison.unpaired:
-                contrast = unpaired(own, baseline, metric, loads)
-            else:
-                contrast = paired(own, baseline, metric, loads, comparison.first_rounds)
-            budget_pct = None if metric == EXTRAPOLATED else comparison.budget_pct
-            row |= _compared(contrast, budget_pct, may_be_within=arm not in never_within)
-        yield row
+        for name, metric in self.comparison.metrics[workload].items():
+            if name not in self._values:
+                self._values[name] = valid_values(self.trials, name)
+            over: dict[str, str] = {}
+            for cell in group.cells:
+                common = {**labels, "metric": name, "unit": metric.unit, "slots": cell.slots}
+                common["headline"] = cell.fullest and name in self.comparison.headlines[workload]
+                never = (over if cell.slots == POOLED else {}) | failing
+                for varied, row in self._cell_rows(cell, common, metric, never):
+                    over |= {varied: verdicts.LOAD_OVER} if row.get("verdict") == "over" else {}
+                    yield row
+
+    def _cell_rows(
+        self, cell: Cell, common: Row, metric: Metric, never_within: dict[str, str]
+    ) -> Iterator[tuple[str, Row]]:
+        comparison = self.comparison
+        versus = comparison.references[common["workload"]]
+        sides = {
+            n: side.measuring(self._values[common["metric"]]) for n, side in cell.sides.items()
+        }
+        for name, own in sides.items():
+            valid = own.valid
+            row: Row = common | {
+                column_for(comparison.varied): name,
+                "versus": versus,
+                "n": len(valid),
+                "mean": _mean(valid, cell.loads),
+                "invalid": int(self._failed[own.row].sum()),
+            }
+            control = row["arm"] == comparison.design.control
+            row["headline"] &= name != versus and not control
+            if name != versus and versus in sides:
+                never = comparison.never_within.get((row["workload"], row["arm"]))
+                never = never_within.get(name, never)
+                row |= self._compared(row, own, sides[versus], cell.loads, metric, never)
+                row |= {"more_needed": None} if control else {}
+            yield name, row
+
+    def _compared(
+        self, row: Row, own: Side, reference: Side, loads: int, metric: Metric, never: str | None
+    ) -> Row:
+        comparison = self.comparison
+        if comparison.varied == "arm":
+            apart = not {row["arm"], row["versus"]}.isdisjoint(comparison.design.apart)
+            units = arm_units(own, reference, loads, apart=apart)
+        else:
+            units = boot_units(own, reference, loads)
+        overhead, difference = units.overhead_pct(metric), units.difference()
+        figures: Row = {
+            "overhead_pct": overhead.value,
+            "ci_low_pct": overhead.low,
+            "ci_high_pct": overhead.high,
+            "difference": difference.value,
+            "difference_low": difference.low,
+            "difference_high": difference.high,
+            "pairs": units.pairs,
+            "replicated_by": units.kind,
+            "replicates": difference.units,
+        }
+        if np.isnan(overhead.value):
+            return figures
+        if reason := self._no_verdict(row, own, reference, units):
+            return figures | {"withheld": reason}
+        blur_pct = verdicts.rounding_pct(own.valid.value, reference.valid.value)
+        return figures | verdicts.judged(overhead, comparison.budget_pct, never, blur_pct)
+
+    def _no_verdict(self, row: Row, own: Side, reference: Side, units: Units) -> str | None:
+        if row["metric"] == PROJECTED and row["workload"] not in self.comparison.sloped:
+            return verdicts.EXTRAPOLATED
+        if self._emulated[own.row].any() or self._emulated[reference.row].any():
+            return verdicts.EMULATED
+        if units.pairs is None and varies(self._cpu[own.row], self._cpu[reference.row]):
+            return verdicts.OTHER_CPUS
+        if self.comparison.varied == "arm":
+            return None
+        if varies(self._release[own.row]) or varies(self._release[reference.row]):
+            return verdicts.MIXED_RELEASES
+        few = min(len(units.own), len(units.reference)) < LEAST_BOOTS
+        return verdicts.FEW_BOOTS if few else None
 
 
-def _compared(contrast: Contrast, budget_pct: float | None, *, may_be_within: bool) -> Row:
-    overhead, difference = contrast.overhead, contrast.difference
-    row: Row = {
-        "overhead_pct": overhead.value,
-        "ci_low_pct": overhead.low,
-        "ci_high_pct": overhead.high,
-        "difference": difference.value,
-        "difference_low": difference.low,
-        "difference_high": difference.high,
-        "pairs": contrast.pairs,
-        "replicated_by": contrast.unit,
-    }
-    if budget_pct is not None:
-        row["verdict"] = verdict(overhead, budget_pct, may_be_within=may_be_within)
-        if row["verdict"] == "undecided" and (may_be_within or overhead.value > budget_pct):
-            needed = overhead.units_to_clear(budget_pct)
-            row["more_needed"] = needed - overhead.units
-    return row
+def _mean(valid: Side, loads: int) -> float:
+    """Nodes weigh the same, and so do slot counts."""
+    if not len(valid):
+        return np.nan
+    means = by_unit(valid.node, valid, loads, valid.value)[1][0]
+    return float((means if len(means) else means_by(valid.load, valid.value)[1][0]).mean())
+
+
+def overhead_table(trials: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
+    """`trials` are `with_codes`."""
+    tabulator = _Tabulator(trials, comparison)
+    rows = [row for group in groups_of(trials, comparison) for row in tabulator.rows(group)]
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    texts = dict.fromkeys(["verdict", "replicated_by", "withheld"], "str")
+    table = table.astype(COUNTS | texts | dict.fromkeys(FIGURES, "float") | {"headline": "bool"})
+    return table.assign(**{n: table[n].astype("str").fillna("") for n in COLUMNS[-3:]})

@@ -1,17 +1,17 @@
 """heptare analyze"""
 
 import contextlib
-import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from heptare.cli import options
+from heptare import report
 
-FORMATS = ("table", "csv", "json")
+MARKS = {"point": ".", "comma": ","}
 
 
-def percentage(text: str) -> float:
+def positive(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 < (value := float(text.removesuffix("%"))) <= 1e8:
             return value
@@ -19,18 +19,41 @@ def percentage(text: str) -> float:
 
 
 @click.command()
-@options.campaign
-@click.option("--baseline", metavar="NAME", help="Compare with this arm. Default: the plan's.")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@click.option(
+    "--baseline",
+    metavar="NAME",
+    help="Compare with this arm. Default: the plan's, else native, else the first.",
+)
 @click.option(
     "--budget",
-    type=percentage,
+    "budget_pct",
+    type=positive,
     metavar="PCT",
-    help="The overhead that you would accept. Default: the plan's.",
+    help="The overhead that you would accept. Default: the plan's, else 2.",
 )
+@click.option(
+    "--compare",
+    type=click.Choice(["arm", "kernel", "campaign"]),
+    default="arm",
+    help="What the table compares. For campaign, name OLD and then NEW.",
+)
+@click.option(
+    "--baseline-kernel", metavar="NAME", help="Compare with this kernel. Default: the first."
+)
+@click.option("--by", type=click.Choice(["node", "node-type"]), help="A table for each of those.")
+@click.option("--job-hours", type=positive, metavar="H", help="Project to jobs of this length.")
+@click.option(
+    "--fleet",
+    type=click.Path(path_type=Path),
+    metavar="PLAN",
+    help="State the loss in HS23 and nodes for the [fleet] of this file.",
+)
+@click.option("--gate", is_flag=True, help="Exit 1 unless every headline verdict is within.")
 @click.option(
     "--format",
     "form",
-    type=click.Choice(FORMATS),
+    type=click.Choice(list(report.FORMATS)),
     help="Default: by the ending of --output, else table.",
 )
 @click.option(
@@ -39,43 +62,62 @@ def percentage(text: str) -> float:
     metavar="FILE",
     help="Write there, and not to standard output.",
 )
+@click.option(
+    "--plots",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write the plots there, as PDF and PNG.",
+)
+@click.option(
+    "--decimal",
+    type=click.Choice(list(MARKS)),
+    help="The tables' decimal mark, where 4,406 could be either.",
+)
 def analyze(
-    folder: Path, baseline: str | None, budget: float | None, form: str | None, output: Path | None
+    inputs: tuple[str, ...],
+    fleet: Path | None,
+    gate: bool,
+    form: str | None,
+    output: Path | None,
+    plots: Path | None,
+    decimal: str | None,
+    **choices: Any,
 ) -> None:
-    """Print a campaign's overhead table."""
-    from heptare.analysis import result as analysis
-    from heptare.campaign.folder import check_not_part_of
-    from heptare.inputs.campaign import read_measurements
-    from heptare.node.errors import HeptareError
-    from heptare.node.messages import say
-    from heptare.report import WRITERS
+    """Turn campaigns, tables and logs into overheads.
 
-    ending = output.suffix[1:].lower() if output else ""
-    form = form or (ending if ending in FORMATS else "table")
-    result = analysis.analyze(read_measurements(folder), baseline, budget)
-    if form != "table" or result.table.empty:
-        for note in result.notes:
-            say(f"note: {note.text} {note.advice}".rstrip())
-    if result.table.empty:
-        raise HeptareError(
-            f"{folder} has no finished block", "see with `heptare status` where they stand"
-        )
-    if output is None:
-        WRITERS[form](result, sys.stdout)
-        return
-    check_not_part_of(folder, output)
-    with output.open("w", encoding="utf-8") as file:
-        WRITERS[form](result, file)
+    An INPUT is a campaign, a file or a folder of files, recognised by content: CSV, starttime and
+    endtime logs, hyperfine, time -v, sacct, HTCondor, prmon, HEPScore, fio or lmbench. NAME=FILE
+    names the arm of a file that has none.
+    """
+    from heptare.analysis import result as analysis
+    from heptare.analysis.setting import Choices
+    from heptare.cli import results
+    from heptare.inputs.files import parse_input
+    from heptare.inputs.reading import read_inputs
+    from heptare.plan.fleet import read_fleet
+
+    form = form or report.format_for(output.suffix[1:] if output else "")
+    results.check_destination(form, output)
+    chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
+    given = list(map(parse_input, inputs))
+    measurements = read_inputs(given, MARKS.get(decimal or ""), apart=chosen.compare == "campaign")
+    results.check_not_an_input(output, [*measurements.paths, *filter(None, [fleet])])
+    results.check_some_trials(measurements, inputs)
+    result = analysis.analyze(measurements, chosen)
+    results.write(result, form, output, plots)
+    results.check_verdicts(result, gate=gate)
 
 
 def end_with_table(folder: Path) -> int:
     """Print the table, and return the exit status: 1 if a trial was invalid."""
     from heptare.analysis import result as analysis
-    from heptare.inputs.campaign import read_measurements
+    from heptare.cli import results
+    from heptare.inputs.files import Input
+    from heptare.inputs.reading import read_inputs
     from heptare.node.messages import say
-    from heptare.report import WRITERS
 
-    measurements = read_measurements(folder)
+    measurements = read_inputs([Input(folder)])
     say("")
-    WRITERS["table"](analysis.analyze(measurements), sys.stdout)
+    results.check_some_trials(measurements, [str(folder)])
+    results.write(analysis.analyze(measurements), "table", None, None)
     return int((measurements.trials["failure"] != "").any())

@@ -1,84 +1,57 @@
 """Reads a campaign's folder."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from heptare.inputs.checksums import COPIES_DIFFER, with_checksums_judged
-from heptare.inputs.measurements import TRIAL_COLUMNS, Measurements
-from heptare.node.errors import InputError
-from heptare.node.records import Record, read_records, record_files
+from heptare.inputs import campaign_notes
+from heptare.inputs.checksums import with_checksums_judged
+from heptare.inputs.measurements import Design, Measurements, Note, Origin, constant_column
+from heptare.inputs.record_files import Records, read_files
+from heptare.node.messages import count
+from heptare.node.records import record_files
 from heptare.node.spec import read_campaign
-from heptare.plan.blocks import planned_blocks, undecided
+from heptare.plan.blocks import planned_count, undecided
 
 
-def read_measurements(folder: Path) -> Measurements:
-    """A block counts once: from the first attempt that finished it with all its trials readable."""
+def read_measurements(folder: Path, label: str = "") -> Measurements:
     campaign = read_campaign(folder)
-    damage: list[str] = []
-    latest: dict[str, dict[tuple[str, str], Record]] = {"node": {}, "arm": {}, "unavailable": {}}
-    counted: dict[str, list[dict[str, Any]]] = {}
-    units = {"wall_s": "s"}
-    total = 0
-    for path in record_files(folder):
-        pending: dict[str, list[dict[str, Any]]] = {}
-        try:
-            for record in read_records(path, damage.append):
-                if record["campaign"] != campaign.id:
-                    damage.append(f"{path} belongs to another campaign, skipped")
-                    break
-                if record["kind"] == "trial":
-                    total += 1
-                    pending.setdefault(record["block"], []).append(_row(record))
-                    units.update({name: m["unit"] for name, m in record["metrics"].items()})
-                elif record["kind"] == "finished":
-                    rows = pending.pop(record["block"], [])
-                    if len(rows) == record["trials"]:
-                        counted.setdefault(record["block"], rows)
-                elif record["kind"] in latest:
-                    latest[record["kind"]][record["host"], record.get("arm", "")] = record
-        except (KeyError, TypeError, AttributeError, ZeroDivisionError) as error:
-            raise InputError(
-                f"{path} holds a record that heptare did not write ({error!r})",
-                "restore the file from a copy, or move it out of the campaign",
-            ) from error
+    records = read_files(campaign, record_files(folder))
+    trials = records.trials
 
-    rows = [row for block in counted.values() for row in block]
-    trials = pd.DataFrame(rows, columns=[*TRIAL_COLUMNS, *units])
     # The scheduler starts and stops such an arm's container out of the stopwatch's sight.
-    unseen = [name for name in ("launch_s", "teardown_s") if name in units]
-    trials.loc[trials["arm"].isin(campaign.arms_apart), unseen] = float("nan")
-    trusted = [campaign.baseline, campaign.control or campaign.baseline]
+    for unseen in {"launch_s", "teardown_s"} & set(trials):
+        trials[unseen] = trials[unseen].mask(trials["arm"].isin(campaign.arms_apart))
+    trials["input"] = constant_column(label, len(trials))
+    nodes = {record["host"]: record for record in records.latest("node")}
+    planned = planned_count(folder, campaign)
+    origin = Origin(label, campaign, nodes, records.latest("arm"), len(records.blocks), planned)
+    unavailable = records.latest("unavailable")
     return Measurements(
-        with_checksums_judged(trials, trusted),
-        units,
-        campaign,
-        {host: record for (host, _), record in latest["node"].items()},
-        list(latest["arm"].values()),
-        list(latest["unavailable"].values()),
-        len(counted),
-        len(planned_blocks(folder, campaign)),
-        undecided(folder, campaign),
-        total - len(rows),
-        damage,
+        with_checksums_judged(trials, [campaign.baseline, campaign.control or campaign.baseline]),
+        records.metrics,
+        Design(
+            [arm.name for arm in campaign.arms],
+            campaign.baseline,
+            campaign.control,
+            campaign.budget_pct,
+            campaign.job_hours,
+            campaign.fleet,
+            campaign.arms_apart,
+            sorted({record["arm"] for record in unavailable if record.get("started")}),
+        ),
+        [*_progress(folder, origin, records), *campaign_notes.notes(origin, unavailable)],
+        [origin],
     )
 
 
-def _row(record: Record) -> dict[str, Any]:
-    checksums, inside = set(record["checksums"]), record["inside"]
-    return {
-        **{key: record[key] for key in ("workload", "arm", "slots", "round", "image")},
-        "kernel": "",
-        "load": record["load"],
-        "node": record["host"],
-        "previous_arm": record["previous_arm"] or "",
-        "failure": record["failure"] or (COPIES_DIFFER if len(checksums) > 1 else ""),
-        "log": record["log"] or "",
-        "checksum": min(checksums, default=""),
-        "isolation": " ".join(record["isolation"]),
-        "speculation": "store bypass: {}; indirect branch: {}".format(
-            inside.get("store_bypass", "unknown"), inside.get("indirect_branch", "unknown")
-        ),
-        **{name: sum(m["values"]) / len(m["values"]) for name, m in record["metrics"].items()},
-    }
+def _progress(folder: Path, origin: Origin, records: Records) -> Iterator[Note]:
+    if origin.finished_blocks < origin.planned_blocks:
+        text = f"Only {origin.finished_blocks} of {origin.planned_blocks} blocks are finished."
+        yield Note("incomplete", text, "`heptare status` says where the rest stand.")
+    if undecided(folder, origin.campaign):
+        text = "precision_pct may need further rounds."
+        yield Note("first-stage", text, "`heptare resume` adds them.")
+    if uncounted := records.trials_seen - len(records.trials):
+        text = f"{count(uncounted, 'trial')} of unfinished or repeated blocks: kept, not counted."
+        yield Note("uncounted", text)
+    yield from (Note("damaged", f"{text}.") for text in records.damage)

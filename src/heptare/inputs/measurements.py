@@ -1,41 +1,142 @@
-"""What a reader hands to the analysis."""
+"""What the readers hand to the analysis."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from heptare.inputs.metrics import Metric
 from heptare.node.records import Record
-from heptare.node.spec import Campaign
+from heptare.node.spec import Campaign, NodeType
 
-# The columns of `Measurements.trials`, before one column per metric.
-TRIAL_COLUMNS = [
-    "workload",
-    "kernel",  # "" where the plan names none
-    "arm",
-    "slots",
-    "load",  # the slot count as the plan gave it: "full" is another number on each kind of node
-    "round",
-    "node",
-    "image",
-    "previous_arm",
-    "failure",  # "" for a valid trial
-    "log",
-    "checksum",
-    "isolation",
-    "speculation",
-]
+USUAL_BASELINES = ("native", "baseline", "bare", "bare metal", "bare-metal", "baremetal", "host")
+# The columns of `Measurements.trials` before those of the metrics, and what stands for "unknown".
+TRIAL_COLUMNS: dict[str, Any] = {
+    "workload": "",
+    "kernel": "",
+    "arm": "",
+    "slots": 1,
+    "round": "",
+    "node": "",
+    "failure": "",  # of an invalid trial
+    "input": "",  # the argument that brought it
+    "series": "",  # rounds with one name are one round only within a series
+    "load": "",  # the slot count as the plan gave it: "full" is another number on each kind of node
+    "size": "",
+    "family": "",
+    "node_type": "",
+    "release": "",
+    "boot": "",
+    "order": math.nan,  # grows with time: seconds since 1970 where known, else a count
+    "later_stage": False,  # of a round that the first rounds asked for
+    "emulated": False,
+    "crowded": False,
+    "image": "",
+    "previous_arm": "",
+    "log": "",
+    "checksum": "",
+    "isolation": "",
+    "seccomp": "",
+    "capabilities": "",
+    "lsm": "",
+    "speculation": "",
+    "steal_share": math.nan,  # of the CPU time that the node asked for
+    "other_cpus": math.nan,  # kept busy by anything but the workload
+    "throttle_events": math.nan,
+    "swapped_pages": math.nan,
+}
+
+
+@dataclass(frozen=True)
+class Note:
+    kind: str
+    text: str
+    advice: str = ""
+    first: bool = False  # casts doubt on every figure, so it stands above them
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.advice}".rstrip()
+
+
+@dataclass(frozen=True)
+class Design:
+    """What a plan says about its trials. A log says none of it."""
+
+    arms: list[str] = field(default_factory=list)
+    baseline: str | None = None
+    control: str | None = None
+    budget_pct: float | None = None
+    job_hours: float | None = None
+    fleet: list[NodeType] = field(default_factory=list)
+    apart: list[str] = field(default_factory=list)  # arms that shared no block with the others
+    failed_warmup: list[str] = field(default_factory=list)  # somewhere
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A campaign, beyond its trials."""
+
+    input: str
+    campaign: Campaign
+    nodes: dict[str, Record]  # by host: its latest "node" record
+    arms: list[Record]  # the latest "arm" record of each arm on each host
+    finished_blocks: int
+    planned_blocks: int
 
 
 @dataclass(frozen=True)
 class Measurements:
-    trials: pd.DataFrame  # one row per trial of a finished block; a trial's copies are averaged
-    units: dict[str, str]  # by metric
-    campaign: Campaign
-    nodes: dict[str, Record]  # by host: its latest "node" record
-    arms: list[Record]  # the latest "arm" record of each arm on each host
-    unavailable: list[Record]  # likewise
-    finished_blocks: int
-    planned_blocks: int
-    more_may_follow: bool
-    uncounted_trials: int  # of blocks that were interrupted, or ran twice
-    damage: list[str]  # lines that could not be read
+    trials: pd.DataFrame  # one row per trial; a trial's copies are averaged
+    metrics: dict[str, Metric]
+    design: Design = Design()
+    notes: list[Note] = field(default_factory=list)
+    origins: list[Origin] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)  # the campaigns and files that were read
+
+
+def text_column(values: Any) -> "pd.Categorical[str]":
+    """Its categories stand in the order in which they first appear."""
+    codes, names = pd.factorize(values, use_na_sentinel=False)
+    names = ["" if pd.isna(name) else str(name) for name in names]
+    merged, unique = pd.factorize(np.array(names, object))
+    return pd.Categorical.from_codes(merged[codes], pd.Index(unique, dtype=str))
+
+
+def constant_column(value: Any, length: int) -> Any:
+    if isinstance(value, str):
+        return pd.Categorical.from_codes(np.zeros(length, np.int8), pd.Index([value]))
+    return np.full(length, value)
+
+
+def as_trials(given: pd.DataFrame | Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """With every column of a trial, each in its own type. Other columns are metrics."""
+    frame = pd.DataFrame(given)
+    columns = {}
+    for name, unknown in TRIAL_COLUMNS.items():
+        if name not in frame:
+            columns[name] = constant_column(unknown, len(frame))
+        elif isinstance(unknown, str):
+            columns[name] = text_column(frame[name])
+        else:
+            columns[name] = frame[name].fillna(unknown).to_numpy(type(unknown))
+    if "load" not in frame:
+        columns["load"] = text_column(columns["slots"])
+    metrics = {name: frame[name].to_numpy(float) for name in frame if name not in columns}
+    return pd.DataFrame(columns | metrics, copy=False)
+
+
+def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """`pd.concat` alone would turn categories that differ into a million strings."""
+    parts = [part for part in parts if len(part)] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    texts = [name for name, unknown in TRIAL_COLUMNS.items() if isinstance(unknown, str)]
+    rest = pd.concat([part.drop(columns=texts) for part in parts], ignore_index=True)
+    united = {
+        name: pd.api.types.union_categoricals([part[name] for part in parts]) for name in texts
+    }
+    return rest.assign(**united)[[*TRIAL_COLUMNS, *(n for n in rest if n not in TRIAL_COLUMNS)]]

@@ -1,13 +1,28 @@
-"""From a result to text, one file per format."""
+"""From a result to a file's content, one module per format."""
 
-from collections.abc import Callable
-from typing import TextIO
+import importlib
+from typing import TYPE_CHECKING
 
-from heptare.analysis.result import Result
-from heptare.report import csv, json, terminal
+if TYPE_CHECKING:
+    from heptare.analysis.result import Result
 
-WRITERS: dict[str, Callable[[Result, TextIO], None]] = {
-    "table": terminal.write,
-    "csv": csv.write,
-    "json": json.write,
+# Each format's module, which has a function `render`, and the endings of its files.
+FORMATS = {
+    "table": ("terminal", "txt"),
+    "csv": ("csv", "csv"),
+    "json": ("json", "json"),
+    "md": ("markdown", "md markdown"),
+    "latex": ("latex", "tex"),
+    "html": ("html", "html htm"),
+    "root": ("root", "root"),
 }
+
+
+def format_for(ending: str) -> str:
+    matching = (name for name, (_, own) in FORMATS.items() if ending.lower() in own.split())
+    return next(matching, "table")
+
+
+def render(result: "Result", form: str) -> bytes:
+    content: str | bytes = importlib.import_module(f"{__name__}.{FORMATS[form][0]}").render(result)
+    return content if isinstance(content, bytes) else content.encode(errors="replace")

@@ -1,10 +1,8 @@
 """The table as CSV."""
 
-from typing import TextIO
-
 from heptare.analysis.result import Result
 
-USERS_TEXT = ("workload", "kernel", "arm", "versus")
+USERS_TEXT = ("workload", "metric", "kernel", "arm", "versus", "campaign", "node", "node_type")
 
 
 def as_text(cell: str) -> str:
@@ -12,6 +10,6 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 
-def write(result: Result, out: TextIO) -> None:
+def render(result: Result) -> str:
     table = result.table.assign(**{name: result.table[name].map(as_text) for name in USERS_TEXT})
-    table.to_csv(out, index=False, float_format="%.10g", lineterminator="\n")
+    return table.to_csv(index=False, float_format="%.10g", lineterminator="\n")

@@ -1,24 +1,50 @@
-"""The table as JSON, with the notes and what was measured where."""
+"""The table as JSON, with all else that a report shows."""
 
 import json
-from typing import TextIO
+from dataclasses import asdict
+from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from heptare.analysis.confinement import confinements
 from heptare.analysis.result import Result
+from heptare.inputs.measurements import Note
 
 ARM_KEYS = ("arm", "host", "runtime", "image", "command", "expect", "remedies", "facts")
 
 
-def write(result: Result, out: TextIO) -> None:
-    table, measurements = result.table.astype(object), result.measurements
+def render(result: Result) -> str:
+    origins, comparison, fleet = result.measurements.origins, result.comparison, result.fleet
     document = {
-        "campaign": measurements.campaign.id,
-        "baseline": result.comparison.baseline,
-        "budget_pct": result.comparison.budget_pct,
-        "job_hours": measurements.campaign.job_hours,
-        "rows": table.where(table.notna() & (table.astype(str) != ""), None).to_dict("records"),
-        "notes": [{"kind": n.kind, "text": n.text, "advice": n.advice} for n in result.notes],
-        "arms": [{key: record[key] for key in ARM_KEYS} for record in measurements.arms],
-        "nodes": {host: record["facts"] for host, record in measurements.nodes.items()},
+        "campaign": origins[0].campaign.id if len(origins) == 1 else None,
+        "baseline": result.baseline,
+        "budget_pct": comparison.budget_pct,
+        "job_hours": comparison.design.job_hours,
+        "rows": _objects(result.table),
+        "headlines": _objects(result.headlines),
+        "warnings": _notes(result.warnings),
+        "notes": _notes(result.remarks),
+        "throughput": _objects(result.throughput),
+        "fleet": fleet
+        and {
+            "rows": _objects(fleet.table),
+            "unmeasured": [each.name for each in fleet.unmeasured],
+            "unmatched_cpus": fleet.strangers,
+        },
+        "shifts": _objects(result.across.shifts) if result.across else [],
+        "changes": list(map(asdict, result.changes)),
+        "confinement": list(map(asdict, confinements(result.trials, origins, comparison.order))),
+        "arms": [{key: arm[key] for key in ARM_KEYS} for each in origins for arm in each.arms],
+        "nodes": {host: node["facts"] for each in origins for host, node in each.nodes.items()},
     }
-    json.dump(document, out, indent=1, allow_nan=False)
-    out.write("\n")
+    return json.dumps(document, indent=1, allow_nan=False) + "\n"
+
+
+def _objects(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    cells = table.astype(object)
+    return cells.where(cells.notna() & ~cells.isin(["", np.inf, -np.inf]), None).to_dict("records")
+
+
+def _notes(notes: list[Note]) -> list[dict[str, str]]:
+    return [{"kind": note.kind, "text": note.text, "advice": note.advice} for note in notes]

@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from isal import igzip  # gzip, at several times the speed
+
 import heptare
 from heptare.node import store
 from heptare.node.errors import HeptareError, InputError
@@ -96,27 +98,24 @@ def _member(info: tarfile.TarInfo) -> tarfile.TarInfo | None:
 
 
 def _write(path: Path, prefix: Path, names: list[str], extras: dict[str, Path]) -> None:
-    say(f"Packing {', '.join(names)}. That takes a minute or two.")
+    say(f"Packing {', '.join(names)}. That can take a minute.")
     parts = {name: _files_with_path(prefix / name) for name in names}
     manifest = json.dumps({"prefix": str(prefix), "parts": parts}).encode()
     first = tarfile.TarInfo(f"{PACK_SOFTWARE}/{MANIFEST}")
     first.size, first.mtime = len(manifest), int(time.time())
-    failed = HeptareError(f"cannot write the pack into {path.parent}", "free some space there")
     try:
         with (
-            path.open("wb") as file,
-            subprocess.Popen(["gzip", "-1"], stdin=subprocess.PIPE, stdout=file) as gzip,
-            tarfile.open(fileobj=gzip.stdin, mode="w|", bufsize=1 << 16) as archive,
+            igzip.open(path, "wb", compresslevel=1) as file,  # type: ignore[no-untyped-call]
+            tarfile.TarFile(fileobj=file, mode="w", copybufsize=1 << 20) as archive,
         ):
             archive.addfile(first, io.BytesIO(manifest))
             for name in names:
                 archive.add(prefix / name, f"{PACK_SOFTWARE}/{name}", filter=_member)
             for name, source in extras.items():
                 archive.add(source, f"heptare/{name}", filter=_member)
-    except BrokenPipeError as error:
-        raise failed from error
-    if gzip.returncode != 0:
-        raise failed
+    except OSError as error:
+        error.filename = error.filename or path.parent
+        raise
 
 
 def packed_parts(path: Path) -> list[str]:

@@ -1,0 +1,97 @@
+"""What the trials record about the conditions under which they ran."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from heptare.analysis.checks.kinds import warning
+from heptare.analysis.comparison import Comparison
+from heptare.inputs.measurements import Note
+from heptare.inputs.metrics import WALL
+from heptare.node.messages import count, listed
+
+MOST_STEAL = 0.01
+MOST_OTHER_CPUS = 0.25
+LEAST_S = 2  # the kernel counts in ticks of 10 ms, so in less time a share is mostly rounding
+MOST_REASONS = 20
+
+
+def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
+    if stolen := _mean_above(trials, "steal_share", MOST_STEAL):
+        names = listed(f"{100 * share:.1f}% on {node}" for node, share in stolen.items())
+        yield warning("steal-time", f"CPU time was stolen: {names}.")
+    for kind, column, what in (
+        ("throttling", "throttle_events", "The CPUs were throttled"),
+        ("swapping", "swapped_pages", "The node swapped"),
+    ):
+        if len(hit := trials.loc[trials[column] > 0, "node"]):
+            yield warning(kind, f"{what} in {count(len(hit), 'trial')}, on {listed(hit.unique())}.")
+    # Beside any other arm, the runtime's own work would pass for another's.
+    bare = trials["arm"].isin([arms.design.baseline, arms.design.control])
+    if loaded := _mean_above(
+        trials[bare & (trials["isolation"] == "")], "other_cpus", MOST_OTHER_CPUS
+    ):
+        names = listed(f"{cpus:.1f} CPUs busy on {node}" for node, cpus in loaded.items())
+        yield warning("other-load", f"Something beside the workload kept {names}.")
+    if len(crowded := trials.loc[trials["crowded"], "slots"]):
+        text = f"From {count(crowded.min(), 'slot')} on, the copies outnumbered the CPUs."
+        yield warning("more-slots-than-cpus", text)
+
+
+def _mean_above(trials: pd.DataFrame, column: str, limit: float) -> dict[str, float]:
+    """The nodes on which the mean over time is."""
+    if WALL not in trials:
+        return {}
+    wall_s = trials[WALL].where(trials[column].notna())
+    total_s = wall_s.groupby(trials["node"]).sum()
+    means = (trials[column] * wall_s).groupby(trials["node"]).sum() / total_s
+    found = means[(means > limit) & (total_s >= LEAST_S)].sort_values(ascending=False)
+    return {str(node): float(mean) for node, mean in found.items()}
+
+
+def failed_trials(trials: pd.DataFrame) -> Iterator[Note]:
+    totals = trials["arm"].value_counts().to_dict()
+    failed = trials[trials["failure"] != ""].groupby(["arm", "failure"], sort=False)["log"]
+    texts = [
+        f"{size} of {count(totals[arm], 'trial')} of {arm} invalid: {failure}"
+        + (f" (see {log})" if log else "")
+        for arm, failure, size, log in failed.agg(["size", "first"]).reset_index().to_numpy()
+    ]
+    if len(texts) > MOST_REASONS:
+        texts[MOST_REASONS:] = [f"Likewise for {len(texts) - MOST_REASONS} more arms or reasons"]
+    if texts:
+        yield warning("failed-trials", ". ".join(texts) + ".")
+
+
+def mixed_hardware(trials: pd.DataFrame, scope: list[str]) -> Iterator[Note]:
+    cpus = [cpu for cpu in trials["node_type"].unique() if cpu]
+    if len(cpus) > 1 and not {"node", "node_type"} & set(scope):
+        yield warning("mixed-hardware", f"The nodes have {len(cpus)} CPU models: {listed(cpus)}.")
+
+
+def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
+    """What differs between the arms besides their isolation."""
+    if hosts := list(trials.loc[trials["emulated"], "node"].unique()):
+        text = f"The CPU of {listed(hosts)} is emulated, so there are no verdicts."
+        yield Note("emulated", text, "Measure on hardware.", first=True)
+    known = trials[(trials["failure"] == "") & (trials["image"] != "")]
+    known = known[["arm", "image", "speculation"]].drop_duplicates()
+    usual = known[known["arm"] == baseline]
+    if usual.empty:
+        return
+    for arm, image, _ in (
+        known[~known["image"].isin(usual["image"])].drop_duplicates("arm").to_numpy()
+    ):
+        yield Note(
+            "other-image",
+            f"{arm} has another image than {baseline} ({image}): its overhead is that of "
+            "isolation and userland together.",
+        )
+    odd = known[~known["speculation"].isin(usual["speculation"])]
+    for arm, _, flags in odd.drop_duplicates("arm").to_numpy():
+        yield Note(
+            "speculation",
+            f"{arm} ran with other speculation flags ({flags}) than {baseline} "
+            f"({usual['speculation'].iloc[0]}).",
+            "A seccomp filter can switch these mitigations on, which slows pure computation.",
+        )

@@ -1,0 +1,28 @@
+"""The closed set of warnings, each with its advice."""
+
+from heptare.inputs.measurements import Note
+
+LEVEL = 0.01  # of each kind's tests together
+ADVICE = {
+    "control-differs": "Distrust overheads of that size, and repeat the campaign on a quiet node.",
+    "drift": "Pairing takes a slow drift out, but unpaired arms and kernels take it for a cost. "
+    "Look for heat, another job or a cache that fills.",
+    "carry-over": "So no arm is within. Look for what that arm leaves running or cached, and "
+    "measure it in a campaign of its own.",
+    "outliers": "None is dropped, and with rare spikes an interval covers less than 95%. Find "
+    "their cause, or run more rounds.",
+    "steal-time": "The hypervisor ran other guests: measure on hardware, or on dedicated cores.",
+    "throttling": "Lift the job's CPU quota, or see to the node's cooling.",
+    "swapping": "Use fewer slots, or free some memory.",
+    "other-load": "Measure on a whole node that is otherwise idle.",
+    "more-slots-than-cpus": "Those rows show a crowded node, where a copy's launch also slows the "
+    "others.",
+    "failed-trials": "An arm with an invalid trial is never within: find the cause, and repeat.",
+    "too-few-rounds": "Repeat each at least five times; on several nodes, use five or more, or "
+    "see each with --by node.",
+    "mixed-hardware": "Pooled rows hold for this mix alone: see each with --by node-type.",
+}
+
+
+def warning(kind: str, text: str) -> Note:
+    return Note(kind, text, ADVICE[kind], first=kind == "control-differs")

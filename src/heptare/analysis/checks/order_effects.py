@@ -1,0 +1,105 @@
+"""What the order of the trials gives away: a control that differs, drift and carry-over."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from heptare.analysis.checks.kinds import LEVEL, warning
+from heptare.analysis.checks.residuals import centred, change
+from heptare.analysis.estimate import Samples, paired_difference
+from heptare.analysis.sides import NO_BLOCK, Codes, codes
+from heptare.inputs.measurements import Design, Note
+from heptare.node.messages import listed
+
+LEAST_DRIFT = 0.01
+LEAST_CARRY_OVER = 0.1  # of the budget
+
+
+def control(times: pd.DataFrame, design: Design) -> Iterator[Note]:
+    """One test, pooled over all blocks."""
+    paired = times[times["block"] != NO_BLOCK]
+    twin, baseline = (
+        paired[paired["arm"] == arm].groupby("block")["y"].mean()
+        for arm in (design.control, design.baseline)
+    )
+    ratios = (twin - baseline).dropna().to_numpy(float)
+    estimate = paired_difference(ratios, np.zeros_like(ratios))
+    if estimate.p_value() < LEVEL:
+        yield warning(
+            "control-differs",
+            f"{design.control} is {design.baseline} under another name, yet differs from it by "
+            f"{100 * np.expm1(estimate.value):+.2f}% (p = {estimate.p_value():.1g}).",
+        )
+
+
+def drift(times: pd.DataFrame) -> Iterator[Note]:
+    """A trend over each node's blocks, or over each arm's runs where there are no blocks."""
+    times = times[times["order"].notna()]
+    paired = (times["block"] != NO_BLOCK).to_numpy()
+    points = times.assign(
+        y=centred(times["y"].to_numpy(), times["cell"].to_numpy()),
+        own=np.where(paired, -1, codes(times, "arm")),
+        point=np.where(paired, times["block"], -1 - np.arange(len(times))),
+    )
+    means = points.groupby("point")[["y", "order"]].mean()
+    points = points.drop_duplicates("point").set_index("point").assign(**dict(means))
+    line = ["series", "workload", "kernel", "node", "own"]
+    lines, cells = codes(points, *line), codes(points, *line, "slots")
+    x, y = (centred(points[name].to_numpy(), cells) for name in ("order", "y"))
+    sums = pd.DataFrame({"xx": x * x, "xy": x * y, "yy": y * y}).groupby(lines).sum()
+    by_line = points.assign(cell=cells).groupby(lines)
+    freedom = by_line.size() - by_line["cell"].nunique() - 1
+    slope = (sums["xy"] / sums["xx"].where(sums["xx"] > 0)).where(freedom > 1)
+    error = np.sqrt((sums["yy"] - slope * sums["xy"]).clip(lower=1e-30) / freedom / sums["xx"])
+    total = slope * (by_line["order"].max() - by_line["order"].min())
+    p = 2 * stdtr(freedom, -(slope / error).abs())
+    found = total[(p * slope.count() < LEVEL) & (total.abs() >= LEAST_DRIFT)]
+    if len(found):
+        first = by_line[["workload", "node", "arm", "own"]].first()
+        worst = first.assign(by=found).loc[found.abs().sort_values(ascending=False).index]
+        texts = (_drifted(*row) for row in worst.to_numpy())
+        yield warning("drift", f"The times drifted: {listed(texts, 3)}.")
+
+
+def _drifted(workload: str, node: str, arm: str, own: int, by: float) -> str:
+    what = " ".join(filter(None, [arm if own >= 0 else "", workload])) or "the runs"
+    return f"{what}{f' on {node}' if node else ''} ended {change(by)}"
+
+
+def carry_over(times: pd.DataFrame, budget_pct: float) -> dict[str, Note]:
+    """By workload. Tests each arm as a predecessor, beside the effects of block and arm."""
+    times = times[(times["block"] != NO_BLOCK) & (times["previous_arm"] != "")]
+    tests = []
+    for workload, own in times.groupby("workload"):
+        groups = codes(own, "block"), codes(own, "cell")
+        layouts = own.groupby(["series", "kernel", "node", "slots"]).ngroups
+        freedom = len(own) - sum(int(each.max()) + 1 for each in groups) + layouts - 1
+        y = _within(own["y"].to_numpy(), groups)
+        for arm in own["previous_arm"].unique() if freedom > 1 else ():
+            x = _within((own["previous_arm"] == arm).to_numpy(float), groups)
+            if x @ x > 1e-6:
+                tests.append((*_tested(x, y, freedom), str(workload), arm))
+    found: dict[str, Note] = {}
+    for p, effect, workload, arm in sorted(tests):
+        if p * len(tests) < LEVEL and 100 * abs(effect) >= LEAST_CARRY_OVER * budget_pct:
+            what = f"Trials of {workload}" if workload else "Trials"
+            text = f"{what} that came after {arm} were {change(effect)} (p = {p:.1g})."
+            found.setdefault(workload, warning("carry-over", text))
+    return found
+
+
+def _within(values: Samples, groups: tuple[Codes, Codes]) -> Samples:
+    """Less the means of both groupings. One pass is exact unless trials are missing."""
+    for _ in range(3):
+        values = centred(centred(values, groups[0]), groups[1])
+    return values
+
+
+def _tested(x: Samples, y: Samples, freedom: int) -> tuple[float, float]:
+    """p and the slope. Arms differ in noise, so White's error holds where it is the larger."""
+    slope = float(x @ y / (x @ x))
+    squares = (y - slope * x) ** 2
+    variance = max(squares.sum() / (x @ x), len(x) * (x * x) @ squares / (x @ x) ** 2) / freedom
+    return float(2 * stdtr(freedom, -abs(slope) / np.sqrt(max(variance, 1e-30)))), slope

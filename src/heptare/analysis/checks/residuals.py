@@ -1,0 +1,36 @@
+"""The valid trials on a log scale, on which a slowdown is the same step for any job."""
+
+import numpy as np
+import pandas as pd
+
+from heptare.analysis.comparison import main_metrics
+from heptare.analysis.estimate import Samples
+from heptare.analysis.sides import Codes, codes
+from heptare.inputs.metrics import Metric
+
+KEPT = ["input", "series", "workload", "kernel", "node", "node_type", "arm", "slots"]
+
+
+def log_times(trials: pd.DataFrame, metrics: dict[str, dict[str, Metric]]) -> pd.DataFrame:
+    """`y` is each workload's main metric, with higher for worse; `cell` holds what should agree."""
+    mains = {workload: main_metrics(own)[0] for workload, own in metrics.items()}
+    y = np.full(len(trials), np.nan)
+    for name in set(mains.values()) & set(trials):
+        workloads = [workload for workload, main in mains.items() if main == name]
+        own = trials["workload"].isin(workloads) & (trials[name] > 0) & (trials["failure"] == "")
+        sign = -1 if metrics[workloads[0]][name].better == "higher" else 1
+        y[own] = sign * np.log(trials.loc[own, name])
+    times: pd.DataFrame = trials[[*KEPT, "block", "order", "previous_arm"]].assign(y=y)[
+        ~np.isnan(y)
+    ]
+    return times.assign(cell=codes(times, *(name for name in KEPT if name != "input")))
+
+
+def centred(values: Samples, groups: Codes) -> Samples:
+    """Less the mean of each group."""
+    sizes = np.maximum(np.bincount(groups), 1)
+    return np.asarray(values - (np.bincount(groups, values) / sizes)[groups])
+
+
+def change(log_ratio: float) -> str:
+    return f"{100 * abs(np.expm1(log_ratio)):.1f}% {'slower' if log_ratio > 0 else 'faster'}"

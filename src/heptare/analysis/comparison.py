@@ -1,0 +1,79 @@
+"""What is compared with what, and under which conditions."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from heptare.inputs.measurements import USUAL_BASELINES, Design
+from heptare.inputs.metrics import WALL, Metric
+from heptare.node.errors import InputError
+from heptare.plan.suggestion import nearest
+
+USUAL_BUDGET_PCT = 2.0
+PROJECTED = "projected_s"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    varied: str  # the column of the trials whose values are compared: arm, kernel or input
+    references: dict[str, str]  # for each workload, the value that the others are compared with
+    order: list[str]  # of those values in the table
+    budget_pct: float
+    metrics: dict[str, dict[str, Metric]]  # those that each workload has
+    headlines: dict[str, list[str]]  # the metrics that answer for each workload
+    design: Design
+    scope: list[str] = field(default_factory=list)  # further columns that split the table
+    sloped: frozenset[str] = frozenset()  # workloads whose projection rests on two sizes
+    never_within: dict[tuple[str, str], str] = field(default_factory=dict)  # by workload and arm
+
+    @property
+    def fixed(self) -> list[str]:
+        """The columns that are the same on both sides, besides the slot count."""
+        return [name for name in (*self.scope, "workload", "kernel", "arm") if name != self.varied]
+
+
+def chosen(name: str, names: list[str], what: str) -> str:
+    """`name` as the input spells it."""
+    same = [each for each in names if each.casefold() == name.strip().casefold()]
+    if name in names or len(same) == 1:
+        return name if name in names else same[0]
+    raise InputError(f'there is no {what} "{name}"', nearest(name, names[:200]))
+
+
+def arms_of(trials: pd.DataFrame, design: Design, baseline: str | None) -> list[str]:
+    """The baseline first: the one that was asked for, the plan's, native, or the first."""
+    arms = list(dict.fromkeys([*design.arms, *trials["arm"].unique()]))
+    usual = [arm for name in USUAL_BASELINES for arm in arms if arm.casefold() == name]
+    first = chosen(baseline, arms, "arm") if baseline else design.baseline or [*usual, *arms][0]
+    return sorted(arms, key=first.__ne__)
+
+
+def baselines(trials: pd.DataFrame, arms: list[str], design: Design) -> dict[str, str]:
+    """A workload none of whose arms ever met the baseline, as in a scan, has its own first arm."""
+    present: dict[str, set[str]] = {}
+    for workload, arm in trials[["workload", "arm"]].drop_duplicates().to_numpy():
+        present.setdefault(workload, set()).add(arm)
+    met = set(design.arms).union(*(own for own in present.values() if arms[0] in own))
+    place = {arm: at for at, arm in enumerate(arms)}
+    return {
+        workload: arms[0] if own & met or len(own) < 2 else min(own, key=place.__getitem__)
+        for workload, own in present.items()
+    }
+
+
+def metrics_by_workload(
+    trials: pd.DataFrame, metrics: dict[str, Metric]
+) -> dict[str, dict[str, Metric]]:
+    """One with no value at all still gets its rows, to show that."""
+    counts = trials.groupby("workload", sort=False)[[m for m in metrics if m in trials]].count()
+    return {
+        str(workload): {str(name): metrics[str(name)] for name, n in own.items() if n}
+        or {WALL: Metric("s")}
+        for workload, own in counts.to_dict("index").items()
+    }
+
+
+def main_metrics(metrics: dict[str, Metric]) -> list[str]:
+    """The time, or without one all that can be better or worse."""
+    directed = [name for name, metric in metrics.items() if metric.better]
+    return [WALL] if WALL in metrics else directed or list(metrics)

@@ -1,0 +1,42 @@
+"""The rows that answer the question, and what stands in the way of a yes."""
+
+import pandas as pd
+
+from heptare.analysis.comparison import Comparison
+from heptare.analysis.table import COLUMNS, column_for
+
+NOT_MEASURED = "not measured"
+
+
+def headlines(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
+    """The table's headline rows, and an empty one for each that should be there and is not."""
+    varied = column_for(comparison.varied)
+    keys = [*map(column_for, comparison.fixed), "metric", "unit", "slots", "versus"]
+    answering = table[table["arm"] != comparison.design.control]
+    everywhere = set(answering[varied])
+    never = [name for name in comparison.order if name not in everywhere]
+    expected = answering.groupby("workload")[varied].unique()
+    rows = []
+    for key, group in _fullest(answering, comparison).groupby(keys, sort=False):
+        labels = dict(zip(keys, key, strict=True))
+        own = {row[varied]: row for row in group.to_dict("records")}
+        wanted = {*expected[str(labels["workload"])], *never}
+        wanted -= {labels["versus"], comparison.design.control}
+        absent = {"n": 0, "invalid": 0, "withheld": NOT_MEASURED}
+        absent |= dict.fromkeys(COLUMNS[-3:], "") | labels
+        rows += [own.get(n, absent | {varied: n}) for n in comparison.order if n in wanted]
+    found = pd.DataFrame(rows, columns=COLUMNS).assign(headline=True, compares=varied)
+    return found.astype(table.dtypes.to_dict())
+
+
+def _fullest(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
+    """With the baseline's rows, which may be the only ones there."""
+    answers = [
+        metric in comparison.headlines[workload]
+        for workload, metric in zip(table["workload"], table["metric"], strict=True)
+    ]
+    table = table[pd.Series(answers, table.index, bool)]
+    fixed = [table[column_for(name)] for name in comparison.fixed]
+    slots = pd.to_numeric(table["slots"], errors="coerce")
+    has_headline = table["headline"].groupby([*fixed, slots.fillna(0)]).transform("any")
+    return table[has_headline | (slots == slots.groupby(fixed).transform("max"))]

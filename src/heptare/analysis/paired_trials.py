@@ -1,0 +1,31 @@
+"""Each valid trial beside the baseline's of its block, for analyses outside heptare."""
+
+import numpy as np
+import pandas as pd
+
+from heptare.analysis.comparison import Comparison
+from heptare.analysis.sides import NO_BLOCK
+
+LABELS = ["workload", "kernel", "arm", "slots", "node", "node_type", "later_stage"]
+
+
+def paired_trials(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
+    """The baseline is paired with itself. `round` numbers the rounds of all inputs from 1."""
+    metrics = list({name: 0 for own in arms.metrics.values() for name in own if name in trials})
+    versus = trials["workload"].astype(object).map(arms.references)
+    is_baseline = trials["arm"].astype(object) == versus
+    valid = trials["failure"] == ""
+    in_block = trials["block"] != NO_BLOCK
+    baseline = trials.loc[is_baseline & in_block, metrics].where(valid, axis=0)
+    baseline = baseline.groupby(trials["block"]).mean(skipna=False).dropna(how="all")
+    apart = trials["arm"].isin(arms.design.apart) | versus.isin(arms.design.apart)
+    own = trials[valid & trials["block"].isin(baseline.index) & (is_baseline | ~apart)]
+    paired = own[LABELS].assign(
+        campaign=own["input"] if "input" in arms.scope else "",
+        versus=versus[own.index],
+        round=np.asarray(own["round_code"] + 1),
+        **{name: own[name] for name in metrics},
+        **{f"baseline_{name}": own["block"].map(baseline[name]).astype(float) for name in metrics},
+    )
+    place = {arm: at for at, arm in enumerate(arms.order)}
+    return paired.sort_values("arm", key=lambda arm: arm.astype(object).map(place), kind="stable")

@@ -1,0 +1,129 @@
+"""From the input and the user's choices to the comparisons that are to be made."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import pandas as pd
+
+from heptare.analysis import comparison
+from heptare.analysis.comparison import PROJECTED, Comparison
+from heptare.analysis.projection import DERIVED, Slope, with_derived
+from heptare.analysis.sides import with_codes
+from heptare.analysis.verdicts import INVALID
+from heptare.inputs.limits import check_cell_count
+from heptare.inputs.measurements import Measurements, Note, text_column
+from heptare.node.errors import InputError
+from heptare.node.messages import listed
+from heptare.node.spec import NodeType
+
+Compare = Literal["arm", "kernel", "campaign"]
+By = Literal["node", "node-type"]
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What is None is the plan's choice, or else the usual one."""
+
+    baseline: str | None = None
+    budget_pct: float | None = None
+    compare: Compare = "arm"
+    by: By | None = None
+    job_hours: float | None = None
+    fleet: list[NodeType] | None = None
+    baseline_kernel: str | None = None
+
+
+def prepared(
+    measurements: Measurements, choices: Choices
+) -> tuple[pd.DataFrame, Comparison, list[Slope], list[Note]]:
+    """The trials with codes and derived metrics, and the comparison of their arms."""
+    trials = measurements.trials
+    notes: list[Note] = []
+    design = replace(
+        measurements.design,
+        job_hours=choices.job_hours or measurements.design.job_hours,
+        fleet=choices.fleet or measurements.design.fleet,
+    )
+    scope = _scope(trials, choices)
+    if choices.compare == "campaign":  # a new release is what it is there to show
+        trials = trials.assign(series=_joined(trials, "input", "series"))
+    else:
+        trials, notes = _with_releases_apart(trials)
+    check_cell_count(trials, [*scope, "workload", "kernel", "arm", "slots"])
+    arms = comparison.arms_of(trials, design, choices.baseline)
+    baselines = comparison.baselines(trials, arms, design)
+    trials, slopes = with_derived(with_codes(trials), baselines, design.job_hours)
+    metrics = comparison.metrics_by_workload(trials, measurements.metrics | DERIVED)
+    if choices.job_hours and not any(PROJECTED in own for own in metrics.values()):
+        text = "No projection: that takes two sizes in the same rounds, or the event loop's time."
+        notes.append(Note("no-projection", text))
+
+    headlines = {workload: comparison.main_metrics(own) for workload, own in metrics.items()}
+    never = {(workload, arm): INVALID for workload in metrics for arm in design.failed_warmup}
+    for slope in slopes:
+        headlines |= {name: [PROJECTED] if name == slope.long else [] for name in slope.family}
+        failed = (trials["workload"] == slope.short) & (trials["failure"] != "")
+        never |= {(slope.long, arm): INVALID for arm in trials.loc[failed, "arm"].unique()}
+    budget_pct = choices.budget_pct or design.budget_pct or comparison.USUAL_BUDGET_PCT
+    sloped = frozenset(slope.long for slope in slopes)
+    made = Comparison(
+        "arm", baselines, arms, budget_pct, metrics, headlines, design, scope, sloped, never
+    )
+    return trials, made, slopes, notes
+
+
+def across(
+    given: pd.DataFrame, trials: pd.DataFrame, arms: Comparison, choices: Choices
+) -> Comparison | None:
+    """Of campaigns if asked. Of kernels if asked, or if the input names several."""
+    if choices.compare == "campaign":
+        varied, scope, order = "input", arms.scope[1:], list(given["input"].cat.categories)
+        order = [name for name in order if (given["input"] == name).any()]
+    elif choices.compare == "kernel" or choices.baseline_kernel or given["kernel"].nunique() > 1:
+        varied, scope = "kernel", arms.scope
+        order = [
+            name for name in trials["kernel"].cat.categories if (trials["kernel"] == name).any()
+        ]
+        if choices.baseline_kernel:
+            order.sort(key=comparison.chosen(choices.baseline_kernel, order, "kernel").__ne__)
+    else:
+        return None
+    if len(order) < 2:
+        fix = (
+            "name the old and the new one: heptare analyze --compare campaign OLD NEW"
+            if varied == "input"
+            else "give a table a column kernel, or name campaigns that ran on other releases; "
+            "for two campaigns on one release, use --compare campaign"
+        )
+        what = "campaign" if varied == "input" else "kernel"
+        raise InputError(f"there is only one {what}, and so nothing to compare it with", fix)
+    references = dict.fromkeys(arms.references, order[0])
+    return replace(arms, varied=varied, references=references, order=order, scope=scope)
+
+
+def _scope(trials: pd.DataFrame, choices: Choices) -> list[str]:
+    scope = ["input"] if choices.compare == "campaign" else []
+    if choices.by:
+        scope.append(column := choices.by.replace("-", "_"))
+        if (trials[column] == "").all():
+            fix = f"leave out --by, or give the table a column {column}"
+            raise InputError(f"the input names no {column.replace('_', ' ')}", fix)
+    return scope
+
+
+def _joined(trials: pd.DataFrame, *columns: str) -> "pd.Categorical[str]":
+    groups = trials.groupby(list(columns), sort=False)
+    names = [" ".join(key).strip() for key in groups.size().index]
+    return text_column(pd.Series(names, dtype=object))[groups.ngroup().to_numpy()]
+
+
+def _with_releases_apart(trials: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
+    known = trials["release"].where(trials["release"] != "")
+    mixed = known.groupby(trials["kernel"]).transform("nunique") > 1
+    if not mixed.any():
+        return trials, []
+    releases = text_column(trials["release"].astype(object).where(mixed, ""))
+    kernel = _joined(trials.assign(release=releases), "kernel", "release")
+    names = listed(known[mixed].dropna().unique())
+    text = f"Kernel releases are never pooled, so {names} stand apart."
+    return trials.assign(kernel=kernel), [Note("releases", text)]

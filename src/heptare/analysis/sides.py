@@ -1,0 +1,106 @@
+"""Trials as arrays of codes, which are quick to split and to match."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from heptare.analysis.estimate import Samples
+
+Codes = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+NO_BLOCK = -1
+
+
+@dataclass(frozen=True)
+class Side:
+    """Some trials, in the order of their blocks."""
+
+    row: Codes  # in the table of trials
+    block: Codes
+    round: Codes
+    load: Codes
+    node: Codes
+    boot: Codes
+    later_stage: Mask
+    value: Samples  # NaN for a trial that is invalid, or lacks the metric
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __getitem__(self, chosen: Codes | Mask) -> Self:
+        return replace(self, **{f.name: getattr(self, f.name)[chosen] for f in fields(self)})
+
+    def measuring(self, values: Samples) -> Self:
+        """`values` has one for each row of the table of trials."""
+        return replace(self, value=values[self.row])
+
+    @property
+    def valid(self) -> Self:
+        missing = np.isnan(self.value)
+        return self[~missing] if missing.any() else self
+
+
+def codes(trials: pd.DataFrame, *columns: str) -> Codes:
+    """Numbers the combinations in the order in which they first appear, faster than `ngroup`."""
+    combined, span = np.zeros(len(trials), np.int64), 1
+    for column in (trials[name] for name in columns):
+        is_text = isinstance(column.dtype, pd.CategoricalDtype)
+        own = column.cat.codes.to_numpy() if is_text else pd.factorize(column)[0]
+        if (width := int(own.max(initial=0)) + 1) == 1:
+            continue
+        if span * width >= 1 << 62:
+            combined, span = pd.factorize(combined)[0], len(trials)
+        combined, span = combined * width + own, span * width
+    return pd.factorize(combined)[0]
+
+
+def blocks(trials: pd.DataFrame) -> Codes:
+    own = codes(trials, "workload", "kernel", "series", "node", "round", "load")
+    return np.where(trials["round"] == "", NO_BLOCK, own)
+
+
+def with_codes(trials: pd.DataFrame) -> pd.DataFrame:
+    """Sorted by the new column `block`. A trial with no round is the n-th of its cell."""
+    trials = trials.assign(block=blocks(trials))
+    rounds = codes(trials, "series", "round")
+    if (unpaired := trials["block"] == NO_BLOCK).any():
+        cell = ["workload", "kernel", "arm", "slots", "node", "failure"]
+        rounds = np.where(unpaired, len(trials) + trials.groupby(cell).cumcount(), rounds)
+    trials = trials.assign(round_code=rounds)
+    if trials["block"].is_monotonic_increasing:
+        return trials
+    return trials.sort_values("block", kind="stable", ignore_index=True)
+
+
+def all_of(trials: pd.DataFrame) -> Side:
+    return Side(
+        np.arange(len(trials)),
+        trials["block"].to_numpy(),
+        trials["round_code"].to_numpy(),
+        codes(trials, "load"),
+        codes(trials, "node", "node_type"),
+        codes(trials, "node", "boot"),
+        trials["later_stage"].to_numpy(),
+        np.full(len(trials), np.nan),
+    )
+
+
+def valid_values(trials: pd.DataFrame, metric: str) -> Samples:
+    if metric not in trials:
+        return np.full(len(trials), np.nan)
+    return np.where(trials["failure"] == "", trials[metric], np.nan)
+
+
+def means_by(groups: Codes, *values: Samples) -> tuple[Codes, list[Samples]]:
+    """The different groups in the order of their first appearance, and the means of each."""
+    dense, names = pd.factorize(groups)
+    sizes = np.bincount(dense)
+    return names, [np.bincount(dense, each) / sizes for each in values]
+
+
+def varies(*groups: Codes) -> bool:
+    together = np.concatenate(groups)
+    return bool(len(together) and together.min() != together.max())

@@ -1,0 +1,104 @@
+"""`heptare.load` and `heptare.overhead`: what `heptare analyze` gives, as DataFrames."""
+
+import logging
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Literal, get_args
+
+import pandas as pd
+
+from heptare.analysis.result import analyze
+from heptare.analysis.setting import By, Choices, Compare
+from heptare.inputs import frames
+from heptare.inputs.files import parse_input
+from heptare.inputs.measurements import Measurements, Note
+from heptare.inputs.reading import read_inputs
+from heptare.node.errors import InputError
+
+PathLike = str | os.PathLike[str]
+Mark = Literal[".", ","]
+
+log = logging.getLogger("heptare")
+
+
+def load(*inputs: PathLike | Sequence[PathLike], decimal: Mark | None = None) -> pd.DataFrame:
+    """One row per trial, invalid ones included, from whatever `heptare analyze` reads.
+
+    An input may be "NAME=FILE". `decimal` settles numbers such as 4,406. Notes on the input are
+    logged, and kept in `attrs["notes"]`. Input that cannot be used raises `heptare.InputError`.
+    """
+    measurements = _read(inputs, decimal, apart=False)
+    trials = frames.as_frame(measurements)
+    trials.attrs["notes"] = _told(measurements.notes)
+    return trials
+
+
+def overhead(
+    *inputs: pd.DataFrame | PathLike | Sequence[PathLike],
+    baseline: str | None = None,
+    budget_pct: float | None = None,
+    compare: Compare = "arm",
+    by: By | None = None,
+    job_hours: float | None = None,
+    baseline_kernel: str | None = None,
+    decimal: Mark | None = None,
+) -> pd.DataFrame:
+    """The table of `heptare analyze --format csv`, whose options these are.
+
+    Takes what `load` takes, or DataFrames: some or all of `load`'s rows, or columns as in a CSV.
+    Warnings are logged and kept in `attrs["warnings"]`, and notes in `attrs["notes"]`.
+    """
+    _check_among("compare", compare, get_args(Compare))
+    _check_among("by", by, (None, *get_args(By)))
+    for name, value in (("budget_pct", budget_pct), ("job_hours", job_hours)):
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"{name} cannot be {value}", "give a number above 0")
+    apart = compare == "campaign"
+    given = [each for each in inputs if isinstance(each, pd.DataFrame)]
+    paths = [each for each in inputs if not isinstance(each, pd.DataFrame)]
+    if given and paths:
+        raise InputError("DataFrames and paths are mixed", "pass the paths to heptare.load first")
+    measurements = (
+        frames.read_frames(given, apart=apart) if given else _read(paths, decimal, apart=apart)
+    )
+    if measurements.trials.empty:
+        raise InputError("there are no trials", "check the input, and any filter on it")
+    _told(measurements.notes)
+    choices = Choices(baseline, budget_pct, compare, by, job_hours, None, baseline_kernel)
+    result = analyze(measurements, choices)
+    result.table.attrs = {
+        "warnings": _told(result.warnings),
+        "notes": list(map(_plain, result.notes)),
+    }
+    return result.table
+
+
+def _read(
+    inputs: Sequence[PathLike | Sequence[PathLike]], decimal: Mark | None, *, apart: bool
+) -> Measurements:
+    _check_among("decimal", decimal, (None, *get_args(Mark)))
+    paths = [
+        p for each in inputs for p in ([each] if isinstance(each, str | os.PathLike) else each)
+    ]
+    if not paths:
+        raise InputError("there is no input", "name a campaign, a file or a folder")
+    return read_inputs(list(map(parse_input, paths)), decimal, apart=apart)
+
+
+def _check_among(name: str, value: object, allowed: tuple[object, ...]) -> None:
+    if value not in allowed:
+        raise InputError(
+            f"{name} cannot be {value!r}", f"use one of {', '.join(map(repr, allowed))}"
+        )
+
+
+def _plain(note: Note) -> dict[str, str]:
+    return {key: value for key, value in asdict(note).items() if key != "first"}
+
+
+def _told(notes: list[Note]) -> list[dict[str, str]]:
+    for note in notes:
+        log.warning("%s", note)
+    return list(map(_plain, notes))

@@ -1,0 +1,76 @@
+"""Where a result goes, and how the command ends."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from heptare import report
+from heptare.analysis.gate import obstacles
+from heptare.analysis.result import Result
+from heptare.campaign.folder import check_not_part_of
+from heptare.inputs.measurements import Measurements
+from heptare.node.errors import HeptareError, InputError
+from heptare.node.messages import listed, say
+
+FOR_PROGRAMS = ("csv", "json", "root")
+MOST_OBSTACLES = 20
+
+
+def check_destination(form: str, output: Path | None) -> None:
+    if form == "root" and not output and sys.stdout.isatty():
+        raise InputError("a ROOT file is not for a terminal", "add --output campaign.root")
+    if output and not output.parent.is_dir():
+        raise InputError(
+            f"there is no folder {output.parent}", "make it, or choose another --output"
+        )
+
+
+def check_not_an_input(output: Path | None, inputs: list[Path]) -> None:
+    for path in inputs if output and output.exists() else ():
+        assert output
+        if path.is_dir():
+            check_not_part_of(path, output)
+        elif output.samefile(path):
+            raise InputError(f"{output} is one of the inputs", "choose another --output")
+
+
+def check_some_trials(measurements: Measurements, inputs: Sequence[str]) -> None:
+    if measurements.trials.empty:
+        for note in measurements.notes:
+            say(f"note: {note}")
+        cause = f"{listed(inputs)} has no finished block"
+        raise HeptareError(cause, "see with `heptare status` where they stand")
+
+
+def write(result: Result, form: str, output: Path | None, plots: Path | None) -> None:
+    if form in FOR_PROGRAMS or output:
+        for lead, notes in (("warning", result.warnings), ("note", result.notes)):
+            for note in notes:
+                say(f"{lead}: {note}")
+    if output:
+        output.write_bytes(report.render(result, form))
+    elif form == "table" and sys.stdout.isatty():
+        from heptare.report import terminal
+
+        sys.stdout.write(terminal.render(result, colour="NO_COLOR" not in os.environ))
+    else:
+        sys.stdout.buffer.write(report.render(result, form))
+    sys.stdout.flush()
+    if plots:
+        from heptare.report.plots import write_all
+
+        names = write_all(result, plots)
+        say(f"Wrote {listed(names)} to {plots}." if names else "There is nothing to plot.")
+
+
+def check_verdicts(result: Result, *, gate: bool) -> None:
+    if (result.trials["failure"] != "").all():
+        raise HeptareError(
+            "no trial is valid, so there are no timings", "see the warning's reasons"
+        )
+    if gate and (found := list(obstacles(result))):
+        if len(found) > MOST_OBSTACLES:
+            found[MOST_OBSTACLES:] = [f"and {len(found) - MOST_OBSTACLES} more"]
+        say("\n  ".join(["gate: not every headline verdict is within", *found]))
+        sys.exit(HeptareError.exit_status)

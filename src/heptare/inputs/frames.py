@@ -1,0 +1,82 @@
+"""Trials as a DataFrame in a user's hands, and back."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import pandas as pd
+
+from heptare.inputs.measurements import (
+    TRIAL_COLUMNS,
+    Design,
+    Measurements,
+    as_trials,
+    constant_column,
+)
+from heptare.inputs.merging import merged
+from heptare.inputs.metrics import Metric, metric_named
+from heptare.inputs.recognition import read_runs
+from heptare.inputs.runs import Runs, measurements_of
+from heptare.inputs.source import Source
+from heptare.node.errors import InputError
+from heptare.node.spec import NodeType
+
+FIRST = ["workload", "kernel", "arm", "slots", "round", "node", "failure"]
+# Without these, rounds of different inputs would be paired, or a trial taken for a valid one.
+OURS = {"arm", "failure", "series", "load"}
+
+
+def as_frame(measurements: Measurements) -> pd.DataFrame:
+    """`attrs` carries the plan's choices, as plain data that any file format can store."""
+    trials, metrics = measurements.trials, measurements.metrics
+    frame = trials[[*FIRST, *metrics, *(name for name in TRIAL_COLUMNS if name not in FIRST)]]
+    frame = frame.astype({name: str for name, blank in TRIAL_COLUMNS.items() if blank == ""})
+    frame.loc[frame["failure"] != "", list(metrics)] = float("nan")
+    frame.attrs = {
+        "design": asdict(measurements.design),
+        "metrics": {name: asdict(metric) for name, metric in metrics.items()},
+    }
+    return frame
+
+
+def read_frames(frames: list[pd.DataFrame], *, apart: bool) -> Measurements:
+    parts = []
+    for number, frame in enumerate(frames, 1):
+        label = f"DataFrame {number}"
+        part = _loaded(frame, label) if set(frame) >= OURS else _as_table(frame, label, apart=apart)
+        if apart and len(frames) > 1:
+            part = replace(
+                part, trials=part.trials.assign(input=constant_column(label, len(part.trials)))
+            )
+        parts.append(part)
+    return merged(parts, apart=apart)
+
+
+def _loaded(frame: pd.DataFrame, label: str) -> Measurements:
+    known = {name: Metric(**each) for name, each in frame.attrs.get("metrics", {}).items()}
+    metrics = {
+        str(name): metric
+        for name in frame
+        if name not in TRIAL_COLUMNS and (metric := known.get(name) or metric_named(str(name)))
+    }
+    try:
+        trials = as_trials(
+            frame[[name for name in frame if name in TRIAL_COLUMNS or name in metrics]]
+        )
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{label}: {error}", "keep slots and the metrics numbers") from error
+    design = Design(**frame.attrs.get("design", {}))
+    kept = set(trials["arm"].unique())
+    design = replace(
+        design,
+        arms=[arm for arm in design.arms if arm in kept],
+        baseline=design.baseline if design.baseline in kept else None,
+        fleet=[NodeType(**each) for each in frame.attrs.get("design", {}).get("fleet", [])],
+    )
+    return Measurements(trials, metrics, design)
+
+
+def _as_table(frame: pd.DataFrame, label: str, *, apart: bool) -> Measurements:
+    """By the rules of a CSV, so that both give the same."""
+    source = Source(Path(label), frame.to_csv(index=any(frame.index.names)), decimal=".")
+    runs = Runs(source.path, label, None, label, read_runs(source), source.notes)
+    return measurements_of([runs], apart=apart)

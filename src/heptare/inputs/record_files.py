@@ -1,0 +1,144 @@
+"""Reads a campaign's record files; a large campaign's on several CPUs.
+
+A block counts once: from the first attempt that finished it with all its trials readable.
+"""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import defaultdict
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from heptare.inputs.limits import check_trial_count
+from heptare.inputs.measurements import joined
+from heptare.inputs.metrics import Metric
+from heptare.inputs.trial_records import Trial, TrialTable, decode
+from heptare.node.errors import HeptareError, InputError
+from heptare.node.records import Record, lines_of, record_in
+from heptare.node.spec import Campaign
+
+BYTES_A_PROCESS = 64 << 20
+MOST_PROCESSES = 4
+
+
+@dataclass
+class Records:
+    trials: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the blocks, in their order
+    blocks: dict[str, int] = field(default_factory=dict)  # how many trials each has
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    trials_seen: int = 0
+    damage: list[str] = field(default_factory=list)
+    others: dict[tuple[str, str, str], Record] = field(default_factory=dict)
+
+    def latest(self, kind: str) -> list[Record]:
+        """For each host and arm."""
+        return [record for key, record in self.others.items() if key[0] == kind]
+
+
+class _Reader:
+    def __init__(self, campaign: Campaign) -> None:
+        self.records, self.table, self._id = Records(), TrialTable(campaign), campaign.id
+        self.rows: list[int] = []
+
+    def read(self, path: Path) -> None:
+        blocks, damage = self.records.blocks, self.records.damage
+        pending: dict[str, list[int]] = defaultdict(list)
+        self._node = ("", "", sys.maxsize)
+        for number, line in enumerate(lines_of(path, damage.append), 1):
+            try:
+                record = decode(line)
+            except (ValueError, RecursionError):
+                self._read_other(line, path, number)
+                continue
+            if record.campaign != self._id:
+                damage.append(f"{path} belongs to another campaign, skipped")
+                return
+            if isinstance(record, Trial):
+                pending[record.block].append(self.table.add(record, line, self._node))
+                continue
+            rows = pending.pop(record.block, [])
+            if len(rows) == record.trials and record.block not in blocks:
+                blocks[record.block] = len(rows)
+                self.rows += rows
+                check_trial_count(len(self.rows), path)
+
+    def _read_other(self, line: bytes, path: Path, number: int) -> None:
+        record = record_in(line, path, number, self.records.damage.append)
+        if not record or record["campaign"] != self._id:
+            return
+        if (kind := record["kind"]) in ("trial", "finished"):
+            self.records.damage.append(f"{path}, line {number}: not a whole record, skipped")
+            return
+        self.records.others[kind, record["host"], record.get("arm", "")] = record
+        if kind == "node":
+            facts = record["facts"]
+            self._node = facts["cpu"], facts["kernel_release"], facts["usable_cpus"]
+
+
+def _read_share(campaign: Campaign, paths: list[Path]) -> Records:
+    reader, where = _Reader(campaign), Path()
+    try:
+        for where in paths:
+            reader.read(where)
+        where = where.parent
+        reader.records.trials = reader.table.frame(reader.rows)
+    except (KeyError, TypeError, AttributeError, ZeroDivisionError) as error:
+        raise InputError(
+            f"{where} holds a record that heptare did not write ({error!r})",
+            "restore the file from a copy, or move it out of the campaign",
+        ) from error
+    reader.records.metrics, reader.records.trials_seen = reader.table.metrics, reader.table.length
+    return reader.records
+
+
+def read_files(campaign: Campaign, paths: list[Path]) -> Records:
+    if len(shares := _shares(paths)) < 2:
+        return _read_share(campaign, paths)
+    # Unlike spawn, fork does not run the script of a user of the API again.
+    with ProcessPoolExecutor(
+        len(shares), multiprocessing.get_context("fork"), _end_quietly
+    ) as pool:
+        try:
+            return _merged(list(pool.map(_read_share, itertools.repeat(campaign), shares)))
+        except BrokenExecutor as error:
+            cause = "a process that read the records was killed"
+            raise HeptareError(cause, "see that 1.5 GB of memory is free") from error
+
+
+def _end_quietly() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _shares(paths: list[Path]) -> list[list[Path]]:
+    """Runs of files, of about equal size."""
+    ends = np.cumsum([0, *(path.stat().st_size for path in paths)])
+    number = min(MOST_PROCESSES, len(os.sched_getaffinity(0)), ends[-1] // BYTES_A_PROCESS)
+    if number < 2 or threading.active_count() > 1 or multiprocessing.current_process().daemon:
+        return [paths]
+    cuts = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], number + 1)[:-1]))
+    return [
+        paths[start:end] for start, end in itertools.pairwise([*cuts, len(paths)]) if start < end
+    ]
+
+
+def _merged(shares: list[Records]) -> Records:
+    whole, parts = Records(), []
+    for share in shares:
+        new = np.array([block not in whole.blocks for block in share.blocks], bool)
+        parts.append(share.trials[np.repeat(new, list(share.blocks.values()))])
+        whole.blocks = share.blocks | whole.blocks
+        whole.metrics |= share.metrics
+        whole.trials_seen += share.trials_seen
+        whole.damage += share.damage
+        whole.others |= share.others
+    whole.trials = joined(parts).reset_index(drop=True)
+    return whole

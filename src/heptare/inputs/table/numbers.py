@@ -1,0 +1,126 @@
+"""Cells to numbers. Where a cell can be read in two ways, the other cells decide, or the user."""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterable
+
+from heptare.inputs.durations import CLOCK, clock_s
+from heptare.inputs.source import Source
+from heptare.inputs.table.units import Unit, factor_between, unit_of
+
+BLANK = re.compile(r"|[-\u2013\u2014]+|n/?a|#n/a|nan|null|none", re.IGNORECASE)
+FAILED = re.compile(
+    r"fail\w*|error|time[d -]*out|kill\w*|crash\w*|abort\w*|cancel\w*|dnf|oom", re.IGNORECASE
+)
+AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 4,406
+PLAIN = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+GROUPED = re.compile(r"[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
+WITH_UNIT = re.compile(r"(.*?\d) ?([^\W\d_][^\s\d]*)")
+MINUTES_AND_SECONDS = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:(\d+(?:[.,]\d+)?) ?s)?")
+LARGEST = 1e18
+
+
+class BadNumberError(ValueError):
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause)
+        self.fix = fix
+
+
+def _bare(cell: str) -> tuple[str, str]:
+    """The number and its unit. What follows a ± is not a run, and gives no interval."""
+    cell = re.split(r" ?(?:\u00b1|\+/?-)", cell)[0] or cell
+    found = WITH_UNIT.fullmatch(cell)
+    return (found[1], found[2]) if found else (cell, "")
+
+
+def _sure_mark(number: str) -> str | None:
+    """The decimal mark that a number can only have."""
+    if AMBIGUOUS.fullmatch(number):
+        return None
+    if grouped := GROUPED.fullmatch(number):
+        return grouped[2] or {".": ",", ",": "."}.get(grouped[1])
+    return next((mark for mark in ".," if mark in number and PLAIN.fullmatch(number)), None)
+
+
+class Numbers:
+    """Reads the cells of one table."""
+
+    def __init__(self, source: Source, separator: str, cells: Iterable[str]) -> None:
+        self._source, self._separator = source, separator
+        self._marks: set[str | None] = set()
+        self._has_hundreds = self._has_hours = False
+        for cell in cells:
+            if "." in self._marks and len(cell) > 7 and cell.replace(".", "", 1).isdigit():
+                continue  # it can add nothing, and a large table is made of such
+            number = _bare(cell)[0]
+            self._marks.add(_sure_mark(number))
+            self._has_hundreds |= len(number) == 3 and number.isdigit()
+            self._has_hours |= number.count(":") == 2
+        self._marks.discard(None)
+
+    def value(self, cell: str, unit: Unit, ending: str) -> float:
+        """In the unit of `ending`, where a bare number is in `unit`. NaN for no value."""
+        if len(cell) > 7 and not self._source.decimal:
+            with contextlib.suppress(ValueError):
+                if 0 <= (plain := float(cell)) <= LARGEST and "_" not in cell:
+                    return plain * (factor_between(unit, ending) or math.nan)
+        if BLANK.fullmatch(cell) or FAILED.fullmatch(cell):
+            return math.nan
+        number, word = _bare(cell)
+        given: Unit | None
+        if CLOCK.fullmatch(number) and word in ("", "h", "min"):
+            amount, given = self._clock_s(number), Unit("s")
+        elif (parts := MINUTES_AND_SECONDS.fullmatch(cell)) and parts.groups().count(None) < 2:
+            hours, minutes, seconds = (float(p.replace(",", ".")) for p in parts.groups("0"))
+            amount, given = 3600 * hours + 60 * minutes + seconds, Unit("s")
+        else:
+            amount, given = self._number(number), unit_of(word) if word else unit
+        factor = given and factor_between(given, ending)
+        if not factor:
+            raise BadNumberError("is not in the column's unit", "give the column one kind of value")
+        return amount * factor
+
+    def _clock_s(self, text: str) -> float:
+        if re.fullmatch(r"\d+:\d\d", text) and not self._has_hours:
+            raise BadNumberError(
+                "may be hours and minutes, or minutes and seconds", "write h:mm:ss, or seconds"
+            )
+        try:
+            return clock_s(text)
+        except ValueError:
+            raise BadNumberError("is not a duration", "write h:mm:ss, or seconds") from None
+
+    def _number(self, text: str) -> float:
+        if not (PLAIN.fullmatch(text) or GROUPED.fullmatch(text)):
+            cause = "is below zero" if re.match(r"[-\u2212]\d", text) else "is not a number"
+            raise BadNumberError(cause, 'write a time, or "failed" for a run that failed')
+        mark = self._unsure_mark(text) if AMBIGUOUS.fullmatch(text) else _sure_mark(text)
+        if mark and self._source.decimal not in (None, mark):
+            raise BadNumberError("has another decimal mark than --decimal says", "correct either")
+        digits = re.sub(r"[ '\u2019]" + {".": "|,", ",": r"|\.", None: ""}[mark], "", text)
+        if (value := float(digits.replace(",", "."))) > LARGEST:
+            raise BadNumberError("is too large", "correct it")
+        return value
+
+    def _unsure_mark(self, text: str) -> str:
+        own = "," if "," in text else "."
+        if self._source.decimal:
+            return self._source.decimal
+        if len(self._marks) == 1:
+            return str(*self._marks)
+        if own == "." and self._separator not in ";\t":
+            return own
+        # Spreadsheets separate with semicolons where the comma is the decimal mark.
+        if self._marks or self._has_hundreds or (own == ",") != (self._separator == ";"):
+            raise BadNumberError(
+                f"may be {text.replace(',', '.')} or {re.sub(r'[.,]', '', text)}",
+                "say which the decimal mark is, with --decimal point or --decimal comma",
+            )
+        self._marks.add(own)
+        if self._separator == ";":
+            advice = "If it marks thousands, pass --decimal point."
+            self._source.note(
+                "assumed", f'the "{own}" in {text} is taken as a decimal mark', advice
+            )
+        return own

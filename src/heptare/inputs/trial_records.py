@@ -1,0 +1,164 @@
+"""Trial records to a table, quickly and in little memory: a campaign may have a million."""
+
+import json
+import math
+import operator
+from array import array
+from collections.abc import Callable
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+from msgspec.structs import astuple
+
+from heptare.inputs.checksums import COPIES_DIFFER
+from heptare.inputs.measurements import as_trials, text_column
+from heptare.inputs.metrics import WALL, Metric
+from heptare.node.records import RECORD_FORMAT
+from heptare.node.spec import Campaign
+
+SECCOMP_MODES = {"0": "off", "1": "strict", "2": "filter"}
+LABELS: tuple[str, ...] = (
+    "workload",
+    "size",
+    "arm",
+    "slots",
+    "load",
+    "image",
+    "previous_arm",
+    "failure",
+    "log",
+)
+LABELS += ("host", "boot_id", "emulated")
+Known = Annotated[int, msgspec.Meta(le=RECORD_FORMAT)]
+
+
+class Values(msgspec.Struct, gc=False):
+    values: list[float]
+
+
+class Counters(msgspec.Struct, frozen=True, gc=False):
+    elapsed_s: float = math.nan
+    busy_s: float = math.nan
+    steal_s: float = math.nan
+    throttle_events: float = math.nan
+    swapped_pages: float = math.nan
+
+
+class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
+    """The keys that are read. Others cost almost nothing, and Raw ones are parsed once a value."""
+
+    format: Known
+    campaign: str
+    host: str
+    emulated: bool
+    time: datetime
+    block: str
+    round: int
+    workload: str
+    arm: str
+    slots: int
+    load: str
+    image: str
+    previous_arm: str | None
+    failure: str | None
+    log: str | None
+    checksums: msgspec.Raw
+    isolation: msgspec.Raw
+    inside: msgspec.Raw
+    metrics: dict[str, Values]
+    size: str | None = None
+    boot_id: str | None = None
+    counters: Counters = Counters()
+
+
+class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):
+    format: Known
+    campaign: str
+    block: str
+    trials: int
+
+
+# Raises msgspec.DecodeError for any other line.
+decode: Callable[[bytes], Trial | Finished] = msgspec.json.Decoder(Trial | Finished).decode
+_labels_of = operator.attrgetter(*LABELS)
+
+
+class TrialTable:
+    """All that repeats from trial to trial is kept once, as a context, and numbers in arrays."""
+
+    def __init__(self, campaign: Campaign) -> None:
+        self.metrics = {WALL: Metric("s")}
+        self.length = 0
+        self._campaign = campaign
+        self._contexts: dict[tuple[Any, ...], int] = {}
+        self._numbers = array("d")
+        self._means: dict[tuple[str, ...], array[float]] = {}  # by the metrics that a trial has
+
+    def add(self, trial: Trial, line: bytes, node: tuple[str, str, int]) -> int:
+        """Returns the trial's row. `node` is its CPU, kernel release and number of CPUs."""
+        raw = b"[%b,%b,%b]" % (trial.checksums, trial.isolation, trial.inside)
+        number = self._contexts.setdefault((_labels_of(trial), raw, node), len(self._contexts))
+        metrics, row = trial.metrics, self.length
+        if (flat := self._means.get(names := tuple(metrics))) is None:
+            flat = self._means[names] = array("d")
+            for name, each in json.loads(line)["metrics"].items():
+                self.metrics[name] = Metric(each["unit"], each.get("better", "lower"))
+        flat.append(row)
+        flat.fromlist([sum(each.values) / len(each.values) for each in metrics.values()])
+        self._numbers.fromlist(
+            [number, trial.round, trial.time.timestamp(), *astuple(trial.counters)]
+        )
+        self.length = row + 1
+        return row
+
+    def frame(self, rows: list[int]) -> pd.DataFrame:
+        width = 3 + len(Counters.__struct_fields__)
+        numbers = np.array(self._numbers).reshape(-1, width)[rows].T
+        context, rounds, order, elapsed_s, busy_s, steal_s, throttled, swapped = numbers
+        contexts = as_trials([self._labels(each) for each in self._contexts])
+        trials = contexts.take(context.astype(int)).reset_index(drop=True)
+        columns = {name: np.full(self.length, np.nan) for name in self.metrics}
+        for names, flat in self._means.items():
+            own, *means = np.frombuffer(flat).reshape(-1, len(names) + 1).T
+            for name, values in zip(names, means, strict=True):
+                columns[name][own.astype(int)] = values
+        metrics = {name: values[rows] for name, values in columns.items()}
+        own_s = trials["slots"].to_numpy() * metrics.get("cpu_s", np.nan)
+        return trials.assign(
+            round=text_column(rounds.astype(int)),
+            later_stage=rounds > self._campaign.rounds if self._campaign.max_rounds else False,
+            order=order,
+            steal_share=pd.Series(steal_s) / (busy_s + steal_s),
+            other_cpus=pd.Series(busy_s - own_s) / elapsed_s,
+            throttle_events=throttled,
+            swapped_pages=swapped,
+            **metrics,
+        )
+
+    def _labels(self, context: tuple[Any, ...]) -> dict[str, Any]:
+        own, raw, (cpu, release, cpus) = context
+        labels = dict(zip(LABELS, own, strict=True))
+        checksums, isolation, inside = json.loads(raw)
+        workload = {each.name: each for each in self._campaign.workloads}[labels["workload"]]
+        facts = {
+            "series": self._campaign.id,
+            "family": workload.family,
+            "node": labels.pop("host"),
+            "node_type": cpu,
+            "release": release,
+            "boot": labels.pop("boot_id"),
+            "crowded": labels["slots"] * workload.cpus_per_slot > cpus,
+            "failure": labels["failure"] or (COPIES_DIFFER if len(set(checksums)) > 1 else ""),
+            "checksum": min(checksums, default=""),
+            "isolation": " ".join(isolation),
+            "seccomp": SECCOMP_MODES.get(inside.get("seccomp")),
+            "capabilities": inside.get("capabilities"),
+            "lsm": inside.get("lsm"),
+            "speculation": "store bypass: {}; indirect branch: {}".format(
+                inside.get("store_bypass", "unknown"), inside.get("indirect_branch", "unknown")
+            ),
+        }
+        return labels | facts

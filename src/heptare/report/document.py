@@ -1,0 +1,67 @@
+"""What a report for people is made of. All text is plain: each format escapes it in its own way."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    tone: Literal["plain", "answer", "alarm"] = "plain"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: list[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    word: str  # empty where there is none
+    remark: str
+
+    @property
+    def tail(self) -> str:
+        return f", {self.remark}" if self.word and self.remark else self.remark
+
+    def __str__(self) -> str:
+        return self.word + self.tail
+
+
+Cells = list[str | Verdict]
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: list[str]
+    figures: list[bool]  # for each column: figures stand on the right, and are never wrapped
+    groups: list[list[Cells]]  # of rows
+
+
+@dataclass(frozen=True)
+class Command:
+    whole: str
+    short: str  # for a terminal
+
+
+@dataclass(frozen=True)
+class Plot:
+    """The place of one of `plots.PLOTS`, in a format that can show it."""
+
+    name: str
+    heading: str = ""
+
+
+Part = Heading | Paragraph | Bullets | Table | Command | Plot
+
+
+def table(labels: list[str], figures: list[str], texts: list[str], *groups: list[Cells]) -> Table:
+    """With the headers of its left, middle and right columns."""
+    headers = [*labels, *figures, *texts]
+    kinds = [False] * len(labels) + [True] * len(figures) + [False] * len(texts)
+    return Table(headers, kinds, list(groups))

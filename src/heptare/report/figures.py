@@ -1,0 +1,74 @@
+"""Numbers and verdicts as people read them. What does not apply is empty."""
+
+import math
+
+import pandas as pd
+
+from heptare.analysis import verdicts
+from heptare.analysis.headlines import NOT_MEASURED
+from heptare.analysis.table import Row
+from heptare.node.messages import count
+from heptare.report.document import Cells, Verdict
+
+MANY = 100  # beyond this, a forecast of further rounds is too rough to print
+JUDGEMENT = ["overhead", "95% interval"]
+
+
+def number(value: float) -> str:
+    """To four digits, or to all that stand before the point."""
+    if not 1e-6 <= abs(value) < 1e12:
+        return f"{value:.4g}"
+    return f"{value:.{max(3 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def amount(value: float, unit: str) -> str:
+    if math.isnan(value):
+        return ""
+    if unit == "s" and 0 < value < 1:
+        return f"{number(value * 1e3)} ms"
+    if unit.startswith("bytes"):
+        return f"{number(value / 1e6)} MB{unit.removeprefix('bytes')}"
+    return number(value) + {"score": "", "1/s": "/s"}.get(unit, f" {unit}")
+
+
+def percent(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:+z.{2 if abs(value) < 1000 else 0}f}%"
+
+
+def interval(low: float, high: float) -> str:
+    return "" if math.isnan(low) else f"{percent(low)} to {percent(high)}"
+
+
+def with_margin(value: float, margin: float) -> str:
+    """To as many digits as half the interval's width warrants."""
+    digits = 0 if margin >= 3 or abs(value) >= 1000 else 2 if 0 < margin < 0.1 else 1
+    return f"{value:+z.{digits}f}" + ("" if math.isnan(margin) else f" +/-{margin:.{digits}f}")
+
+
+def judgement(row: Row) -> Cells:
+    """The overhead, its interval and the verdict."""
+    word = row["verdict"] if isinstance(row["verdict"], str) else ""
+    span = interval(row["ci_low_pct"], row["ci_high_pct"])
+    return [percent(row["overhead_pct"]), span, Verdict(word, _remark(row))]
+
+
+def _remark(row: Row) -> str:
+    unit, more, withheld = row["replicated_by"], row["more_needed"], row["withheld"]
+    unit = "run" if unit == "round" and pd.isna(row["pairs"]) else unit
+    if row["invalid"]:
+        return f"{row['invalid']} invalid" if row["n"] else "no figure: no valid trial"
+    if withheld == NOT_MEASURED:
+        return NOT_MEASURED
+    if pd.isna(row["overhead_pct"]):
+        if pd.notna(row["difference"]):
+            return "no figure: divides by 0"
+        return "no figure: no valid pair" if pd.notna(unit) else "nothing to compare with"
+    if pd.isna(row["ci_low_pct"]) and withheld != verdicts.EMULATED:
+        return f"none from one {unit}"
+    if pd.notna(withheld):
+        return withheld if pd.notna(row["verdict"]) else f"none: {withheld}"
+    if pd.isna(more):
+        return ""
+    return "needs " + (
+        f"~{count(more, f'more {unit}')}" if more <= MANY else f"over {MANY} {unit}s"
+    )

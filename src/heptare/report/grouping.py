@@ -1,0 +1,47 @@
+"""Splits a table by the labels that vary in it, and names the parts."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from heptare.analysis.table import POOLED
+
+WHERE = ("campaign", "node_type", "node", "kernel")
+WORDS = {"kernel": "{} kernel", "campaign": "in {}", "node": "on {}", "node_type": "on {}"}
+
+
+def varying(rows: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    return [name for name in columns if name in rows and rows[name].nunique() > 1]
+
+
+def split(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each part, with words for those of `columns` that vary."""
+    if not (keys := varying(rows, columns)):
+        yield from [("", rows)] * (not rows.empty)
+        return
+    for values, part in rows.groupby(keys, sort=False):
+        labels = zip(keys, values, strict=True)
+        yield phrase(*(WORDS.get(key, "{}").format(v) for key, v in labels if v)), part
+
+
+def phrase(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def header(column: str) -> str:
+    return column.replace("_", " ")
+
+
+def single_loads(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["slots"] != POOLED].astype({"slots": int})
+
+
+def at_fullest(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = single_loads(rows)
+    return rows.loc[rows["slots"].eq(rows["slots"].max())]
+
+
+def of_metrics(rows: pd.DataFrame, metrics: dict[str, list[str]]) -> pd.DataFrame:
+    """`metrics` are by workload."""
+    pairs = zip(rows["workload"], rows["metric"], strict=True)
+    return rows[pd.Series([metric in metrics[w] for w, metric in pairs], rows.index, bool)]

@@ -1,0 +1,82 @@
+"""The plots, for the HTML report and as files."""
+
+import contextlib
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from heptare.analysis.result import Result
+from heptare.report.plots import forest, phases, slots, trials
+
+# Each plot's caption, and what draws it unless the input has nothing for it.
+PLOTS: dict[str, tuple[str, Callable[[Result], Figure | None]]] = {
+    "overheads": (
+        "Overheads at the fullest load, with 95% intervals, against the budget.",
+        forest.draw,
+    ),
+    "time": ("Time per job against slots.", slots.time),
+    "overhead-by-slots": ("Overhead against slots, with 95% intervals.", slots.overhead),
+    "throughput": (
+        "A node's throughput against slots. A ring marks where scaling stops.",
+        slots.throughput,
+    ),
+    "phases": (
+        "The phases of a job at the fullest load, and what each arm adds to them.",
+        phases.draw,
+    ),
+    "trials": (
+        "All trials in time order, against the baseline's mean at their slot count.",
+        trials.draw,
+    ),
+}
+STYLE = {
+    "text.parse_math": False,  # a $ in a name is a $
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "figure.constrained_layout.use": True,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "heptare",
+    "savefig.dpi": 150,
+}
+
+
+@contextlib.contextmanager
+def _styled() -> Iterator[None]:
+    """Whatever the user's matplotlibrc says."""
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def figures(result: Result) -> Iterator[tuple[str, Figure]]:
+    for name, (_, draw) in PLOTS.items():
+        with _styled():
+            figure = draw(result)
+        if figure:
+            yield name, figure
+
+
+def saved(figure: Figure, ending: str) -> bytes:
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    with _styled():
+        figure.savefig(out := io.BytesIO(), format=ending, metadata=undated.get(ending))
+    return out.getvalue()
+
+
+def write_all(result: Result, folder: Path) -> list[str]:
+    """Returns the names of those that could be drawn."""
+    folder.mkdir(parents=True, exist_ok=True)
+    names = []
+    for name, figure in figures(result):
+        names.append(name)
+        for ending in ("pdf", "png"):
+            (folder / f"{name}.{ending}").write_bytes(saved(figure, ending))
+    return names

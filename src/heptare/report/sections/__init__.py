@@ -1,0 +1,27 @@
+"""The report for people: the answer first, and the evidence under it."""
+
+from collections.abc import Iterator
+
+from heptare.analysis.result import Result
+from heptare.report.document import Bullets, Heading, Paragraph, Part, Plot
+from heptare.report.sections import across, answer, arms, costs, fleet, nodes, overheads, scaling
+
+TITLE = "heptare: what job isolation costs"
+
+
+def parts(result: Result, *, node_facts: bool = True) -> Iterator[Part]:
+    yield from (Paragraph(f"WARNING: {note}", "alarm") for note in result.remarks if note.first)
+    yield from answer.parts(result)
+    yield from fleet.parts(result)
+    tables = [overheads.parts(result), across.parts(result)]
+    for each in tables if result.table is result.arms else tables[::-1]:
+        yield from each
+    yield from costs.parts(result)
+    yield from scaling.parts(result)
+    yield from arms.parts(result)
+    yield Plot("trials", "The trials in time order")
+    if node_facts:
+        yield from nodes.parts(result)
+    for title, notes in (("Warnings", result.warnings), ("Notes", result.notes)):
+        if later := [str(note) for note in notes if not note.first]:
+            yield from (Heading(title), Bullets(later))

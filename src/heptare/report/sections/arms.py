@@ -1,0 +1,53 @@
+"""What each arm buys: how it was started, and the isolation that was seen from inside."""
+
+import shlex
+from collections.abc import Iterator
+
+from heptare.analysis.confinement import Confinement, confinements
+from heptare.analysis.result import Result
+from heptare.inputs.files import printable
+from heptare.node.messages import count
+from heptare.report.document import Cells, Command, Heading, Paragraph, Part, table
+
+LEGEND = (
+    "As seen from inside. rootfs is a root file system of its own; mnt, pid, user, net, ipc, uts "
+    "and cgroup are namespaces. caps counts the workload's effective capabilities."
+)
+MOST_NAMED = 20
+
+
+def parts(result: Result) -> Iterator[Part]:
+    found = confinements(result.trials, result.measurements.origins, result.comparison.order)
+    found = [each for each in found if each.arm != result.comparison.design.control]
+    if not found:
+        return
+    yield from (Heading("What each arm buys"), Paragraph(LEGEND))
+    headers = ["arm", "runtime", "isolation", "seccomp", "caps", "LSM label"]
+    yield table(headers, [], [], [_line(each) for each in found])
+    for each in (each for each in found if each.command):
+        kept = each.capabilities or []
+        has = f" keeps the capabilities {', '.join(kept)}. It" * (0 < len(kept) <= MOST_NAMED)
+        yield Paragraph(f"{each.arm}{has} was started on {each.nodes[0]} as:")
+        yield Command(printable(shlex.join(each.command)), printable(_folded(each.command)))
+
+
+def _line(each: Confinement) -> Cells:
+    how = ", ".join(filter(None, [each.runtime, each.privilege, each.storage]))
+    capabilities = "" if each.capabilities is None else str(len(each.capabilities))
+    isolation = " ".join(each.isolation) or "none"
+    return [each.arm, how, isolation, each.seccomp, capabilities, each.lsm or "none"]
+
+
+def _folded(command: list[str]) -> str:
+    """Without the read-only binds, of which an arm has dozens."""
+    binds = [
+        at
+        for at, word in enumerate(command[:-1])
+        if word == "--mount" and command[at + 1].endswith(",ro")
+    ]
+    words = [shlex.quote(word) for word in command]
+    for at in binds:
+        words[at : at + 2] = ["", ""]
+    if binds:
+        words[binds[0]] = f"[{count(len(binds), 'read-only mount')}: see --format md]"
+    return " ".join(filter(None, words))

@@ -1,0 +1,128 @@
+"""Where each arm's cost comes from, and what it means for a long job."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from heptare.analysis.comparison import PROJECTED
+from heptare.analysis.result import Result
+from heptare.analysis.table import Row
+from heptare.inputs.metrics import WALL
+from heptare.node.messages import count
+from heptare.report import grouping
+from heptare.report.document import Cells, Heading, Paragraph, Part, Plot, table
+from heptare.report.figures import JUDGEMENT, amount, interval, judgement, percent, with_margin
+
+SHORT_JOB_S = 600  # below this, a container's launch is a visible share of the time
+FIXED = {"launch_s": "launch", "init_s": "init", "teardown_s": "teardown", "fixed_s": "fixed cost"}
+NO_MARK = " This workload marks no end of its init, so all of its own time counts as event loop."
+
+ByArm = dict[str, dict[str, Row]]  # and then by metric
+
+
+def parts(result: Result) -> Iterator[Part]:
+    metrics = result.comparison.metrics
+    phased = [
+        name for name, own in metrics.items() if WALL in own and {"loop_s", PROJECTED} & set(own)
+    ]
+    arms = result.arms[result.arms["workload"].isin(phased)]
+    for where, own in grouping.split(arms, ["workload", *grouping.WHERE]):
+        rows = grouping.at_fullest(own)
+        by_arm: ByArm = {
+            str(arm): {row["metric"]: row for row in group.to_dict("records")}
+            for arm, group in rows[rows["difference"].notna()].groupby("arm", sort=False)
+        }
+        place = grouping.phrase(f"at {count(rows['slots'].iloc[0], 'slot')}", where)
+        if with_loop := {arm: each for arm, each in by_arm.items() if "loop_s" in each}:
+            yield Heading(f"Where the cost comes from, {place}")
+            yield from _phases(with_loop, rows["versus"].iloc[0])
+        workload = rows["workload"].iloc[0]
+        if by_arm and workload in result.comparison.sloped:
+            yield from _along_slope(result, own, where)
+        elif with_loop and not any(workload in slope.family for slope in result.slopes):
+            baseline = rows[(rows["metric"] == WALL) & (rows["arm"] == rows["versus"])]
+            yield from _extrapolated(result, with_loop, baseline["mean"].iloc[0])
+    yield Plot("phases")
+
+
+def _phases(by_arm: ByArm, baseline: str) -> Iterator[Part]:
+    phases = [name for name in FIXED if any(name in metrics for metrics in by_arm.values())]
+    yield Paragraph(
+        f"A job pays the fixed cost once: launch, init and teardown, in ms more than {baseline}. "
+        "Only its event loop grows with its length. +/- is the 95% interval."
+        + NO_MARK
+        * ("init_s" not in phases)
+    )
+    figures = [*(f"{FIXED[name]} ms" for name in phases), "event loop %"]
+    yield table(["arm"], figures, [], [_phase_line(*each, phases) for each in by_arm.items()])
+
+
+def _phase_line(arm: str, metrics: dict[str, Row], phases: list[str]) -> Cells:
+    def in_ms(row: Row) -> str:
+        return with_margin(
+            row["difference"] * 1e3, (row["difference_high"] - row["difference"]) * 1e3
+        )
+
+    loop = metrics["loop_s"]
+    half = percent(loop["ci_high_pct"] - loop["overhead_pct"]).replace("+", " +/-")
+    fixed = [in_ms(metrics[name]) if name in metrics else "" for name in phases]
+    return [arm, *fixed, percent(loop["overhead_pct"]) + half]
+
+
+def _along_slope(result: Result, rows: pd.DataFrame, where: str) -> Iterator[Part]:
+    slope = next(each for each in result.slopes if each.long == rows["workload"].iloc[0])
+    hours = result.comparison.design.job_hours
+    yield Heading(grouping.phrase(f"What that means for a job of {hours:g} h", where))
+    yield Paragraph(
+        f"Along the line from {slope.short} to {slope.long}, round by round. A cost that is paid "
+        "once does not tilt that line, so this projection gets a verdict."
+    )
+    own = rows[(rows["metric"] == PROJECTED) & (rows["arm"] != rows["versus"])]
+    groups = (
+        [
+            [str(slots) * (not at), row["arm"], *judgement(row)]
+            for at, row in enumerate(cell.to_dict("records"))
+        ]
+        for slots, cell in own.groupby("slots", sort=False)
+    )
+    yield table(["slots", "arm"], JUDGEMENT, ["verdict"], *groups)
+
+
+def _extrapolated(result: Result, by_arm: ByArm, trial_s: float) -> Iterator[Part]:
+    design = result.comparison.design
+    short = (
+        f"These jobs lasted {amount(trial_s, 's')}, so the fixed cost weighs far more in the "
+        "verdicts above than it would in a job of hours. "
+    ) * bool(trial_s < SHORT_JOB_S)
+    projected = {arm: metrics[PROJECTED] for arm, metrics in by_arm.items() if PROJECTED in metrics}
+    if not (hours := design.job_hours):
+        advice = "Set job_hours in the plan, or pass --job-hours, to see what it means for one."
+        yield from [Paragraph(short + advice)] * bool(short)
+        return
+    if not projected:
+        yield Paragraph(f"{short}The event loop is too short to be stretched to {hours:g} h.")
+        return
+    yield Heading(f"What that means for a job of {hours:g} h")
+    yield Paragraph(
+        f"{short}Here the event loop is stretched to {hours:g} h. That is an extrapolation, so it "
+        "gets no verdict: that takes two sizes of one workload."
+    )
+    lines: list[Cells] = [
+        [
+            arm,
+            f"{100 * by_arm[arm]['fixed_s']['difference'] / (hours * 3600):+z.4f}%",
+            percent(row["overhead_pct"]),
+            interval(row["ci_low_pct"], row["ci_high_pct"]),
+        ]
+        for arm, row in projected.items()
+    ]
+    yield table(["arm"], ["from the fixed cost", "with the event loop", "95% interval"], [], lines)
+    control = projected.get(design.control or "")
+    if control and control["versus"] == design.baseline:
+        noise_pct = max(-control["ci_low_pct"], control["ci_high_pct"])
+        if noise_pct > result.comparison.budget_pct:
+            yield Paragraph(
+                f"{design.control} costs nothing, yet its interval reaches {noise_pct:.1f}%. So "
+                "this run cannot tell a smaller cost or gain in the event loop from noise. That "
+                "takes longer jobs, more rounds or a quieter node."
+            )

@@ -1,0 +1,73 @@
+"""The capacity that the site would lose."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from heptare.analysis.comparison import PROJECTED
+from heptare.analysis.fleet import FleetCost
+from heptare.analysis.result import Result
+from heptare.analysis.table import POOLED, Row
+from heptare.node.messages import count, listed
+from heptare.report import grouping
+from heptare.report.document import Cells, Heading, Paragraph, Part, table
+from heptare.report.figures import percent, with_margin
+
+
+def parts(result: Result) -> Iterator[Part]:
+    if not (cost := result.fleet):
+        return
+    yield Heading("What the fleet would lose")
+    rows = cost.table
+    if len(cost.measured) == 1:
+        rows = rows[rows["node_type"] != POOLED]
+    yield Paragraph(" ".join([*_basis(result, rows), *_reach(cost)]))
+    if not rows.empty:
+        labels = [*grouping.varying(rows, ["workload", "campaign", "kernel"]), "arm"]
+        labels += grouping.varying(rows, ["versus"])
+        groups = (
+            [_line(row, labels) for row in own.to_dict("records")]
+            for _, own in rows.groupby(labels if len(cost.measured) > 1 else "compares", sort=False)
+        )
+        yield table(
+            [*labels, "node type"], ["nodes", "overhead", "HS23 lost", "nodes lost"], [], *groups
+        )
+
+
+def _basis(result: Result, rows: pd.DataFrame) -> Iterator[str]:
+    if rows.empty:
+        return
+    yield "At the fullest load; + is a loss, and +/- the 95% interval."
+    hours = result.comparison.design.job_hours
+    if (rows["metric"] == PROJECTED).any():
+        yield f"The jobs are projected to {hours:g} h."
+    if (rows["metric"] != PROJECTED).any():
+        yield "It holds for jobs as long as those that were timed."
+    if reasons := list(rows["withheld"].dropna().unique()):
+        yield f"Take it with care: {listed(reasons)}."
+
+
+def _reach(cost: FleetCost) -> Iterator[str]:
+    if cost.measured:
+        names = listed(f"{count(n, 'node')} of {name}" for name, n in cost.measured.items())
+        yield f"Measured: {names}."
+    if missing := cost.unmeasured:
+        share = sum(t.nodes * t.hs23 for t in missing) / sum(t.nodes * t.hs23 for t in cost.fleet)
+        names = listed(
+            (f"{each.name} ({count(each.nodes, 'node')})" for each in missing), len(missing)
+        )
+        yield f"Not measured, and so not counted: {names}, with {share:.0%} of the fleet's HS23."
+    if cost.strangers:
+        yield f"No type in [fleet] matches {listed(cost.strangers)}."
+
+
+def _line(row: Row, labels: list[str]) -> Cells:
+    losses = (with_margin(row[name], row[f"{name}_margin"]) for name in ("lost_hs23", "lost_nodes"))
+    kind = "all measured" if row["node_type"] == POOLED else row["node_type"]
+    return [
+        *(row[n] for n in labels),
+        kind,
+        str(row["nodes"]),
+        percent(row["overhead_pct"]),
+        *losses,
+    ]

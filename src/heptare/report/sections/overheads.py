@@ -1,0 +1,86 @@
+"""Each arm against the baseline, by slot count, with the verdicts."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from heptare.analysis.comparison import main_metrics
+from heptare.analysis.result import Result
+from heptare.analysis.table import Row
+from heptare.inputs.metrics import WALL
+from heptare.node.messages import count, listed
+from heptare.report import grouping
+from heptare.report.document import Cells, Heading, Paragraph, Part, Verdict, table
+from heptare.report.figures import JUDGEMENT, amount, judgement
+
+
+def main_rows(result: Result, rows: pd.DataFrame) -> pd.DataFrame:
+    metrics = result.comparison.metrics
+    return grouping.of_metrics(rows, {name: main_metrics(own) for name, own in metrics.items()})
+
+
+def parts(result: Result) -> Iterator[Part]:
+    rows = main_rows(result, result.arms)
+    # Microbenchmarks come by the dozen, each at one slot count: they share a table.
+    apart = rows["workload"].nunique() <= 3 or rows.groupby("workload")["slots"].nunique().max() > 1
+    tables = (
+        (where, own)
+        for _, each in grouping.split(rows, ["workload"] if apart else [])
+        for where, own in grouping.split(each, grouping.WHERE)
+    )
+    for number, (where, own) in enumerate(tables):
+        yield Heading(_title(result, own, where))
+        if not number:
+            yield Paragraph(_legend(result, rows))
+        labels = grouping.varying(own, ["workload", "metric"])
+        groups = (
+            [
+                _line(row, [*labels, "slots"], first=not at)
+                for at, row in enumerate(cell.to_dict("records"))
+            ]
+            for _, cell in own.groupby(["workload", "metric", "slots"], sort=False)
+        )
+        yield table([*labels, "slots", "arm"], ["n", "mean", *JUDGEMENT], ["verdict"], *groups)
+
+
+def _title(result: Result, rows: pd.DataFrame, where: str) -> str:
+    origins, workloads = result.measurements.origins, list(rows["workload"].unique())
+    sizes = {w.size for each in origins for w in each.campaign.workloads if [w.name] == workloads}
+    title = (workloads[0] if len(workloads) == 1 else "") or "Each arm"
+    title += f" ({sizes.pop()})" if len(sizes) == 1 and None not in sizes else ""
+    if where or not origins:
+        return grouping.phrase(title, where)
+    hosts = result.trials["node"].unique()
+    kinds = {
+        f"{facts['cpu']}, {count(facts['usable_cpus'], 'CPU')}, Linux {facts['kernel_release']}"
+        for facts in (
+            node["facts"] for each in origins for h, node in each.nodes.items() if h in hosts
+        )
+    }
+    done, planned = (
+        sum(each.finished_blocks for each in origins),
+        sum(each.planned_blocks for each in origins),
+    )
+    part = f" (so far {done} of {planned} blocks)" if done < planned else ""
+    place = hosts[0] if len(hosts) == 1 else count(len(hosts), "node")
+    return f"{title} on {place}: {'; '.join(sorted(kinds))}{part}"
+
+
+def _legend(result: Result, rows: pd.DataFrame) -> str:
+    design = result.comparison.design
+    what = "Time per job" if set(rows["metric"]) == {WALL} else "Each metric"
+    return (
+        f"{what} against {listed(rows['versus'].unique(), 3)}; + is slower. slots is the number of "
+        "jobs at once, and n counts valid trials. The verdict says whether the whole interval is "
+        f"within or over the budget of {result.comparison.budget_pct:g}%."
+    ) + (
+        f" {design.control} is {design.baseline} again, and shows the noise." * bool(design.control)
+    )
+
+
+def _line(row: Row, labels: list[str], *, first: bool) -> Cells:
+    own = judgement(row)
+    if row["arm"] == row["versus"]:
+        own = ["baseline", "", own[2] if row["invalid"] else Verdict("", "")]
+    names = [str(row[name]) * first for name in labels]
+    return [*names, row["arm"], str(row["n"]), amount(row["mean"], row["unit"]), *own]

@@ -1,0 +1,79 @@
+"""The report for a terminal, within 100 columns."""
+
+import io
+import textwrap
+
+from rich import box
+from rich import table as rich_table
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from heptare.analysis.result import Result
+from heptare.report import sections
+from heptare.report.document import Bullets, Command, Heading, Paragraph, Plot, Table, Verdict
+
+WIDTH = 100
+RULE_UNDER_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
+STYLES = {"within": "green", "over": "red", "undecided": "yellow"}
+STYLES |= {"answer": "bold", "alarm": "bold red"}
+LONGEST_HEADER = 20  # over figures: an arm's name may stand there
+
+
+def render(result: Result, *, colour: bool = False) -> str:
+    out = io.StringIO()
+    console = Console(
+        file=out, width=WIDTH, force_terminal=colour, highlight=False, markup=False, emoji=False
+    )
+    joined = True
+    for part in sections.parts(result, node_facts=False):
+        if isinstance(part, Plot):
+            continue
+        if not joined and not isinstance(part, Command):
+            console.print()
+        console.print(_shown(part))
+        joined = isinstance(part, Heading)
+    return "\n".join(line.rstrip() for line in out.getvalue().splitlines()) + "\n"
+
+
+def _shown(part: Heading | Paragraph | Bullets | Command | Table) -> RenderableType:
+    match part:
+        case Heading():
+            return Text(part.text, "bold")
+        case Paragraph():
+            return Text(_wrapped(part.text, "", ""), STYLES.get(part.tone, ""))
+        case Bullets():
+            return Text("\n".join(_wrapped(item, "- ", "  ") for item in part.items))
+        case Command():
+            return Text(_wrapped(part.short, "    ", "    "))
+        case Table():
+            return _table(part)
+
+
+def _wrapped(text: str, first: str, later: str) -> str:
+    return textwrap.fill(
+        text, WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+    )
+
+
+def _table(table: Table) -> rich_table.Table:
+    made = rich_table.Table(
+        box=RULE_UNDER_HEADER, show_edge=False, padding=(0, 0, 0, 1), header_style=""
+    )
+    for header, figures in zip(table.headers, table.figures, strict=True):
+        whole = figures and len(header) <= LONGEST_HEADER
+        made.add_column(
+            Text(header), justify="right" if figures else "left", overflow="fold", no_wrap=whole
+        )
+    spaced = any(len(group) > 1 for group in table.groups)
+    for number, group in enumerate(table.groups):
+        if number and spaced:
+            made.add_row()
+        for row in group:
+            made.add_row(*map(_cell, row))
+    return made
+
+
+def _cell(cell: str | Verdict) -> Text:
+    if isinstance(cell, str):
+        return Text(cell)
+    return Text.assemble((cell.word, STYLES.get(cell.word, "")), cell.tail)
