@@ -4,13 +4,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint bench cluster pins clean
+.PHONY: run test lint bench coverage cluster pins clean
 
 run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
 
 test: $(VENV)/.test
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/pytest $(or $(TESTS),--numprocesses=2 --dist=loadgroup)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check
@@ -20,7 +20,10 @@ lint: $(VENV)/.test
 	shellcheck .ci/run jobs/slurm/worker.sbatch jobs/htcondor/worker.sh
 
 bench: $(VENV)/.bench
-	PYTHONPATH=tools $(BIN)/python -m bench
+	PYTHONPATH=tools $(BIN)/python -m bench $(BENCH)
+
+coverage: $(VENV)/.heptare
+	@$(BIN)/python tools/coverage_study.py
 
 cluster: $(VENV)/.heptare
 	@$(BIN)/python tools/slurm_cluster.py

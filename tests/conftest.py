@@ -6,6 +6,14 @@ pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.services", "support.schedulers"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two processes share the tests so that only one starts the schedulers, which mostly wait."""
+    for item in items:
+        scheduled = "login" in item.fixturenames or item.path.parent.name == "batch"
+        item.add_marker(pytest.mark.xdist_group("schedulers" if scheduled else "others"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """CI installs all that the tests need, so there a skip hides a fault."""

@@ -1,8 +1,11 @@
 import json
+import os
+import threading
 
 import pandas as pd
 import pytest
 
+from heptare.inputs import record_files
 from heptare.node.errors import InputError
 from support.made_up import MadeUp, trial
 
@@ -18,6 +21,23 @@ def test_a_block_counts_once_from_the_first_attempt_that_finished_it(tmp_path):
     made.attempt([{"native": 1, "arm": 7}])
     assert (made.row("arm").n, made.row("arm")["mean"]) == (1, 2)
     assert made.notes()["uncounted"].startswith("4 trials")
+
+
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_several_processes_read_what_one_does(tmp_path, monkeypatch):
+    made = MadeUp(tmp_path, ["native", "arm"])
+    for number in (1, 2, 1, 3):
+        path = made.attempt([{"native": 1, "arm": made.attempts + 2}], first_round=number)
+    alone = made.result()
+    monkeypatch.setattr(record_files, "BYTES_A_PROCESS", 1)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(4))
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
+    assert len(record_files._shares(sorted(path.parent.iterdir()))) > 2
+    pd.testing.assert_frame_equal(made.result().table, alone.table)
+    assert (made.result().notes, made.row("arm")["mean"]) == (alone.notes, pytest.approx(10 / 3))
+    path.write_text(json.dumps({"format": 99, "kind": "trial"}))
+    with pytest.raises(InputError, match="upgrade heptare"):
+        made.result()
 
 
 def test_a_torn_last_line_is_reported_and_skipped(tmp_path):

@@ -1,11 +1,13 @@
 """The contract of every runtime, against the real ones."""
 
 import hashlib
+import json
 import os
 import pwd
 
 import pytest
 
+from heptare.shipped import shipped
 from support.services import output_of
 from support.site import processes_with, shell_workload, toml
 
@@ -113,3 +115,19 @@ def test_a_mistyped_option_is_not_blamed_on_the_kernel(apptainer, site):
     stderr = site.run(plan, status=1).stderr
     assert "unknown flag: --containal" in stderr
     assert "fix: check the arm's options" in stderr
+
+
+def test_the_shipped_plan_confines_podman_as_much_as_apptainer(
+    apptainer, podman, ordinary_user, site_of
+):
+    site = site_of(ordinary_user)
+    plan = shipped("site-config/equal-confinement.toml").read_text()
+    done = site.run(f"rounds = 1\n{shell_workload('true')}{plan[plan.index('[arms.native]') :]}")
+    document = json.loads(site.heptare("analyze", site.out, "--format", "json").stdout)
+    seen = {each["arm"]: each for each in document["confinement"]}
+    contained, alike = seen["apptainer-contained"], seen["podman-alike"]
+    for key in ("privilege", "isolation", "seccomp", "capabilities"):
+        assert contained[key] == alike[key]
+    assert (alike["privilege"], alike["seccomp"], alike["capabilities"]) == ("rootless", "off", [])
+    assert "--cap-drop=all" in done.stdout
+    assert "could not remove" not in done.stderr

@@ -2,7 +2,7 @@ import csv
 import io
 import json
 
-from heptare.report import WRITERS
+from heptare.report import render
 from support.made_up import MadeUp, trial
 
 CONTRACT = "workload metric unit kernel arm slots versus n mean"
@@ -11,9 +11,7 @@ AWKWARD = '=1+1, "[bold]" :smile: %s'
 
 
 def written(made, form):
-    out = io.StringIO()
-    WRITERS[form](made.result(), out)
-    return out.getvalue()
+    return render(made.result(), form).decode()
 
 
 def campaign(folder, name, scale=1.0):

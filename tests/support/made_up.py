@@ -1,9 +1,11 @@
 """Campaigns with chosen timings, written through the real record writer."""
 
 import json
+import zlib
 from dataclasses import asdict
 
 from heptare.analysis.result import analyze
+from heptare.analysis.setting import Choices
 from heptare.inputs.campaign import read_measurements
 from heptare.node.readings import UNITS
 from heptare.node.records import RecordWriter
@@ -20,7 +22,9 @@ def trial(loop_s, launch_s=0.0, **fields):
 
 class MadeUp:
     def __init__(self, folder, arms, **settings):
+        folder.mkdir(exist_ok=True)
         self.folder = folder
+        self.id = f"{zlib.crc32(folder.name.encode()):08x}"
         self.attempts = 0
         settings = {
             "control": "control" if "control" in arms else None,
@@ -29,21 +33,37 @@ class MadeUp:
             "budget_pct": 2.0,
         } | settings
         listed = [Arm(name, "native") for name in arms]
-        campaign = Campaign("0000cafe", 1, [Workload("job", ["job"])], listed, arms[0], **settings)
+        campaign = Campaign(self.id, 1, [Workload("job", ["job"])], listed, arms[0], **settings)
         (folder / "campaign.json").write_text(json.dumps(asdict(campaign)))
 
-    def attempt(self, blocks, *, host="wn1", slots=1, first_round=1, finished=True, emulated=False):
+    def attempt(
+        self,
+        blocks,
+        *,
+        host="wn1",
+        slots=1,
+        first_round=1,
+        finished=True,
+        emulated=False,
+        facts=None,
+    ):
         """`blocks` holds one {arm: trial, or its time} per round."""
         self.attempts += 1
-        identity = {"campaign": "0000cafe", "attempt": f"{self.attempts:04}", "host": host}
+        identity = {"campaign": self.id, "attempt": f"{self.attempts:04}", "host": host}
         records = RecordWriter(self.folder, {**identity, "emulated": emulated})
-        records.write("node", {"facts": FACTS})
+        records.write("node", {"facts": FACTS | (facts or {})})
         for number, block in enumerate(blocks, first_round):
             where = {"block": f"{number}/job/{slots}", "round": number}
             where |= {"slots": slots, "load": str(slots)}
             for arm, given in block.items():
                 usual = dict.fromkeys(["previous_arm", "failure", "log"])
-                usual |= {"workload": "job", "arm": arm, "image": "host", "inside": {}}
+                usual |= {
+                    "workload": "job",
+                    "size": None,
+                    "arm": arm,
+                    "image": "host",
+                    "inside": {},
+                }
                 usual |= {"checksums": [], "isolation": []}
                 fields = given if isinstance(given, dict) else trial(given)
                 records.write("trial", where | usual | fields)
@@ -53,7 +73,7 @@ class MadeUp:
         return records.path
 
     def result(self, **options):
-        return analyze(read_measurements(self.folder), **options)
+        return analyze(read_measurements(self.folder), Choices(**options))
 
     def row(self, arm, metric="wall_s", slots=1, **options):
         table = self.result(**options).table
@@ -62,4 +82,4 @@ class MadeUp:
         return found.iloc[0]
 
     def notes(self):
-        return {note.kind: note.text for note in self.result().notes}
+        return {note.kind: note.text for note in self.result().remarks}

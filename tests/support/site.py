@@ -8,6 +8,9 @@ import sys
 import time
 from pathlib import Path
 
+from heptare.report import render
+from support.tables import analyzed
+
 CHECKOUT = Path(__file__).parent.parent.parent
 
 
@@ -127,5 +130,5 @@ class Site:
 
     def rows(self):
         """By arm, metric and slots."""
-        document = json.loads(self.heptare("analyze", self.out, "--format", "json").stdout)
+        document = json.loads(render(analyzed(self.out), "json"))
         return {(row["arm"], row["metric"], row["slots"]): row for row in document["rows"]}

@@ -5,8 +5,18 @@ import tempfile
 from pathlib import Path
 
 from bench.harness import harness_time, help_time, reported_time, while_a_trial_runs
+from bench.million import million_trials
 from bench.scale import large_campaign
 from heptare.node.system_files import read_fields
+
+MEASURES = (
+    reported_time,
+    harness_time,
+    while_a_trial_runs,
+    help_time,
+    large_campaign,
+    million_trials,
+)
 
 
 def main() -> int:
@@ -14,7 +24,7 @@ def main() -> int:
         sys.exit("error: hyperfine is not installed\n  fix: install the package hyperfine")
     print(read_fields("/proc/cpuinfo").get("model name"), f"with {os.cpu_count()} CPUs")
     missed = 0
-    for measure in (reported_time, harness_time, while_a_trial_runs, help_time, large_campaign):
+    for measure in (each for each in MEASURES if each.__name__ in sys.argv[1:] or not sys.argv[1:]):
         with tempfile.TemporaryDirectory(prefix="bench") as folder:
             for target in measure(Path(folder)):
                 missed += not target.met

@@ -1,5 +1,6 @@
 """heptare's own cost beside hyperfine's and BenchExec's."""
 
+import compileall
 import json
 import shutil
 import statistics
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import heptare
 from bench.target import BIN, Target, wall_s
 from heptare.node.records import read_records, record_files
 from heptare.node.system_files import read_fields, read_text
@@ -125,6 +127,7 @@ def while_a_trial_runs(folder: Path) -> Iterator[Target]:
 
 
 def help_time(_folder: Path) -> Iterator[Target]:
+    compileall.compile_dir(Path(heptare.__file__).parent, quiet=1)  # as pip does when it installs
     pairs = [
         (wall_s(BIN / "heptare", "--help"), wall_s(sys.executable, "-I", "-S", "-c", "pass"))
         for _ in range(40)

@@ -1,0 +1,129 @@
+"""CSV as people save and type it."""
+
+import gzip
+
+import pytest
+
+from heptare.inputs import files, limits
+from heptare.inputs.table import layout
+from heptare.node.errors import InputError
+from support.tables import analyzed, only, read, saved, texts, times
+
+CLEAN = "arm,round,wall_s\nnative,1,4406.5\ndocker,1,4257\nnative,2,4387\ndocker,2,4273.25\n"
+TIMES = {"native": [4406.5, 4387], "docker": [4257, 4273.25]}
+SAVED_AS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", "   "),
+    "a BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "a title and empty rows": "Run times, June,\n,,\n\n" + CLEAN.replace("\n", "\n,,\n\n"),
+    "Excel's sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "other case": CLEAN.replace("arm,round,wall_s", "Arm, ROUND, Wall time (s)").replace(
+        "docker,2", "Docker,2"
+    ),
+    "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
+    "durations": CLEAN.replace("4406.5", "1:13:26.5").replace("4257", "1:10:57"),
+    "units": CLEAN.replace("4406.5", "4406500 ms").replace("4257", "70m57s"),
+    "thousands": CLEAN.replace("4406.5", '"4,406.5"').replace("4257", '"4,257"'),
+    "totals and remarks": CLEAN + "Total,,17323.75\n# the node was idle\n",
+    "the header again": CLEAN.replace("native,2", "arm,round,wall_s\nnative,2"),
+    "a column per arm": "run,native,docker\n1,4406.5,4257\n2,4387,4273.25\n",
+    "a column per arm and nothing else": "native;docker\n4406,5;4257\n4387;4273,25\n",
+    "a paper's derived column": "round,native (s),docker (s),overhead %\n"
+    "1,4406.5,4257,-3.4\n2,4387,4273.25,-2.6\n",
+    "Markdown": "| native | docker |\n|---|---|\n| 4406.5 | 4257 |\n| 4387 | 4273.25 |\n",
+}
+REFUSED = {
+    'arm,wall_s\nnative,"4,406"\ndocker,"4,257"\n': "line 2: '4,406' .* may be 4.406 or 4406",
+    "slots;native;docker\n1;4.406;4.257\n": "may be 4.406 or 4406",
+    "arm,wall_s\nnative,1:13\n": "may be hours and minutes, or minutes and seconds",
+    "arm,wall_s\nnative,4406,5\n": "line 2: this row has more than the header's 2 fields",
+    "arm,wall_s\nnative,4\ndocker,-3\n": "line 3: '-3' .* is below zero",
+    "arm,wall_s\nnative,4\ndocker,soon\n": "line 3: 'soon' .* is not a number",
+    "arm,wall_s\nnative,4\ndocker,inf\n": "is not a number",
+    "arm,wall_s\nnative,4\n,5\n": 'line 3: "arm" is empty',
+    "arm,slots,wall_s\nnative,0,4\n": "is not a number of slots",
+    "arm,wall_s,wall_s\nnative,4,5\n": "both hold wall_s",
+    "arm,wall (ticks)\nnative,4\n": "unit of .* is unknown",
+    "n,native,docker\n1,4.1,5.2\n2,4.3,5.1\n": "seems to count something",
+    "tool,wall_s\nnative,4\ndocker,5\n": 'if "tool" holds the arms',
+    'arm,wall_s\n"native,4\n': "never closed",
+    "": "is empty",
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_each_way_of_saving_gives_the_same_times(tmp_path, form):
+    assert times(read(saved(tmp_path, SAVED_AS[form]))) == TIMES
+
+
+@pytest.mark.parametrize("content", REFUSED)
+def test_what_is_wrong_or_ambiguous_is_named(tmp_path, content):
+    with pytest.raises(InputError, match=REFUSED[content]):
+        read(saved(tmp_path, content))
+
+
+def test_the_user_settles_a_decimal_mark(tmp_path):
+    path = saved(tmp_path, 'arm,wall_s\nnative,"4,406"\n')
+    assert [times(read(path, decimal=mark))["native"] for mark in ".,"] == [[4406], [4.406]]
+
+
+def test_a_row_that_is_left_out_is_named(tmp_path):
+    assert (
+        "line 6 and 7"
+        in texts(read(saved(tmp_path, SAVED_AS["totals and remarks"])).notes)["skipped"]
+    )
+
+
+@pytest.mark.parametrize("row", ["docker,,ok", "docker,failed,ok", "docker,1.5,TIMEOUT"])
+def test_a_run_that_failed_is_no_timing_and_counts_against_its_arm(tmp_path, row):
+    path = saved(tmp_path, f"arm,wall_s,status\nnative,4.1,ok\ndocker,4.2,ok\n{row}\n")
+    docker = only(analyzed(path).table, arm="docker")
+    assert (docker.n, docker.invalid, docker["mean"]) == (1, 1, 4.2)
+
+
+def test_rows_of_one_round_are_copies_and_not_samples(tmp_path):
+    rows = "".join(
+        f"{arm},2,1,{time_s}\n" for arm, time_s in zip("aabb", (9, 11, 10, 12), strict=True)
+    )
+    row = only(analyzed(saved(tmp_path, "arm,slots,round,wall_s\n" + rows)).table, arm="b")
+    assert (row.n, row.pairs, row.overhead_pct) == (1, 1, pytest.approx(10))
+
+
+def test_all_runs_of_a_round_count_on_both_sides(tmp_path):
+    rows = "a,1,1,9\na,1,2,11\nb,1,1,11\nb,1,2,11\n"
+    row = only(analyzed(saved(tmp_path, "arm,round,run,wall_s\n" + rows)).table, arm="b")
+    assert (row.replicates, row.overhead_pct) == (1, pytest.approx(10))
+
+
+def test_for_a_rate_the_overhead_is_the_extra_time(tmp_path):
+    table = analyzed(saved(tmp_path, "arm,read (MB/s)\nnative,500\ndocker,400\n")).table
+    assert only(table, arm="docker").overhead_pct == pytest.approx(25)
+
+
+def test_files_of_one_arm_each_are_named_by_the_user_or_by_their_own_names(tmp_path):
+    first, second = (saved(tmp_path, f"wall_s\n{t}\n", f"logs/{t}.csv") for t in (4, 5))
+    assert times(read(f"a=b={first}", f"docker={second}")) == {"a=b": [4], "docker": [5]}
+    saved(tmp_path, "event,energy\n7,13.6\n8,2.76\n", "logs/physics.csv")
+    assert times(read(first.parent, first)) == {"4": [4], "5": [5]}
+
+
+def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="over 64 levels"):
+        read(saved(tmp_path, '{"a":' * 100_000))
+    with pytest.raises(InputError, match="over 16 folders"):
+        read(saved(tmp_path, CLEAN, "/".join("d" * 20)).parents[19])
+    with pytest.raises(InputError, match="201 columns"):
+        read(saved(tmp_path, "arm,wall_s" + ",x" * 199 + "\nnative,1\n"))
+    monkeypatch.setattr(limits, "MAX_CELLS", 1)
+    with pytest.raises(InputError, match="2 values of arm"):
+        analyzed(saved(tmp_path, CLEAN))
+    for module in (limits, layout):
+        monkeypatch.setattr(module, "MAX_TRIALS", 3)
+    with pytest.raises(InputError, match="over 3 trials"):
+        read(saved(tmp_path, CLEAN))
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="over 1 MB"):
+        read(saved(tmp_path, gzip.compress(b"0" * (2 << 20))))

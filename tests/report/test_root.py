@@ -1,0 +1,58 @@
+"""The macros in real ROOT, against pandas."""
+
+import subprocess
+
+import pandas as pd
+import pytest
+
+import heptare
+from heptare.report import render, root
+from support.site import CHECKOUT
+from support.tables import analyzed, grid, noise, saved
+
+KEYS = ["workload", "metric", "kernel", "arm", "slots"]
+FIGURES = ["overhead_pct", "ci_low_pct", "ci_high_pct"]
+
+
+def macro(stack, source, folder, metric="wall_s"):
+    saved(folder, render(analyzed(source), "root"), "campaign.root")
+    call = f'{CHECKOUT}/analysis/overhead.C("campaign.root", "{metric}")'
+    env = {"PATH": f"{stack}/bin:/usr/bin:/bin", "HOME": str(folder)}
+    argv = ["root", "-l", "-b", "-q", call]
+    return subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True, check=False)
+
+
+def assert_agree(done, written, source, cells):
+    assert (done.returncode, done.stderr) == (0, "")
+    theirs = pd.read_csv(written, keep_default_na=False, na_values=dict.fromkeys(FIGURES, ""))
+    both = theirs.astype({"slots": object}).merge(heptare.overhead(source), on=KEYS)
+    both = both.dropna(subset="ci_low_pct_y")
+    assert len(both) == cells
+    for name in (*FIGURES, "pairs"):
+        assert list(both[f"{name}_x"]) == pytest.approx(list(both[f"{name}_y"]), rel=1e-7)
+
+
+def test_root_and_pandas_agree_on_a_real_campaign(stack, real_campaign, tmp_path):
+    trials = heptare.load(real_campaign)
+    assert (trials.later_stage.any(), (trials.failure != "").sum()) == (True, 1)
+    done = macro(stack, real_campaign, tmp_path)
+    assert_agree(done, tmp_path / "campaign-overhead.csv", real_campaign, 6)
+    for plot in ("time", "overhead"):
+        assert (tmp_path / f"campaign-{plot}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_they_agree_on_a_rate_over_several_nodes_and_kernels(stack, tmp_path, monkeypatch):
+    monkeypatch.setattr(root, "BASKET_ENTRIES", 50)
+    arms = ["native", 'a "long", \u00e9 ' * 30 + "name", "b"]
+    rows = grid(
+        kernel=["stock", "hardened"], node=[1, 2, 3], round=range(4), slots=[1, 8], arm=arms
+    )
+    rows = rows.assign(read_iops=rows.node * noise(rows, 0.05)).sample(frac=0.9, random_state=1)
+    source = saved(tmp_path, rows)
+    done = macro(stack, source, tmp_path, "read_iops")
+    assert_agree(done, tmp_path / "campaign-read_iops-overhead.csv", source, 8)
+
+
+def test_unpaired_trials_get_a_message_and_no_table(stack, tmp_path):
+    done = macro(stack, CHECKOUT / "analysis/bilanovic-2017.csv", tmp_path)
+    assert (done.returncode, "none of its trials is paired" in done.stderr) == (2, True)
