@@ -10,7 +10,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-SHIPPED = ("jobs", "containers", "analysis", "site-config")
+SHIPPED = ("jobs", "containers", "plugins", "analysis", "site-config", "cvmfs")
 FLAGS = "-std=c11 -D_GNU_SOURCE -O2 -static -s -Wall -Wextra -Wconversion -Werror"
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import numbers
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -53,8 +54,10 @@ def overhead(
     _check_among("compare", compare, get_args(Compare))
     _check_among("by", by, (None, *get_args(By)))
     for name, value in (("budget_pct", budget_pct), ("job_hours", job_hours)):
-        if value is not None and not 0 < value < math.inf:
-            raise InputError(f"{name} cannot be {value}", "give a number above 0")
+        if value is not None and not (
+            isinstance(value, numbers.Real) and 0 < float(value) < math.inf
+        ):
+            raise InputError(f"{name} cannot be {value!r}", "give a number above 0")
     apart = compare == "campaign"
     given = [each for each in inputs if isinstance(each, pd.DataFrame)]
     paths = [each for each in inputs if not isinstance(each, pd.DataFrame)]

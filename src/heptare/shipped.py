@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-FOLDERS = ("jobs", "containers", "analysis", "site-config")
+FOLDERS = ("jobs", "containers", "plugins", "analysis", "site-config", "cvmfs")
 
 
 def shipped(relative: str) -> Path:

@@ -13,6 +13,7 @@
 static const char usage[] = "usage: stopwatch outside BARRIER_FD LIMIT_S LOG COMMAND...\n"
                             "       stopwatch inside JOB\n"
                             "       stopwatch native BARRIER_FD LIMIT_S JOB\n"
+                            "       stopwatch confine STEP... -- COMMAND...\n"
                             "       stopwatch look\n";
 
 /* Tell the worker that this slot is set, and sleep until it closes the barrier's other end. */
@@ -53,6 +54,10 @@ int main(int argc, char **argv)
 {
     int64_t entered_ns = now_ns();
     const char *role = argc > 1 ? argv[1] : "";
+    if (argc > 0 && strcmp(argv[0], "/init") == 0 && getpid() == 1)
+        boot_guest();
+    if (strcmp(role, "confine") == 0)
+        confine_and_exec(argv + 2);
     become_supervisor();
 
     if (strcmp(role, "inside") == 0 && argc == 3)

@@ -53,6 +53,12 @@ void prepare_workload(const char *job_path);
 int run_workload(bool lifeline, int64_t limit_ns);
 bool job_promises_lifeline(void);
 
+/* confine.c: returns only if the words make no sense */
+void confine_and_exec(char **words);
+
+/* boot.c */
+void boot_guest(void);
+
 /* runtime.c */
 void prepare_runtime(const char *log_path, char **argv);
 void run_runtime(int64_t limit_ns);

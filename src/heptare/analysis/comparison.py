@@ -9,6 +9,7 @@ from heptare.inputs.metrics import WALL, Metric
 from heptare.node.errors import InputError
 from heptare.plan.suggestion import nearest
 
+USUAL_KERNELS = ("stock", "default", "vanilla", "baseline", "standard", "plain", "unhardened")
 USUAL_BUDGET_PCT = 2.0
 PROJECTED = "projected_s"
 
@@ -25,6 +26,7 @@ class Comparison:
     scope: list[str] = field(default_factory=list)  # further columns that split the table
     sloped: frozenset[str] = frozenset()  # workloads whose projection rests on two sizes
     never_within: dict[tuple[str, str], str] = field(default_factory=dict)  # by workload and arm
+    guessed: bool = False  # nothing said which is the reference, so it is the first
 
     @property
     def fixed(self) -> list[str]:
@@ -41,9 +43,11 @@ def chosen(name: str, names: list[str], what: str) -> str:
 
 
 def arms_of(trials: pd.DataFrame, design: Design, baseline: str | None) -> list[str]:
-    """The baseline first: the one that was asked for, the plan's, native, or the first."""
+    """The baseline first: the one that was asked for, the plan's, native, a command that
+    another one wraps, or the first."""
     arms = list(dict.fromkeys([*design.arms, *trials["arm"].unique()]))
     usual = [arm for name in USUAL_BASELINES for arm in arms if arm.casefold() == name]
+    usual += [arm for arm in arms[:100] if any(each.endswith(f" {arm}") for each in arms[:100])]
     first = chosen(baseline, arms, "arm") if baseline else design.baseline or [*usual, *arms][0]
     return sorted(arms, key=first.__ne__)
 

@@ -6,15 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from heptare.inputs.measurements import Origin
+from heptare.node.capabilities import named
 
-# In the order of their bits, as in capabilities(7).
-CAPABILITIES = """
-    chown dac_override dac_read_search fowner fsetid kill setgid setuid setpcap linux_immutable
-    net_bind_service net_broadcast net_admin net_raw ipc_lock ipc_owner sys_module sys_rawio
-    sys_chroot sys_ptrace sys_pacct sys_admin sys_boot sys_nice sys_resource sys_time sys_tty_config
-    mknod lease audit_write audit_control setfcap mac_override mac_admin syslog wake_alarm
-    block_suspend audit_read perfmon bpf checkpoint_restore
-""".split()  # noqa: SIM905
 SEEN = ["isolation", "seccomp", "capabilities", "lsm"]
 
 
@@ -47,17 +40,10 @@ def confinements(trials: pd.DataFrame, origins: list[Origin], arms: list[str]) -
         how = arm, facts.get("version", record["runtime"]), facts.get("privilege", ""), storage
         for isolation, seccomp, mask, lsm in seen.get((origin.input, arm, host), ()):
             own = Confinement(
-                *how, isolation.split(), seccomp, _named(mask), lsm, record["command"], []
+                *how, isolation.split(), seccomp, named(mask), lsm, record["command"], []
             )
             # SELinux gives each container categories of its own.
             key = (*how, isolation, seccomp, mask, re.sub(r":c\d+,c\d+$", "", lsm))
             if host not in (nodes := found.setdefault(key, own).nodes):
                 nodes.append(host)
     return sorted(found.values(), key=lambda each: arms.index(each.arm))
-
-
-def _named(mask: str) -> list[str] | None:
-    if not re.fullmatch(r"[0-9a-f]{1,16}", mask):
-        return None
-    names = dict(enumerate(CAPABILITIES))
-    return [names.get(bit, str(bit)) for bit in range(64) if int(mask, 16) >> bit & 1]

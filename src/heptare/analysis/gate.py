@@ -1,5 +1,6 @@
 """What stands between a result and a plain yes."""
 
+import itertools
 from collections.abc import Iterator
 
 import pandas as pd
@@ -19,13 +20,21 @@ def obstacles(result: Result) -> Iterator[str]:
             why = f" ({row['withheld']})" if pd.notna(row["withheld"]) else ""
             yield f"{_name(row)}: {state}{why}"
     ran = set(
-        result.trials[["workload", "load"]].drop_duplicates().itertuples(index=False, name=None)
+        result.trials[["workload", "load", "kernel"]]
+        .drop_duplicates()
+        .itertuples(index=False, name=None)
     )
-    for campaign in (origin.campaign for origin in result.measurements.origins):
-        for each in campaign.workloads:
-            for load in campaign.slots:
-                if not {(each.name, str(load)), (f"{each.name} ({each.size})", str(load))} & ran:
-                    yield f"{each.name} at slots = {load}: not measured"
+    for origin in result.measurements.origins:
+        campaign = origin.campaign
+        kernels = [each.name for each in campaign.kernels if not each.part_of] or [""]
+        for each, load, kernel in itertools.product(campaign.workloads, campaign.slots, kernels):
+            names = each.name, f"{each.name} ({each.size})"
+            if not any(
+                w in names and at == str(load) and f"{k} ".startswith(f"{kernel} " * bool(kernel))
+                for w, at, k in ran
+            ):
+                under = f" under {kernel}" * bool(kernel)
+                yield f"{each.name} at slots = {load}{under}: not measured"
 
 
 def _name(row: Row) -> str:

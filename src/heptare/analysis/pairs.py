@@ -73,7 +73,7 @@ def arm_units(own: Side, baseline: Side, loads: int, *, apart: bool) -> Units:
         return _paired(*pairs, loads)
     own, baseline = own.valid, baseline.valid
     if varies(own.node, baseline.node):
-        return _unit_by_unit(own, baseline, "node", loads, None if apart else np.inf)
+        return _unit_by_unit(own, baseline, "node", loads, None if apart else LEAST_BOOTS)
     return _unit_by_unit(own, baseline, "round", loads, None)
 
 
@@ -97,7 +97,7 @@ def _paired(own: Side, baseline: Side, loads: int) -> Units:
     return Units(cost[order], base[order], kind, pairs, int((later == 0).sum()))
 
 
-def _unit_by_unit(own: Side, other: Side, kind: str, loads: int, enough: float | None) -> Units:
+def _unit_by_unit(own: Side, other: Side, kind: str, loads: int, enough: int | None) -> Units:
     """Paired by unit if both sides have the same units, or `enough` in common."""
     (names, (cost,)), (others, (base,)) = (
         by_unit(getattr(side, kind), side, loads, side.value) for side in (own, other)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from heptare.analysis import setting
 from heptare.analysis.changes import Change, changes
-from heptare.analysis.checks import conditions, order_effects, replication, strays
+from heptare.analysis.checks import conditions, likeness, order_effects, replication, strays
 from heptare.analysis.checks.kinds import ADVICE
 from heptare.analysis.checks.residuals import log_times
 from heptare.analysis.comparison import Comparison
@@ -82,6 +82,10 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
     ]
     notes = [
         *strays.odd_nodes(times, arms),
+        *likeness.implausible_gains(answers[:0] if measurements.origins else answers),
+        *(note for _, each in answering for note in likeness.guessed_reference(each)),
+        *(note for each in answering for note in likeness.unlike_nodes(trials, *each)),
+        *likeness.without_baseline(table),
         *measurements.notes,
         *notes,
         *conditions.unlike_arms(trials, arms.order[0]),

@@ -11,7 +11,7 @@ from heptare.analysis.projection import DERIVED, Slope, with_derived
 from heptare.analysis.sides import with_codes
 from heptare.analysis.verdicts import INVALID
 from heptare.inputs.limits import check_cell_count
-from heptare.inputs.measurements import Measurements, Note, text_column
+from heptare.inputs.measurements import USUAL_BASELINES, Measurements, Note, text_column
 from heptare.node.errors import InputError
 from heptare.node.messages import listed
 from heptare.node.spec import NodeType
@@ -69,13 +69,20 @@ def prepared(
     made = Comparison(
         "arm", baselines, arms, budget_pct, metrics, headlines, design, scope, sloped, never
     )
-    return trials, made, slopes, notes
+    known = choices.baseline or design.baseline or arms[0].casefold() in USUAL_BASELINES
+    return (
+        trials,
+        replace(made, guessed=not known and not any(a.endswith(f" {arms[0]}") for a in arms)),
+        slopes,
+        notes,
+    )
 
 
 def across(
     given: pd.DataFrame, trials: pd.DataFrame, arms: Comparison, choices: Choices
 ) -> Comparison | None:
     """Of campaigns if asked. Of kernels if asked, or if the input names several."""
+    guessed = False
     if choices.compare == "campaign":
         varied, scope, order = "input", arms.scope[1:], list(given["input"].cat.categories)
         order = [name for name in order if (given["input"] == name).any()]
@@ -86,6 +93,11 @@ def across(
         ]
         if choices.baseline_kernel:
             order.sort(key=comparison.chosen(choices.baseline_kernel, order, "kernel").__ne__)
+        elif arms.design.kernels:
+            order.sort(key=lambda name: _place_in(arms.design.kernels, name))
+        else:
+            order.sort(key=lambda name: name.casefold() not in comparison.USUAL_KERNELS)
+            guessed = order[0].casefold() not in comparison.USUAL_KERNELS
     else:
         return None
     if len(order) < 2:
@@ -98,7 +110,15 @@ def across(
         what = "campaign" if varied == "input" else "kernel"
         raise InputError(f"there is only one {what}, and so nothing to compare it with", fix)
     references = dict.fromkeys(arms.references, order[0])
-    return replace(arms, varied=varied, references=references, order=order, scope=scope)
+    return replace(
+        arms, varied=varied, references=references, order=order, scope=scope, guessed=guessed
+    )
+
+
+def _place_in(planned: list[str], name: str) -> int:
+    """A kernel that ran on several releases has those after its name."""
+    own = name if name in planned else name.rpartition(" ")[0]
+    return planned.index(own) if own in planned else len(planned)
 
 
 def _scope(trials: pd.DataFrame, choices: Choices) -> list[str]:

@@ -138,6 +138,11 @@ class _Tabulator:
                 row |= self._compared(row, own, sides[versus], cell.loads, metric, never)
                 row |= {"more_needed": None} if control else {}
             yield name, row
+        for name in (each for each in comparison.order if each not in sides):
+            row = common | {column_for(comparison.varied): name, "versus": versus, "n": 0}
+            if why := comparison.design.cannot_run.get(row["kernel"], {}).get(row["arm"]):
+                headline = row["headline"] and name != versus
+                yield name, row | {"invalid": 0, "withheld": why, "headline": headline}
 
     def _compared(
         self, row: Row, own: Side, reference: Side, loads: int, metric: Metric, never: str | None
@@ -160,10 +165,14 @@ class _Tabulator:
             "replicated_by": units.kind,
             "replicates": difference.units,
         }
+        if comparison.varied != "arm" and units.pairs:  # of the nodes that ran both
+            figures["mean"] = float(units.own.mean())
         if np.isnan(overhead.value):
             return figures
         if reason := self._no_verdict(row, own, reference, units):
             return figures | {"withheld": reason}
+        if comparison.guessed and overhead.value < -comparison.budget_pct:  # over, the other way
+            never = never or verdicts.GUESSED
         blur_pct = verdicts.rounding_pct(own.valid.value, reference.valid.value)
         return figures | verdicts.judged(overhead, comparison.budget_pct, never, blur_pct)
 
@@ -176,6 +185,8 @@ class _Tabulator:
             return verdicts.OTHER_CPUS
         if self.comparison.varied == "arm":
             return None
+        if sorted([row["kernel"], row["versus"]]) in self.comparison.design.same_kernels:
+            return verdicts.SAME_KERNEL
         if varies(self._release[own.row]) or varies(self._release[reference.row]):
             return verdicts.MIXED_RELEASES
         few = min(len(units.own), len(units.reference)) < LEAST_BOOTS

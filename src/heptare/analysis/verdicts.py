@@ -13,10 +13,12 @@ EXTRAPOLATED = "an extrapolation"
 OTHER_CPUS = "the CPU models differ"
 MIXED_RELEASES = "a side mixes kernel releases"
 FEW_BOOTS = "fewer than 3 nodes or boots a side"
+SAME_KERNEL = "the kernels are the same"
 # Why it is only undecided.
 INVALID = "invalid trials"
 CARRY_OVER = "carry-over"
 LOAD_OVER = "a slot count is over"
+GUESSED = "the baseline is a guess"
 ROUNDED = "the times are rounded too much"
 
 

@@ -69,13 +69,14 @@ class HTCondor:
         _bindings()
         import classad2
 
-        for expression in [request.settings.get("requirements", "true"), *request.node_types]:
+        own = [*request.node_types, *(kernel.requirements for kernel in self._campaign.kernels)]
+        for expression in [request.settings.get("requirements", "true"), *own]:
             check_literal("the expression", expression)
             try:
                 classad2.ExprTree(expression)
             except classad2.ClassAdException as error:
                 raise InputError(
-                    f"[htcondor] has {expression!r}, which is no ClassAd expression",
+                    f"the plan has {expression!r}, which is no ClassAd expression",
                     "write it as in a submit file: 'OpSysMajorVer == 9'",
                 ) from error
 

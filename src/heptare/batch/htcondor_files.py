@@ -80,6 +80,11 @@ def _container(campaign: Campaign, name: str | None) -> dict[str, object]:
 
 
 def _place(demand: Demand) -> str:
+    where = _node(demand)
+    return f"({where}) && ({demand.kernel.requirements})" if demand.kernel else where
+
+
+def _node(demand: Demand) -> str:
     if not demand.node:
         return demand.node_type or "true"
     short = f'substr(TARGET.Machine, 0, {len(demand.node) + 1}) == "{demand.node}."'

@@ -7,7 +7,7 @@ from itertools import groupby
 from heptare.node.capacity import MEMORY_SHARE
 from heptare.node.errors import InputError
 from heptare.node.messages import duration
-from heptare.node.spec import FULL, Block, Campaign, Workload
+from heptare.node.spec import FULL, Block, Campaign, Kernel, Workload
 
 UNKNOWN_RUN_S = 60  # for a command with neither expected_s nor timeout_s
 LAUNCH_S = 1
@@ -28,6 +28,7 @@ class Demand:
     node: str | None
     node_type: str | None
     arm: str | None  # that the scheduler starts for it
+    kernel: Kernel | None = None
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,13 @@ def block_s(campaign: Campaign, block: Block) -> float:
 def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) -> list[Demand]:
     """One job per round, or several where its time request would pass `max_job_hours`."""
 
-    def key(block: Block) -> tuple[str, int]:
-        return block.arms[0] if block.apart else "", block.round
+    def key(block: Block) -> tuple[str, int, str]:
+        return block.arms[0] if block.apart else "", block.round, block.kernel
 
     limit_s = campaign.request.max_job_hours * 3600
     demands = []
-    for (arm, number), group in groupby(sorted(blocks, key=key), key):
-        members = list(group)
+    for (arm, number, name), group in groupby(sorted(blocks, key=key), key):
+        members, kernel = list(group), campaign.kernel(name) if name else None
         warmup_s = len(members[0].arms) * sum(w.warmup_s or run_s(w) for w in campaign.workloads)
         parts: list[tuple[list[Block], float]] = []
         for block in members:
@@ -68,7 +69,7 @@ def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) 
         for part, expected_s in parts:
             minutes = min(math.ceil(_request_s(expected_s, patience) / 60), int(limit_s / 60) or 1)
             demands.append(
-                Demand(part, expected_s, minutes, *_place(campaign, number), arm or None)
+                Demand(part, expected_s, minutes, *_place(campaign, number), arm or None, kernel)
             )
     return demands
 

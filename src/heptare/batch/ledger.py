@@ -35,10 +35,12 @@ class Receipt:
     cluster: str | None = None
 
 
-def write_job(folder: Path, name: str, blocks: list[Block]) -> Path:
+def write_job(folder: Path, name: str, blocks: list[Block], usual: list[str] | None = None) -> Path:
     path = folder / JOBS_FOLDER / f"{name}.json"
     path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps({"blocks": [vars(block) for block in blocks]}))
+    # The worker of a campaign from before there were kernels knows no such key.
+    listed = [{k: v for k, v in vars(block).items() if v or k != "kernel"} for block in blocks]
+    path.write_text(json.dumps({"blocks": listed, "usual": usual}))
     return path
 
 

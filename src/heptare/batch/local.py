@@ -15,17 +15,27 @@ from heptare.node.spec import Block, Campaign
 STOPWATCH_GRACE_S = 7  # an abandoned stopwatch takes up to six to bring its container down
 
 
+def worker_command(folder: Path, job: Path, *, skip_unavailable: bool) -> list[str]:
+    """Python's arguments."""
+    options = ["--skip-unavailable"] * skip_unavailable
+    return ["-I", "-S", str(folder / WORKER_FILE), *options, str(folder), str(job)]
+
+
 def run_here(
-    folder: Path, campaign: Campaign, blocks: list[Block], *, skip_unavailable: bool
+    folder: Path,
+    campaign: Campaign,
+    blocks: list[Block],
+    *,
+    skip_unavailable: bool,
+    usual: list[str] | None = None,
 ) -> int:
     """The worker's exit status. It has printed its own progress, and any error."""
-    job = write_job(folder, "local", blocks)
-    argv = [sys.executable, "-I", "-S", str(folder.absolute() / WORKER_FILE)]
-    argv += ["--parent", str(os.getpid()), *(["--skip-unavailable"] if skip_unavailable else [])]
+    job = write_job(folder, "local", blocks, usual).absolute()
+    argv = worker_command(folder.absolute(), job, skip_unavailable=skip_unavailable)
     processes.adopt_orphans()
     # In a session of its own, the worker outlives a kill of our process group, and cleans up.
     worker = subprocess.Popen(
-        [*argv, str(folder.absolute()), str(job.absolute())],
+        [sys.executable, *argv, "--parent", str(os.getpid())],
         stdin=subprocess.DEVNULL,
         start_new_session=True,
     )

@@ -60,9 +60,10 @@ class Slurm:
             )
 
     def grouped(self, demands: list[Demand]) -> Iterator[list[Demand]]:
-        by_place: dict[tuple[str | None, str | None], list[Demand]] = {}
+        by_place: dict[tuple[str | None, ...], list[Demand]] = {}
         for demand in demands:
-            by_place.setdefault((demand.node, demand.node_type), []).append(demand)
+            place = demand.node, demand.node_type, demand.blocks[0].kernel
+            by_place.setdefault(place, []).append(demand)
         size = self._max_array()
         for same in by_place.values():
             yield from (same[first : first + size] for first in range(0, len(same), size))
@@ -86,7 +87,12 @@ class Slurm:
 
     def write(self, group: Group, demands: list[Demand]) -> None:
         need, place, settings = resources(self._campaign), demands[0], dict(self._request.settings)
-        features = [each for each in (settings.pop("constraint", None), place.node_type) if each]
+        wanted = (
+            settings.pop("constraint", None),
+            place.node_type,
+            place.kernel and place.kernel.feature,
+        )
+        features = [each for each in wanted if each]
         if len(features) > 1:
             features = [f"({each})" if "|" in each else each for each in features]
         log = str(ledger.log_of(self._folder, f"{group.number}-\0"))

@@ -7,6 +7,7 @@ from pathlib import Path
 from heptare import __version__
 from heptare.campaign.folder import PLAN_COPY
 from heptare.node.errors import InputError
+from heptare.node.messages import say
 from heptare.node.records import finished_blocks, utc_now
 from heptare.node.spec import Batch, read_campaign
 from heptare.plan.blocks import all_blocks
@@ -19,6 +20,8 @@ def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
     scheduler = scheduler or old.scheduler
     if not scheduler:
         raise InputError(f"{old_folder} was not run by a scheduler", "name one with --to")
+    if old.guest:
+        raise InputError(f"{old_folder} ran in guests, which no scheduler starts", "run its plan")
     finished = finished_blocks(old_folder, old.id)
     ran_on = {
         block.round: finished[block.id]["host"]
@@ -30,6 +33,10 @@ def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
     hosts = sorted(set(ran_on.values()))
     nodes = [ran_on.get(number, hosts[number % len(hosts)]) for number in range(1, old.rounds + 1)]
     request = replace(old.batch.get(scheduler, Batch()), nodes=nodes, node_types=[])
+    moved = (b for b in all_blocks(old) if b.kernel and b.id in finished and not b.apart)
+    if any(finished[block.id]["host"] != ran_on[block.round] for block in moved):
+        say("Its kernels ran on different nodes, so the scheduler chooses those again.")
+        request = old.batch.get(scheduler, Batch())
     campaign = replace(
         old,
         id=secrets.token_hex(4),

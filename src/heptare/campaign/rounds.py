@@ -6,12 +6,14 @@ from pathlib import Path
 
 from heptare.node.messages import count, say
 from heptare.node.spec import Block, Campaign
-from heptare.plan.blocks import FURTHER_FILE, all_blocks, planned_blocks, undecided
+from heptare.plan.blocks import FURTHER_FILE, planned_blocks, undecided
 
 
 def missing_blocks(folder: Path, campaign: Campaign, finished: Container[str]) -> list[Block]:
     """Once the first stage is finished, this decides on further rounds, once and for all."""
-    if undecided(folder, campaign) and all(block.id in finished for block in all_blocks(campaign)):
+    if undecided(folder, campaign) and all(
+        block.id in finished for block in planned_blocks(folder, campaign)
+    ):
         _decide(folder, campaign)
     return [block for block in planned_blocks(folder, campaign) if block.id not in finished]
 

@@ -4,16 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from heptare.batch.local import run_here
+from heptare.campaign import boots
 from heptare.campaign import folder as campaign_folder
+from heptare.campaign.guests import with_guest_kernels
 from heptare.campaign.rounds import missing_blocks
 from heptare.campaign.software import install_missing, with_software
 from heptare.node.capacity import measure_capacity
+from heptare.node.errors import HeptareError
 from heptare.node.messages import count, say
 from heptare.node.processes import Stopped
 from heptare.node.records import finished_blocks, read_records, record_files
 from heptare.node.schedule import check_memory
 from heptare.node.scratch import remove_leftovers
-from heptare.node.spec import read_campaign
+from heptare.node.spec import Block, Campaign, read_campaign
 from heptare.plan.blocks import round_blocks, undecided
 from heptare.plan.resolve import ResolvedPlan
 
@@ -23,10 +26,15 @@ def start(plan: ResolvedPlan, folder: Path, mirror: str | None) -> int:
     campaign_folder.check_unused(folder)
     campaign = replace(with_software(plan.campaign), pack=None)
     check_memory(round_blocks(campaign, 1), campaign.workloads, measure_capacity())
+    campaign = with_guest_kernels(campaign)
     install_missing(campaign, mirror)
     new_folder = campaign_folder.create(folder, replace(plan, campaign=campaign))
     say(f"Campaign folder: {folder}")
-    status = _finish(folder, skip_unavailable=False)
+    try:
+        status = _finish(folder, skip_unavailable=False)
+    except HeptareError as error:
+        say(f"error: {error}")
+        status = error.exit_status
     if status in (1, 2) and not _has_trials(folder):
         campaign_folder.discard(folder, itself=new_folder)
     elif status:
@@ -45,20 +53,33 @@ def _finish(folder: Path, *, skip_unavailable: bool, mirror: str | None = None) 
     campaign = read_campaign(folder)
     with campaign_folder.exclusively(folder):
         try:
-            # A second pass finds the further rounds, if the plan has any.
-            for _ in range(2 if undecided(folder, campaign) else 1):
-                finished = finished_blocks(folder, campaign.id)
-                missing = missing_blocks(folder, campaign, finished)
-                if finished:
-                    say(f"Blocks: {len(finished)} finished, {len(missing) or 'none'} missing.")
-                if not missing:
-                    remove_leftovers(campaign.id, campaign.scratch)
-                    break
-                install_missing(campaign, mirror)
-                if status := run_here(folder, campaign, missing, skip_unavailable=skip_unavailable):
-                    return status
+            return _run_missing(folder, campaign, mirror, skip_unavailable=skip_unavailable)
         except Stopped as stopped:
             return stopped.exit_status
+
+
+def _run_missing(
+    folder: Path, campaign: Campaign, mirror: str | None, *, skip_unavailable: bool
+) -> int:
+    def missing() -> list[Block]:
+        finished = finished_blocks(folder, campaign.id)
+        blocks = missing_blocks(folder, campaign, finished)
+        if finished and not campaign.guest:
+            say(f"Blocks: {len(finished)} finished, {len(blocks) or 'none'} missing.")
+        return blocks
+
+    if campaign.kernels:
+        install_missing(campaign, mirror)
+        run = boots.run_in_guests if campaign.guest else boots.run_this_boot
+        return run(folder, campaign, missing, skip_unavailable=skip_unavailable)
+    # A second pass finds the further rounds, if the plan has any.
+    for _ in range(2 if undecided(folder, campaign) else 1):
+        if not (blocks := missing()):
+            remove_leftovers(campaign.id, campaign.scratch)
+            break
+        install_missing(campaign, mirror)
+        if status := run_here(folder, campaign, blocks, skip_unavailable=skip_unavailable):
+            return status
     return 0
 
 

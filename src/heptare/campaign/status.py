@@ -39,6 +39,7 @@ class Status:
     unsent: int = 0
     failures: list[Failure] = field(default_factory=list)
     advice: str = ""
+    doctor: bool = False
     no_answer: NoAnswerError | None = None
 
     @property
@@ -68,6 +69,7 @@ def campaign_status(
         len(planned) - len(missing),
         undecided(folder, campaign),
         _work_left_s(campaign, planned, finished),
+        doctor=campaign.doctor,
         no_answer=no_answer,
     )
     if queue is not None:

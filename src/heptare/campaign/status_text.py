@@ -60,7 +60,9 @@ def details(status: Status, folder: Path) -> str:
         lines.append(f"To run what has not started: {resume_command(folder)}")
     elif status.done == status.total and status.undecided:
         lines.append(f"To add the rounds that precision_pct needs: {resume_command(folder)}")
-    if status.done:
+    if status.done and status.doctor:
+        lines.append(f"For the findings: heptare doctor {shlex.quote(str(folder))}")
+    elif status.done:
         lines.append(f"For the table: heptare analyze {shlex.quote(str(folder))}")
     return "\n".join(lines)
 

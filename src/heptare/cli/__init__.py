@@ -6,7 +6,19 @@ import sys
 import click
 
 from heptare import __version__
-from heptare.cli import analyze, cancel, init, resume, run, setup, status, submit
+from heptare.cli import (
+    analyze,
+    cancel,
+    confine,
+    doctor,
+    init,
+    kernel,
+    resume,
+    run,
+    setup,
+    status,
+    submit,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -18,7 +30,7 @@ def heptare() -> None:
     """
 
 
-for module in (run, submit, status, resume, cancel, analyze, init, setup):
+for module in (run, submit, status, resume, cancel, analyze, doctor, kernel, confine, init, setup):
     heptare.add_command(getattr(module, module.__name__.rpartition(".")[2]))
 
 

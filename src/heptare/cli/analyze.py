@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from heptare import report
+from heptare.cli.doctor import show_examinations
 
 MARKS = {"point": ".", "comma": ","}
 
@@ -96,6 +97,7 @@ def analyze(
     from heptare.inputs.reading import read_inputs
     from heptare.plan.fleet import read_fleet
 
+    results.check_ending(form, output)
     form = form or report.format_for(output.suffix[1:] if output else "")
     results.check_destination(form, output)
     chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
@@ -115,9 +117,12 @@ def end_with_table(folder: Path) -> int:
     from heptare.inputs.files import Input
     from heptare.inputs.reading import read_inputs
     from heptare.node.messages import say
+    from heptare.node.spec import read_campaign
 
-    measurements = read_inputs([Input(folder)])
     say("")
+    if read_campaign(folder).doctor:
+        return show_examinations(folder)
+    measurements = read_inputs([Input(folder)])
     results.check_some_trials(measurements, [str(folder)])
     results.write(analysis.analyze(measurements), "table", None, None)
     return int((measurements.trials["failure"] != "").any())

@@ -14,7 +14,27 @@ from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import listed, say
 
 FOR_PROGRAMS = ("csv", "json", "root")
+NOT_WRITTEN = (
+    "pdf",
+    "png",
+    "svg",
+    "xls",
+    "xlsx",
+    "ods",
+    "doc",
+    "docx",
+    "odt",
+    "gz",
+    "tsv",
+    "parquet",
+)
 MOST_OBSTACLES = 20
+
+
+def check_ending(form: str | None, output: Path | None) -> None:
+    if output and not form and output.suffix[1:].lower() in NOT_WRITTEN:
+        fix = "name a .html, .tex, .md, .csv, .json, .root or .txt file; --plots writes PDF and PNG"
+        raise InputError(f"heptare writes no {output.suffix} report", fix)
 
 
 def check_destination(form: str, output: Path | None) -> None:

@@ -21,6 +21,7 @@ from heptare.cli.status import wait_for_table
     metavar="OLD",
     help="In place of PLAN: repeat this campaign, with its software and on its nodes.",
 )
+@click.option("--doctor", is_flag=True, help="Time nothing: run `heptare doctor` on the workers.")
 @options.prefix
 @click.option(
     "--pack",
@@ -36,6 +37,7 @@ def submit(
     wait: bool,
     dry_run: bool,
     like: Path | None,
+    doctor: bool,
     prefix: Path | None,
     pack: Path | None,
     mirror: str | None,
@@ -44,13 +46,16 @@ def submit(
     import shlex
 
     from heptare.campaign import submit as submission
+    from heptare.campaign.doctor import doctors_plan
     from heptare.campaign.like import plan_like
     from heptare.node.errors import InputError
     from heptare.node.messages import count, say
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve
 
-    if like and not plan:
+    if doctor and scheduler and not like:
+        resolved = doctors_plan(plan, scheduler)
+    elif like and not plan and not doctor:
         resolved = plan_like(like, scheduler)
     elif plan and scheduler and not like:
         resolved = resolve(read_plan(plan), scheduler)

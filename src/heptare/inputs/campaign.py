@@ -3,26 +3,37 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from heptare.inputs import campaign_notes
+import pandas as pd
+
+from heptare.inputs import campaign_notes, kernel_notes
 from heptare.inputs.checksums import with_checksums_judged
 from heptare.inputs.measurements import Design, Measurements, Note, Origin, constant_column
 from heptare.inputs.record_files import Records, read_files
+from heptare.node.errors import InputError
 from heptare.node.messages import count
-from heptare.node.records import record_files
-from heptare.node.spec import read_campaign
+from heptare.node.records import Record, record_files
+from heptare.node.spec import Campaign, read_campaign
 from heptare.plan.blocks import planned_count, undecided
 
 
 def read_measurements(folder: Path, label: str = "") -> Measurements:
     campaign = read_campaign(folder)
+    if campaign.doctor:
+        raise InputError(
+            f"{folder} holds a doctor's findings, and no timings", f"run `heptare doctor {folder}`"
+        )
     records = read_files(campaign, record_files(folder))
     trials = records.trials
 
     # The scheduler starts and stops such an arm's container out of the stopwatch's sight.
     for unseen in {"launch_s", "teardown_s"} & set(trials):
         trials[unseen] = trials[unseen].mask(trials["arm"].isin(campaign.arms_apart))
+    trials = _in_plan_order(trials, campaign)
     trials["input"] = constant_column(label, len(trials))
-    nodes = {record["host"]: record for record in records.latest("node")}
+    nodes = {
+        record["host"] + (f" ({record['kernel']})" if "kernel" in record else ""): record
+        for record in records.latest("node")
+    }
     planned = planned_count(folder, campaign)
     origin = Origin(label, campaign, nodes, records.latest("arm"), len(records.blocks), planned)
     unavailable = records.latest("unavailable")
@@ -37,10 +48,45 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
             campaign.job_hours,
             campaign.fleet,
             campaign.arms_apart,
-            sorted({record["arm"] for record in unavailable if record.get("started")}),
+            sorted(
+                {
+                    record["arm"]
+                    for record in unavailable
+                    if record.get("started") and _ran(record, trials)
+                }
+            ),
+            [kernel.name for kernel in campaign.kernels],
+            [kernel.name for kernel in campaign.kernels if kernel.part_of],
+            kernel_notes.same_kernels(origin),
+            kernel_notes.cannot_run(unavailable),
         ),
-        [*_progress(folder, origin, records), *campaign_notes.notes(origin, unavailable)],
+        [
+            *_progress(folder, origin, records),
+            *campaign_notes.notes(origin, unavailable),
+            *kernel_notes.notes(origin),
+            *campaign_notes.cvmfs(campaign, trials),
+        ],
         [origin],
+    )
+
+
+def _in_plan_order(trials: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
+    planned = {
+        "workload": [each.name for each in campaign.workloads],
+        "kernel": [each.name for each in campaign.kernels],
+        "arm": [each.name for each in campaign.arms],
+    }
+    for column, names in planned.items():
+        present = list(trials[column].cat.categories)
+        ordered = dict.fromkeys([*(name for name in names if name in present), *present])
+        trials[column] = trials[column].cat.reorder_categories(pd.Index(list(ordered), dtype=str))
+    return trials
+
+
+def _ran(record: Record, trials: pd.DataFrame) -> bool:
+    """That an arm runs nowhere under one kernel says nothing against it under the others."""
+    return bool(
+        ((trials["arm"] == record["arm"]) & (trials["kernel"] == record.get("kernel", ""))).any()
     )
 
 

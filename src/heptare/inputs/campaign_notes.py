@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from heptare.inputs.measurements import Note, Origin
-from heptare.node.messages import listed
+from heptare.node.messages import count, listed
 from heptare.node.records import Record
+from heptare.node.spec import Campaign
 
 
 def notes(origin: Origin, unavailable: list[Record]) -> list[Note]:
@@ -14,7 +17,9 @@ def notes(origin: Origin, unavailable: list[Record]) -> list[Note]:
 def _unavailable(records: list[Record]) -> Iterator[Note]:
     hosts: dict[tuple[str, str, str], list[str]] = {}
     for record in records:
-        hosts.setdefault((record["arm"], record["cause"], record["fix"]), []).append(record["host"])
+        hosts.setdefault((record["arm"], record["cause"], record["fix"]), []).append(
+            record["host"] + (f" under {record['kernel']}" if "kernel" in record else "")
+        )
     for (arm, cause, fix), names in hosts.items():
         text = f"{arm} could not run on {listed(names)}: {cause}."
         yield Note("unavailable", text, f"Fix: {fix}.")
@@ -47,3 +52,28 @@ def _remedies(origin: Origin) -> Iterator[Note]:
         for remedy in record["remedies"]
     )
     return (Note("remedy", text) for text in dict.fromkeys(texts))
+
+
+def cvmfs(campaign: Campaign, trials: pd.DataFrame) -> Iterator[Note]:
+    revisions: dict[str, set[int]] = {}
+    for each in " ".join(trials["revisions"].unique()).split():
+        name, _, revision = each.rpartition("@")
+        revisions.setdefault(name, set()).add(int(revision))
+    for name, seen in (each for each in revisions.items() if len(each[1]) > 1):
+        text = f"{name} changed during the campaign, from revision {min(seen)} to {max(seen)}."
+        yield Note("cvmfs-revision", text, "If the workload's files changed, repeat the campaign.")
+    cold = campaign.cvmfs.cache == "cold"
+    if cold:
+        text = (
+            "Each trial had an empty CVMFS cache. Arms with no runtime got it by a mount namespace."
+        )
+        yield Note("cvmfs-cold", text)
+    odd = trials.loc[trials["downloads"] == 0 if cold else trials["downloads"] > 0, "arm"]
+    which = listed(
+        f"{count(n, 'trial')} of {arm}" for arm, n in odd.astype(str).value_counts().items()
+    )
+    if which and cold:
+        yield Note("cvmfs-cache", f"Nothing came from CVMFS in {which}: they were not cold.")
+    elif which:
+        advice = "Other jobs' downloads count too. See that the cache holds the workload."
+        yield Note("cvmfs-cache", f"CVMFS downloaded during {which}: they were not warm.", advice)

@@ -77,6 +77,9 @@ def _loaded(frame: pd.DataFrame, label: str) -> Measurements:
 
 def _as_table(frame: pd.DataFrame, label: str, *, apart: bool) -> Measurements:
     """By the rules of a CSV, so that both give the same."""
+    frame = frame.apply(
+        lambda column: column.dt.total_seconds() if column.dtype.kind == "m" else column
+    )
     source = Source(Path(label), frame.to_csv(index=any(frame.index.names)), decimal=".")
     runs = Runs(source.path, label, None, label, read_runs(source), source.notes)
     return measurements_of([runs], apart=apart)

@@ -38,6 +38,8 @@ TRIAL_COLUMNS: dict[str, Any] = {
     "image": "",
     "previous_arm": "",
     "log": "",
+    "revisions": "",  # of the CVMFS repositories
+    "downloads": math.nan,  # from those
     "checksum": "",
     "isolation": "",
     "seccomp": "",
@@ -74,6 +76,10 @@ class Design:
     fleet: list[NodeType] = field(default_factory=list)
     apart: list[str] = field(default_factory=list)  # arms that shared no block with the others
     failed_warmup: list[str] = field(default_factory=list)  # somewhere
+    kernels: list[str] = field(default_factory=list)
+    parts: list[str] = field(default_factory=list)  # kernels that have one setting of a profile
+    same_kernels: list[list[str]] = field(default_factory=list)  # pairs that did not differ
+    cannot_run: dict[str, dict[str, str]] = field(default_factory=dict)  # why, by kernel and arm
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ class Origin:
 
     input: str
     campaign: Campaign
-    nodes: dict[str, Record]  # by host: its latest "node" record
+    nodes: dict[str, Record]  # the latest "node" record of each host, or host and kernel
     arms: list[Record]  # the latest "arm" record of each arm on each host
     finished_blocks: int
     planned_blocks: int

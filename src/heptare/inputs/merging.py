@@ -38,6 +38,10 @@ def _design(designs: list[Design]) -> Design:
         arms=list(dict.fromkeys(arm for design in designs for arm in design.arms)),
         fleet=next((design.fleet for design in designs if design.fleet), []),
         apart=sorted({arm for design in designs for arm in design.apart}),
+        kernels=list(dict.fromkeys(name for design in designs for name in design.kernels)),
+        parts=[name for design in designs for name in design.parts],
+        same_kernels=[pair for design in designs for pair in design.same_kernels],
+        cannot_run={kernel: why for design in designs for kernel, why in design.cannot_run.items()},
         failed_warmup=sorted({arm for design in designs for arm in design.failed_warmup}),
     )
 
@@ -47,6 +51,9 @@ def definitions(origin: Origin) -> dict[str, object]:
     campaign = origin.campaign
     return {
         **{f'arm "{arm.name}"': arm for arm in campaign.arms},
+        **{f'kernel "{k.name}"': sorted(s.label for s in k.settings) for k in campaign.kernels},
+        "the guest": campaign.guest and campaign.guest.emulated,
+        "the CVMFS cache": campaign.cvmfs.cache,
         **{
             f'workload "{each.name}"' + (f" ({each.size})" if each.size else ""): (
                 each.command,

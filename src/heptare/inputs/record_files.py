@@ -36,10 +36,10 @@ class Records:
     metrics: dict[str, Metric] = field(default_factory=dict)
     trials_seen: int = 0
     damage: list[str] = field(default_factory=list)
-    others: dict[tuple[str, str, str], Record] = field(default_factory=dict)
+    others: dict[tuple[str, ...], Record] = field(default_factory=dict)
 
     def latest(self, kind: str) -> list[Record]:
-        """For each host and arm."""
+        """For each host, arm and kernel."""
         return [record for key, record in self.others.items() if key[0] == kind]
 
 
@@ -77,7 +77,9 @@ class _Reader:
         if (kind := record["kind"]) in ("trial", "finished"):
             self.records.damage.append(f"{path}, line {number}: not a whole record, skipped")
             return
-        self.records.others[kind, record["host"], record.get("arm", "")] = record
+        self.records.others[
+            kind, record["host"], record.get("arm", ""), record.get("kernel", "")
+        ] = record
         if kind == "node":
             facts = record["facts"]
             self._node = facts["cpu"], facts["kernel_release"], facts["usable_cpus"]

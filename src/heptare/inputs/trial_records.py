@@ -31,7 +31,7 @@ LABELS: tuple[str, ...] = (
     "failure",
     "log",
 )
-LABELS += ("host", "boot_id", "emulated")
+LABELS += ("host", "boot_id", "emulated", "kernel")
 Known = Annotated[int, msgspec.Meta(le=RECORD_FORMAT)]
 
 
@@ -45,6 +45,11 @@ class Counters(msgspec.Struct, frozen=True, gc=False):
     steal_s: float = math.nan
     throttle_events: float = math.nan
     swapped_pages: float = math.nan
+
+
+class Repository(msgspec.Struct, gc=False):
+    revision: int | None = None
+    downloads: int | None = None
 
 
 class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
@@ -71,7 +76,9 @@ class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
     metrics: dict[str, Values]
     size: str | None = None
     boot_id: str | None = None
+    kernel: str = ""
     counters: Counters = Counters()
+    cvmfs: dict[str, Repository] | None = None
 
 
 class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):
@@ -84,6 +91,12 @@ class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):
 # Raises msgspec.DecodeError for any other line.
 decode: Callable[[bytes], Trial | Finished] = msgspec.json.Decoder(Trial | Finished).decode
 _labels_of = operator.attrgetter(*LABELS)
+
+
+def _cvmfs(used: dict[str, Repository]) -> tuple[str, float]:
+    revisions = (f"{name}@{each.revision}" for name, each in used.items() if each.revision)
+    counts = [each.downloads for each in used.values() if each.downloads is not None]
+    return " ".join(revisions), sum(counts) if counts else math.nan
 
 
 class TrialTable:
@@ -100,7 +113,9 @@ class TrialTable:
     def add(self, trial: Trial, line: bytes, node: tuple[str, str, int]) -> int:
         """Returns the trial's row. `node` is its CPU, kernel release and number of CPUs."""
         raw = b"[%b,%b,%b]" % (trial.checksums, trial.isolation, trial.inside)
-        number = self._contexts.setdefault((_labels_of(trial), raw, node), len(self._contexts))
+        revisions, downloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", math.nan)
+        context = _labels_of(trial), raw, node, revisions
+        number = self._contexts.setdefault(context, len(self._contexts))
         metrics, row = trial.metrics, self.length
         if (flat := self._means.get(names := tuple(metrics))) is None:
             flat = self._means[names] = array("d")
@@ -109,15 +124,15 @@ class TrialTable:
         flat.append(row)
         flat.fromlist([sum(each.values) / len(each.values) for each in metrics.values()])
         self._numbers.fromlist(
-            [number, trial.round, trial.time.timestamp(), *astuple(trial.counters)]
+            [number, trial.round, trial.time.timestamp(), downloads, *astuple(trial.counters)]
         )
         self.length = row + 1
         return row
 
     def frame(self, rows: list[int]) -> pd.DataFrame:
-        width = 3 + len(Counters.__struct_fields__)
+        width = 4 + len(Counters.__struct_fields__)
         numbers = np.array(self._numbers).reshape(-1, width)[rows].T
-        context, rounds, order, elapsed_s, busy_s, steal_s, throttled, swapped = numbers
+        context, rounds, order, downloads, elapsed_s, busy_s, steal_s, throttled, swapped = numbers
         contexts = as_trials([self._labels(each) for each in self._contexts])
         trials = contexts.take(context.astype(int)).reset_index(drop=True)
         columns = {name: np.full(self.length, np.nan) for name in self.metrics}
@@ -131,6 +146,7 @@ class TrialTable:
             round=text_column(rounds.astype(int)),
             later_stage=rounds > self._campaign.rounds if self._campaign.max_rounds else False,
             order=order,
+            downloads=downloads,
             steal_share=pd.Series(steal_s) / (busy_s + steal_s),
             other_cpus=pd.Series(busy_s - own_s) / elapsed_s,
             throttle_events=throttled,
@@ -139,7 +155,7 @@ class TrialTable:
         )
 
     def _labels(self, context: tuple[Any, ...]) -> dict[str, Any]:
-        own, raw, (cpu, release, cpus) = context
+        own, raw, (cpu, release, cpus), revisions = context
         labels = dict(zip(LABELS, own, strict=True))
         checksums, isolation, inside = json.loads(raw)
         workload = {each.name: each for each in self._campaign.workloads}[labels["workload"]]
@@ -149,6 +165,7 @@ class TrialTable:
             "node": labels.pop("host"),
             "node_type": cpu,
             "release": release,
+            "revisions": revisions,
             "boot": labels.pop("boot_id"),
             "crowded": labels["slots"] * workload.cpus_per_slot > cpus,
             "failure": labels["failure"] or (COPIES_DIFFER if len(set(checksums)) > 1 else ""),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from heptare.node.capacity import Capacity, measure_capacity
+from heptare.node.cvmfs import Repositories
 from heptare.node.errors import HeptareError
 from heptare.node.packs import find_software
 from heptare.node.programs import call
@@ -25,25 +26,29 @@ class Context:
     software: dict[str, str]  # part -> its folder
     capacity: Capacity
     outside: dict[str, str]  # what the stopwatch sees with no isolation
+    cvmfs: Repositories
     images: dict[tuple[str, ...], str] = field(default_factory=dict)  # made so far
 
     @property
     def binds(self) -> list[str]:
         """What every container sees, read-only and at the same path."""
-        paths = {str(self.stopwatch.parent)}
+        paths = {str(self.stopwatch.parent), *map(str, self.cvmfs.mounts)}
         for workload in self.campaign.workloads:
             paths.update(workload.binds, (self.software[part] for part in workload.software))
         return sorted(paths)
 
 
 def make_context(campaign: Campaign, folder: Path, scratch: Scratch) -> Context:
+    cvmfs = Repositories(campaign, scratch.path)  # the software may be in one
     software = find_software(campaign, folder, scratch.path)
     stopwatch = _unpack_stopwatch(scratch.path / "bin")
     outside = seen_in(call([str(stopwatch), "look"], {}, "allow programs to run in TMPDIR"))
-    return Context(campaign, folder, scratch, stopwatch, software, measure_capacity(), outside)
+    return Context(
+        campaign, folder, scratch, stopwatch, software, measure_capacity(), outside, cvmfs
+    )
 
 
-def _unpack_stopwatch(folder: Path) -> Path:
+def stopwatch_program() -> bytes:
     machine = os.uname().machine
     try:
         program = pkgutil.get_data("heptare.node", f"bin/stopwatch-{machine}")
@@ -54,8 +59,12 @@ def _unpack_stopwatch(folder: Path) -> Path:
             f"this heptare was built with no stopwatch for {machine}",
             f"install it again with HEPTARE_ARCHITECTURES='x86_64 {machine}' set",
         )
+    return program
+
+
+def _unpack_stopwatch(folder: Path) -> Path:
     folder.mkdir(0o755)
     path = folder / "stopwatch"
-    path.write_bytes(program)
+    path.write_bytes(stopwatch_program())
     path.chmod(0o755)
     return path

@@ -65,8 +65,8 @@ def new_path(context: Context, suffix: str = "") -> Path:
 
 def binds_for(context: Context, image: str) -> list[tuple[str, str]]:
     """The read-only binds, as (path on the node, path inside)."""
-    binds = [(path, path) for path in context.binds]
-    for path, _ in binds:
+    binds = [(context.cvmfs.source(path), path) for path in context.binds]
+    for path in context.binds:
         if not os.path.exists(path):
             raise ArmError(f"{path} does not exist on this node", "correct the workload's binds")
     if image != HOST_IMAGE:

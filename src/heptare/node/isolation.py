@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from heptare.node import capabilities
+from heptare.node.spec import Confinement
+
 # Each kind of evidence, as a plan's `expect` names it.
 EVIDENCE = {
     "rootfs": "another root file system",
@@ -47,3 +50,20 @@ def evidence(inside: Mapping[str, str], outside: Mapping[str, str]) -> list[str]
             for key in _READINGS.get(kind, (kind,))
         )
     ]
+
+
+def unconfined(wanted: Confinement | None, inside: Mapping[str, str]) -> list[str]:
+    """What of an arm's confinement the workload did not have."""
+    if not wanted:
+        return []
+    label, held = inside.get("lsm", ""), int(inside.get("capabilities", "0"), 16)
+    lacking = {
+        "a seccomp filter": wanted.seccomp and inside.get("seccomp") != "2",
+        f"the AppArmor profile {wanted.apparmor}, enforced": wanted.apparmor
+        and label != f"{wanted.apparmor} (enforce)",
+        f"the SELinux type {wanted.selinux}": wanted.selinux
+        and f":{wanted.selinux}:" not in f"{label}:",
+        "the loss of its capabilities": held & capabilities.mask_of(wanted.drop_capabilities),
+        EVIDENCE["no_new_privs"]: wanted.no_new_privileges and inside.get("no_new_privs") != "1",
+    }
+    return [what for what, lacks in lacking.items() if lacks]

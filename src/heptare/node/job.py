@@ -19,6 +19,7 @@ class Job:
     skip_unavailable: bool
     # Lists the blocks that are done, for a job that is requeued or evicted and starts again.
     checkpoint: Path | None
+    usual: list[str] | None  # the settings that the plan's first kernel has, if it has run
 
     def note_finished(self, block: Block) -> None:
         if self.checkpoint:
@@ -38,6 +39,15 @@ def read_job(
     done = set()
     if checkpoint and checkpoint.exists():
         done = set(checkpoint.read_text("utf-8", "replace").split("\n")[:-1])
-    listed = [Block(**block) for block in json.loads(path.read_bytes())["blocks"]]
+    given = json.loads(path.read_bytes())
+    listed = [Block(**block) for block in given["blocks"]]
     blocks = [block for block in listed if block.id not in done]
-    return Job(path.stem, blocks, scheduler, streams_records, skip_unavailable, checkpoint)
+    return Job(
+        path.stem,
+        blocks,
+        scheduler,
+        streams_records,
+        skip_unavailable,
+        checkpoint,
+        given.get("usual"),
+    )

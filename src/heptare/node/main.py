@@ -61,10 +61,7 @@ def _work(arguments: argparse.Namespace) -> None:
     try:
         Worker(make_context(campaign, folder, scratch), job).run()
     finally:
-        with processes.uninterrupted():
-            scratch.sweep(last=True)
-            processes.end_orphans()
-            scratch.remove()
+        scratch.clean_up()
 
 
 def _allow_descriptors_for_many_slots() -> None:

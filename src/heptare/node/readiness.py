@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ from heptare.node.errors import ArmError
 from heptare.node.programs import complaint, without_usage
 from heptare.node.records import Record
 from heptare.node.runtimes import RUNTIMES
+from heptare.node.runtimes.confinement import check_security_module
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.spec import Arm, Workload
 from heptare.node.trial import Trial, run_trial
@@ -17,6 +19,7 @@ from heptare.node.trial import Trial, run_trial
 START_LIMIT_S = 120.0
 FIRST_RUN_LIMIT_S = 48 * 3600.0  # nothing is known yet about how long the workload takes
 LIMIT_OVER_EXPECTED = 10
+CONFINED = "see whether it runs unconfined; `heptare confine` learns the profiles that it needs"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ def time_limit_s(workload: Workload, expected_s: float | None) -> float:
 def start_arm(context: Context, arm: Arm) -> Launcher:
     """A launcher that has really started a program and shown its isolation."""
     runtime = RUNTIMES[arm.runtime]
+    if arm.confinement:
+        check_security_module(arm.confinement)
     launcher = runtime.prepare(arm, context)
     nothing = Workload("nothing", [str(context.stopwatch), "look"])
     limit_s = max(workload.timeout_s or START_LIMIT_S for workload in context.campaign.workloads)
@@ -61,7 +66,8 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
         if not trial.readings[0].failure:
             raise ArmError(_cause(trial), "make the arm give that isolation, or correct its expect")
         advice = [symptom.advice for symptom in known if not symptom.remedy]
-        raise ArmError(_cause(trial), advice[0] if advice else "check the arm's options and image")
+        usual = CONFINED if arm.confinement else "check the arm's options and image"
+        raise ArmError(_cause(trial), advice[0] if advice else usual)
     if runtime.describe:
         return replace(launcher, facts={**launcher.facts, **runtime.describe(launcher, context)})
     return launcher
@@ -72,6 +78,8 @@ def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> 
     warmups = {}
     for workload in context.campaign.workloads:
         expected_s = baseline.warmups[workload.name].mean("wall_s") if baseline else None
+        if workload.node_inputs and not os.path.isdir(workload.node_inputs):
+            raise ArmError(f"there is no folder {workload.node_inputs}", "see that CVMFS has it")
         smallest = replace(workload, env={**workload.env, **workload.warmup_env})
         trial = run_trial(context, launcher, smallest, 1, time_limit_s(workload, expected_s))
         if trial.failure:
@@ -92,6 +100,8 @@ def _workload_fix(trial: Trial, launcher: Launcher) -> str:
         return "raise the workload's timeout_s"
     if not trial.readings[0].failure:
         return "set the workload's output to a file that it writes in its working folder"
+    if launcher.arm.confinement:
+        return CONFINED
     if launcher.env is not None:
         return "list the folders that the workload needs in its binds, or check the arm's image"
     return (

@@ -17,6 +17,7 @@ import subprocess
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from heptare.node import processes
 from heptare.node.errors import ArmError, HeptareError
 from heptare.node.messages import say
 from heptare.node.programs import call
@@ -80,10 +81,13 @@ class Scratch:
         ctypes.CDLL(None).syncfs(folder)
         os.close(folder)
 
-    def remove(self) -> None:
-        for folder in {self.path, self._short}:
-            remove_folder(folder)
-        self._alive.close()
+    def clean_up(self) -> None:
+        with processes.uninterrupted():
+            self.sweep(last=True)
+            processes.end_orphans()
+            for folder in {self.path, self._short}:
+                remove_folder(folder)
+            self._alive.close()
 
 
 def is_plain(path: Path) -> bool:

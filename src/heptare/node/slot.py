@@ -29,12 +29,11 @@ class Slot:
     def job(self) -> Path:
         return self.path / "job"
 
-    def make(self, inputs: Path | None) -> None:
-        self.path.mkdir()
-        if inputs:
-            shutil.copytree(inputs, self.work, copy_function=_copy_to_disk)
-        else:
-            self.work.mkdir()
+    def make(self, *inputs: Path | str | None) -> None:
+        self.work.mkdir(parents=True)
+        for folder in filter(None, inputs):
+            shutil.copytree(folder, self.work, copy_function=_copy_to_disk, dirs_exist_ok=True)
+            self.work.chmod(0o777)
         (self.path / "tmp").mkdir()
         # An arm may run under another user ID. The scratch folder above keeps other users out.
         for folder in (self.path, self.work, self.path / "tmp"):

@@ -39,6 +39,17 @@ class Workload:
     expected_s: float | None = None  # of one run, before any node has been seen
     warmup_s: float | None = None
     family: str | None = None  # workloads of one family are one job at several sizes
+    node_inputs: str | None = None  # a folder on the node that each slot gets a copy of
+
+
+@dataclass(frozen=True)
+class Confinement:
+    seccomp: str = ""  # the profile's JSON
+    apparmor: str = ""  # the profile's name
+    apparmor_text: str = ""  # for a guest to load
+    selinux: str = ""  # a type
+    drop_capabilities: list[str] = field(default_factory=list)
+    no_new_privileges: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,63 @@ class Arm:
     executable: str | None = None
     env: dict[str, str] = field(default_factory=dict)
     expect: list[str] = field(default_factory=list)
+    confinement: Confinement | None = None
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One part of a kernel profile. docs/kernels.md explains the keys."""
+
+    kind: str  # boot, sysctl or build
+    name: str
+    value: str
+    protects: str = ""
+    file: str = ""  # where `pattern` shows it active
+    pattern: str = ""
+    needs: str = ""
+    default_with: str = ""
+    default_without: str = ""
+    or_more: bool = False
+    optional: bool = False
+    forbidden: bool = False
+    conflict: bool = False
+    breaks: str = ""
+    symptom: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}={self.value}" if self.value else self.name
+
+    @property
+    def wanted(self) -> bool:
+        return not (self.forbidden or self.conflict)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    settings: list[Setting]
+    source: str = ""  # its profile's name or path
+    description: str = ""
+    release: str = ""  # a pattern
+    image: str = ""  # for guests: the folder with its vmlinuz and modules
+    feature: str = ""  # of the Slurm nodes that have it
+    requirements: str = ""  # likewise for HTCondor
+    part_of: str = ""  # the kernel of which it has one setting
+
+
+@dataclass(frozen=True)
+class Guest:
+    cpus: int | None = None
+    memory_mb: int | None = None
+    emulated: bool = False
+
+
+@dataclass(frozen=True)
+class Cvmfs:
+    repositories: list[str] = field(default_factory=list)
+    cache: str = "warm"
+    mount_dir: str = "/cvmfs"
 
 
 @dataclass(frozen=True)
@@ -60,10 +128,12 @@ class Block:
     slots: int | str  # a number, or FULL
     arms: list[str]  # in the order of their trials
     apart: bool = False  # its one arm is started by the scheduler, in a job of its own
+    kernel: str = ""
 
     @property
     def id(self) -> str:
-        return f"{self.round}/{self.workload}/{self.slots}" + (f"/{self.arms[0]}" * self.apart)
+        own = f"{self.round}/{self.workload}/{self.slots}" + (f"/{self.arms[0]}" * self.apart)
+        return f"{own}/@{self.kernel}" if self.kernel else own
 
 
 @dataclass(frozen=True)
@@ -114,9 +184,19 @@ class Campaign:
     scheduler: str | None = None  # None for this machine
     batch: dict[str, Batch] = field(default_factory=dict)  # by scheduler
     fleet: list[NodeType] = field(default_factory=list)
+    kernels: list[Kernel] = field(default_factory=list)
+    boots: int = 1  # of each kernel, on one machine
+    guest: Guest | None = None
+    hazards: list[Setting] = field(default_factory=list)  # to name where an arm cannot run
+    cvmfs: Cvmfs = field(default_factory=Cvmfs)
+    doctor: bool = False  # its jobs examine their nodes, and time nothing
+    profiles: list[Kernel] = field(default_factory=list)  # for the doctor to know
     created: str = ""
     heptare: str = ""
     format: int = CAMPAIGN_FORMAT
+
+    def kernel(self, name: str) -> Kernel:
+        return next(each for each in self.kernels if each.name == name)
 
     @property
     def request(self) -> Batch:
@@ -126,6 +206,15 @@ class Campaign:
     def arms_apart(self) -> list[str]:
         """Those that the scheduler itself starts, and that so cannot share a block."""
         return [arm.name for arm in self.arms if arm.runtime == self.scheduler]
+
+
+def kernel_from(data: dict[str, Any]) -> Kernel:
+    return Kernel(**{**data, "settings": [Setting(**each) for each in data["settings"]]})
+
+
+def _arm_from(data: dict[str, Any]) -> Arm:
+    own = data.get("confinement")
+    return Arm(**{**data, "confinement": own and Confinement(**own)})
 
 
 def read_campaign(folder: Path) -> Campaign:
@@ -144,9 +233,14 @@ def read_campaign(folder: Path) -> Campaign:
                 f"upgrade heptare to {data.get('heptare', 'a later release')}",
             )
         data["workloads"] = [Workload(**workload) for workload in data["workloads"]]
-        data["arms"] = [Arm(**arm) for arm in data["arms"]]
+        data["arms"] = list(map(_arm_from, data["arms"]))
         data["batch"] = {name: Batch(**each) for name, each in data.get("batch", {}).items()}
         data["fleet"] = [NodeType(**each) for each in data.get("fleet", [])]
+        for key in ("kernels", "profiles"):
+            data[key] = list(map(kernel_from, data.get(key, [])))
+        data["guest"] = data.get("guest") and Guest(**data["guest"])
+        data["hazards"] = [Setting(**each) for each in data.get("hazards", [])]
+        data["cvmfs"] = Cvmfs(**data.get("cvmfs", {}))
         return Campaign(**data)
     except (ValueError, KeyError, TypeError, RecursionError, *GZIP_ERRORS) as error:
         raise InputError(

@@ -12,6 +12,7 @@ from pathlib import Path
 from heptare.node import isolation
 from heptare.node.context import Context
 from heptare.node.counters import Counters, read_counters, since
+from heptare.node.cvmfs import Usage
 from heptare.node.processes import end_orphans, uninterrupted
 from heptare.node.readings import UNITS, Reading, read_report
 from heptare.node.records import Record
@@ -31,6 +32,7 @@ class Trial:
     evidence: list[str]  # that every copy saw
     logs: dict[str, str]  # of the copy that failed
     counters: Counters = field(default_factory=dict)  # of the whole node, over the trial
+    cvmfs: Usage = field(default_factory=dict)
 
     def mean(self, metric: str) -> float:
         return sum(reading.metrics[metric] for reading in self.readings) / len(self.readings)
@@ -48,6 +50,7 @@ class Trial:
             },
             "usage": {name: [r.usage[name] for r in timed] for name in first.usage if timed},
             "counters": self.counters,
+            **({"cvmfs": self.cvmfs} if self.cvmfs else {}),
             "clock": first.clock,
             "checksums": self.checksums,
             "isolation": self.evidence,
@@ -63,8 +66,9 @@ def run_trial(
     folder.mkdir()
     slots = [Slot(folder / str(number)) for number in range(copies)]
     for slot in slots:
-        slot.make(context.folder / workload.inputs if workload.inputs else None)
-    reports, counters = _race(context, launcher, workload, slots, limit_s)
+        slot.make(workload.node_inputs, workload.inputs and context.folder / workload.inputs)
+    with context.cvmfs.during_trial() as usage:
+        reports, counters = _race(context, launcher, workload, slots, limit_s)
     if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # whatever happened is not the arm's fault
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(context.scratch.path.parent))
     boot_id = context.outside.get("boot_id")
@@ -74,7 +78,7 @@ def run_trial(
         end_orphans()
         context.scratch.sweep()
     remove_folder(folder)
-    return replace(trial, counters=counters)
+    return replace(trial, counters=counters, cvmfs=usage)
 
 
 def _race(
@@ -158,6 +162,7 @@ def _judge(
     for slot, reading, found in zip(slots, readings, seen):
         failure = reading.failure
         missing = [isolation.EVIDENCE[kind] for kind in launcher.expected if kind not in found]
+        missing += isolation.unconfined(launcher.arm.confinement, reading.seen)
         if missing and not failure:
             failure = f"the isolation was not active: the workload lacked {', '.join(missing)}"
         if workload.outputs and not failure:

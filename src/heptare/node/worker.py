@@ -6,14 +6,15 @@ import os
 import time
 from dataclasses import replace
 
-from heptare.node import facts, isolation
+from heptare.node import doctor, facts, isolation, kernel_match
 from heptare.node.allocation import allocation
 from heptare.node.context import Context
 from heptare.node.errors import ArmError, HeptareError, InputError
 from heptare.node.job import Job
+from heptare.node.kernel_state import RunningKernel
 from heptare.node.messages import ProgressLine, count, duration, say
 from heptare.node.readiness import ReadyArm, start_arm, time_limit_s, warm_up
-from heptare.node.records import LOGS_FOLDER, RecordWriter
+from heptare.node.records import LOGS_FOLDER, Record, RecordWriter
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.schedule import Scheduled, check_memory, schedule, warn_of_crowding
 from heptare.node.trial import Trial, run_trial
@@ -41,15 +42,24 @@ class Worker:
         apart = context.campaign.baseline not in wanted
         self._baseline = self._arms[0].name if apart else context.campaign.baseline
         self._control = None if apart else context.campaign.control
+        name = job.blocks[0].kernel  # a job has one
+        self._kernel = context.campaign.kernel(name) if name else None
         self._previous_arm: str | None = None
         self._failures = 0
 
     def run(self) -> None:
         context, blocks = self._context, self._job.blocks
+        self._check_kernel()
         check_memory(blocks, context.campaign.workloads, context.capacity)
         outside = {key: context.outside[key] for key in isolation.KEPT if key in context.outside}
         node = facts.node_facts(context.capacity, context.scratch.path)
-        self._records.write("node", {"facts": node, "outside": outside, "job": self._job.name})
+        settings = kernel_match.states(context.campaign.kernels, RunningKernel())
+        self._write(
+            "node", {"facts": node, "outside": outside, "job": self._job.name, "settings": settings}
+        )
+        if context.campaign.doctor:
+            self._examine()
+            return
 
         launchers = self._start_arms()
         context.scratch.sweep()  # containers of this campaign's killed jobs
@@ -58,6 +68,22 @@ class Worker:
         warn_of_crowding(scheduled, context.capacity)
         context.scratch.flush()
         self._run_blocks(scheduled, arms)
+
+    def _write(self, kind: str, fields: Record) -> None:
+        self._records.write(
+            kind, {"kernel": self._kernel.name, **fields} if self._kernel else fields
+        )
+
+    def _check_kernel(self) -> None:
+        """Before and after each block too, since a sysctl can change at any time."""
+        if self._kernel:
+            kernels = self._context.campaign.kernels
+            kernel_match.check_running(self._kernel, kernels, RunningKernel(), self._job.usual)
+
+    def _examine(self) -> None:
+        self._write("doctor", {"checks": [vars(each) for each in doctor.examine(self._context)]})
+        for block in self._job.blocks:
+            self._records.write("finished", {"block": block.id, "trials": 0}, durable=True)
 
     def _start_arms(self) -> dict[str, Launcher]:
         say(f"Trying every arm on {self._host}")
@@ -86,7 +112,7 @@ class Worker:
             except ArmError as error:
                 self._leave_out({name: error}, started=True)
                 continue
-            self._records.write("arm", arms[name].record())
+            self._write("arm", arms[name].record())
             self._compare_output(arms[name], arms[self._baseline])
             self._previous_arm = name
         return arms
@@ -96,11 +122,11 @@ class Worker:
         needed = self._baseline in errors
         failing = "starts, but the workload fails in it" if started else "cannot run"
         messages = []
-        for name, error in errors.items():
-            self._records.write(
-                "unavailable",
-                {"arm": name, "cause": error.cause, "fix": error.fix, "started": started},
-            )
+        hazards, system = self._context.campaign.hazards, RunningKernel()
+        for name, caught in errors.items():
+            error, blamed = kernel_match.with_blame(caught, hazards, system)
+            found = {"cause": error.cause, "fix": error.fix, "started": started, "blame": blamed}
+            self._write("unavailable", {"arm": name, **found})
             messages.append(f'arm "{name}" {failing} on {self._host}: {error}')
         if messages and (needed or not self._job.skip_unavailable):
             cause, _, fix = "\nerror: ".join(messages).rpartition("\n  fix: ")
@@ -131,6 +157,7 @@ class Worker:
         )
         progress, began, done_s = ProgressLine(), time.monotonic(), 0.0
         for number, item in enumerate(scheduled, 1):
+            self._check_kernel()
             block_began = time.monotonic()
             for position, (name, expected_s) in enumerate(item.expected_s.items()):
                 pace = (time.monotonic() - began) / done_s if done_s else 1
@@ -140,6 +167,7 @@ class Worker:
                 )
                 self._run_trial(item, arms[name].launcher, position)
                 done_s += expected_s
+            self._check_kernel()
             finished = {"block": item.block.id, "trials": len(item.expected_s)}
             took_s = round(time.monotonic() - block_began, 3)
             self._records.write("finished", {**finished, "took_s": took_s}, durable=True)
@@ -153,7 +181,7 @@ class Worker:
         log = self._keep_log(trial) if trial.failure else None
         if log:
             say(f'warning: a trial of "{arm.name}" is invalid: {trial.failure} (see {log})')
-        self._records.write(
+        self._write(
             "trial",
             {
                 "block": item.block.id,

@@ -3,6 +3,7 @@
 from heptare.node.isolation import EVIDENCE
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.spec import HOST_IMAGE, Arm
+from heptare.plan.confinement import resolve_confinement
 from heptare.plan.model import ArmTable
 from heptare.plan.paths import beside, program
 from heptare.plan.read import PlanFile
@@ -52,6 +53,7 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         table.executable and program(file, table.executable),
         table.env,
         table.expect,
+        resolve_confinement(file, key, table),
     )
 
 

@@ -1,9 +1,11 @@
 """A campaign's blocks, in an order that its seed decides."""
 
 import hashlib
+import itertools
 import json
 from pathlib import Path
 
+from heptare.node.records import read_records, record_files
 from heptare.node.spec import Block, Campaign
 from heptare.node.stored import open_stored, stored
 
@@ -22,12 +24,12 @@ def round_blocks(campaign: Campaign, number: int) -> list[Block]:
     apart = campaign.arms_apart
     together = [arm.name for arm in campaign.arms if arm.name not in apart]
     blocks = []
-    for workload in campaign.workloads:
-        for slots in campaign.slots:
-            labels = (number, workload.name, slots)
-            ranks = {name: _rank(campaign.seed, *labels, name) for name in together}
-            blocks.append(Block(*labels, sorted(ranks, key=ranks.__getitem__)))
-            blocks += [Block(*labels, [name], apart=True) for name in apart]
+    kernels = [kernel.name for kernel in campaign.kernels] or [""]
+    for kernel, workload, slots in itertools.product(kernels, campaign.workloads, campaign.slots):
+        labels = (number, workload.name, slots)
+        ranks = {name: _rank(campaign.seed, *labels, name + kernel) for name in together}
+        blocks.append(Block(*labels, sorted(ranks, key=ranks.__getitem__), kernel=kernel))
+        blocks += [Block(*labels, [name], True, kernel) for name in apart]
     return sorted(blocks, key=lambda block: _rank(campaign.seed, block.id))
 
 
@@ -58,13 +60,30 @@ def undecided(folder: Path, campaign: Campaign) -> bool:
 
 def planned_blocks(folder: Path, campaign: Campaign) -> list[Block]:
     """All that the campaign in `folder` is to run, as far as that has been decided."""
-    return all_blocks(campaign, _totals(folder))
+    idle = idle_parts(folder, campaign)
+    return [block for block in all_blocks(campaign, _totals(folder)) if block.kernel not in idle]
+
+
+def first_kernel_has(folder: Path, campaign: Campaign) -> list[str] | None:
+    """Which of the plan's settings it had when it first ran."""
+    for path in record_files(folder) if campaign.kernels else ():
+        for record in read_records(path, lambda _: None, "node"):
+            if record.get("kernel") == campaign.kernels[0].name:
+                return [label for label, active in record["settings"].items() if active]
+    return None
+
+
+def idle_parts(folder: Path, campaign: Campaign) -> set[str]:
+    """Of a profile that is taken apart, the settings that the first kernel has anyway."""
+    parts = {kernel.name for kernel in campaign.kernels if kernel.part_of}
+    return parts and parts.intersection(first_kernel_has(folder, campaign) or ())
 
 
 def planned_count(folder: Path, campaign: Campaign) -> int:
     """The length of `planned_blocks`, without the cost of shuffling them."""
-    totals = _totals(folder)
+    totals, idle = _totals(folder), idle_parts(folder, campaign)
     return sum(
         totals[block.workload][str(block.slots)] if totals else campaign.rounds
         for block in round_blocks(campaign, 1)
+        if block.kernel not in idle
     )

@@ -1,7 +1,7 @@
 """The keys of a plan, and the checks that concern one value at a time."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -49,7 +49,7 @@ def _variable(name: str) -> str:
     return name
 
 
-def _matching(pattern: str, fix: str) -> AfterValidator:
+def matching(pattern: str, fix: str) -> AfterValidator:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text, re.ASCII):
             raise BadValueError(f"cannot be {text!r}", fix)
@@ -96,14 +96,46 @@ def _size(value: Any) -> Any:
     return int(value)
 
 
+def _dotted(value: Any) -> Any:
+    """Without quotes, TOML reads kernel.kptr_restrict as a table in a table."""
+    if not isinstance(value, dict):
+        return value
+    flat: dict[str, Any] = {}
+    for key, each in value.items():
+        inner = _dotted(each).items() if isinstance(each, dict) else [("", each)]
+        flat |= {f"{key}.{name}".rstrip("."): leaf for name, leaf in inner}
+    return flat
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _all_or_some(value: Any) -> Any:
+    value = _listed(value)
+    if isinstance(value, bool) or (
+        isinstance(value, list) and all(isinstance(v, str) for v in value)
+    ):
+        return value
+    raise BadValueError(f"cannot be {value!r:.60}", "write true, or a list of names")
+
+
+def _repository(value: Any) -> Any:
+    return value.removeprefix("/cvmfs/").rstrip("/") if isinstance(value, str) else value
+
+
+AllOrSome = Annotated[bool | list[str], BeforeValidator(_all_or_some)]
+Repository = Annotated[
+    str, matching(r"\w[\w.-]*", 'name it as in "alice.cern.ch"'), BeforeValidator(_repository)
+]
 Text = Annotated[str, AfterValidator(_text)]
 Word = Annotated[Text, BeforeValidator(_number_as_text)]
 Name = Annotated[str, AfterValidator(_name)]
 Texts = Annotated[list[Text], BeforeValidator(_listed)]
 Variables = dict[Annotated[str, AfterValidator(_variable)], Word]
-Line = Annotated[Word, _matching(r"[^\x00-\x1f]+", "give it a value, on one line")]
-NodeName = Annotated[str, _matching(r"\w[\w.-]*", 'name each node: ["wn001", "wn002"]')]
-PlainPath = Annotated[str, _matching(r"[\w./+-]+", "use letters, digits and . / + - only")]
+Line = Annotated[Word, matching(r"[^\x00-\x1f]+", "give it a value, on one line")]
+NodeName = Annotated[str, matching(r"\w[\w.-]*", 'name each node: ["wn001", "wn002"]')]
+PlainPath = Annotated[str, matching(r"[\w./+-]+", "use letters, digits and . / + - only")]
 Positive = Annotated[float, Field(gt=0, le=1e8)]
 
 
@@ -135,6 +167,35 @@ class ArmTable(Table):
     executable: Text | None = None
     env: Variables = {}
     expect: Texts = []
+    seccomp: Line | None = None
+    apparmor: Line | None = None
+    selinux: Annotated[str, matching(r"\w+", 'give a type, such as "container_t"')] | None = None
+    drop_capabilities: AllOrSome = False
+    no_new_privileges: bool = False
+
+
+class KernelTable(Table):
+    profile: Line | None = None
+    boot: Texts = []
+    sysctl: Annotated[dict[str, Word], BeforeValidator(_dotted)] = {}
+    release: Line | None = None
+    image: Line | None = None
+    feature: Line | None = None
+    requirements: Line | None = None
+    apart: AllOrSome = False
+
+
+class GuestTable(Table):
+    image: Line | None = None
+    cpus: Annotated[int, Field(ge=1, le=255)] | None = None
+    memory_mb: Annotated[int, Field(ge=512)] | None = None
+    emulated: bool = False
+
+
+class CvmfsTable(Table):
+    repositories: Annotated[list[Repository], BeforeValidator(_listed)] = []
+    cache: Annotated[Literal["warm", "cold"], BeforeValidator(_lower)] = "warm"
+    mount_dir: Line = "/cvmfs"
 
 
 class RoundsTable(Table):
@@ -143,7 +204,7 @@ class RoundsTable(Table):
 
 
 class FleetTable(Table):
-    match: Annotated[Word, _matching(r".*\S.*", 'give a part of the CPU model: "EPYC 7452"')]
+    match: Annotated[Word, matching(r".*\S.*", 'give a part of the CPU model: "EPYC 7452"')]
     nodes: Annotated[int, Field(ge=1, le=10**7)]
     hs23: Positive
 
@@ -208,6 +269,10 @@ class Plan(JobKeys):
     workload: WorkloadTable | None = None
     workloads: dict[Name, WorkloadTable] = {}
     arms: dict[Name, ArmTable] = {}
+    kernels: dict[Name, KernelTable] = {}
+    boots: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] | None = None
+    guest: GuestTable | None = None
+    cvmfs: CvmfsTable = CvmfsTable()
     fleet: dict[Name, FleetTable] = {}
     software: SoftwareTable = SoftwareTable()
     slurm: SlurmTable = SlurmTable()

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -14,8 +15,11 @@ from heptare.node.errors import InputError
 from heptare.plan.model import (
     ArmTable,
     BadValueError,
+    CvmfsTable,
     FleetTable,
+    GuestTable,
     HTCondorTable,
+    KernelTable,
     Plan,
     RoundsTable,
     SlurmTable,
@@ -26,11 +30,15 @@ from heptare.plan.model import (
 from heptare.plan.suggestion import nearest
 from heptare.plan.text import decoded
 
+Model = TypeVar("Model", bound=Table)
 MAX_PLAN_BYTES = 1 << 20
 TABLES: dict[str, type[Table]] = {
     "workload": WorkloadTable,
     "workloads": WorkloadTable,
     "arms": ArmTable,
+    "kernels": KernelTable,
+    "guest": GuestTable,
+    "cvmfs": CvmfsTable,
     "fleet": FleetTable,
     "rounds": RoundsTable,
     "software": SoftwareTable,
@@ -70,23 +78,31 @@ def _error(path: Path, key: Sequence[str | int], cause: str, fix: str) -> InputE
 
 
 def read_plan(path: Path) -> PlanFile:
+    return PlanFile(path, *read_toml(path, Plan, "plan"))
+
+
+def read_toml(path: Path, model: type[Model], what: str) -> tuple[bytes, Model]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_PLAN_BYTES + 1)
     except OSError as error:
         raise InputError(
-            f"cannot read the plan {path}: {error.strerror}",
+            f"cannot read the {what} {path}: {error.strerror}",
             "name a TOML file; `heptare init` writes one",
         ) from error
     if len(content) > MAX_PLAN_BYTES:
-        raise InputError(f"{path} is over 1 MB, the limit for a plan", "name the plan's TOML file")
+        raise InputError(
+            f"{path} is over 1 MB, the limit for a {what}", f"name the {what}'s TOML file"
+        )
     try:
-        return PlanFile(path, content, Plan.model_validate(tomllib.loads(decoded(content))))
+        return content, model.model_validate(tomllib.loads(decoded(content)))
     except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
         raise _syntax_error(path, content, error) from error
     except ValidationError as error:
         # A mistyped key explains the other complaints about its table.
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+        if first["type"] == "extra_forbidden" and model is not Plan:
+            raise _error(path, first["loc"], "unknown key", "see docs/kernels.md") from error
         raise _error(path, first["loc"], *_explained(first)) from error
 
 

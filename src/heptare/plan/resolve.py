@@ -10,8 +10,11 @@ from heptare.node.records import utc_now
 from heptare.node.spec import Campaign
 from heptare.plan.arms import resolve_arms
 from heptare.plan.batch import resolve_batch
+from heptare.plan.cvmfs import resolve_cvmfs
 from heptare.plan.fleet import resolve_fleet
+from heptare.plan.kernels import resolve_boots, resolve_guest, resolve_kernels
 from heptare.plan.paths import beside
+from heptare.plan.profiles import hazards
 from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
 from heptare.plan.workloads import Inputs, resolve_workloads
@@ -62,7 +65,8 @@ def resolve(
     batch = resolve_batch(file, scheduler)
     places = len(batch[scheduler].nodes + batch[scheduler].node_types) if scheduler else 0
     rounds, max_rounds = (number * max(places, 1) for number in _rounds(file))
-    blocks = max_rounds * len(plan.slots) * len(workloads)
+    kernels = resolve_kernels(file, scheduler)
+    blocks = max_rounds * len(plan.slots) * len(workloads) * max(len(kernels), 1)
     if blocks > MAX_BLOCKS:
         raise file.error(
             ["rounds"],
@@ -90,6 +94,11 @@ def resolve(
         scheduler=scheduler,
         batch=batch,
         fleet=resolve_fleet(file),
+        kernels=kernels,
+        boots=resolve_boots(file, rounds, kernels, scheduler),
+        guest=resolve_guest(file),
+        hazards=hazards(),
+        cvmfs=resolve_cvmfs(file, [each.workload for each in workloads], arms),
         created=utc_now(),
         heptare=__version__,
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from heptare.node.images import SYSTEM_FOLDERS
 from heptare.node.spec import Workload
+from heptare.plan.cvmfs import mount_dir
 from heptare.plan.model import WorkloadTable
 from heptare.plan.paths import beside
 from heptare.plan.read import PlanFile
@@ -75,11 +76,17 @@ def _built_in(
     label = table.size.lower() if isinstance(table.size, str) else table.size
     if isinstance(label, str) and label not in known.sizes:
         raise file.error([*key, "size"], f'unknown: "{label}"', nearest(label, known.sizes))
+    if isinstance(label, int) and not known.events_variable:
+        raise file.error([*key, "size"], f"{name} takes no number of events", "remove it")
+    if table.seed and not known.seed_variable:
+        raise file.error([*key, "seed"], f"does not apply to {name}", "remove it")
+    cvmfs = mount_dir(file)
     size, smallest = known.size(label), next(iter(known.sizes.values()))
     seed = {known.seed_variable: str(table.seed)} if table.seed else {}
     workload = replace(
         general,
-        command=known.command,
+        command=[word.replace("{cvmfs}", cvmfs) for word in known.command],
+        node_inputs=known.node_inputs.replace("{cvmfs}", cvmfs) or None,
         size=label if isinstance(label, str) else f"{label} events",
         outputs=known.outputs,
         env={**size.env, **seed, **general.env},
@@ -88,7 +95,7 @@ def _built_in(
         loop_over_warmup=size.loop_s / smallest.loop_s,
         expected_s=general.expected_s or known.init_s + size.loop_s,
         warmup_s=known.init_s + smallest.loop_s,
-        software=["physics", name],
+        software=["physics", name] if known.libraries else [],
         family=general.family or _family(name, table),
         memory_mb=general.memory_mb or size.memory_mb,
     )

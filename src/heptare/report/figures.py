@@ -5,7 +5,6 @@ import math
 import pandas as pd
 
 from heptare.analysis import verdicts
-from heptare.analysis.headlines import NOT_MEASURED
 from heptare.analysis.table import Row
 from heptare.node.messages import count
 from heptare.report.document import Cells, Verdict
@@ -57,8 +56,8 @@ def _remark(row: Row) -> str:
     unit = "run" if unit == "round" and pd.isna(row["pairs"]) else unit
     if row["invalid"]:
         return f"{row['invalid']} invalid" if row["n"] else "no figure: no valid trial"
-    if withheld == NOT_MEASURED:
-        return NOT_MEASURED
+    if not row["n"] and pd.notna(withheld):
+        return str(withheld)
     if pd.isna(row["overhead_pct"]):
         if pd.notna(row["difference"]):
             return "no figure: divides by 0"

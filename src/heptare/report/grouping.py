@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from heptare.analysis.result import Result
 from heptare.analysis.table import POOLED
 
 WHERE = ("campaign", "node_type", "node", "kernel")
@@ -26,6 +27,11 @@ def split(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[str, pd.
 
 def phrase(*parts: str) -> str:
     return ", ".join(filter(None, parts))
+
+
+def without_parts(rows: pd.DataFrame, result: Result) -> pd.DataFrame:
+    """The single settings of a profile have their ranking, and no tables of their own."""
+    return rows[~rows["kernel"].isin(result.comparison.design.parts)]
 
 
 def header(column: str) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from heptare.software import conda, library
-from heptare.software.workloads import built_in, built_in_names
+from heptare.software.workloads import built_in, compiled_names
 
 PACKAGE_SETS = ("apptainer", "physics")
 
 
 def all_parts() -> list[str]:
-    return [*PACKAGE_SETS, *built_in_names()]
+    return [*PACKAGE_SETS, *compiled_names()]
 
 
 def folder_name(part: str) -> str:

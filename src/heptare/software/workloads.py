@@ -1,7 +1,7 @@
 """The built-in workloads, each described by jobs/workloads/NAME/workload.toml."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from heptare.shipped import shipped
@@ -21,13 +21,14 @@ class BuiltIn:
     command: list[str]
     inputs: list[str]
     outputs: list[str]
-    libraries: list[str]
-    env: dict[str, str]
     sizes: dict[str, Size]  # the smallest first
-    events_variable: str
-    seed_variable: str
     init_s: float
-    loop_s_per_event: float
+    libraries: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    events_variable: str = ""
+    seed_variable: str = ""
+    loop_s_per_event: float = 0
+    node_inputs: str = ""
 
     def size(self, size: str | int) -> Size:
         """A named size, or a number of whole events."""
@@ -40,6 +41,11 @@ class BuiltIn:
 
 def built_in_names() -> list[str]:
     return sorted(path.parent.name for path in shipped("jobs/workloads").glob("*/workload.toml"))
+
+
+def compiled_names() -> list[str]:
+    """Those that are built on the physics stack. The others come from CVMFS."""
+    return [name for name in built_in_names() if built_in(name).libraries]
 
 
 def built_in(name: str) -> BuiltIn:

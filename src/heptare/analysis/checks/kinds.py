@@ -17,9 +17,9 @@ ADVICE = {
     "other-load": "Measure on a whole node that is otherwise idle.",
     "more-slots-than-cpus": "Those rows show a crowded node, where a copy's launch also slows the "
     "others.",
-    "failed-trials": "An arm with an invalid trial is never within: find the cause, and repeat.",
-    "too-few-rounds": "Repeat each at least five times; on several nodes, use five or more, or "
-    "see each with --by node.",
+    "failed-trials": "An arm with an invalid trial is never within, and one of the baseline's "
+    "costs its pairs. Find the cause, or let unfinished jobs end, and repeat.",
+    "too-few-rounds": "Use five rounds or more; where those are the unit, five nodes or boots.",
     "mixed-hardware": "Pooled rows hold for this mix alone: see each with --by node-type.",
 }
 

@@ -35,8 +35,8 @@ def footing(
 ) -> Iterator[Note]:
     """`table` compares the arms."""
     compared = table[table["overhead_pct"].notna()]
-    if (compared["replicated_by"] == "node").any():
-        text = f"Means and intervals rest on {trials['node'].nunique()} values, one for each node."
+    if len(nodes := compared.loc[compared["replicated_by"] == "node", "replicates"]):
+        text = f"Means and intervals rest on {nodes.max()} values, one for each node."
         yield Note("nodes", text)
     if unpaired := list(
         compared.loc[compared["pairs"].isna() & (compared["n"] > 1), "arm"].unique()

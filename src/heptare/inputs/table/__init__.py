@@ -15,6 +15,8 @@ from heptare.inputs.table.numbers import FAILED, BadNumberError, Numbers
 from heptare.inputs.table.rows import copies_averaged, run_rows
 from heptare.node.messages import count
 
+NEVER_ROUNDED_TO_0_S = 5  # beside longer runs, a 0 stands for one that failed
+
 
 def read(source: Source) -> pd.DataFrame | None:
     layout = None if source.is_json else find_layout(source.text)
@@ -38,7 +40,13 @@ def read(source: Source) -> pd.DataFrame | None:
     shape = _wide if columns.values[0].arm else _long
     runs = shape(source, labels, cells, dict(zip(columns.values, values, strict=True)))
     metrics = list(dict.fromkeys(each.metric for each in columns.values))
-    trials = copies_averaged(source, runs, metrics)
+    if (
+        WALL in runs
+        and (zero := (runs[WALL] == 0) & (runs["failure"] == "")).any()
+        and runs.loc[runs[WALL] > 0, WALL].min() > NEVER_ROUNDED_TO_0_S
+    ):
+        runs["failure"] = text_column(np.where(zero, "its time is 0", runs["failure"]))
+    trials = copies_averaged(source, runs, metrics, columns.unused)
     return trials[[name for name in trials if name in TRIAL_COLUMNS or name in metrics]]
 
 

@@ -1,5 +1,6 @@
 """Decides what each column of a table is. A wide table has a column for each arm."""
 
+import re
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -13,6 +14,9 @@ from heptare.inputs.table.units import SECONDS, Unit, unit_of
 from heptare.node.messages import listed
 
 SAMPLE_ROWS = 200
+RATE_WORDS = re.compile(
+    r"(?i)\w*score\w*|\bHS(23|06)\b|throughput|bandwidth|\w+/s\b|per (second|hour)"
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Values:
 class Columns:
     labels: dict[str, int]
     values: list[Values]
+    unused: list[str]
 
 
 def _sample(column: "pd.Series[str]") -> list[str]:
@@ -64,9 +69,9 @@ def find_columns(source: Source, headers: list[Header], cells: pd.DataFrame) -> 
         values = _wide(source, rest, cells, labels)
     used = {*labels.values(), *(each.at for each in values)}
     if unused := [f'"{h.text}"' for at, h in rest.items() if at not in used and h.text]:
-        advice = "Rows that differ only there are pooled."
+        advice = "If they change how long a run takes, as its events do, call them workload."
         source.note("skipped", f"these columns are not used: {listed(unused)}", advice)
-    return Columns(labels, values)
+    return Columns(labels, values, unused)
 
 
 def _is_timing(header: Header, headers: list[Header], column: "pd.Series[str]") -> bool:
@@ -93,7 +98,8 @@ def _long(
     if not any((kind := metric_named(name)) and kind.better for name in values):
         raise source.error(
             f"it has no column of timings: {listed(h.text for h in rest.values()) or 'no rows'}",
-            "name the times wall_s, or end another metric's name with its unit, as in latency_us",
+            "name the times wall_s, or end another metric's name with its unit, as in latency_us; "
+            "a table with a column for each run must be transposed",
         )
     texts = [h.text for at, h in rest.items() if at not in named and not _is_numeric(cells[at])]
     if "arm" not in labels and texts and not source.name:
@@ -106,6 +112,11 @@ def _unit(source: Source, header: Header, column: "pd.Series[str]") -> Unit:
     if header.odd_unit:
         raise source.error(f'the unit of "{header.text}" is unknown', "use s, ms, us, ns, min or h")
     if not header.unit and any(text[-1].isdigit() and ":" not in text for text in _sample(column)):
+        if rate := RATE_WORDS.search(source.text[:2000].partition(header.text)[0]):
+            cause = f'"{rate[0]}" stands above it, so its numbers may not be times'
+            raise source.error(
+                cause, f'end a header with the unit: "{header.text} (HS23)" or "(s)"'
+            )
         advice = 'A header such as "time (ms)" or "docker (MB/s)" gives another unit.'
         source.note("assumed", "its bare numbers are taken as times in seconds", advice)
     return header.unit or Unit("s")

@@ -24,7 +24,7 @@ SUCCEEDED = {
     "failure": f"{BLANK.pattern}|{NO}",
     "failed": f"{BLANK.pattern}|{NO}",
     "succeeded": f"{YES}|{SUCCESS}",
-    "status": f"0|true|{SUCCESS}",
+    "status": f"0|true|yes|{SUCCESS}",
     "exit_code": r"0([.:]0)?",
 }
 MAY_BE_EMPTY = ("kernel", "workload", "size", "previous_arm", "copy")

@@ -19,6 +19,7 @@ GROUPED = re.compile(r"[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)([.,]
 WITH_UNIT = re.compile(r"(.*?\d) ?([^\W\d_][^\s\d]*)")
 MINUTES_AND_SECONDS = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:(\d+(?:[.,]\d+)?) ?s)?")
 LARGEST = 1e18
+FAR_LONGER = 5
 
 
 class BadNumberError(ValueError):
@@ -49,14 +50,17 @@ class Numbers:
     def __init__(self, source: Source, separator: str, cells: Iterable[str]) -> None:
         self._source, self._separator = source, separator
         self._marks: set[str | None] = set()
-        self._has_hundreds = self._has_hours = False
+        self._has_hundreds = False
+        self._longest_s = 0.0  # of the times with hours, minutes and seconds
         for cell in cells:
             if "." in self._marks and len(cell) > 7 and cell.replace(".", "", 1).isdigit():
                 continue  # it can add nothing, and a large table is made of such
             number = _bare(cell)[0]
             self._marks.add(_sure_mark(number))
             self._has_hundreds |= len(number) == 3 and number.isdigit()
-            self._has_hours |= number.count(":") == 2
+            if number.count(":") == 2:
+                with contextlib.suppress(ValueError):
+                    self._longest_s = max(self._longest_s, clock_s(number))
         self._marks.discard(None)
 
     def value(self, cell: str, unit: Unit, ending: str) -> float:
@@ -70,7 +74,7 @@ class Numbers:
         number, word = _bare(cell)
         given: Unit | None
         if CLOCK.fullmatch(number) and word in ("", "h", "min"):
-            amount, given = self._clock_s(number), Unit("s")
+            amount, given = self._clock_s(number, unit), Unit("s")
         elif (parts := MINUTES_AND_SECONDS.fullmatch(cell)) and parts.groups().count(None) < 2:
             hours, minutes, seconds = (float(p.replace(",", ".")) for p in parts.groups("0"))
             amount, given = 3600 * hours + 60 * minutes + seconds, Unit("s")
@@ -81,15 +85,20 @@ class Numbers:
             raise BadNumberError("is not in the column's unit", "give the column one kind of value")
         return amount * factor
 
-    def _clock_s(self, text: str) -> float:
-        if re.fullmatch(r"\d+:\d\d", text) and not self._has_hours:
-            raise BadNumberError(
-                "may be hours and minutes, or minutes and seconds", "write h:mm:ss, or seconds"
-            )
+    def _clock_s(self, text: str, unit: Unit) -> float:
         try:
-            return clock_s(text)
+            seconds = clock_s(text)
         except ValueError:
             raise BadNumberError("is not a duration", "write h:mm:ss, or seconds") from None
+        if not re.fullmatch(r"\d+:\d\d", text):
+            return seconds
+        # Beside 1:01:10, 59:30 has minutes, and 1:02 may have hours.
+        if not unit.clock_s and not 0 < FAR_LONGER * self._longest_s < 60 * seconds:
+            raise BadNumberError(
+                "may be hours and minutes, or minutes and seconds",
+                "write h:mm:ss, or end the header with (h:mm) or (m:ss)",
+            )
+        return seconds * (unit.clock_s or 1)
 
     def _number(self, text: str) -> float:
         if not (PLAIN.fullmatch(text) or GROUPED.fullmatch(text)):

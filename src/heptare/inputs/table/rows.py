@@ -8,7 +8,11 @@ from heptare.inputs.source import Source
 from heptare.inputs.table.layout import NUMBER, Layout, comments, matching
 from heptare.node.messages import count, listed
 
-SUMMARY = r"(grand )?(total|sum|mean|average|avg|median|std ?dev|sd|min|max|all):?"
+SUMMARY = (
+    r"(grand |sub)?(totals?|sum|mean|geo ?mean|average|avg|median|min(imum)?|max(imum)?|all|count|n"
+    r"|st(an)?d?(ard)?[. ]*(dev(iation)?|err(or)?)([.][sp])?|std|sd|sigma|sem|var(iance)?"
+    r"|(overhead|ratio|diff(erence)?)( ?\(?%\)?)?)[.:]?"
+)
 
 
 def run_rows(
@@ -41,7 +45,9 @@ def run_rows(
     return runs
 
 
-def copies_averaged(source: Source, runs: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
+def copies_averaged(
+    source: Source, runs: pd.DataFrame, metrics: list[str], unused: list[str]
+) -> pd.DataFrame:
     """Rows that agree in all labels, their round or trial included, ran together."""
     keys = [name for name in runs if name not in (*metrics, "failure", "order", "copy")]
     if not {"round", "trial"} & set(keys):
@@ -54,6 +60,15 @@ def copies_averaged(source: Source, runs: pd.DataFrame, metrics: list[str]) -> p
     groups = runs.groupby(keys, sort=False)
     if groups.ngroups == len(runs):
         return runs
+    if (
+        unused
+        and "copy" not in runs
+        and (groups["order"].transform("size") > runs.get("slots", 1)).any()
+    ):
+        raise source.error(
+            f"more rows than slots have the same {listed(keys)}, and differ in {listed(unused)}",
+            'if they ran at once, give their number as "slots"; else give each its own round',
+        )
     trials = groups[[*metrics, "order"]].mean()
     reasons = runs["failure"].astype(object).where(runs["failure"] != "")
     trials["failure"] = text_column(reasons.groupby(groups.ngroup()).first())

@@ -9,13 +9,16 @@ MICRO = "\u00b5\u03bc"
 class Unit:
     ending: str  # of a metric's name
     factor: float = 1.0  # to the unit of that ending
+    clock_s: int | None = None  # what the last part of 1:13 counts, where the unit says so
 
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _BYTES = {"b": 1, "bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9}
 _BYTES |= {"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
 _SPELLINGS = {
-    "s sec secs second seconds h_mm_ss hh_mm_ss mm_ss m_ss": Unit("s"),
+    "s sec secs second seconds h_mm_ss hh_mm_ss": Unit("s"),
+    "mm_ss m_ss": Unit("s", clock_s=1),
+    "h_mm hh_mm": Unit("s", clock_s=60),
     "ms msec millisecond milliseconds": Unit("ms"),
     "us usec microsecond microseconds": Unit("us"),
     "ns nsec nanosecond nanoseconds": Unit("ns"),

@@ -18,13 +18,14 @@ class Runtime:
     describe: Callable[[Launcher, Context], dict[str, str]] | None = None  # once it has started
 
 
-_CONTAINER_KEYS = ("image", "options", "executable")
+CONFINING_KEYS = ("seccomp", "apparmor", "selinux", "drop_capabilities", "no_new_privileges")
+_CONTAINER_KEYS = ("image", "options", "executable", *CONFINING_KEYS)
 
 RUNTIMES = {
-    "native": Runtime(native.prepare),
+    "native": Runtime(native.prepare, CONFINING_KEYS),
     "apptainer": Runtime(apptainer.prepare, _CONTAINER_KEYS, apptainer.describe),
     "docker": Runtime(docker.prepare, _CONTAINER_KEYS),
     "podman": Runtime(podman.prepare, _CONTAINER_KEYS),
-    "command": Runtime(command.prepare, ("prefix", "image")),
+    "command": Runtime(command.prepare, ("prefix", "image", *CONFINING_KEYS)),
     "htcondor": Runtime(htcondor.prepare, ("image",)),
 }

@@ -11,6 +11,7 @@ from heptare.node import images, isolation
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.programs import SLOW_S, call, network_env, program_env, search_path
+from heptare.node.runtimes.confinement import apptainer_options
 from heptare.node.runtimes.launcher import (
     REMEDIES,
     Launcher,
@@ -90,7 +91,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     if kind == "host":
         image = images.host_skeleton(context)
     elif kind in ("folder", "sif"):
-        image = arm.image
+        image = context.cvmfs.source(arm.image)
     else:
         image = converted(context, arm.image, folder=False, executable=arm.executable)
     root = os.geteuid() == 0
@@ -98,6 +99,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         *(program, "exec", "--cleanenv", REMEDIES),
         *(["--no-privs"] if root else []),  # as a job's user would be
         *mount_options(images.binds_for(context, arm.image)),
+        *apptainer_options(arm, context),
         *arm.options,
         image,
     ]
@@ -112,7 +114,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
 def describe(launcher: Launcher, context: Context) -> dict[str, str]:
     """How a SIF gets mounted, from one untimed start with --debug."""
     program, *arguments = launcher.command(str(context.scratch.path / "apptainer"))
-    if os.path.isdir(arguments[-1]):
+    if os.path.isdir(arguments[-1]) or not os.path.exists(arguments[-1]):  # a cold CVMFS's
         return {}
     debug = subprocess.run(
         [program, "--debug", *arguments, str(context.stopwatch), "look"],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from heptare.node.context import Context
+from heptare.node.runtimes.confinement import SYMPTOMS, own_prefix
 from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
 from heptare.node.spec import Arm
 
@@ -12,6 +13,7 @@ ADVICE = (
 )
 
 
-def prepare(arm: Arm, _context: Context) -> Launcher:
+def prepare(arm: Arm, context: Context) -> Launcher:
     program = find_executable(arm.prefix[0], "correct the first word of the arm's prefix")
-    return Launcher(arm, [program, *arm.prefix[1:]], symptoms=(Symptom("", ADVICE),))
+    argv = [program, *arm.prefix[1:], *own_prefix(arm, context)]
+    return Launcher(arm, argv, symptoms=(*SYMPTOMS, Symptom("", ADVICE)))

@@ -9,7 +9,7 @@ from heptare.node import images
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.programs import SLOW_S, call, network_env
-from heptare.node.runtimes import apptainer
+from heptare.node.runtimes import apptainer, confinement
 from heptare.node.runtimes.launcher import NAME, REMEDIES, Symptom, has_option, mount_options
 from heptare.node.scratch import Sweep
 from heptare.node.spec import Arm
@@ -84,6 +84,7 @@ def run_argv(engine: Engine, context: Context, arm: Arm, image: str, *defaults: 
         *("run", REMEDIES, "--rm", "--interactive", "--name", NAME, "--label", label(context)),
         *("--entrypoint", "", *network, *defaults),
         *mount_options(images.binds_for(context, arm.image)),
+        *confinement.engine_options(arm, context),
         *arm.options,
         image,
     ]

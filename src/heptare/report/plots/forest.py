@@ -3,7 +3,6 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from heptare.analysis.headlines import NOT_MEASURED
 from heptare.analysis.result import Result
 from heptare.analysis.table import Row
 from heptare.report import grouping
@@ -26,7 +25,7 @@ def draw(result: Result) -> Figure | None:
         axes.plot([row["ci_low_pct"], row["ci_high_pct"]], [at, at], color=colour, linewidth=2)
         axes.plot(row["overhead_pct"], at, "o", color=colour)
         word = row["verdict"] if pd.notna(row["verdict"]) else "no verdict"
-        word = NOT_MEASURED if row["withheld"] == NOT_MEASURED else word
+        word = word if row["n"] or pd.isna(row["withheld"]) else row["withheld"].partition(":")[0]
         axes.text(1.01, at, word, color=colour, va="center", transform=axes.get_yaxis_transform())
     budget_pct = result.comparison.budget_pct
     axes.axvline(0, color=GREY, linewidth=0.8)

@@ -10,6 +10,7 @@ from heptare.node.messages import listed
 from heptare.report import grouping
 from heptare.report.document import Bullets, Cells, Heading, Paragraph, Part, Verdict, table
 from heptare.report.figures import JUDGEMENT, amount, judgement, with_margin
+from heptare.report.sections import ranking
 from heptare.report.sections.overheads import main_rows
 
 FINDINGS = {"not seen": "no change seen", "dearer": "dearer", "cheaper": "cheaper"}
@@ -24,7 +25,8 @@ def parts(result: Result) -> Iterator[Part]:
     rows = main_rows(result, across.table)
     before = rows.loc[rows[varied] == first, [*keys, "mean"]]
     rows = rows.merge(before, "left", keys, suffixes=("", "_before"))
-    for name in later:
+    yield from ranking.parts(result)
+    for name in (each for each in later if each not in result.comparison.design.parts):
         yield Heading(f"The {varied} {name} against {first}")
         yield Paragraph(
             f"Each arm against itself; + is slower. The two cannot take turns, so an interval "
@@ -45,7 +47,8 @@ def parts(result: Result) -> Iterator[Part]:
 
 
 def _line(row: Row, labels: list[str], *, first: bool) -> Cells:
-    means = [amount(row[name], row["unit"]) for name in ("mean_before", "mean")]
+    before: float = row["mean_before"] if pd.isna(row["pairs"]) else row["mean"] - row["difference"]
+    means = [amount(value, row["unit"]) for value in (before, row["mean"])]
     units: str = "" if pd.isna(row["replicates"]) else str(row["replicates"])
     return [*(row[n] * first for n in labels), str(row["slots"]), units, *means, *judgement(row)]
 

@@ -25,10 +25,10 @@ SUBJECTS = {"arm": "{}", "kernel": "the kernel {}", "campaign": "the campaign {}
 
 
 def parts(result: Result) -> Iterator[Part]:
-    rows = result.headlines
+    rows = grouping.without_parts(result.headlines, result)
     if rows.empty:
         text = "There is no overhead to give: that takes a second arm, with the same workload."
-        yield Paragraph(text, "answer")
+        yield Paragraph(" ".join([text, *(f"{each}." for each in _broken(result))]), "answer")
         return
     yield Paragraph(sentence(result), "answer")
     if later := {note.kind.replace("-", " "): 0 for note in result.warnings if not note.first}:
@@ -49,13 +49,24 @@ def parts(result: Result) -> Iterator[Part]:
 
 def sentence(result: Result) -> str:
     clauses = []
-    for compares, rows in result.headlines.groupby("compares", sort=False):
+    for compares, rows in grouping.without_parts(result.headlines, result).groupby(
+        "compares", sort=False
+    ):
         names: dict[str, list[str]] = {word: [] for word in SAYINGS}
         for name, own in rows.groupby(str(compares), sort=False):
             names[_overall(own)].append(SUBJECTS[str(compares)].format(name))
         clauses += [f"{listed(own)} {SAYINGS[w][len(own) > 1]}" for w, own in names.items() if own]
     budget = f"the budget of {result.comparison.budget_pct:g}%"
-    return f"Against {budget}, {_conditions(result)}: {'; '.join(clauses)}."
+    guessed = f", and with {result.baseline} as the baseline" * result.comparison.guessed
+    clauses += _broken(result)
+    return f"Against {budget}, {_conditions(result)}{guessed}: {'; '.join(clauses)}."
+
+
+def _broken(result: Result) -> Iterator[str]:
+    for kernel, arms in result.comparison.design.cannot_run.items():
+        ran = set(result.trials.loc[result.trials["kernel"] == kernel, "arm"].unique())
+        if names := [arm for arm in arms if arm not in ran]:
+            yield f"{listed(names)} cannot run under {kernel}"
 
 
 def _overall(rows: pd.DataFrame) -> str:
@@ -77,5 +88,6 @@ def _conditions(result: Result) -> str:
         own = arms[(arms["arm"] == arms["versus"]) & (arms["metric"] == WALL)]
         if len(means := own.loc[own["slots"] == slots[0], "mean"].dropna()) == 1:
             words.insert(0, f"for jobs of {amount(means.iloc[0], 's')}")
-    nodes = trials["node"].nunique()
+    by_node = rows.loc[rows["replicated_by"] == "node", "replicates"]
+    nodes = by_node.max() if len(by_node) else max(1, len(set(trials["node"].unique()) - {""}))
     return " ".join([*words, "on this node" if nodes == 1 else f"on {nodes} nodes"])

@@ -25,7 +25,7 @@ def parts(result: Result) -> Iterator[Part]:
     phased = [
         name for name, own in metrics.items() if WALL in own and {"loop_s", PROJECTED} & set(own)
     ]
-    arms = result.arms[result.arms["workload"].isin(phased)]
+    arms = grouping.without_parts(result.arms[result.arms["workload"].isin(phased)], result)
     for where, own in grouping.split(arms, ["workload", *grouping.WHERE]):
         rows = grouping.at_fullest(own)
         by_arm: ByArm = {

@@ -16,7 +16,10 @@ from heptare.report.figures import JUDGEMENT, amount, judgement
 
 def main_rows(result: Result, rows: pd.DataFrame) -> pd.DataFrame:
     metrics = result.comparison.metrics
-    return grouping.of_metrics(rows, {name: main_metrics(own) for name, own in metrics.items()})
+    return grouping.of_metrics(
+        grouping.without_parts(rows, result),
+        {name: main_metrics(own) for name, own in metrics.items()},
+    )
 
 
 def parts(result: Result) -> Iterator[Part]:
@@ -41,6 +44,15 @@ def parts(result: Result) -> Iterator[Part]:
             for _, cell in own.groupby(["workload", "metric", "slots"], sort=False)
         )
         yield table([*labels, "slots", "arm"], ["n", "mean", *JUDGEMENT], ["verdict"], *groups)
+    if not result.measurements.origins:  # a campaign's other metrics have their own section
+        yield from _other_metrics(result.arms.drop(index=rows.index))
+
+
+def _other_metrics(rows: pd.DataFrame) -> Iterator[Part]:
+    if len(rows := rows[rows["overhead_pct"].notna()]):
+        over = rows.loc[rows["verdict"] == "over", "metric"].unique()
+        among = f" An arm is over in {listed(over)}." * bool(len(over))
+        yield Paragraph(f"--format csv also has {listed(rows['metric'].unique())}.{among}")
 
 
 def _title(result: Result, rows: pd.DataFrame, where: str) -> str:
@@ -54,7 +66,10 @@ def _title(result: Result, rows: pd.DataFrame, where: str) -> str:
     kinds = {
         f"{facts['cpu']}, {count(facts['usable_cpus'], 'CPU')}, Linux {facts['kernel_release']}"
         for facts in (
-            node["facts"] for each in origins for h, node in each.nodes.items() if h in hosts
+            node["facts"]
+            for each in origins
+            for node in each.nodes.values()
+            if node["host"] in hosts
         )
     }
     done, planned = (

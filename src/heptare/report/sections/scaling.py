@@ -19,7 +19,9 @@ LEGEND = (
 
 
 def parts(result: Result) -> Iterator[Part]:
-    curves = grouping.split(result.throughput, ["workload", *grouping.WHERE])
+    curves = grouping.split(
+        grouping.without_parts(result.throughput, result), ["workload", *grouping.WHERE]
+    )
     for at, (where, rows) in enumerate(curves):
         yield Heading(grouping.phrase("Throughput against slots", where))
         yield Paragraph(f"{LEGEND} " * (not at) + _knees(rows))

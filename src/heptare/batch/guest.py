@@ -1,0 +1,120 @@
+"""Boots one of a campaign's kernels under QEMU, and runs blocks in it.
+
+The guest sees this machine's files read-only, and can write only to the campaign's folder.
+"""
+
+import getpass
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from heptare.batch import qemu
+from heptare.batch.local import worker_command
+from heptare.batch.zipapp import WORKER_FILE
+from heptare.node.context import stopwatch_program
+from heptare.node.errors import HeptareError
+from heptare.node.guest.init import STATUS_FILE
+from heptare.node.messages import say
+from heptare.node.processes import stop_with_parent
+from heptare.node.programs import complaint, search_path
+from heptare.node.records import LOGS_FOLDER
+from heptare.node.spec import Campaign, Kernel
+from heptare.node.system_files import read_text
+
+ORDINARY_ID = 1000
+AS_ORDINARY_USER = ["unshare", f"--map-user={ORDINARY_ID}", f"--map-group={ORDINARY_ID}"]
+START = """import sys
+sys.path.insert(0, sys.argv[1])
+from heptare.node.guest import init
+init.main(sys.argv[2])"""
+
+
+def _account() -> tuple[list[str], dict[str, object]]:
+    """Jobs are never root, so for root QEMU runs where root's files are an ordinary user's."""
+    if os.geteuid():
+        return [], {"user": getpass.getuser(), "uid": os.geteuid(), "gid": os.getegid()}
+    if subprocess.run([*AS_ORDINARY_USER, "true"], capture_output=True, check=False).returncode:
+        raise HeptareError("root's guests need a user namespace", "run this as an ordinary user")
+    return AS_ORDINARY_USER, {"user": "heptare", "uid": ORDINARY_ID, "gid": ORDINARY_ID}
+
+
+def run_in_guest(
+    folder: Path, campaign: Campaign, kernel: Kernel, job: Path, *, skip_unavailable: bool
+) -> int:
+    """The worker's exit status."""
+    assert campaign.guest
+    folder, image, python = folder.resolve(), Path(kernel.image), os.path.realpath(sys.executable)
+    prefix, order = _account()
+    worker = worker_command(folder, job.resolve(), skip_unavailable=skip_unavailable)
+    order |= {"folder": str(folder), "kernel": kernel.name, "worker": [python, *worker]}
+    order |= {"host": os.uname().nodename, "path": search_path()}
+    command = [
+        python,
+        "-I",
+        "-S",
+        "-X",
+        "utf8",
+        "-c",
+        START,
+        str(folder / WORKER_FILE),
+        json.dumps(order),
+    ]
+    files = {
+        "init": stopwatch_program(),
+        "command": b"".join(os.fsencode(w) + b"\0" for w in command),
+    }
+    files |= {path.name: path.read_bytes() for path in image.glob("*.ko")}
+    log = folder / LOGS_FOLDER / f"guest-{time.time_ns() // 10**6}.log"
+    log.parent.mkdir(exist_ok=True)
+    (folder / STATUS_FILE).unlink(missing_ok=True)
+    parameters = [each.label for each in kernel.settings if each.wanted and each.kind == "boot"]
+    with tempfile.TemporaryFile() as initrd:
+        initrd.write(qemu.initramfs(files))
+        initrd.flush()
+        argv = [
+            *prefix,
+            *qemu.machine(campaign.guest, image, parameters),
+            *("-initrd", f"/proc/self/fd/{initrd.fileno()}"),
+            *qemu.share("host", Path("/"), writable=False),
+            *qemu.share("campaign", folder, writable=True),
+            *("-chardev", f"file,id=log,path={qemu.escaped(log)}", "-serial", "chardev:log"),
+            *("-serial", "stdio"),
+        ]
+        said = _relay(argv, initrd.fileno())
+    if status := read_text(folder / STATUS_FILE):
+        return int(status) if int(status) >= 0 else 1
+    cause = complaint(said or read_text(log).partition("Kernel panic")[0] or read_text(log))
+    say(
+        f'error: the guest with the kernel "{kernel.name}" ended early: {cause}\n'
+        f"  fix: see {log}; the kernel needs 9p over virtio and overlayfs, and enough memory_mb"
+    )
+    return 1
+
+
+def _relay(argv: list[str], descriptor: int) -> str:
+    """Shows the worker's progress until QEMU ends, and returns what QEMU itself said."""
+    parent = os.getpid()
+    with (
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            pass_fds=[descriptor],
+            start_new_session=True,
+            preexec_fn=lambda: stop_with_parent(parent),  # noqa: PLW1509
+        ) as guest,
+    ):
+        try:
+            for line in guest.stdout or ():
+                say(line.decode(errors="replace").rstrip())
+            failed = guest.wait()
+        finally:
+            guest.kill()
+        errors.seek(0)
+        return errors.read().decode(errors="replace") if failed else ""

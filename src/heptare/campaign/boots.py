@@ -1,0 +1,139 @@
+"""Kernels on one machine: each gets a share of its rounds in each boot, and they take turns."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from heptare.batch.guest import run_in_guest
+from heptare.batch.ledger import write_job
+from heptare.batch.local import run_here
+from heptare.campaign.folder import resume_command
+from heptare.node import facts
+from heptare.node.errors import HeptareError
+from heptare.node.kernel_match import WrongKernelError, check_running
+from heptare.node.kernel_state import RunningKernel
+from heptare.node.messages import count, listed, say
+from heptare.node.records import finished_blocks, read_records, record_files
+from heptare.node.spec import Block, Campaign, Kernel
+from heptare.plan.blocks import first_kernel_has, planned_blocks
+
+Missing = Callable[[], list[Block]]
+
+
+@dataclass(frozen=True)
+class Turn:
+    boot: int  # from 0
+    kernel: Kernel
+    blocks: list[Block]
+
+
+def _boot_of(campaign: Campaign, number: int) -> int:
+    return (number - 1) * campaign.boots // campaign.rounds
+
+
+def turns(campaign: Campaign, missing: list[Block]) -> list[Turn]:
+    place = {kernel.name: at for at, kernel in enumerate(campaign.kernels)}
+    shares: dict[tuple[int, int], list[Block]] = defaultdict(list)
+    for block in missing:
+        shares[_boot_of(campaign, block.round), place[block.kernel]].append(block)
+    return [Turn(boot, campaign.kernels[at], shares[boot, at]) for boot, at in sorted(shares)]
+
+
+def _which(campaign: Campaign, turn: Turn) -> str:
+    return f"boot {turn.boot + 1} of {max(campaign.boots, turn.boot + 1)}"
+
+
+def _may_skip(campaign: Campaign, turn: Turn, asked: bool) -> bool:
+    """That an arm cannot run on a later kernel is a result."""
+    return asked or turn.kernel is not campaign.kernels[0]
+
+
+def run_in_guests(
+    folder: Path, campaign: Campaign, missing: Missing, *, skip_unavailable: bool
+) -> int:
+    """A later kernel under which nothing runs does not stop the others."""
+    assert campaign.guest
+    how, broken = "an emulated guest" if campaign.guest.emulated else "a KVM guest", set()
+    while left := [each for each in turns(campaign, missing()) if each.kernel.name not in broken]:
+        turn = left[0]
+        say(f'Booting "{turn.kernel.name}" in {how}: {_which(campaign, turn)}')
+        job = write_job(folder, "guest", turn.blocks, first_kernel_has(folder, campaign))
+        skip = _may_skip(campaign, turn, skip_unavailable)
+        if status := run_in_guest(folder, campaign, turn.kernel, job, skip_unavailable=skip):
+            if turn.kernel is campaign.kernels[0] or status != 1:
+                return status
+            broken.add(turn.kernel.name)
+    if broken:
+        say(f"warning: nothing more could be measured under {listed(sorted(broken))}")
+    return 0
+
+
+def run_this_boot(
+    folder: Path, campaign: Campaign, missing: Missing, *, skip_unavailable: bool
+) -> int:
+    """Runs the running kernel's share, if it is that kernel's turn and this boot has had none."""
+    if not (left := turns(campaign, missing())):
+        return 0
+    usual = first_kernel_has(folder, campaign)
+    turn = _due(folder, campaign, left, usual)
+    say(f'This is the kernel "{turn.kernel.name}": {_which(campaign, turn)}')
+    skip = _may_skip(campaign, turn, skip_unavailable)
+    status = run_here(folder, campaign, turn.blocks, skip_unavailable=skip, usual=usual)
+    if (
+        status in (0, 1)
+        and (left := _workable(folder, campaign, turns(campaign, missing())))
+        and left[0] != turn
+    ):
+        say(f"Next, {_next_step(folder, left)}.")
+    return status
+
+
+def _due(folder: Path, campaign: Campaign, left: list[Turn], usual: list[str] | None) -> Turn:
+    reasons = []
+    boot = min((each.boot for each in _workable(folder, campaign, left)), default=left[0].boot)
+    for turn in (each for each in left if each.boot <= boot):
+        if turn.kernel.part_of and usual is None:
+            continue
+        try:
+            check_running(turn.kernel, campaign.kernels, RunningKernel(), usual)
+        except WrongKernelError as error:
+            reasons.append(error.cause)
+            continue
+        if not _has_served(folder, campaign, turn):
+            return turn
+        reasons.append(f'this boot has run its share of "{turn.kernel.name}"')
+    cause = f"no block is due on this system: {'; '.join(reasons[:3])}"
+    if not finished_blocks(folder, campaign.id):
+        raise HeptareError(cause, "begin on one of the plan's kernels, or add [guest] to the plan")
+    raise HeptareError(cause, _next_step(folder, _workable(folder, campaign, left) or left))
+
+
+def _workable(folder: Path, campaign: Campaign, left: list[Turn]) -> list[Turn]:
+    """A kernel under which the baseline failed may be tried again, and holds up no other."""
+    broken = {
+        record["kernel"]
+        for path in record_files(folder)
+        for record in read_records(path, lambda _: None, "unavailable")
+        if record["arm"] == campaign.baseline
+    }
+    return [turn for turn in left if turn.kernel.name not in broken]
+
+
+def _has_served(folder: Path, campaign: Campaign, turn: Turn) -> bool:
+    finished = finished_blocks(folder, campaign.id)
+    return len(campaign.kernels) > 1 and any(
+        finished.get(block.id, {}).get("boot_id") == facts.boot_id()
+        for block in planned_blocks(folder, campaign)
+        if block.kernel == turn.kernel.name and _boot_of(campaign, block.round) != turn.boot
+    )
+
+
+def _next_step(folder: Path, left: list[Turn]) -> str:
+    name = left[0].kernel.name
+    render = shlex.join(["heptare", "kernel", "render", name, "--campaign", str(folder)])
+    return (
+        f'reboot into "{name}" as `{render}` says, and run `{resume_command(folder)}` '
+        f"({count(len(left), 'boot')} to go)"
+    )

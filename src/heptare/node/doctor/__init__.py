@@ -1,0 +1,12 @@
+"""What this node can measure, and how to fix what it cannot. It leaves the node as it was."""
+
+from __future__ import annotations
+
+from heptare.node.context import Context
+from heptare.node.doctor import isolation, noise, services
+from heptare.node.doctor.check import Check
+
+
+def examine(context: Context) -> list[Check]:
+    quiet = list(noise.checks(context))  # before the runtimes make noise of their own
+    return [*isolation.checks(context), *quiet, *services.checks(context.campaign.cvmfs)]

@@ -1,0 +1,103 @@
+"""The runtimes, and what they need of the kernel."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from heptare.node.context import Context
+from heptare.node.doctor.check import ABSENT, FAILED, OK, WARNING, Check
+from heptare.node.errors import ArmError
+from heptare.node.kernel_match import best_profile, with_blame
+from heptare.node.kernel_state import RunningKernel
+from heptare.node.messages import listed
+from heptare.node.programs import call, program_env
+from heptare.node.readiness import start_arm
+from heptare.node.spec import Arm, Campaign
+from heptare.node.system_files import mounts, read_text
+
+USER_NAMESPACES = (
+    "set user.max_user_namespaces above 0; on Debian kernel.unprivileged_userns_clone=1; on Ubuntu "
+    "kernel.apparmor_restrict_unprivileged_userns=0"
+)
+
+
+def checks(context: Context) -> Iterator[Check]:
+    campaign, system = context.campaign, RunningKernel()
+    yield from (_arm(context, arm, system) for arm in campaign.arms)
+    yield _user_namespaces(campaign, system)
+    yield _cgroups()
+    yield from _kernel(campaign, system)
+
+
+def _arm(context: Context, arm: Arm, system: RunningKernel) -> Check:
+    try:
+        launcher = start_arm(context, arm)
+    except ArmError as caught:
+        error, _ = with_blame(caught, context.campaign.hazards, system)
+        return Check(
+            arm.name,
+            ABSENT if "is not installed" in error.cause else FAILED,
+            error.cause,
+            error.fix,
+        )
+    how = [
+        launcher.facts[key] for key in ("version", "privilege", "mount") if key in launcher.facts
+    ]
+    how += [f"with {' '.join(each.remedy)}, because {each.advice}" for each in launcher.remedied]
+    return Check(arm.name, OK, ", ".join(["starts", *how]))
+
+
+def _user_namespaces(campaign: Campaign, system: RunningKernel) -> Check:
+    """Root may make one where its jobs may not."""
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
+    try:
+        call(
+            [*nobody, "unshare", "--user", "--map-root-user", "--mount", "true"], program_env(), ""
+        )
+    except ArmError as caught:
+        cause = with_blame(caught, campaign.hazards, system)[0].cause
+        return Check("user namespaces", FAILED, cause, USER_NAMESPACES)
+    return Check("user namespaces", OK, "an ordinary user can make one")
+
+
+def _cgroups() -> Check:
+    kinds = {kind for kind in mounts().values() if kind.startswith("cgroup")}
+    if kinds != {"cgroup2"}:
+        what = {0: "none are mounted", 1: "v1", 2: "v1 and v2 are mixed"}[len(kinds)]
+        fix = "boot with systemd.unified_cgroup_hierarchy=1; until then podman needs runc"
+        return Check("cgroups", WARNING, what, fix)
+    own = Path("/sys/fs/cgroup", read_text("/proc/self/cgroup").rpartition("::/")[2])
+    delegated = "delegated" if os.access(own / "cgroup.procs", os.W_OK) else "not delegated"
+    return Check(
+        "cgroups",
+        OK,
+        f"v2, {delegated}: {read_text(own / 'cgroup.controllers') or 'no controllers'}",
+    )
+
+
+def _kernel(campaign: Campaign, system: RunningKernel) -> Iterator[Check]:
+    best = best_profile(campaign.profiles, system)
+    yield Check("kernel", OK, f"Linux {system.release}, profile {best.name if best else 'unknown'}")
+    for each in (s for s in campaign.hazards if system.find(s).chosen):
+        yield Check(
+            "kernel",
+            WARNING,
+            f"{each.label} breaks {each.breaks}",
+            "leave it out, if jobs need that",
+        )
+    states = {
+        p.name: read_text(p)
+        for p in sorted(Path("/sys/devices/system/cpu").glob("vulnerabilities/*"))
+    }
+    if exposed := [name for name, state in states.items() if state.startswith("Vulnerable")]:
+        fix = "update microcode and kernel, and boot without mitigations=off"
+        yield Check("mitigations", WARNING, f"vulnerable to {listed(exposed)}", fix)
+    else:
+        active = [name for name, state in states.items() if "Mitigation" in state]
+        yield Check(
+            "mitigations",
+            OK,
+            f"active against {listed(active, 20)}" if active else "none is needed",
+        )

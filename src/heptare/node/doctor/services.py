@@ -1,0 +1,92 @@
+"""CVMFS, and the schedulers that this node is set up for."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from heptare.node import cvmfs
+from heptare.node.doctor.check import ABSENT, FAILED, OK, Check
+from heptare.node.errors import ArmError, HeptareError
+from heptare.node.programs import call, program_env, search_path
+from heptare.node.spec import Cvmfs
+from heptare.node.system_files import mounts
+
+PATIENCE_S = 5
+USUAL_REPOSITORIES = ("alice.cern.ch", "alice-ocdb.cern.ch", "sft.cern.ch", "unpacked.cern.ch")
+# Each scheduler's question, and the variable that names its configuration.
+SCHEDULERS = {
+    "Slurm": (["sinfo", "--noheader", "--summarize", "--format=%R"], "SLURM_CONF"),
+    "HTCondor": (["condor_status", "-schedd", "-af", "Name"], "CONDOR_CONFIG"),
+}
+
+
+def checks(wanted: Cvmfs) -> Iterator[Check]:
+    yield from _cvmfs(wanted)
+    for name, (argv, variable) in SCHEDULERS.items():
+        yield _scheduler(name, argv, variable)
+
+
+def _cvmfs(wanted: Cvmfs) -> Iterator[Check]:
+    """A plan's repositories must be there. Without any, the usual ones may be."""
+    top = Path(wanted.mount_dir)
+    if not wanted.repositories and not top.is_dir():
+        yield Check(
+            "CVMFS",
+            ABSENT,
+            f"there is no {top}",
+            "only aliroot and images on CVMFS need it: see docs/cvmfs.md",
+        )
+        return
+    mounted = [point.name for point in mounts() if point.parent == top]
+    for name in wanted.repositories or dict.fromkeys([*USUAL_REPOSITORIES, *mounted]):
+        try:
+            os.close(cvmfs.hold(top / name))
+        except HeptareError as error:
+            yield Check(name, FAILED if wanted.repositories else ABSENT, error.cause, error.fix)
+            continue
+        if "(offline)" in _answer(["cvmfs_config", "stat", "-v", name]):  # where `probe` says OK
+            fix = "check CVMFS_HTTP_PROXY and the servers with `cvmfs_config chksetup`"
+            yield Check(
+                name,
+                FAILED,
+                "mounted, but its server is offline: only cached files can be read",
+                fix,
+            )
+        else:
+            yield Check(
+                name,
+                OK,
+                f"mounted, at revision {cvmfs.attribute(top / name, 'revision') or 'unknown'}",
+            )
+
+
+def _answer(argv: list[str]) -> str:
+    try:
+        return call(argv, program_env(), "", PATIENCE_S)
+    except ArmError:
+        return ""
+
+
+def _scheduler(name: str, argv: list[str], variable: str) -> Check:
+    if not shutil.which(argv[0], path=search_path()):
+        return Check(
+            name, ABSENT, f"{argv[0]} is not installed", "submit from one of its login nodes"
+        )
+    try:
+        return Check(
+            name,
+            OK,
+            f"answers: {' '.join(call(argv, program_env(variable), '', PATIENCE_S).split()[:8])}",
+        )
+    except ArmError as error:
+        unset = re.search(r"(?i)configuration|config file", error.cause)
+        return Check(
+            name,
+            ABSENT if unset else FAILED,
+            error.cause,
+            f"make `{argv[0]}` work here, or set {variable}",
+        )

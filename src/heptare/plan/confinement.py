@@ -1,0 +1,78 @@
+"""Checks what an arm is to be confined with, and reads its profiles into the campaign."""
+
+import json
+import re
+from pathlib import Path
+
+from heptare.node.capabilities import CAPABILITIES
+from heptare.node.spec import Confinement
+from heptare.plan.model import ArmTable
+from heptare.plan.paths import beside
+from heptare.plan.read import MAX_PLAN_BYTES, PlanFile
+from heptare.plan.suggestion import nearest
+from heptare.plan.text import decoded
+from heptare.shipped import shipped
+
+PROFILE_NAME = re.compile(r"^\s*profile\s+([\w.-]+)", re.MULTILINE)
+
+
+def resolve_confinement(file: PlanFile, key: list[str], table: ArmTable) -> Confinement | None:
+    if table.apparmor and table.selinux:
+        raise file.error(
+            [*key, "selinux"], "stands beside apparmor", "a kernel has one: remove the other"
+        )
+    made = Confinement(
+        _seccomp(file, [*key, "seccomp"], table.seccomp) if table.seccomp else "",
+        *(_apparmor(file, [*key, "apparmor"], table.apparmor) if table.apparmor else ("", "")),
+        selinux=table.selinux or "",
+        drop_capabilities=_capabilities(file, [*key, "drop_capabilities"], table.drop_capabilities),
+        no_new_privileges=table.no_new_privileges,
+    )
+    return None if made == Confinement() else made
+
+
+def _file(file: PlanFile, name: str, ending: str) -> Path:
+    """The plan's own, or else a shipped one."""
+    own, ours = beside(file, name), shipped("containers") / f"{name}{ending}"
+    return ours if not own.is_file() and "/" not in name and ours.is_file() else own
+
+
+def _text(file: PlanFile, key: list[str], path: Path) -> str:
+    if not path.is_file() or path.stat().st_size > MAX_PLAN_BYTES:
+        fix = 'name a file of at most 1 MB, or "pbpb"; `heptare confine` writes one'
+        raise file.error(key, f"{path} is not a profile", fix)
+    return decoded(path.read_bytes(), "replace")
+
+
+def _seccomp(file: PlanFile, key: list[str], name: str) -> str:
+    path = _file(file, name, ".seccomp.json")
+    try:
+        profile = json.loads(_text(file, key, path))
+        profile["defaultAction"].lower()
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        fix = "name a JSON file with a defaultAction, as Docker takes it"
+        raise file.error(key, f"{path} is no seccomp profile ({error!r})", fix) from error
+    return json.dumps(profile, separators=(",", ":"))
+
+
+def _apparmor(file: PlanFile, key: list[str], name: str) -> tuple[str, str]:
+    """The profile's name, and its text unless only the nodes have that."""
+    path = _file(file, name, ".apparmor")
+    if not path.is_file() and re.fullmatch(r"[\w-]+", name):
+        return name, ""
+    if not (found := PROFILE_NAME.search(text := _text(file, key, path))):
+        raise file.error(key, f"{path} names no profile", "begin it with: profile NAME {")
+    return found[1], text
+
+
+def _capabilities(file: PlanFile, key: list[str], given: bool | list[str]) -> list[str]:
+    names = (
+        ["all"] * given
+        if isinstance(given, bool)
+        else [n.lower().removeprefix("cap_") for n in given]
+    )
+    for name in set(names) - {"all", *CAPABILITIES}:
+        raise file.error(
+            key, f'unknown: "{name}"', nearest(name, CAPABILITIES, "see capabilities(7)")
+        )
+    return ["all"] if "all" in names else names

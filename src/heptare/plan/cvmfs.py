@@ -1,0 +1,27 @@
+"""The CVMFS repositories that a plan names, or that its paths lead into."""
+
+from heptare.node.cvmfs import repositories_in
+from heptare.node.spec import Arm, Cvmfs, Workload
+from heptare.plan.paths import beside
+from heptare.plan.read import PlanFile
+
+
+def mount_dir(file: PlanFile) -> str:
+    return str(beside(file, file.plan.cvmfs.mount_dir))
+
+
+def resolve_cvmfs(file: PlanFile, workloads: list[Workload], arms: list[Arm]) -> Cvmfs:
+    table, top = file.plan.cvmfs, mount_dir(file)
+    paths = [
+        path for each in workloads for path in (*each.command, *each.binds, each.node_inputs or "")
+    ]
+    paths += [path for each in arms for path in (each.image, each.executable or "", *each.prefix)]
+    named = [name if "." in name else f"{name}.cern.ch" for name in table.repositories]
+    names = list(dict.fromkeys([*named, *repositories_in(paths, top)]))
+    if (
+        table.cache == "cold"
+        and not names
+        and not repositories_in([file.plan.software.prefix or ""], top)
+    ):
+        raise file.error(["cvmfs", "cache"], "the plan uses no repository", "list its repositories")
+    return Cvmfs(names, table.cache, top)

@@ -1,0 +1,55 @@
+/* A guest's first process: makes the host's files its root, and becomes the program that /command
+ * names in NUL-terminated words. Whatever the guest writes there stays in its memory. */
+#include "stopwatch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MOST_WORDS 16
+
+static void need(bool done, const char *what)
+{
+    if (!done) { /* the kernel then panics, and QEMU ends */
+        fprintf(stderr, "error: the guest cannot set up %s: %s\n", what, strerror(errno));
+        exit(STOPWATCH_FAILED);
+    }
+}
+
+static void mount_new(const char *source, const char *point, const char *kind, const char *options)
+{
+    need(mkdir(point, 0755) == 0 && mount(source, point, kind, 0, options) == 0, point);
+}
+
+void boot_guest(void)
+{
+    static char command[16384];
+    char *words[MOST_WORDS + 1] = {0};
+    ssize_t size = read(open("/command", O_RDONLY | O_CLOEXEC), command, sizeof command - 1);
+    need(size > 0, "/command");
+    size_t count = 0;
+    for (char *word = command; word < command + size && count < MOST_WORDS; word += strlen(word) + 1)
+        words[count++] = word;
+
+    glob_t modules = {0}; /* numbered, so that each comes after those that it needs */
+    glob("/*.ko", 0, NULL, &modules);
+    for (size_t at = 0; at < modules.gl_pathc; at++) {
+        const char *path = modules.gl_pathv[at];
+        need(syscall(SYS_finit_module, open(path, O_RDONLY | O_CLOEXEC), "", 0) == 0, path);
+    }
+    mount_new("host", "/host", "9p", "trans=virtio,version=9p2000.L,msize=512000,cache=loose,ro");
+    mount_new("memory", "/memory", "tmpfs", "mode=755");
+    need(mkdir("/memory/changes", 0755) == 0 && mkdir("/memory/work", 0755) == 0, "/memory");
+    mount_new("guest", "/new", "overlay", "lowerdir=/host,upperdir=/memory/changes,workdir=/memory/work");
+    /* In a mere chroot the kernel would refuse user namespaces. */
+    need(chdir("/new") == 0 && mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0, "its root");
+    execv(words[0], words);
+    need(false, words[0]);
+}

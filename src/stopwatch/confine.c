@@ -1,0 +1,105 @@
+/* Confines this process and becomes the command, for arms that have no runtime to do so. */
+#include "stopwatch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+_Noreturn static void give_up(const char *what, const char *name)
+{
+    fprintf(stderr, "error: cannot %s %s: %s\n", what, name, strerror(errno));
+    exit(STOPWATCH_FAILED);
+}
+
+static bool wrote(const char *path, const char *format, const char *text)
+{
+    int file = open(path, O_WRONLY | O_CLOEXEC);
+    return file >= 0 && dprintf(file, format, text, text) >= 0 && close(file) == 0;
+}
+
+/* Only root can have a mount namespace without a user namespace. */
+static void bind_privately(const char *source, const char *target)
+{
+    static bool entered;
+    char user[16], group[16];
+    snprintf(user, sizeof user, "%u", geteuid());
+    snprintf(group, sizeof group, "%u", getegid());
+    if (!entered && unshare(CLONE_NEWNS) < 0 &&
+        (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 || !wrote("/proc/self/setgroups", "deny", "") ||
+         !wrote("/proc/self/uid_map", "%s %s 1", user) ||
+         !wrote("/proc/self/gid_map", "%s %s 1", group)))
+        give_up("make a user namespace for", target);
+    entered = true;
+    if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+        mount(source, target, NULL, MS_BIND | MS_REC, NULL) < 0)
+        give_up("bind", target);
+}
+
+/* Root regains at exec whatever is in its bounding set. Others may not shrink that, and need not. */
+static void drop_capabilities(const char *hexadecimal)
+{
+    uint64_t dropped = strtoull(hexadecimal, NULL, 16);
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[2];
+    for (unsigned long bit = 0; bit < 64; bit++)
+        if (dropped >> bit & 1)
+            prctl(PR_CAPBSET_DROP, bit, 0UL, 0UL, 0UL);
+    if (syscall(SYS_capget, &header, sets) < 0)
+        give_up("read", "the capabilities");
+    for (int half = 0; half < 2; half++) {
+        uint32_t kept = (uint32_t)~(dropped >> 32 * half);
+        sets[half].effective &= kept;
+        sets[half].permitted &= kept;
+        sets[half].inheritable &= kept;
+    }
+    if (syscall(SYS_capset, &header, sets) < 0)
+        give_up("drop", "the capabilities");
+}
+
+static void load_filter(const char *path)
+{
+    static struct sock_filter instructions[BPF_MAXINSNS];
+    ssize_t size = read(open(path, O_RDONLY | O_CLOEXEC), instructions, sizeof instructions);
+    struct sock_fprog program = {(unsigned short)((size_t)size / sizeof *instructions), instructions};
+    if (size <= 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
+        give_up("load the seccomp filter", path);
+}
+
+void confine_and_exec(char **words)
+{
+    for (const char *step; (step = *words++) && *words && strcmp(step, "--") != 0;) {
+        if (strcmp(step, "no-new-privileges") == 0) {
+            prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL);
+            continue;
+        }
+        const char *value = *words++;
+        if (strcmp(step, "bind") == 0 && *words) {
+            bind_privately(value, *words++);
+        } else if (strcmp(step, "apparmor") == 0) {
+            if (!wrote("/proc/self/attr/apparmor/exec", "exec %s", value))
+                give_up("enter the AppArmor profile", value);
+        } else if (strcmp(step, "selinux") == 0) {
+            if (!wrote("/proc/self/attr/exec", "%s", value))
+                give_up("enter the SELinux context", value);
+        } else if (strcmp(step, "drop") == 0) {
+            drop_capabilities(value);
+        } else if (strcmp(step, "seccomp") == 0) {
+            load_filter(value);
+        } else {
+            return;
+        }
+    }
+    if (words[-1] && *words) {
+        execv(*words, words);
+        give_up("run", *words);
+    }
+}
