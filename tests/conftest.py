@@ -3,15 +3,15 @@ import os
 import pytest
 
 pytest.register_assert_rewrite("support")
-pytest_plugins = ["support.services", "support.schedulers"]
+pytest_plugins = ["support.services", "support.schedulers", "support.kernels"]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two processes share the tests so that only one starts the schedulers, which mostly wait."""
+    """Two processes share the tests so that only one starts the schedulers and the guests."""
     for item in items:
-        scheduled = "login" in item.fixturenames or item.path.parent.name == "batch"
-        item.add_marker(pytest.mark.xdist_group("schedulers" if scheduled else "others"))
+        first = {"login", "guest_image"} & {*item.fixturenames} or item.path.parent.name == "batch"
+        item.add_marker(pytest.mark.xdist_group("schedulers" if first else "others"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -82,3 +82,34 @@ def test_kernel_releases_are_never_pooled(tmp_path):
 def test_one_of_a_kind_cannot_be_compared(tmp_path, what):
     with pytest.raises(InputError, match=f"only one {what}"):
         analyzed(campaign(tmp_path, 1), compare=what)
+
+
+def test_sorting_a_table_does_not_turn_a_cost_into_a_gain(tmp_path):
+    rows = both_kernels(node=[1, 2, 3]).sort_values("kernel")
+    assert hardened(tmp_path, rows).verdict == "over"
+    unnamed = analyzed(saved(tmp_path, rows.replace({"stock": "z"})))
+    row = only(unnamed.headlines, compares="kernel", arm="native")
+    assert (row.verdict, row.withheld) == ("undecided", "the baseline is a guess")
+
+
+def test_a_command_that_another_wraps_is_the_baseline(tmp_path):
+    assert (
+        analyzed(saved(tmp_path, "arm,wall_s\ndocker run el9 ./sim,629\n./sim,599\n")).baseline
+        == "./sim"
+    )
+
+
+def test_nodes_that_ran_one_side_alone_are_left_out_and_named(tmp_path):
+    rows = grid(node=list("abcd"), run=[1, 2], arm=["native", "docker"]).query(
+        "node != 'd' or arm == 'docker'"
+    )
+    result = analyzed(
+        saved(tmp_path, rows.assign(wall_s=(100 + 50 * (rows.node == "d")) * noise(rows)))
+    )
+    assert abs(only(result.headlines, arm="docker").overhead_pct) < 1
+    assert texts(result.notes)["unlike-nodes"] == "Not every arm ran on d."
+
+
+def test_a_gain_that_is_hard_to_believe_stands_above_the_answer(tmp_path):
+    (first,) = (n for n in analyzed(saved(tmp_path, "native,docker\n4200.5,75\n")).notes if n.first)
+    assert "98% less" in first.text

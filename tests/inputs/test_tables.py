@@ -33,12 +33,16 @@ SAVED_AS = {
     "a column per arm and nothing else": "native;docker\n4406,5;4257\n4387;4273,25\n",
     "a paper's derived column": "round,native (s),docker (s),overhead %\n"
     "1,4406.5,4257,-3.4\n2,4387,4273.25,-2.6\n",
+    "summary rows": "run,native,docker\n1,4406.5,4257\n2,4387,4273.25\nSTDEV.S,14,11\nCount,2,2\n",
     "Markdown": "| native | docker |\n|---|---|\n| 4406.5 | 4257 |\n| 4387 | 4273.25 |\n",
 }
 REFUSED = {
     'arm,wall_s\nnative,"4,406"\ndocker,"4,257"\n': "line 2: '4,406' .* may be 4.406 or 4406",
     "slots;native;docker\n1;4.406;4.257\n": "may be 4.406 or 4406",
     "arm,wall_s\nnative,1:13\n": "may be hours and minutes, or minutes and seconds",
+    "arm,time\nnative,1:10:00\ndocker,1:15\n": "may be hours and minutes",
+    "HEPScore23\nnode,native,docker\nwn1,1900,1750\n": "may not be times",
+    "day,arm,round,wall_s\nMon,a,1,4\nTue,a,1,5\n": 'differ in "day"',
     "arm,wall_s\nnative,4406,5\n": "line 2: this row has more than the header's 2 fields",
     "arm,wall_s\nnative,4\ndocker,-3\n": "line 3: '-3' .* is below zero",
     "arm,wall_s\nnative,4\ndocker,soon\n": "line 3: 'soon' .* is not a number",
@@ -77,7 +81,9 @@ def test_a_row_that_is_left_out_is_named(tmp_path):
     )
 
 
-@pytest.mark.parametrize("row", ["docker,,ok", "docker,failed,ok", "docker,1.5,TIMEOUT"])
+@pytest.mark.parametrize(
+    "row", ["docker,,ok", "docker,failed,ok", "docker,1,no", "docker,1.5,TIMEOUT"]
+)
 def test_a_run_that_failed_is_no_timing_and_counts_against_its_arm(tmp_path, row):
     path = saved(tmp_path, f"arm,wall_s,status\nnative,4.1,ok\ndocker,4.2,ok\n{row}\n")
     docker = only(analyzed(path).table, arm="docker")
@@ -127,3 +133,8 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 1 << 20)
     with pytest.raises(InputError, match="over 1 MB"):
         read(saved(tmp_path, gzip.compress(b"0" * (2 << 20))))
+
+
+def test_a_header_or_far_longer_times_settle_hours_against_minutes(tmp_path):
+    assert times(read(saved(tmp_path, "arm,time (h:mm)\nnative,1:13\n"))) == {"native": [4380]}
+    assert times(read(saved(tmp_path, "arm,time\na,1:01:10\na,59:30\n"))) == {"a": [3670, 3570]}
