@@ -44,7 +44,10 @@ void boot_guest(void)
         const char *path = modules.gl_pathv[at];
         need(syscall(SYS_finit_module, open(path, O_RDONLY | O_CLOEXEC), "", 0) == 0, path);
     }
-    mount_new("host", "/host", "9p", "trans=virtio,version=9p2000.L,msize=512000,cache=loose,ro");
+    const char *over_9p = "trans=virtio,version=9p2000.L,msize=512000,cache=loose";
+    need(mkdir("/host", 0755) == 0 && (mount("host", "/host", "virtiofs", MS_RDONLY, NULL) == 0 ||
+                                       mount("host", "/host", "9p", MS_RDONLY, over_9p) == 0),
+         "the host's files");
     mount_new("memory", "/memory", "tmpfs", "mode=755");
     need(mkdir("/memory/changes", 0755) == 0 && mkdir("/memory/work", 0755) == 0, "/memory");
     mount_new("guest", "/new", "overlay", "lowerdir=/host,upperdir=/memory/changes,workdir=/memory/work");

@@ -19,9 +19,8 @@ PLAN = f"rounds = 2\ncontrol = false\n{shell_workload('true', expected_s=1)}[arm
 
 @pytest.fixture(scope="module")
 def plugins(public_folder):
-    own = 'based_on = "stock"\n[sysctl."user.max_net_namespaces=0"]\n'
-    profile, folder = saved(public_folder, own, "nonet.toml"), public_folder / "plugins"
-    output_of(sys.executable, "-m", "heptare", "kernel", "plugins", folder, "stock", profile)
+    plan, folder = saved(public_folder, TWO_KERNELS, "kernels.toml"), public_folder / "plugins"
+    output_of(sys.executable, "-m", "heptare", "kernel", "plugins", folder, "--plan", plan)
     return folder
 
 

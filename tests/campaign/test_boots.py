@@ -22,7 +22,8 @@ def test_resume_runs_the_blocks_of_the_kernel_that_is_running_once_a_boot(tmp_pa
     done = first.run(
         f"rounds = 2\nboots = 2\n{shell_workload('sleep 0.05')}[arms.native]\n{TWO_KERNELS}"
     )
-    assert 'Next, reboot into "nonet"' in done.stderr
+    for said in (done.stderr.splitlines()[-1], first.status()):
+        assert 'Next, reboot into "nonet"' in said
     assert (
         "user.max_net_namespaces = 0"
         in first.heptare("kernel", "render", "nonet", "--campaign", first.out).stdout
@@ -61,3 +62,10 @@ def test_a_kernel_under_which_the_job_dies_is_a_result_and_holds_up_no_other(tmp
     assert 'Next, reboot into "stock"' in failed.stderr
     done = booted(tmp_path, 3, hardened=False).heptare("resume", first.out)
     assert "native cannot run under nonet" in " ".join(done.stdout.split())
+
+
+def test_a_sysctl_that_the_node_has_anyway_makes_no_second_kernel(site):
+    kernels = '[kernels.stock]\n[kernels.other]\nsysctl = { kernel.ostype = "Linux" }'
+    done = site.run(f"{shell_workload('true')}[arms.native]\n{kernels}", status=2)
+    assert "the two are the same" in done.stderr
+    assert not site.out.exists()

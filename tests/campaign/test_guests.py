@@ -5,7 +5,7 @@ import json
 import pytest
 
 from heptare.report import render
-from support.site import Site
+from support.site import Site, shell_workload
 from support.tables import analyzed, only, texts
 
 PLAN = """
@@ -73,3 +73,17 @@ def test_the_setting_that_breaks_unprivileged_apptainer_is_named(guests):
 def test_a_file_that_is_no_kernel_is_refused(guest_image, site):
     done = site.run(PLAN.replace("emulated = true", 'image = "plan.toml"'), status=2)
     assert "is not an x86 kernel image" in done.stderr
+
+
+def test_over_virtiofs_an_ordinary_users_guest_writes_its_records_and_nothing_else(
+    guest_image, apptainer, debian13, ordinary_user, site_of
+):
+    site = site_of(ordinary_user)
+    site.env["PATH"] = f"{debian13[1]}:{site.env['PATH']}"
+    workload = shell_workload(f"cat {site.folder}/plan.toml; echo > {site.folder}/stray || true")
+    guest = '[guest]\nemulated = true\nsharing = "virtiofs"'
+    site.run(f"rounds = 1\ncontrol = false\n{workload}[arms.native]\n[arms.apptainer]\n{guest}")
+    assert {trial["inside"]["uid"] for trial in site.records("trial")} == {
+        str(ordinary_user.pw_uid)
+    }
+    assert not (site.folder / "stray").exists()

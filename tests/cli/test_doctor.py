@@ -80,3 +80,22 @@ def test_render_prints_a_profile_with_its_undo_and_show_says_what_is_missing(sit
     shown = site.heptare("kernel", "show", own, status=1).stdout
     assert "active    kernel.ostype=Linux" in shown
     assert "MISSING   no_such_parameter" in shown
+
+
+def test_what_run_would_refuse_does_not_pass(site):
+    site.write("cvmfs/plain.example.org/file", "")
+    repository = cvmfs.table('repositories = "plain.example.org"', 'cache = "cold"')
+    found = findings(
+        site,
+        site.write("plan.toml", f'{PLAN}[kernels.old]\nrelease = "2.6"\n{repository}'),
+        status=1,
+    )
+    names = ("plain.example.org", "cold cache", "plan's kernels")
+    assert [found[name]["status"] for name in names] == ["warning", "failed", "failed"]
+
+
+def test_a_profile_that_weakens_a_node_says_so_and_a_forbidden_value_is_not_set(site):
+    own = '[boot."mitigations=off"]\n[sysctl."kernel.randomize_va_space=1"]\nforbidden = true'
+    text = site.heptare("kernel", "render", site.write("own.toml", own)).stdout
+    assert "WARNING: mitigations=off breaks the isolation of jobs" in text
+    assert "randomize_va_space =" not in text

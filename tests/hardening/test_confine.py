@@ -118,3 +118,23 @@ def test_an_selinux_module_is_drafted_from_denials_and_compiles(site):
     )
     assert (site.folder / "confined/heptare_job.mod").stat().st_size > 0
     assert "semodule -i" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("profile", "status", "cause"),
+    [
+        ({"defaultAction": "SCMP_ACT_ERRNO"}, 2, "denies execve"),
+        (
+            {
+                "defaultAction": "SCMP_ACT_ALLOW",
+                "syscalls": [{"names": ["mkdri"], "action": "SCMP_ACT_ERRNO"}],
+            },
+            1,
+            "denies mkdri",
+        ),
+    ],
+)
+def test_a_profile_that_allows_or_denies_nothing_is_refused(site, profile, status, cause):
+    site.write("own.json", json.dumps(profile))
+    plan = f'{shell_workload("true")}[arms.native]\nseccomp = "own.json"'
+    assert cause in site.run(plan, status=status).stderr

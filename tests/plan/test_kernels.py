@@ -12,13 +12,15 @@ from support.tables import saved
 BASE = '[workload]\ncommand = ["true"]\n[arms.native]\n'
 REFUSED = {
     "[kernels.hardend]": "has no profile",
+    '[kernels.grid_hardened]\nrelease = "6"': 'its name is like "grid-hardened"',
+    "[kernels.6.1]": "name with a dot in quotes",
     '[kernels.a]\nprofile = "ksp"': 'did you mean "kspp"',
     '[kernels.stock]\n[kernels.plain]\nprofile = "stock"': 'is the same as "stock"',
     '[kernels.a]\nboot = ["pti=on;reboot"]': "cannot hold",
     '[kernels.a]\nsysctl = { "../../etc/x" = 1 }': "cannot hold",
     '[kernels.stock]\n[kernels.pti]\napart = ["ptu"]': 'did you mean "pti"',
     '[kernels.stock]\nimage = "vmlinuz"': "is for a guest",
-    'seccomp = "nowhere.json"': "is not a profile",
+    'seccomp = "nowhere.json"': "there is no profile",
     'drop_capabilities = ["net_row"]': 'did you mean "net_raw"',
     '[cvmfs]\ncache = "cold"': "uses no repository",
     '[cvmfs]\nrepositories = ["../etc"]': "alice.cern.ch",

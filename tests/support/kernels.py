@@ -7,7 +7,6 @@ from heptare.node.errors import HeptareError
 from heptare.software import guest_kernel
 from support.services import need
 
-NO_NETWORKS = "user.max_net_namespaces=0"
 TWO_KERNELS = "[kernels.stock]\n[kernels.nonet]\nsysctl = { user.max_net_namespaces = 0 }\n"
 
 

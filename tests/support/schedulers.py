@@ -94,7 +94,7 @@ def running(argv, **options):
 
 @pytest.fixture(scope="session")
 def debian13(public_folder):
-    """Debian 13's HTCondor and Slurm, and scripts that run them with their libraries."""
+    """Debian 13's HTCondor, Slurm and virtiofsd, and scripts that run them with their libraries."""
     tree = os.environ.get("HEPTARE_TEST_DEBIAN13")
     if not tree:
         pytest.skip("HEPTARE_TEST_DEBIAN13 names no Debian 13 tree; .ci/run shows how to make one")
@@ -104,7 +104,7 @@ def debian13(public_folder):
     folders = [libraries, libraries / "slurm-wlm", tree / "usr/lib", tree / "usr/lib/condor"]
     loader = f"{next(libraries.glob('ld-linux*'))} --library-path {':'.join(map(str, folders))}"
     programs = [*tree.glob("usr/*bin/condor_*"), *tree.glob("usr/libexec/condor/condor_*")]
-    programs += [*tree.glob("usr/sbin/slurm*-wlm")]
+    programs += [*tree.glob("usr/sbin/slurm*-wlm"), tree / "usr/libexec/virtiofsd"]
     programs += [
         tree / "usr/bin" / name
         for name in ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from heptare.batch import qemu
+from heptare.batch import qemu, shares
 from heptare.batch.local import worker_command
 from heptare.batch.zipapp import WORKER_FILE
 from heptare.node.context import stopwatch_program
@@ -25,6 +25,7 @@ from heptare.node.records import LOGS_FOLDER
 from heptare.node.spec import Campaign, Kernel
 from heptare.node.system_files import read_text
 
+PYTHON = os.path.realpath(sys.executable)
 ORDINARY_ID = 1000
 AS_ORDINARY_USER = ["unshare", f"--map-user={ORDINARY_ID}", f"--map-group={ORDINARY_ID}"]
 START = """import sys
@@ -42,45 +43,40 @@ def _account() -> tuple[list[str], dict[str, object]]:
     return AS_ORDINARY_USER, {"user": "heptare", "uid": ORDINARY_ID, "gid": ORDINARY_ID}
 
 
+def _initramfs(image: Path, folder: Path, order: dict[str, object]) -> bytes:
+    """The stopwatch is the first process, and becomes Python."""
+    words = [PYTHON, "-I", "-S", "-X", "utf8", "-c", START, str(folder / WORKER_FILE)]
+    command = b"".join(os.fsencode(word) + b"\0" for word in (*words, json.dumps(order)))
+    modules = {path.name: path.read_bytes() for path in image.glob("*.ko")}
+    return qemu.initramfs({"init": stopwatch_program(), "command": command, **modules})
+
+
 def run_in_guest(
     folder: Path, campaign: Campaign, kernel: Kernel, job: Path, *, skip_unavailable: bool
 ) -> int:
     """The worker's exit status."""
     assert campaign.guest
-    folder, image, python = folder.resolve(), Path(kernel.image), os.path.realpath(sys.executable)
+    folder, image = folder.resolve(), Path(kernel.image)
     prefix, order = _account()
     worker = worker_command(folder, job.resolve(), skip_unavailable=skip_unavailable)
-    order |= {"folder": str(folder), "kernel": kernel.name, "worker": [python, *worker]}
-    order |= {"host": os.uname().nodename, "path": search_path()}
-    command = [
-        python,
-        "-I",
-        "-S",
-        "-X",
-        "utf8",
-        "-c",
-        START,
-        str(folder / WORKER_FILE),
-        json.dumps(order),
-    ]
-    files = {
-        "init": stopwatch_program(),
-        "command": b"".join(os.fsencode(w) + b"\0" for w in command),
-    }
-    files |= {path.name: path.read_bytes() for path in image.glob("*.ko")}
+    order |= {"folder": str(folder), "kernel": kernel.name, "worker": [PYTHON, *worker]}
+    order |= {"host": os.uname().nodename, "path": search_path(), "sharing": campaign.guest.sharing}
     log = folder / LOGS_FOLDER / f"guest-{time.time_ns() // 10**6}.log"
     log.parent.mkdir(exist_ok=True)
     (folder / STATUS_FILE).unlink(missing_ok=True)
     parameters = [each.label for each in kernel.settings if each.wanted and each.kind == "boot"]
-    with tempfile.TemporaryFile() as initrd:
-        initrd.write(qemu.initramfs(files))
+    folders = {"host": Path("/"), shares.WRITABLE: folder}
+    with (
+        tempfile.TemporaryFile() as initrd,
+        shares.served(campaign.guest, folders, prefix) as shared,
+    ):
+        initrd.write(_initramfs(image, folder, order))
         initrd.flush()
         argv = [
             *prefix,
             *qemu.machine(campaign.guest, image, parameters),
             *("-initrd", f"/proc/self/fd/{initrd.fileno()}"),
-            *qemu.share("host", Path("/"), writable=False),
-            *qemu.share("campaign", folder, writable=True),
+            *shared,
             *("-chardev", f"file,id=log,path={qemu.escaped(log)}", "-serial", "chardev:log"),
             *("-serial", "stdio"),
         ]
@@ -90,7 +86,7 @@ def run_in_guest(
     cause = complaint(said or read_text(log).partition("Kernel panic")[0] or read_text(log))
     say(
         f'error: the guest with the kernel "{kernel.name}" ended early: {cause}\n'
-        f"  fix: see {log}; the kernel needs 9p over virtio and overlayfs, and enough memory_mb"
+        f"  fix: see {log}; the kernel needs overlayfs, and enough memory_mb"
     )
     return 1
 

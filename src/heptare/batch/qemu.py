@@ -10,7 +10,7 @@ from heptare.node.errors import HeptareError
 from heptare.node.programs import search_path
 from heptare.node.spec import Guest
 
-PROGRAM = "qemu-system-x86_64"
+PROGRAMS = ("qemu-system-x86_64", "/usr/libexec/qemu-kvm")
 KVM_BOOT_S = 8  # /dev/kvm may open and still boot nothing
 # x86-64-v2, which EL9 needs. It is not taken for a CPU with Meltdown, so pti=on is a change.
 EMULATED_CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand,model-id=QEMU TCG CPU"
@@ -18,11 +18,11 @@ CONSOLE = ["console=ttyS0", "quiet", "panic=-1"]
 
 
 def program() -> str:
-    found = shutil.which(PROGRAM, path=search_path())
+    found = next(filter(None, (shutil.which(name, path=search_path()) for name in PROGRAMS)), None)
     if not found or platform.machine() != "x86_64":
         raise HeptareError(
-            f"guests need {PROGRAM} on an x86-64 machine",
-            "install the package qemu-system-x86; EL9's qemu-kvm lacks 9p, and will not do",
+            "guests need QEMU on an x86-64 machine",
+            "install qemu-system-x86 on Debian, or qemu-kvm-core and virtiofsd on EL9",
         )
     return found
 
@@ -36,15 +36,9 @@ def machine(guest: Guest, image: Path, parameters: list[str]) -> list[str]:
     how = ["tcg", "-cpu", EMULATED_CPU] if guest.emulated else ["kvm", "-cpu", "host"]
     return [
         *(program(), "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
-        *("-accel", *how, "-smp", str(guest.cpus), "-m", str(guest.memory_mb)),
+        *("-machine", "q35", "-accel", *how, "-smp", str(guest.cpus), "-m", str(guest.memory_mb)),
         *("-kernel", str(image / "vmlinuz"), "-append", " ".join([*CONSOLE, *parameters])),
     ]
-
-
-def share(tag: str, folder: Path, *, writable: bool) -> list[str]:
-    access = "" if writable else ",readonly=on"
-    options = f"mount_tag={tag},security_model=none,multidevs=remap{access}"
-    return ["-virtfs", f"local,path={escaped(folder)},{options}"]
 
 
 def kvm_works(image: Path) -> bool:

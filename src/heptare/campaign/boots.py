@@ -12,7 +12,7 @@ from heptare.batch.local import run_here
 from heptare.campaign.folder import resume_command
 from heptare.node import facts
 from heptare.node.errors import HeptareError
-from heptare.node.kernel_match import WrongKernelError, check_running
+from heptare.node.kernel_match import SameKernelError, WrongKernelError, check_running
 from heptare.node.kernel_state import RunningKernel
 from heptare.node.messages import count, listed, say
 from heptare.node.records import finished_blocks, read_records, record_files
@@ -82,12 +82,22 @@ def run_this_boot(
     skip = _may_skip(campaign, turn, skip_unavailable)
     status = run_here(folder, campaign, turn.blocks, skip_unavailable=skip, usual=usual)
     if (
-        status in (0, 1)
-        and (left := _workable(folder, campaign, turns(campaign, missing())))
-        and left[0] != turn
+        status == 1
+        and _workable(folder, campaign, [turn]) == []
+        and (step := next_boot(folder, campaign))
     ):
-        say(f"Next, {_next_step(folder, left)}.")
+        say(step)
     return status
+
+
+def next_boot(folder: Path, campaign: Campaign) -> str:
+    """What the admin of one machine is to do now. Empty if no reboot is due."""
+    if campaign.scheduler or campaign.guest or len(campaign.kernels) < 2:
+        return ""
+    finished = finished_blocks(folder, campaign.id)
+    missing = [block for block in planned_blocks(folder, campaign) if block.id not in finished]
+    left = _workable(folder, campaign, turns(campaign, missing))
+    return f"Next, {_next_step(folder, left)}." if left else ""
 
 
 def _due(folder: Path, campaign: Campaign, left: list[Turn], usual: list[str] | None) -> Turn:
@@ -101,6 +111,8 @@ def _due(folder: Path, campaign: Campaign, left: list[Turn], usual: list[str] | 
         except WrongKernelError as error:
             reasons.append(error.cause)
             continue
+        if usual is None:
+            _check_distinct(campaign.kernels[0], turn.kernel)
         if not _has_served(folder, campaign, turn):
             return turn
         reasons.append(f'this boot has run its share of "{turn.kernel.name}"')
@@ -108,6 +120,18 @@ def _due(folder: Path, campaign: Campaign, left: list[Turn], usual: list[str] | 
     if not finished_blocks(folder, campaign.id):
         raise HeptareError(cause, "begin on one of the plan's kernels, or add [guest] to the plan")
     raise HeptareError(cause, _next_step(folder, _workable(folder, campaign, left) or left))
+
+
+def _check_distinct(first: Kernel, running: Kernel) -> None:
+    """A sysctl does not show whether somebody set it, so only the first kernel can tell."""
+    own = [each for each in running.settings if each.wanted and each not in first.settings]
+    if own and running.release == first.release and all(each.kind == "sysctl" for each in own):
+        raise SameKernelError(
+            f"this system already has {listed((each.label for each in own), 4)}, which is all that "
+            f'tells "{running.name}" from "{first.name}"',
+            "if it has that by default, the two are the same, so remove one; "
+            "else begin on the plan's first kernel",
+        )
 
 
 def _workable(folder: Path, campaign: Campaign, left: list[Turn]) -> list[Turn]:

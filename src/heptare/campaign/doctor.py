@@ -1,16 +1,20 @@
 """Examines this node, or has a scheduler's jobs examine theirs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from heptare.batch import qemu
 from heptare.campaign.software import with_software
 from heptare.node import doctor, processes
 from heptare.node.context import make_context
-from heptare.node.doctor.check import Check
-from heptare.node.errors import InputError
+from heptare.node.doctor.check import FAILED, OK, Check
+from heptare.node.errors import HeptareError, InputError
+from heptare.node.kernel_match import check_running
+from heptare.node.kernel_state import RunningKernel
 from heptare.node.records import read_records, record_files
 from heptare.node.scratch import Scratch
-from heptare.node.spec import Workload
+from heptare.node.spec import Campaign, Workload
 from heptare.plan.profiles import shipped_profiles
 from heptare.plan.read import read_plan
 from heptare.plan.resolve import ResolvedPlan, resolve
@@ -35,8 +39,8 @@ def doctors_plan(path: Path | None, scheduler: str | None) -> ResolvedPlan:
         rounds=max(1, len(full.request.nodes + full.request.node_types)),
         max_rounds=None,
         precision_pct=None,
-        kernels=[],
-        guest=None,
+        kernels=[] if scheduler else full.kernels,
+        guest=None if scheduler else full.guest,
         batch={name: replace(each, exclusive=False) for name, each in full.batch.items()},
     )
     return ResolvedPlan(campaign, {}, plan.text)
@@ -48,9 +52,28 @@ def examine_here(plan: ResolvedPlan) -> list[Check]:
     processes.adopt_orphans()
     scratch = Scratch(campaign.id, campaign.scratch)
     try:
-        return doctor.examine(make_context(campaign, scratch.path, scratch))
+        return [*doctor.examine(make_context(campaign, scratch.path, scratch)), *_kernels(campaign)]
     finally:
         scratch.clean_up()
+
+
+def _kernels(campaign: Campaign) -> Iterator[Check]:
+    """Whether `heptare run` could begin here."""
+    errors = []
+    for kernel in campaign.kernels[:1] if campaign.guest else campaign.kernels:
+        try:
+            if campaign.guest:
+                yield Check("guests", OK, f"{qemu.program()} is installed")
+            else:
+                check_running(kernel, campaign.kernels, RunningKernel(), None)
+                yield Check("plan's kernels", OK, f"this is {kernel.name}")
+            return
+        except HeptareError as error:
+            errors.append(error)
+    if errors:
+        yield Check(
+            "plan's kernels", FAILED, "; ".join(each.cause for each in errors[:3]), errors[0].fix
+        )
 
 
 def examinations(folder: Path) -> dict[str, list[Check]]:

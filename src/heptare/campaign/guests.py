@@ -4,9 +4,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.batch import qemu
+from heptare.batch import qemu, shares
 from heptare.node.capacity import measure_capacity
-from heptare.node.errors import InputError
+from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import say
 from heptare.node.spec import FULL, Campaign, Guest
 from heptare.node.store import chosen_prefix
@@ -28,6 +28,16 @@ def with_guest_kernels(campaign: Campaign) -> Campaign:
         )
         for each in campaign.kernels
     ]
+    usable = [kind for kind in shares.available() if guest.sharing in (None, kind)]
+    usable = [
+        kind for kind in usable if all((path / f"with-{kind}").exists() for path in images.values())
+    ]
+    if not usable:
+        raise HeptareError(
+            f"this QEMU and the kernel have no {guest.sharing or '9p and no virtiofs'} in common",
+            "install the package virtiofsd",
+        )
+    guest = replace(guest, sharing=usable[0])
     emulated = guest.emulated or not qemu.kvm_works(Path(kernels[0].image))
     if emulated:
         say("Without KVM the guests are emulated: they show what breaks, and get no verdicts.")
@@ -47,4 +57,4 @@ def _sized(campaign: Campaign, guest: Guest, emulated: bool) -> Guest:
             f"the guest's memory_mb is {memory_mb}, and {free_mb} are free", "lower it"
         )
     cpus = guest.cpus or min(slots * widest, host.usable_cpus, os.cpu_count() or 1)
-    return Guest(cpus, memory_mb, emulated)
+    return Guest(cpus, memory_mb, emulated, guest.sharing)

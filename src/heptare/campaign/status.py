@@ -9,6 +9,7 @@ from pathlib import Path
 from heptare.batch import ledger, scheduler_of
 from heptare.batch.jobs import block_s
 from heptare.batch.scheduler import NoAnswerError, Queued
+from heptare.campaign.boots import next_boot
 from heptare.campaign.folder import working_process
 from heptare.campaign.survey import failure_cause, survey
 from heptare.node.records import Record, finished_blocks
@@ -40,6 +41,7 @@ class Status:
     failures: list[Failure] = field(default_factory=list)
     advice: str = ""
     doctor: bool = False
+    reboot: str = ""
     no_answer: NoAnswerError | None = None
 
     @property
@@ -77,7 +79,7 @@ def campaign_status(
     elif not campaign.scheduler and working_process(folder):
         status.running, status.running_jobs = len(missing), 1
     elif not campaign.scheduler:
-        status.unsent = len(missing)
+        status.unsent, status.reboot = len(missing), next_boot(folder, campaign)
     return status
 
 

@@ -57,7 +57,7 @@ def details(status: Status, folder: Path) -> str:
         lines.append(f"To try again with the same plan: {resume_command(folder)}")
         lines.append("A changed plan needs a new campaign.")
     elif status.unsent:
-        lines.append(f"To run what has not started: {resume_command(folder)}")
+        lines.append(status.reboot or f"To run what has not started: {resume_command(folder)}")
     elif status.done == status.total and status.undecided:
         lines.append(f"To add the rounds that precision_pct needs: {resume_command(folder)}")
     if status.done and status.doctor:

@@ -38,6 +38,9 @@ def prepare(plan: ResolvedPlan, folder: Path, mirror: str | None) -> Prepared:
     for workload in plan.campaign.workloads:
         if not workload.expected_s and not workload.timeout_s:
             say(f"Taking {workload.name} to last {UNKNOWN_RUN_S} s; set its expected_s if not.")
+    for kernel in plan.campaign.kernels:
+        route = kernel.feature if plan.campaign.scheduler == "slurm" else kernel.requirements
+        say(f'The kernel "{kernel.name}" goes to nodes with {route}')
     campaign = provide_for_workers(plan.campaign, mirror)
     new_folder = campaign_folder.create(folder, replace(plan, campaign=campaign))
     try:

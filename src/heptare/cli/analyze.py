@@ -113,6 +113,7 @@ def analyze(
 def end_with_table(folder: Path) -> int:
     """Print the table, and return the exit status: 1 if a trial was invalid."""
     from heptare.analysis import result as analysis
+    from heptare.campaign.boots import next_boot
     from heptare.cli import results
     from heptare.inputs.files import Input
     from heptare.inputs.reading import read_inputs
@@ -120,9 +121,11 @@ def end_with_table(folder: Path) -> int:
     from heptare.node.spec import read_campaign
 
     say("")
-    if read_campaign(folder).doctor:
+    if (campaign := read_campaign(folder)).doctor:
         return show_examinations(folder)
     measurements = read_inputs([Input(folder)])
     results.check_some_trials(measurements, [str(folder)])
     results.write(analysis.analyze(measurements), "table", None, None)
+    if step := next_boot(folder, campaign):
+        say(f"\n{step}")
     return int((measurements.trials["failure"] != "").any())

@@ -1,8 +1,12 @@
 """heptare kernel"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from heptare.node.spec import Kernel
 
 
 @click.group()
@@ -10,9 +14,33 @@ def kernel() -> None:
     """Check a node against kernel profiles, or print how to boot one."""
 
 
+of_campaign = click.option(
+    "--campaign",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Take the kernels of this campaign for the profiles.",
+)
+
+
+def _profile(name: str, campaign: Path | None) -> "Kernel":
+    from heptare.node.errors import InputError
+    from heptare.node.spec import read_campaign
+    from heptare.plan.profiles import read_profile
+    from heptare.plan.suggestion import nearest
+
+    if not campaign:
+        return read_profile(name, Path())
+    kernels = {each.name: each for each in read_campaign(campaign).kernels}
+    if name not in kernels:
+        fix = nearest(name, kernels) if kernels else "leave out --campaign"
+        raise InputError(f'{campaign} has no kernel "{name}"', fix)
+    return kernels[name]
+
+
 @kernel.command()
 @click.argument("profile", required=False)
-def show(profile: str | None) -> None:
+@of_campaign
+def show(profile: str | None, campaign: Path | None) -> None:
     """Say which profiles this node meets, and what it lacks.
 
     With PROFILE, a name or a file, list each of its settings, and exit 1 unless it is met.
@@ -20,53 +48,47 @@ def show(profile: str | None) -> None:
     from heptare.hardening import kernel_text
     from heptare.node.kernel_match import faults
     from heptare.node.kernel_state import RunningKernel
-    from heptare.plan.profiles import read_profile, shipped_profiles
+    from heptare.node.spec import read_campaign
+    from heptare.plan.profiles import shipped_profiles
 
     system = RunningKernel()
     if not profile:
-        click.echo("\n".join(kernel_text.overview(shipped_profiles(), system)))
+        profiles = (campaign and read_campaign(campaign).kernels) or shipped_profiles()
+        click.echo("\n".join(kernel_text.overview(profiles, system)))
         return
-    wanted = read_profile(profile, Path())
+    wanted = _profile(profile, campaign)
     click.echo("\n".join(kernel_text.details(wanted, system)))
     raise SystemExit(int(bool(faults(wanted, system))))
 
 
 @kernel.command()
 @click.argument("profile")
-@click.option(
-    "--campaign",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="PROFILE is a kernel of this campaign.",
-)
+@of_campaign
 def render(profile: str, campaign: Path | None) -> None:
     """Print a profile for grubby, GRUB and sysctl.d, and its undo. Nothing is applied."""
     from heptare.hardening.kernel_text import instructions
-    from heptare.node.errors import InputError
-    from heptare.node.spec import read_campaign
-    from heptare.plan.profiles import read_profile
-    from heptare.plan.suggestion import nearest
 
-    kernels = {each.name: each for each in read_campaign(campaign).kernels} if campaign else {}
-    if campaign and profile not in kernels:
-        fix = nearest(profile, kernels) if kernels else "leave out --campaign"
-        raise InputError(f'{campaign} has no kernel "{profile}"', fix)
-    click.echo("\n".join(instructions(kernels.get(profile) or read_profile(profile, Path()))))
+    click.echo("\n".join(instructions(_profile(profile, campaign))))
 
 
 @kernel.command()
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.argument("profiles", metavar="[PROFILE]...", nargs=-1)
-def plugins(folder: Path, profiles: tuple[str, ...]) -> None:
+@click.option("--plan", type=click.Path(path_type=Path), help="Also take this plan's kernels.")
+def plugins(folder: Path, profiles: tuple[str, ...], plan: Path | None) -> None:
     """Write the plugins that tell Slurm and HTCondor a node's profile.
 
-    The PROFILEs are those that Slurm may reboot a node into. Default: stock, pti and grid-hardened.
+    The PROFILEs are those that Slurm may reboot a node into, beside stock. Default: pti and
+    grid-hardened.
     """
     from heptare.hardening.plugins import USUAL, write_plugins
     from heptare.node.messages import say
-    from heptare.plan.profiles import read_profile
+    from heptare.plan.kernels import resolve_kernels
+    from heptare.plan.read import read_plan
 
-    write_plugins(folder, [read_profile(name, Path()) for name in profiles or USUAL])
+    own = resolve_kernels(read_plan(plan), None) if plan else []
+    names = ("stock", *profiles) if profiles or plan else USUAL
+    write_plugins(folder, [*own, *(_profile(name, None) for name in names)])
     say(
         f"Wrote {folder}. Give each worker that folder, owned by root, and then Slurm its "
         "helpers.conf, or HTCondor its heptare.config."

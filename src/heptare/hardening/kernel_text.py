@@ -76,11 +76,11 @@ def boot_line(profile: Kernel) -> str:
 
 
 def sysctl_lines(profile: Kernel) -> list[str]:
-    """A "-" in front lets a kernel lack it. A conflict is turned off."""
+    """A "-" in front lets a kernel lack it. A switch that conflicts is turned off."""
     return [
         f"{'-' * each.optional}{each.name} = {each.value if each.wanted else 0}"
         for each in profile.settings
-        if each.kind == "sysctl"
+        if each.kind == "sysctl" and (each.wanted or (each.conflict and each.value == "1"))
     ]
 
 
@@ -115,7 +115,7 @@ def instructions(profile: Kernel) -> Iterator[str]:
     ]:
         yield "\n".join(["\n# If you build the kernel:", *built])
     if boot or sysctls:
-        yield "\n# Reboot, and check with `heptare kernel show`.\n\n# To undo it, with a reboot:"
+        yield "\n# Reboot, and check it with `heptare kernel show`.\n\n# To undo it, with a reboot:"
     if boot:
         yield f"grubby --update-kernel=ALL --remove-args='{boot}'   # less the node's own"
         yield f"rm {GRUB_FILE} && update-grub   # or this"

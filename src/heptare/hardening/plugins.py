@@ -2,12 +2,13 @@
 
 import json
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from heptare.batch.zipapp import write_worker
 from heptare.hardening.kernel_text import boot_line, sysctl_lines
 from heptare.node.errors import InputError
+from heptare.node.messages import say
 from heptare.node.probe import PROFILES_FILE
 from heptare.node.spec import Kernel
 from heptare.plan.kernels import feature_of
@@ -15,6 +16,11 @@ from heptare.plan.profiles import shipped_profiles
 from heptare.shipped import shipped
 
 USUAL = ("stock", "pti", "grid-hardened")
+WEAKENING = re.compile(
+    r"no(pti|spectre\w+|spec_store_bypass_disable|kaslr|sm[ae]p)"
+    r"|(mitigations|pti|spectre\w+|spec_\w+|mds|l1tf|retbleed|srbds|tsx_async_abort"
+    r"|mmio_stale_data|gather_data_sampling|reg_file_data_sampling)=off"
+)
 
 
 def write_plugins(folder: Path, bootable: list[Kernel]) -> None:
@@ -24,20 +30,22 @@ def write_plugins(folder: Path, bootable: list[Kernel]) -> None:
         raise InputError(
             f"Slurm cannot name {folder.absolute()}", "use letters, digits and . / + - only"
         )
+    bootable = list({each.label: replace(each, name=each.label) for each in bootable}.values())
     for profile in bootable:
-        if "mitigations=off" in boot_line(profile).split():
-            raise InputError(
-                f"no job may reboot a node into {profile.name}: it has mitigations=off",
-                "boot that by hand",
-            )
+        if weak := next(filter(WEAKENING.fullmatch, boot_line(profile).split()), None):
+            cause = f"no job may reboot a node into {profile.name}: it has {weak}"
+            raise InputError(cause, "boot that by hand")
         if not re.fullmatch(r"[\w.-]+", profile.name, re.ASCII):
             raise InputError(f'"{profile.name}" cannot name a feature', "rename its file")
+        for each in (s for s in profile.settings if s.wanted and s.breaks):
+            say(f"warning: {profile.name}: {each.label} breaks {each.breaks}")
     (folder / "profiles").mkdir(parents=True)
-    known = {each.name: each for each in (*shipped_profiles(), *bootable)}
+    names = {each.name for each in bootable}  # of profiles that fit a node equally, the first wins
+    known = [*bootable, *(each for each in shipped_profiles() if each.name not in names)]
     write_worker(
         folder / "probe.pyz",
         "probe",
-        {PROFILES_FILE: json.dumps(list(map(asdict, known.values())))},
+        {PROFILES_FILE: json.dumps(list(map(asdict, known)))},
     )
     for profile in bootable:
         (folder / f"profiles/{feature_of(profile.name)}.boot").write_text(f"{boot_line(profile)}\n")

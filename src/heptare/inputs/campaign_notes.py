@@ -62,6 +62,10 @@ def cvmfs(campaign: Campaign, trials: pd.DataFrame) -> Iterator[Note]:
     for name, seen in (each for each in revisions.items() if len(each[1]) > 1):
         text = f"{name} changed during the campaign, from revision {min(seen)} to {max(seen)}."
         yield Note("cvmfs-revision", text, "If the workload's files changed, repeat the campaign.")
+    unknown = [name for name in campaign.cvmfs.repositories if name not in revisions]
+    if unknown and len(trials):
+        text = f"{listed(unknown)} showed no revision and no count of downloads."
+        yield Note("cvmfs-unknown", text, "So it is not known whether the trials were warm.")
     cold = campaign.cvmfs.cache == "cold"
     if cold:
         text = (

@@ -21,7 +21,7 @@ from heptare.inputs.metrics import metric_named
 from heptare.inputs.source import Run
 from heptare.node.errors import InputError
 from heptare.node.messages import count, listed
-from heptare.plan.model import MAX_SLOTS
+from heptare.plan.values import MAX_SLOTS
 
 LARGEST = 1e18
 

@@ -30,7 +30,10 @@ def parse_showconfig(text: str) -> dict[str, str]:
 
 def settings(repository: str) -> dict[str, str]:
     """`showconfig -s` exits 1 on a healthy node, so only its output counts."""
-    argv = [shutil.which("cvmfs_config", path=search_path()) or "", "showconfig", "-s", repository]
+    for program in ("cvmfs2", "cvmfs_config"):
+        if not shutil.which(program, path=search_path()):
+            raise HeptareError(f"{program} is not installed", FIX)
+    argv = ["cvmfs_config", "showconfig", "-s", repository]
     shown = ""
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         shown = subprocess.run(

@@ -26,7 +26,8 @@ class SameKernelError(InputError):
 
 def faults(kernel: Kernel, system: RunningKernel) -> list[str]:
     found = []
-    if kernel.release and not fnmatch.fnmatchcase(system.release, kernel.release):
+    patterns = (kernel.release, f"{kernel.release}[.+-]*")
+    if kernel.release and not any(fnmatch.fnmatchcase(system.release, each) for each in patterns):
         found.append(f"release {kernel.release} (it is {system.release})")
     for setting in kernel.settings:
         if is_fault(setting, finding := system.find(setting)):
@@ -90,7 +91,7 @@ def best_profile(profiles: list[Kernel], system: RunningKernel) -> Kernel | None
 
     def rank(profile: Kernel) -> tuple[int, int]:
         chosen = sum(each.wanted and system.find(each).chosen for each in profile.settings)
-        return chosen, -len(profile.settings)
+        return chosen + bool(profile.release), -len(profile.settings)
 
     return max((each for each in profiles if not faults(each, system)), key=rank, default=None)
 

@@ -62,7 +62,9 @@ class RunningKernel:
             found = f"{'seen' if shown else 'not seen'} in {setting.file}"
             return Finding(shown, found, chosen=shown and given)
         if value is not None:
-            return Finding(given, f"booted with {setting.name}={value}".rstrip("="), chosen=given)
+            unread = f"; {setting.file} cannot be read" * bool(setting.file)
+            found = f"booted with {setting.name}={value}".rstrip("=") + unread
+            return Finding(given, found, chosen=given)
         if setting.default_with in config:
             return Finding(True, f"the default, by {setting.default_with}")
         if setting.default_without and config and setting.default_without not in config:

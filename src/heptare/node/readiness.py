@@ -11,7 +11,7 @@ from heptare.node.errors import ArmError
 from heptare.node.programs import complaint, without_usage
 from heptare.node.records import Record
 from heptare.node.runtimes import RUNTIMES
-from heptare.node.runtimes.confinement import check_security_module
+from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.spec import Arm, Workload
 from heptare.node.trial import Trial, run_trial
@@ -52,7 +52,7 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
     """A launcher that has really started a program and shown its isolation."""
     runtime = RUNTIMES[arm.runtime]
     if arm.confinement:
-        check_security_module(arm.confinement)
+        check_enforceable(arm.confinement)
     launcher = runtime.prepare(arm, context)
     nothing = Workload("nothing", [str(context.stopwatch), "look"])
     limit_s = max(workload.timeout_s or START_LIMIT_S for workload in context.campaign.workloads)

@@ -20,6 +20,7 @@ ACTIONS = {
     "SCMP_ACT_ALLOW": 0x7FFF0000,
 }
 OPERATORS = ["NE", "LT", "LE", "EQ", "GE", "GT", "MASKED_EQ"]  # libseccomp counts them from 1
+LIBRARY = "libseccomp.so.2"
 UNKNOWN_CALL = -1
 
 
@@ -37,10 +38,24 @@ def _action(name: str, code: int | None) -> ctypes.c_uint32:
     return ctypes.c_uint32(ACTIONS[name] | returned)
 
 
+def check_denials(text: str) -> None:
+    """A name that is no system call is passed over, and so a mistyped one would deny nothing."""
+    try:
+        resolve = ctypes.CDLL(LIBRARY).seccomp_syscall_resolve_name
+    except OSError:
+        return
+    profile = json.loads(text)
+    for rule in (profile.get("syscalls") or []) * (profile["defaultAction"] == "SCMP_ACT_ALLOW"):
+        for name in rule.get("names") or [rule["name"]]:
+            if resolve(str(name).encode()) == UNKNOWN_CALL:
+                cause = f"the seccomp profile denies {name}, which libseccomp does not know"
+                raise ArmError(cause, "correct that name, or remove it")
+
+
 def compile_profile(text: str, program: Path) -> None:
     """Writes the BPF program, for this machine's own architecture."""
     try:
-        library = ctypes.CDLL("libseccomp.so.2")
+        library = ctypes.CDLL(LIBRARY)
     except OSError as error:
         raise ArmError("this node has no libseccomp", "install libseccomp") from error
     library.seccomp_init.restype = ctypes.c_void_p

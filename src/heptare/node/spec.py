@@ -98,7 +98,7 @@ class Setting:
 class Kernel:
     name: str
     settings: list[Setting]
-    source: str = ""  # its profile's name or path
+    label: str = ""  # under which nodes advertise it
     description: str = ""
     release: str = ""  # a pattern
     image: str = ""  # for guests: the folder with its vmlinuz and modules
@@ -112,6 +112,7 @@ class Guest:
     cpus: int | None = None
     memory_mb: int | None = None
     emulated: bool = False
+    sharing: str | None = None  # 9p or virtiofs
 
 
 @dataclass(frozen=True)

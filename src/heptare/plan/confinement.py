@@ -13,6 +13,7 @@ from heptare.plan.suggestion import nearest
 from heptare.plan.text import decoded
 from heptare.shipped import shipped
 
+PASSING = ("SCMP_ACT_ALLOW", "SCMP_ACT_LOG")
 PROFILE_NAME = re.compile(r"^\s*profile\s+([\w.-]+)", re.MULTILINE)
 
 
@@ -39,8 +40,8 @@ def _file(file: PlanFile, name: str, ending: str) -> Path:
 
 def _text(file: PlanFile, key: list[str], path: Path) -> str:
     if not path.is_file() or path.stat().st_size > MAX_PLAN_BYTES:
-        fix = 'name a file of at most 1 MB, or "pbpb"; `heptare confine` writes one'
-        raise file.error(key, f"{path} is not a profile", fix)
+        fix = 'name a file of at most 1 MB, or "pbpb"; give a runtime its keywords in options'
+        raise file.error(key, f"there is no profile {path}", fix)
     return decoded(path.read_bytes(), "replace")
 
 
@@ -48,10 +49,17 @@ def _seccomp(file: PlanFile, key: list[str], name: str) -> str:
     path = _file(file, name, ".seccomp.json")
     try:
         profile = json.loads(_text(file, key, path))
-        profile["defaultAction"].lower()
+        allowed = {
+            name
+            for rule in profile.get("syscalls") or []
+            for name in (rule.get("names") or [rule["name"]]) * (rule["action"] in PASSING)
+        }
+        closed = profile["defaultAction"].upper() not in PASSING
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         fix = "name a JSON file with a defaultAction, as Docker takes it"
         raise file.error(key, f"{path} is no seccomp profile ({error!r})", fix) from error
+    if closed and (lacking := sorted({"execve", "exit_group"} - allowed)):
+        raise file.error(key, f"{path} denies {lacking[0]}, so nothing can run", "allow it")
     return json.dumps(profile, separators=(",", ":"))
 
 

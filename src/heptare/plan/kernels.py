@@ -7,6 +7,7 @@ from dataclasses import replace
 from pydantic import TypeAdapter, ValidationError
 
 from heptare.node.errors import InputError
+from heptare.node.messages import listed
 from heptare.node.spec import Guest, Kernel, Setting
 from heptare.plan.model import KernelTable
 from heptare.plan.paths import beside
@@ -19,7 +20,7 @@ from heptare.plan.profiles import (
     shipped_names,
 )
 from heptare.plan.read import PlanFile
-from heptare.plan.suggestion import nearest
+from heptare.plan.suggestion import closest, nearest
 
 USUAL_BOOTS = 5
 
@@ -59,6 +60,9 @@ def _kernel(file: PlanFile, name: str, table: KernelTable) -> Kernel:
             name, shipped_names(), f"set its profile to one of {', '.join(shipped_names())}"
         )
         raise file.error(key, "has no profile, and its name is not one", fix)
+    if not (table.profile or named or own) and (like := closest(name, shipped_names())):
+        fix = f'write profile = "{like}", or profile = "stock" if it has no settings to verify'
+        raise file.error(key, f'has no profile, though its name is like "{like}"', fix)
     try:
         profile = read_profile(table.profile or (name if named else "stock"), file.path.parent)
     except InputError as error:
@@ -70,6 +74,9 @@ def _kernel(file: PlanFile, name: str, table: KernelTable) -> Kernel:
         profile,
         name=name,
         settings=overlaid(profile.settings, own),
+        description=f"{profile.name} with {listed(s.label for s in own)}."
+        if own
+        else profile.description,
         release=table.release or "",
         image=str(beside(file, image)) if image else "",
         **_routes(name if own or table.release else profile.name, table),
@@ -85,6 +92,7 @@ def _routes(label: str, table: KernelTable) -> dict[str, str]:
     """By default, as the plugins name a node's profile."""
     plain = re.sub(r"[^\w.-]", "_", label, flags=re.ASCII)
     return {
+        "label": plain,
         "feature": table.feature or feature_of(label),
         "requirements": table.requirements or f'TARGET.HeptareKernelProfile == "{plain}"',
     }
@@ -122,6 +130,7 @@ def _parts(file: PlanFile, whole: Kernel, first: Kernel, apart: bool | list[str]
             first,
             name=added[name].label,
             settings=[*(each for each in first.settings if each.name != name), added[name]],
+            description=f"{first.name} with {added[name].label}.",
             part_of=whole.name,
             **_routes(added[name].label, KernelTable()),
         )
@@ -131,7 +140,7 @@ def _parts(file: PlanFile, whole: Kernel, first: Kernel, apart: bool | list[str]
 
 def resolve_guest(file: PlanFile) -> Guest | None:
     table = file.plan.guest
-    return Guest(table.cpus, table.memory_mb, table.emulated) if table else None
+    return Guest(table.cpus, table.memory_mb, table.emulated, table.sharing) if table else None
 
 
 def resolve_boots(file: PlanFile, rounds: int, kernels: list[Kernel], scheduler: str | None) -> int:

@@ -10,12 +10,14 @@ from pydantic import AfterValidator
 
 from heptare.node.errors import InputError
 from heptare.node.spec import Kernel, Setting
-from heptare.plan.model import BadValueError, Line, Table, matching
+from heptare.plan.model import Table
 from heptare.plan.read import read_toml
 from heptare.plan.suggestion import nearest
+from heptare.plan.values import BadValueError, Line, matching
 from heptare.shipped import shipped
 
 MOST_BASES = 8
+FORM = 'give each setting a table, as in [boot."pti=on"] or [sysctl."kernel.sysrq=0"]'
 # These go into boot loaders' files and root's scripts, so they hold nothing that a shell acts on.
 BootLabel = Annotated[
     str, matching(r"\w[\w.-]*(=[\w.,:/@+=-]+)?", 'write one word, as in "pti=on"')
@@ -95,9 +97,15 @@ def read_profile(name: str, folder: Path, depth: int = 0) -> Kernel:
     )
     if not path.is_file():
         raise InputError(f'there is no kernel profile "{name}"', nearest(name, shipped_names()))
+    if (
+        not is_shipped
+        and path.stem.lower() in shipped_names()
+        and path.parent.resolve() != shipped("site-config/kernels").resolve()
+    ):
+        raise InputError(f"{path} would pass for the shipped {path.stem}", "rename the file")
     if depth > MOST_BASES:
         raise InputError(f"{path} is based on itself", "correct based_on")
-    table = read_toml(path, ProfileTable, "profile")[1]
+    table = read_toml(path, ProfileTable, "profile", FORM)[1]
     base = read_profile(table.based_on, path.parent, depth + 1).settings if table.based_on else []
     for left_out in set(table.without) - {each.name for each in base}:
         fix = nearest(left_out, [each.name for each in base], "remove it")
@@ -108,8 +116,7 @@ def read_profile(name: str, folder: Path, depth: int = 0) -> Kernel:
         for label, each in getattr(table, kind).items()
     ]
     settings = overlaid([each for each in base if each.name not in table.without], own)
-    source = path.stem if is_shipped else str(path.absolute())
-    return Kernel(path.stem, settings, source, table.description or "")
+    return Kernel(path.stem, settings, path.stem, table.description or "")
 
 
 def overlaid(base: list[Setting], own: list[Setting]) -> list[Setting]:
@@ -123,7 +130,7 @@ def bare_setting(kind: str, label: str) -> Setting:
         s
         for each in shipped_profiles()
         for s in each.settings
-        if (s.kind, s.label) == (kind, label)
+        if (s.kind, s.label) == (kind, label) and not s.forbidden
     )
     found = next(known, Setting(kind, name, value))
     return replace(found, optional=False, forbidden=False, conflict=False)
@@ -134,5 +141,7 @@ def _setting(path: Path, kind: str, label: str, table: SettingTable, *, known: b
     if table.or_more and not value.isdecimal():
         raise InputError(f"{path}: {label}: or_more needs a number", "remove it")
     given = table.model_dump(exclude_unset=True)
-    base = bare_setting(kind, label) if known else Setting(kind, name, value)
+    base = (
+        bare_setting(kind, label) if known and not table.forbidden else Setting(kind, name, value)
+    )
     return replace(base, **given.pop("verify", {}), **given)

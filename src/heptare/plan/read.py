@@ -14,7 +14,6 @@ from pydantic_core import ErrorDetails
 from heptare.node.errors import InputError
 from heptare.plan.model import (
     ArmTable,
-    BadValueError,
     CvmfsTable,
     FleetTable,
     GuestTable,
@@ -29,6 +28,7 @@ from heptare.plan.model import (
 )
 from heptare.plan.suggestion import nearest
 from heptare.plan.text import decoded
+from heptare.plan.values import BadValueError
 
 Model = TypeVar("Model", bound=Table)
 MAX_PLAN_BYTES = 1 << 20
@@ -81,7 +81,8 @@ def read_plan(path: Path) -> PlanFile:
     return PlanFile(path, *read_toml(path, Plan, "plan"))
 
 
-def read_toml(path: Path, model: type[Model], what: str) -> tuple[bytes, Model]:
+def read_toml(path: Path, model: type[Model], what: str, form: str = "") -> tuple[bytes, Model]:
+    """`form` is the fix for keys and tables out of place, in a file that is no plan."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_PLAN_BYTES + 1)
@@ -101,8 +102,8 @@ def read_toml(path: Path, model: type[Model], what: str) -> tuple[bytes, Model]:
     except ValidationError as error:
         # A mistyped key explains the other complaints about its table.
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        if first["type"] == "extra_forbidden" and model is not Plan:
-            raise _error(path, first["loc"], "unknown key", "see docs/kernels.md") from error
+        if form and first["type"] in ("extra_forbidden", "dict_type", "model_type"):
+            raise _error(path, first["loc"], "does not belong there", form) from error
         raise _error(path, first["loc"], *_explained(first)) from error
 
 
@@ -143,6 +144,8 @@ def _explained(details: ErrorDetails) -> tuple[str, str]:
 
 def _unknown_key_fix(key: tuple[str | int, ...]) -> str:
     name = str(key[-1])
+    if len(key) == 3 and name[:1].isdigit():
+        return f'put a name with a dot in quotes: [{key[0]}."{key[1]}.{name}"]'
     if len(key) > 1 and name in Plan.model_fields:
         return f"move {name} to the top of the file, above the first [table]"
     for table in ("workload", "slurm", "htcondor"):

@@ -15,11 +15,12 @@ from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import say
 from heptare.node.programs import SLOW_S, call, network_env, program_env
 
-NEEDED = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+NEEDED = ("virtio_pci", "overlay")
+SHARING = {"9p": ("9pnet_virtio", "9p"), "virtiofs": ("virtiofs",)}
 META_PACKAGES = ("linux-image-amd64", "linux-image-generic")
 INSTALL = (
-    "on Debian run `apt-get update`, or `apt-get install linux-image-amd64`; elsewhere unpack "
-    "that package, and name its boot/vmlinuz as image under [guest]. EL9's kernels lack 9p"
+    "install kernel-core on EL9, or linux-image-amd64 on Debian (there `apt-get update` may do); "
+    "or name a readable vmlinuz as image under [guest]"
 )
 
 
@@ -34,7 +35,8 @@ def release_of(image: Path) -> str:
 
 
 def provide(image: str, prefix: Path) -> Path:
-    """A folder with vmlinuz, config and numbered modules. With no image, any that will do."""
+    """A folder with vmlinuz, config, numbered modules and a file for each way of sharing that it
+    knows. With no image, any that will do."""
     if image:
         return _kept(Path(image), prefix)
     installed = sorted(Path("/boot").glob("vmlinuz-*"), key=lambda path: -path.stat().st_mtime)
@@ -43,14 +45,16 @@ def provide(image: str, prefix: Path) -> Path:
             return _kept(path, prefix)
         except (InputError, PermissionError):
             continue
-    return store.ensure(prefix / "kernel-fetched", _fetch)
+    return store.ensure(prefix / "guest-kernel", _fetch)
 
 
 def _kept(image: Path, prefix: Path) -> Path:
     if not image.is_file():
         raise InputError(f"there is no kernel {image}", "correct the plan's image, or leave it out")
     modules, digest = _modules(image), hashlib.sha256(image.read_bytes()).hexdigest()[:8]
-    return store.ensure(prefix / f"kernel-{digest}", lambda folder: _fill(folder, image, modules))
+    return store.ensure(
+        prefix / f"guest-kernel-{digest}", lambda folder: _fill(folder, image, modules)
+    )
 
 
 def _fill(folder: Path, image: Path, modules: dict[str, bytes]) -> None:
@@ -59,11 +63,14 @@ def _fill(folder: Path, image: Path, modules: dict[str, bytes]) -> None:
         if config.is_file():
             shutil.copyfile(config, folder / "config")
     for number, (name, content) in enumerate(modules.items()):
-        (folder / f"{number:02}-{name}.ko").write_bytes(content)
+        (folder / (f"{number:02}-{name}.ko" if content else name)).write_bytes(content)
 
 
 def _modules(image: Path) -> dict[str, bytes]:
-    """Each after those that it needs. A kernel with no modules must have them built in."""
+    """Each after those that it needs. A kernel with no modules must have them built in.
+
+    A way of sharing stands there too, with no content.
+    """
     release, top = release_of(image), image.absolute().parent.parent
     trees = [
         top / "lib/modules" / release,
@@ -71,7 +78,7 @@ def _modules(image: Path) -> dict[str, bytes]:
         Path("/lib/modules", release),
     ]
     if not (tree := next(filter(Path.is_dir, trees), None)):
-        return {}
+        return {f"with-{kind}": b"" for kind in SHARING}
     files = {path.name.partition(".")[0].replace("-", "_"): path for path in tree.rglob("*.ko*")}
     built_in = (tree / "modules.builtin").read_text().replace("-", "_")
     found: dict[str, bytes] = {}
@@ -89,6 +96,11 @@ def _modules(image: Path) -> dict[str, bytes]:
 
     for name in NEEDED:
         add(name)
+    for kind, names in SHARING.items():
+        if all(name in files or f"/{name}.ko" in built_in for name in names):
+            for name in names:
+                add(name)
+            found[f"with-{kind}"] = b""
     return found
 
 

@@ -13,7 +13,7 @@ from heptare.inputs.table.headers import OUTCOMES
 from heptare.inputs.table.layout import first_line
 from heptare.inputs.table.numbers import BLANK
 from heptare.node.messages import listed
-from heptare.plan.model import MAX_SLOTS
+from heptare.plan.values import MAX_SLOTS
 
 Column = pd.Series
 YES = r"1(\.0)?|true|yes|y|x"

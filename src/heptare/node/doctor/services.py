@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from heptare.node import cvmfs
-from heptare.node.doctor.check import ABSENT, FAILED, OK, Check
+from heptare.node import cvmfs, cvmfs_private
+from heptare.node.doctor.check import ABSENT, FAILED, OK, WARNING, Check
 from heptare.node.errors import ArmError, HeptareError
 from heptare.node.programs import call, program_env, search_path
 from heptare.node.spec import Cvmfs
@@ -48,7 +48,20 @@ def _cvmfs(wanted: Cvmfs) -> Iterator[Check]:
         except HeptareError as error:
             yield Check(name, FAILED if wanted.repositories else ABSENT, error.cause, error.fix)
             continue
-        if "(offline)" in _answer(["cvmfs_config", "stat", "-v", name]):  # where `probe` says OK
+        if wanted.cache == "cold":
+            try:
+                cvmfs_private.settings(name)
+            except HeptareError as error:
+                yield Check("cold cache", FAILED, error.cause, error.fix)
+        if cvmfs.attribute(top / name, "revision") is None:
+            text = "it has no revision, so it is not the CVMFS client's own mount"
+            yield Check(
+                name,
+                WARNING,
+                text,
+                "mount it with the client, or trials cannot tell warm from cold",
+            )
+        elif "(offline)" in _answer(["cvmfs_config", "stat", "-v", name]):  # where `probe` says OK
             fix = "check CVMFS_HTTP_PROXY and the servers with `cvmfs_config chksetup`"
             yield Check(
                 name,
@@ -60,7 +73,7 @@ def _cvmfs(wanted: Cvmfs) -> Iterator[Check]:
             yield Check(
                 name,
                 OK,
-                f"mounted, at revision {cvmfs.attribute(top / name, 'revision') or 'unknown'}",
+                f"mounted, at revision {cvmfs.attribute(top / name, 'revision')}",
             )
 
 

@@ -35,6 +35,7 @@ FILE_SYSTEMS = {
     "/sys/fs/cgroup": "cgroup2",
     "/sys/kernel/security": "securityfs",
 }
+SHARING = {"9p": "trans=virtio,version=9p2000.L", "virtiofs": ""}
 RESTART = 0x01234567  # which ends QEMU, and needs no ACPI
 DOCKER_START_S = 300
 ENV = {"PATH": SYSTEM_PATH}
@@ -47,7 +48,7 @@ def main(argument: str) -> None:
     folder = Path(order["folder"])
     for point, kind in FILE_SYSTEMS.items():
         _mount(kind, point, kind, may_fail=kind == "securityfs")
-    _mount("campaign", str(folder), "9p", "trans=virtio,version=9p2000.L")
+    _mount("campaign", str(folder), order["sharing"], SHARING[order["sharing"]])
     port = os.open("/dev/ttyS1", os.O_WRONLY | os.O_NOCTTY)
     try:
         campaign = read_campaign(folder)
@@ -62,6 +63,7 @@ def main(argument: str) -> None:
     except HeptareError as error:
         os.write(port, f"error: {error}\n".encode())
         status = error.exit_status
+    os.setegid(order["gid"])
     os.seteuid(order["uid"])
     (folder / STATUS_FILE).write_text(str(status))
     os.seteuid(0)
@@ -83,6 +85,8 @@ def _set_up(campaign: Campaign, kernel: Kernel, order: dict[str, Any]) -> None:
     socket.sethostname(order["host"])
     for name, number in (("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2"), ("fd", "")):
         os.symlink(f"/proc/self/fd{number}", f"/dev/{name}")
+    with contextlib.suppress(OSError):
+        os.chmod("/dev/fuse", 0o666)  # as udev would
     # The host's account may be in LDAP, and its subordinate IDs need programs that are setuid.
     accounts = [("root", 0, 0), (order["user"], order["uid"], order["gid"])]
     files = {

@@ -19,8 +19,10 @@ SYMPTOMS = (
 )
 
 
-def check_security_module(confinement: Confinement) -> None:
+def check_enforceable(confinement: Confinement) -> None:
     """Runtimes ignore a label that the kernel has no use for."""
+    if confinement.seccomp:
+        seccomp.check_denials(confinement.seccomp)
     if confinement.apparmor and read_text("/sys/module/apparmor/parameters/enabled") != "Y":
         raise ArmError(
             "AppArmor is not enabled in this kernel", "boot with apparmor=1, or try it in a [guest]"

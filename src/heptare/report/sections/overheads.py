@@ -60,6 +60,14 @@ def _title(result: Result, rows: pd.DataFrame, where: str) -> str:
     sizes = {w.size for each in origins for w in each.campaign.workloads if [w.name] == workloads}
     title = (workloads[0] if len(workloads) == 1 else "") or "Each arm"
     title += f" ({sizes.pop()})" if len(sizes) == 1 and None not in sizes else ""
+    title = grouping.phrase(
+        title,
+        *(
+            f"{k} kernel"
+            for k in rows["kernel"].unique()
+            if k and not grouping.varying(result.arms, ["kernel"])
+        ),
+    )
     if where or not origins:
         return grouping.phrase(title, where)
     hosts = result.trials["node"].unique()

@@ -1,0 +1,88 @@
+"""Shows a guest this machine's folders: through QEMU's own 9p, or through virtiofsd as on EL9."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from heptare.batch import qemu
+from heptare.node.errors import ArmError
+from heptare.node.processes import stop_with_parent
+from heptare.node.programs import call, program_env, search_path
+from heptare.node.spec import Guest
+
+WRITABLE = "campaign"  # the tag of the one share that is
+
+
+def _help(*argv: str) -> str:
+    try:
+        return call(argv, program_env(), "")
+    except ArmError:
+        return ""
+
+
+def _virtiofsd() -> str:
+    """Not QEMU's old one of that name, which needs root."""
+    return shutil.which("virtiofsd", path=f"{search_path()}:/usr/libexec") or ""
+
+
+def available() -> list[str]:
+    """The best first."""
+    devices = _help(qemu.program(), "-device", "help")
+    kinds = {
+        "9p": "virtio-9p-pci" in devices,
+        "virtiofs": "vhost-user-fs-pci" in devices and _virtiofsd(),
+    }
+    return [kind for kind, usable in kinds.items() if usable]
+
+
+@contextlib.contextmanager
+def served(guest: Guest, folders: dict[str, Path], prefix: list[str]) -> Iterator[list[str]]:
+    """QEMU's options for these folders, by their tags. A server is started behind `prefix`."""
+    if guest.sharing == "9p":
+        yield [word for tag, folder in folders.items() for word in _over_9p(tag, folder)]
+        return
+    memory = f"memory-backend-memfd,id=ram,size={guest.memory_mb}M,share=on"
+    options = ["-object", memory, "-numa", "node,memdev=ram"]
+    with contextlib.ExitStack() as stack:
+        sockets = stack.enter_context(tempfile.TemporaryDirectory(prefix="heptare-", dir="/tmp"))
+        for tag, folder in folders.items():
+            server = stack.enter_context(
+                _server(prefix, folder, f"{sockets}/{tag}", writable=tag == WRITABLE)
+            )
+            stack.callback(server.kill)
+            options += ["-chardev", f"socket,id={tag},path={sockets}/{tag}"]
+            options += ["-device", f"vhost-user-fs-pci,chardev={tag},tag={tag}"]
+        yield options
+
+
+def _over_9p(tag: str, folder: Path) -> list[str]:
+    options = f"mount_tag={tag},security_model=none,multidevs=remap" + ",readonly=on" * (
+        tag != WRITABLE
+    )
+    return ["-virtfs", f"local,path={qemu.escaped(folder)},{options}"]
+
+
+def _server(
+    prefix: list[str], folder: Path, address: str, *, writable: bool
+) -> subprocess.Popen[bytes]:
+    """Its socket listens before it starts, so QEMU need not wait for it."""
+    known, parent = _help(_virtiofsd(), "--help"), os.getpid()
+    newer = ["--no-announce-submounts", *([] if writable else ["--readonly"])]
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address)
+        listener.listen()
+        argv = [*prefix, _virtiofsd(), f"--fd={listener.fileno()}", f"--shared-dir={folder}"]
+        argv += ["--sandbox=none", "--log-level=error", "--inode-file-handles=never"]
+        argv += ["--cache=auto" if writable else "--cache=always"]
+        return subprocess.Popen(
+            [*argv, *(option for option in newer if option in known)],
+            stdin=subprocess.DEVNULL,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+            preexec_fn=lambda: stop_with_parent(parent),  # noqa: PLW1509
+        )
