@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED
-from heptare.analysis.sides import codes, valid_values
+from heptare.analysis.sides import codes, in_baseline, valid_values
 from heptare.inputs.metrics import WALL, Metric
 
 DERIVED = {"fixed_s": Metric("s"), PROJECTED: Metric("s")}
@@ -34,8 +34,7 @@ def with_derived(
         trials = trials.assign(fixed_s=trials[WALL] - trials["loop_s"])
     if not job_hours or WALL not in trials:
         return trials, []
-    is_baseline = trials["arm"].astype(object) == trials["workload"].map(baselines).astype(object)
-    counts = is_baseline & (trials["failure"] == "")
+    counts = in_baseline(trials, baselines) & (trials["failure"] == "")
     projected = _extrapolated(trials, counts, job_hours * 3600)
     slopes = []
     for slope in _slopes(trials[counts]):

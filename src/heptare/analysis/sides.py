@@ -88,6 +88,11 @@ def all_of(trials: pd.DataFrame) -> Side:
     )
 
 
+def in_baseline(trials: pd.DataFrame, references: dict[str, str]) -> "pd.Series[bool]":
+    """`references` names each workload's baseline. Differing categories would not compare."""
+    return trials["arm"].astype(object) == trials["workload"].map(references).astype(object)
+
+
 def valid_values(trials: pd.DataFrame, metric: str) -> Samples:
     if metric not in trials:
         return np.full(len(trials), np.nan)

@@ -15,7 +15,7 @@ from heptare.node.errors import HeptareError
 from heptare.node.kernel_match import SameKernelError, WrongKernelError, check_running
 from heptare.node.kernel_state import RunningKernel
 from heptare.node.messages import count, listed, say
-from heptare.node.records import finished_blocks, read_records, record_files
+from heptare.node.records import finished_blocks, records_of
 from heptare.node.spec import Block, Campaign, Kernel
 from heptare.plan.blocks import first_kernel_has, planned_blocks
 
@@ -138,8 +138,7 @@ def _workable(folder: Path, campaign: Campaign, left: list[Turn]) -> list[Turn]:
     """A kernel under which the baseline failed may be tried again, and holds up no other."""
     broken = {
         record["kernel"]
-        for path in record_files(folder)
-        for record in read_records(path, lambda _: None, "unavailable")
+        for record in records_of(folder, "unavailable")
         if record["arm"] == campaign.baseline
     }
     return [turn for turn in left if turn.kernel.name not in broken]

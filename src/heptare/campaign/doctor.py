@@ -12,7 +12,7 @@ from heptare.node.doctor.check import FAILED, OK, Check
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.kernel_match import check_running
 from heptare.node.kernel_state import RunningKernel
-from heptare.node.records import read_records, record_files
+from heptare.node.records import records_of
 from heptare.node.scratch import Scratch
 from heptare.node.spec import Campaign, Workload
 from heptare.plan.profiles import shipped_profiles
@@ -80,8 +80,7 @@ def examinations(folder: Path) -> dict[str, list[Check]]:
     """By host."""
     found = {
         record["host"]: [Check(**each) for each in record["checks"]]
-        for path in record_files(folder)
-        for record in read_records(path, lambda _: None, "doctor")
+        for record in records_of(folder, "doctor")
     }
     if not found:
         raise InputError(

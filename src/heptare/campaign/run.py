@@ -13,7 +13,7 @@ from heptare.node.capacity import measure_capacity
 from heptare.node.errors import HeptareError
 from heptare.node.messages import count, say
 from heptare.node.processes import Stopped
-from heptare.node.records import finished_blocks, read_records, record_files
+from heptare.node.records import finished_blocks, records_of
 from heptare.node.schedule import check_memory
 from heptare.node.scratch import remove_leftovers
 from heptare.node.spec import Block, Campaign, read_campaign
@@ -84,9 +84,7 @@ def _run_missing(
 
 
 def _has_trials(folder: Path) -> bool:
-    return any(
-        True for path in record_files(folder) for _ in read_records(path, lambda _: None, "trial")
-    )
+    return any(records_of(folder, "trial"))
 
 
 def _say_how_to_resume(folder: Path) -> None:

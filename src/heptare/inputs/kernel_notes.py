@@ -47,7 +47,7 @@ def notes(origin: Origin) -> Iterator[Note]:
         text = f"The kernels {one} and {other} were the same on some nodes."
         yield Note("same-kernels", text, "They get no verdict against each other.", first=True)
     first, *later = campaign.kernels
-    own = {each.label for each in first.settings if each.wanted}
+    own = first.wanted_labels
     usual = _nodes(origin, first.name)
     for kernel in (each for each in later if not each.part_of):
         added = [s for s in kernel.settings if s.wanted and s.label not in own]

@@ -39,7 +39,7 @@ def _beyond(
     kernel: Kernel, other: Kernel, system: RunningKernel, usual: Collection[str] | None
 ) -> list[str]:
     """What was chosen for `kernel` and is no part of `other`."""
-    shared = {setting.label for setting in other.settings if setting.wanted}
+    shared = other.wanted_labels
     own = [
         setting.label
         for setting in kernel.settings
@@ -77,8 +77,7 @@ def check_running(
                 f"{how}; if nothing was set for that, the two are the same, so remove one",
             )
         if not _beyond(kernel, other, system, usual) and (kernel.part_of or not other.part_of):
-            labels = [{s.label for s in each.settings if s.wanted} for each in (kernel, other)]
-            had = listed(sorted(labels[0] ^ labels[1]), 4)
+            had = listed(sorted(kernel.wanted_labels ^ other.wanted_labels), 4)
             raise SameKernelError(
                 f'the kernels "{other.name}" and "{kernel.name}" are the same here: {had} '
                 "makes no difference on this system",

@@ -68,6 +68,12 @@ def read_records(
             yield record
 
 
+def records_of(campaign_folder: Path, kind: str) -> Iterator[Record]:
+    """Those of one kind in all files, oldest first. A torn line is passed over in silence."""
+    for path in record_files(campaign_folder):
+        yield from read_records(path, lambda _: None, kind)
+
+
 def record_in(
     line: bytes, path: Path, number: int, on_torn: Callable[[str], None]
 ) -> Record | None:
@@ -98,8 +104,7 @@ def lines_of(path: Path, on_torn: Callable[[str], None]) -> Iterator[bytes]:
 def finished_blocks(campaign_folder: Path, campaign_id: str) -> dict[str, Record]:
     """The "finished" record of each block that has one."""
     finished: dict[str, Record] = {}
-    for path in record_files(campaign_folder):
-        for record in read_records(path, lambda _: None, "finished"):
-            if record["campaign"] == campaign_id:
-                finished.setdefault(record["block"], record)
+    for record in records_of(campaign_folder, "finished"):
+        if record["campaign"] == campaign_id:
+            finished.setdefault(record["block"], record)
     return finished

@@ -106,6 +106,10 @@ class Kernel:
     requirements: str = ""  # likewise for HTCondor
     part_of: str = ""  # the kernel of which it has one setting
 
+    @property
+    def wanted_labels(self) -> set[str]:
+        return {setting.label for setting in self.settings if setting.wanted}
+
 
 @dataclass(frozen=True)
 class Guest:

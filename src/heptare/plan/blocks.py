@@ -5,7 +5,7 @@ import itertools
 import json
 from pathlib import Path
 
-from heptare.node.records import read_records, record_files
+from heptare.node.records import records_of
 from heptare.node.spec import Block, Campaign
 from heptare.node.stored import open_stored, stored
 
@@ -66,10 +66,9 @@ def planned_blocks(folder: Path, campaign: Campaign) -> list[Block]:
 
 def first_kernel_has(folder: Path, campaign: Campaign) -> list[str] | None:
     """Which of the plan's settings it had when it first ran."""
-    for path in record_files(folder) if campaign.kernels else ():
-        for record in read_records(path, lambda _: None, "node"):
-            if record.get("kernel") == campaign.kernels[0].name:
-                return [label for label, active in record["settings"].items() if active]
+    for record in records_of(folder, "node") if campaign.kernels else ():
+        if record.get("kernel") == campaign.kernels[0].name:
+            return [label for label, active in record["settings"].items() if active]
     return None
 
 

@@ -47,7 +47,7 @@ def resolve_kernels(file: PlanFile, scheduler: str | None) -> list[Kernel]:
 
 
 def _demands(kernel: Kernel) -> object:
-    return {each.label for each in kernel.settings if each.wanted}, kernel.release, kernel.image
+    return kernel.wanted_labels, kernel.release, kernel.image
 
 
 def _kernel(file: PlanFile, name: str, table: KernelTable) -> Kernel:
@@ -111,10 +111,7 @@ def _parts(file: PlanFile, whole: Kernel, first: Kernel, apart: bool | list[str]
     """The first kernel with one setting more, for each that can be had without a new build."""
     if not apart:
         return []
-    key, had = (
-        ["kernels", whole.name, "apart"],
-        {each.label for each in first.settings if each.wanted},
-    )
+    key, had = ["kernels", whole.name, "apart"], first.wanted_labels
     added = {
         s.name: s for s in whole.settings if s.wanted and s.kind != "build" and s.label not in had
     }

@@ -6,7 +6,7 @@ import pandas as pd
 
 from heptare.analysis.checks.kinds import warning
 from heptare.analysis.estimate import LEVEL
-from heptare.analysis.sides import NO_BLOCK
+from heptare.analysis.sides import NO_BLOCK, in_baseline
 from heptare.inputs.measurements import Note
 from heptare.node.messages import count, listed
 
@@ -47,7 +47,7 @@ def footing(
             "A drift of the node can pass for a cost, and the interval does not show that. "
             "In a table, a column round pairs the runs that took turns.",
         )
-    is_baseline = trials["arm"].astype(object) == trials["workload"].map(references).astype(object)
+    is_baseline = in_baseline(trials, references)
     partnered = trials["block"].isin(trials.loc[is_baseline, "block"]) & (
         trials["block"] != NO_BLOCK
     )

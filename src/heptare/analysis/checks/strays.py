@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from heptare.analysis.checks.kinds import LEVEL, warning
 from heptare.analysis.checks.residuals import change
 from heptare.analysis.comparison import Comparison
-from heptare.analysis.sides import NO_BLOCK, codes
+from heptare.analysis.sides import NO_BLOCK, codes, in_baseline
 from heptare.inputs.measurements import Note
 from heptare.node.messages import count, listed
 
@@ -43,7 +43,7 @@ def odd_nodes(times: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
     """At the fullest load: the baseline's time, and each arm's ratio to it."""
     kind = ["workload", "kernel", "node_type", *(name for name in arms.scope if name == "input")]
     times = times[times["slots"] == times.groupby(kind)["slots"].transform("max")]
-    is_baseline = times["arm"].astype(object) == times["workload"].map(arms.references)
+    is_baseline = in_baseline(times, arms.references)
     base = times["y"].where(is_baseline & (times["block"] != NO_BLOCK))
     ratio = times["y"] - base.groupby(times["block"]).transform("max")
     times = times.assign(y=times["y"].where(is_baseline, ratio), is_baseline=is_baseline)

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from heptare.analysis.comparison import main_metrics
 from heptare.analysis.result import Result
-from heptare.analysis.sides import codes, valid_values
+from heptare.analysis.sides import codes, in_baseline, valid_values
 from heptare.report import grouping
 from heptare.report.plots.panels import GREY, looks, panels, with_legend
 
@@ -24,9 +24,7 @@ def draw(result: Result) -> Figure | None:
     for metric in mains.unique():
         own = trials["workload"].isin(mains.index[mains == metric])
         values = values.mask(own, pd.Series(valid_values(trials, metric), trials.index))
-    is_baseline = trials["arm"].astype(object) == trials["workload"].map(
-        comparison.references
-    ).astype(object)
+    is_baseline = in_baseline(trials, comparison.references)
     cells = codes(trials, *comparison.scope, "workload", "kernel", "slots")
     usual = values.where(is_baseline).groupby(cells).transform("mean")
     points = trials[["arm", "kernel", "node", "order"]].assign(
