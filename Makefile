@@ -38,7 +38,7 @@ $(VENV)/.made:
 	@$(PYTHON) tools/make_venv.py $(VENV)
 	@touch $@
 
-$(VENV)/.heptare: $(VENV)/.made pyproject.toml tools/build_hook.py $(wildcard src/stopwatch/*)
+$(VENV)/.heptare: $(VENV)/.made pyproject.toml tools/build_hook.py $(wildcard src/stopwatch/* plugins/launcher/*.[ch])
 	@echo "Installing heptare into $(VENV). The first time, that takes a minute or two." >&2
 	@$(PIP) --editable .
 	@touch $@

@@ -3,7 +3,7 @@ import os
 import pytest
 
 pytest.register_assert_rewrite("support")
-pytest_plugins = ["support.services", "support.schedulers", "support.kernels"]
+pytest_plugins = ["support.services", "support.schedulers", "support.kernels", "support.plugin"]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,6 +11,9 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SHIPPED = ("jobs", "containers", "plugins", "analysis", "site-config", "cvmfs")
+WITH_LAUNCHER = [
+    f"plugins/launcher/{name}" for name in ("process.h", "look.c", "confine.c", "descendants.c")
+]
 FLAGS = "-std=c11 -D_GNU_SOURCE -O2 -static -s -Wall -Wextra -Wconversion -Werror"
 
 
@@ -18,9 +21,10 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root = Path(self.root)
         machines = os.environ.get("HEPTARE_ARCHITECTURES", platform.machine()).split()
+        sources = [*root.glob("src/stopwatch/*"), *(root / name for name in WITH_LAUNCHER)]
         for machine in machines:
             program = f"src/heptare/node/bin/stopwatch-{machine}"
-            compile_stopwatch(root / "src/stopwatch", machine, root / program)
+            compile_stopwatch(sorted(sources), machine, root / program)
             build_data["artifacts"].append(f"/{program}")
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + ".".join(f"linux_{machine}" for machine in machines)
@@ -29,15 +33,15 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
                 build_data["force_include"][str(root / folder)] = f"heptare/files/{folder}"
 
 
-def compile_stopwatch(sources: Path, machine: str, program: Path) -> None:
+def compile_stopwatch(sources: list[Path], machine: str, program: Path) -> None:
     """Static against musl, so that it starts in any image. Zig needs no compiler on the host."""
-    content = b"".join(path.read_bytes() for path in sorted(sources.iterdir()))
+    content = b"".join(path.read_bytes() for path in sources)
     digest = hashlib.sha256(FLAGS.encode() + content).hexdigest()
     stamp = program.with_name(f".{program.name}.sha256")
     if program.exists() and stamp.exists() and stamp.read_text() == digest:
         return  # Zig would build musl again, which takes most of a minute
     program.parent.mkdir(exist_ok=True)
     zig = [sys.executable, "-m", "ziglang", "cc", "-target", f"{machine}-linux-musl"]
-    files = sorted(map(str, sources.glob("*.c")))
+    files = [str(path) for path in sources if path.suffix == ".c"]
     subprocess.run([*zig, *FLAGS.split(), *files, "-o", str(program)], check=True)
     stamp.write_text(digest)

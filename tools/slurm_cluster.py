@@ -114,7 +114,9 @@ def serve(folder: Path, extra: list[str]) -> None:
 
 
 def main() -> None:
-    if os.geteuid() == 0:  # slurmd finds a job's processes by walking /proc, and signals them
+    # slurmd finds a job's processes by walking /proc, and signals them. Root may run it only as
+    # the first process of a PID namespace.
+    if os.geteuid() == 0 and os.getpid() != 1:
         sys.exit("error: this Slurm is not for root\n  fix: run `make cluster` as an ordinary user")
     if len(sys.argv) > 1:
         serve(Path(sys.argv[1]), sys.argv[2:])

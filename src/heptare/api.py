@@ -5,15 +5,16 @@ import math
 import numbers
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Literal, get_args
 
 import pandas as pd
 
+from heptare.analysis.jobs.result import analyze_jobs
 from heptare.analysis.result import analyze
 from heptare.analysis.setting import By, Choices, Compare
 from heptare.inputs import frames
 from heptare.inputs.files import parse_input
+from heptare.inputs.jobs import JOB_COLUMNS, Jobs, read_jobs
 from heptare.inputs.measurements import Measurements, Note
 from heptare.inputs.reading import read_inputs
 from heptare.node.errors import InputError
@@ -27,11 +28,12 @@ log = logging.getLogger("heptare")
 def load(*inputs: PathLike | Sequence[PathLike], decimal: Mark | None = None) -> pd.DataFrame:
     """One row per trial, invalid ones included, from whatever `heptare analyze` reads.
 
+    The scheduler plugins' records give one row per job.
     An input may be "NAME=FILE". `decimal` settles numbers such as 4,406. Notes on the input are
     logged, and kept in `attrs["notes"]`. Input that cannot be used raises `heptare.InputError`.
     """
     measurements = _read(inputs, decimal, apart=False)
-    trials = frames.as_frame(measurements)
+    trials = measurements.table if isinstance(measurements, Jobs) else frames.as_frame(measurements)
     trials.attrs["notes"] = _told(measurements.notes)
     return trials
 
@@ -63,31 +65,42 @@ def overhead(
     paths = [each for each in inputs if not isinstance(each, pd.DataFrame)]
     if given and paths:
         raise InputError("DataFrames and paths are mixed", "pass the paths to heptare.load first")
-    measurements = (
-        frames.read_frames(given, apart=apart) if given else _read(paths, decimal, apart=apart)
-    )
+    choices = Choices(baseline, budget_pct, compare, by, job_hours, None, baseline_kernel)
+    measurements = _from_frames(given, apart=apart) if given else _read(paths, decimal, apart=apart)
+    if isinstance(measurements, Jobs):
+        of_jobs = analyze_jobs(measurements, choices)
+        of_jobs.table.attrs = {"warnings": [], "notes": _told(of_jobs.notes)}
+        return of_jobs.table
     if measurements.trials.empty:
         raise InputError("there are no trials", "check the input, and any filter on it")
     _told(measurements.notes)
-    choices = Choices(baseline, budget_pct, compare, by, job_hours, None, baseline_kernel)
     result = analyze(measurements, choices)
     result.table.attrs = {
         "warnings": _told(result.warnings),
-        "notes": list(map(_plain, result.notes)),
+        "notes": [note.plain() for note in result.notes],
     }
     return result.table
 
 
+def _from_frames(given: list[pd.DataFrame], *, apart: bool) -> Measurements | Jobs:
+    if not all(set(frame) >= JOB_COLUMNS for frame in given):
+        return frames.read_frames(given, apart=apart)
+    if (jobs := pd.concat(given, ignore_index=True)).empty:
+        raise InputError("there are no jobs", "check the input, and any filter on it")
+    return Jobs(jobs)
+
+
 def _read(
     inputs: Sequence[PathLike | Sequence[PathLike]], decimal: Mark | None, *, apart: bool
-) -> Measurements:
+) -> Measurements | Jobs:
     _check_among("decimal", decimal, (None, *get_args(Mark)))
     paths = [
         p for each in inputs for p in ([each] if isinstance(each, str | os.PathLike) else each)
     ]
     if not paths:
         raise InputError("there is no input", "name a campaign, a file or a folder")
-    return read_inputs(list(map(parse_input, paths)), decimal, apart=apart)
+    given = list(map(parse_input, paths))
+    return read_jobs(given) or read_inputs(given, decimal, apart=apart)
 
 
 def _check_among(name: str, value: object, allowed: tuple[object, ...]) -> None:
@@ -97,11 +110,7 @@ def _check_among(name: str, value: object, allowed: tuple[object, ...]) -> None:
         )
 
 
-def _plain(note: Note) -> dict[str, str]:
-    return {key: value for key, value in asdict(note).items() if key != "first"}
-
-
 def _told(notes: list[Note]) -> list[dict[str, str]]:
     for note in notes:
         log.warning("%s", note)
-    return list(map(_plain, notes))
+    return [note.plain() for note in notes]

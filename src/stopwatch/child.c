@@ -1,14 +1,10 @@
-/* Starts one child, sleeps until something happens to it, and leaves no descendant behind. */
+/* Starts one child, and sleeps until something happens to it. */
 #include "stopwatch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -133,59 +129,6 @@ enum ending await_child(struct child *child, int64_t deadline_ns)
                 return CALLED_OFF;
         }
     }
-}
-
-static pid_t parent_of(const char *pid)
-{
-    char path[300], stat[512];
-    snprintf(path, sizeof path, "/proc/%s/stat", pid);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = file < 0 ? -1 : read(file, stat, sizeof stat - 1);
-    close(file);
-    stat[size > 0 ? size : 0] = '\0';
-    const char *after_name = strrchr(stat, ')'); /* ") S 1234": the state, then the parent */
-    return after_name && strlen(after_name) > 4 ? atoi(after_name + 4) : 0;
-}
-
-static bool kill_children(void)
-{
-    bool any = false;
-    DIR *processes = opendir("/proc");
-    for (struct dirent *entry; processes && (entry = readdir(processes));) {
-        pid_t pid = atoi(entry->d_name);
-        siginfo_t info;
-        /* /proc may belong to another PID namespace: only waitid() proves that a child is ours. */
-        if (pid > 0 && parent_of(entry->d_name) == getpid() &&
-            waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0)
-            any |= kill(pid, SIGKILL) == 0;
-    }
-    if (processes)
-        closedir(processes);
-    return any;
-}
-
-/* Reaps children until none is left, which it tells, or until the deadline. */
-static bool reap_all(int64_t deadline_ns)
-{
-    for (;;) {
-        pid_t pid = waitpid(-1, NULL, WNOHANG);
-        if (pid < 0)
-            return true;
-        struct pollfd watched = {signals, POLLIN, 0};
-        if (pid == 0 && !sleep_until(&watched, 1, deadline_ns))
-            return false;
-        next_signal();
-    }
-}
-
-void end_descendants(int64_t grace_ns)
-{
-    if (reap_all(now_ns() + grace_ns))
-        return;
-    /* Each kill hands us the next generation. One stuck in the kernel must not hold us for ever. */
-    int64_t give_up_ns = now_ns() + 10 * NS_PER_S;
-    while (now_ns() < give_up_ns && kill_children() && !reap_all(now_ns() + NS_PER_S / 50))
-        continue;
 }
 
 const char *ending_name(enum ending ending)

@@ -72,7 +72,7 @@ int main(int argc, char **argv)
         wait_at_barrier(argv[2]);
         run_workload(true, limit_ns(argv[3]));
     } else if (strcmp(role, "look") == 0 && argc == 2) {
-        look_around();
+        mark_surroundings();
     } else {
         fputs(usage, stderr);
         return 2;

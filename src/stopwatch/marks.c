@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #define PREFIX "@heptare "
@@ -17,13 +16,6 @@ static bool sending;
 /* The worker reads the report only after we exit, so it must fit in a pipe: two pages at least. */
 static char report[8192];
 static size_t report_size;
-
-int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
 
 void send_marks_to_outside(void)
 {
@@ -57,6 +49,18 @@ void mark(const char *key, const char *format, ...)
     int size = snprintf(text, sizeof text, "\n" PREFIX "%s\n", line);
     if (write(STDOUT_FILENO, text, (size_t)size) < 0)
         return; /* the outside is gone, which the lifeline reports */
+}
+
+static void mark_seen(const char *key, const char *value)
+{
+    char name[64];
+    snprintf(name, sizeof name, "see.%s", key);
+    mark(name, "%s", value);
+}
+
+void mark_surroundings(void)
+{
+    look_around(mark_seen);
 }
 
 /* Lines that are not marks are the runtime's own, and go to its log. */

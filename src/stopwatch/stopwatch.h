@@ -13,20 +13,18 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
-#define NS_PER_S INT64_C(1000000000)
+#include "../../plugins/launcher/process.h"
+
 #define NO_DEADLINE INT64_MAX
 #define STOPWATCH_FAILED 125
 
 /* marks.c */
-int64_t now_ns(void);
 void send_marks_to_outside(void);
 void mark(const char *key, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void mark_surroundings(void);
 void receive_marks(const char *bytes, size_t size);
 void print_report(void);
 _Noreturn void fail(const char *action, const char *object);
-
-/* look.c */
-void look_around(void);
 
 /* child.c */
 struct child {
@@ -45,16 +43,12 @@ enum ending { EXITED, TIMED_OUT, CALLED_OFF };
 void become_supervisor(void);
 void start_child(struct child *child);
 enum ending await_child(struct child *child, int64_t deadline_ns);
-void end_descendants(int64_t grace_ns);
 const char *ending_name(enum ending ending);
 
 /* workload.c */
 void prepare_workload(const char *job_path);
 int run_workload(bool lifeline, int64_t limit_ns);
 bool job_promises_lifeline(void);
-
-/* confine.c: returns only if the words make no sense */
-void confine_and_exec(char **words);
 
 /* boot.c */
 void boot_guest(void);

@@ -103,7 +103,7 @@ void prepare_workload(const char *job_path)
         fail("find a command in", job_path);
     }
     keep_to_cpus(&cpus);
-    look_around();
+    mark_surroundings();
 }
 
 bool job_promises_lifeline(void)

@@ -107,7 +107,7 @@ def debian13(public_folder):
     programs += [*tree.glob("usr/sbin/slurm*-wlm"), tree / "usr/libexec/virtiofsd"]
     programs += [
         tree / "usr/bin" / name
-        for name in ("sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
+        for name in ("salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun")
     ]
     for program in programs:
         wrapper = wrappers / program.name.removesuffix("-wlm")

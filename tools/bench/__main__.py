@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench.harness import harness_time, help_time, reported_time, while_a_trial_runs
 from bench.million import million_trials
+from bench.plugin import slurm_plugin
 from bench.scale import large_campaign
 from heptare.node.system_files import read_fields
 
@@ -16,6 +17,7 @@ MEASURES = (
     help_time,
     large_campaign,
     million_trials,
+    slurm_plugin,
 )
 
 

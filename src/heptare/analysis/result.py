@@ -51,6 +51,10 @@ class Result:
         return self.comparison.order[0]
 
     @property
+    def inputs(self) -> list[str]:
+        return list(self.trials["input"].unique())
+
+    @property
     def remarks(self) -> list[Note]:
         return [*self.warnings, *self.notes]
 

@@ -204,7 +204,12 @@ def _mean(valid: Side, loads: int) -> float:
 def overhead_table(trials: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
     """`trials` are `with_codes`."""
     tabulator = _Tabulator(trials, comparison)
-    rows = [row for group in groups_of(trials, comparison) for row in tabulator.rows(group)]
+    return as_table(
+        [row for group in groups_of(trials, comparison) for row in tabulator.rows(group)]
+    )
+
+
+def as_table(rows: list[Row]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=COLUMNS)
     texts = dict.fromkeys(["verdict", "replicated_by", "withheld"], "str")
     table = table.astype(COUNTS | texts | dict.fromkeys(FIGURES, "float") | {"headline": "bool"})

@@ -13,6 +13,7 @@ from heptare.cli import (
     doctor,
     init,
     kernel,
+    plugin,
     resume,
     run,
     setup,
@@ -30,7 +31,8 @@ def heptare() -> None:
     """
 
 
-for module in (run, submit, status, resume, cancel, analyze, doctor, kernel, confine, init, setup):
+CAMPAIGNS = (run, submit, status, resume, cancel, analyze)
+for module in (*CAMPAIGNS, doctor, kernel, confine, plugin, init, setup):
     heptare.add_command(getattr(module, module.__name__.rpartition(".")[2]))
 
 

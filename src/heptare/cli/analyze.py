@@ -86,14 +86,15 @@ def analyze(
 ) -> None:
     """Turn campaigns, tables and logs into overheads.
 
-    An INPUT is a campaign, a file or a folder of files, recognised by content: CSV, starttime and
-    endtime logs, hyperfine, time -v, sacct, HTCondor, prmon, HEPScore, fio or lmbench. NAME=FILE
-    names the arm of a file that has none.
+    An INPUT is a campaign, the scheduler plugins' spool, a file or a folder of files, recognised
+    by content: CSV, starttime and endtime logs, hyperfine, time -v, sacct, HTCondor, prmon,
+    HEPScore, fio or lmbench. NAME=FILE names the arm of a file that has none.
     """
     from heptare.analysis import result as analysis
     from heptare.analysis.setting import Choices
     from heptare.cli import results
     from heptare.inputs.files import parse_input
+    from heptare.inputs.jobs import read_jobs
     from heptare.inputs.reading import read_inputs
     from heptare.plan.fleet import read_fleet
 
@@ -102,6 +103,10 @@ def analyze(
     results.check_destination(form, output)
     chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
     given = list(map(parse_input, inputs))
+    if jobs := read_jobs(given):
+        results.check_not_an_input(output, jobs.paths)
+        results.report_on_jobs(jobs, chosen, form, output, plots, gate=gate)
+        return
     measurements = read_inputs(given, MARKS.get(decimal or ""), apart=chosen.compare == "campaign")
     results.check_not_an_input(output, [*measurements.paths, *filter(None, [fleet])])
     results.check_some_trials(measurements, inputs)

@@ -8,10 +8,13 @@ from pathlib import Path
 from heptare import report
 from heptare.analysis.gate import obstacles
 from heptare.analysis.result import Result
+from heptare.analysis.setting import Choices
 from heptare.campaign.folder import check_not_part_of
+from heptare.inputs.jobs import Jobs
 from heptare.inputs.measurements import Measurements
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import listed, say
+from heptare.report.summary import Summary
 
 FOR_PROGRAMS = ("csv", "json", "root")
 NOT_WRITTEN = (
@@ -63,7 +66,7 @@ def check_some_trials(measurements: Measurements, inputs: Sequence[str]) -> None
         raise HeptareError(cause, "see with `heptare status` where they stand")
 
 
-def write(result: Result, form: str, output: Path | None, plots: Path | None) -> None:
+def write(result: Result | Summary, form: str, output: Path | None, plots: Path | None) -> None:
     if form in FOR_PROGRAMS or output:
         for lead, notes in (("warning", result.warnings), ("note", result.notes)):
             for note in notes:
@@ -80,7 +83,7 @@ def write(result: Result, form: str, output: Path | None, plots: Path | None) ->
     if plots:
         from heptare.report.plots import write_all
 
-        names = write_all(result, plots)
+        names = write_all(result, plots) if isinstance(result, Result) else []
         say(f"Wrote {listed(names)} to {plots}." if names else "There is nothing to plot.")
 
 
@@ -89,7 +92,24 @@ def check_verdicts(result: Result, *, gate: bool) -> None:
         raise HeptareError(
             "no trial is valid, so there are no timings", "see the warning's reasons"
         )
-    if gate and (found := list(obstacles(result))):
+    if gate:
+        _check_gate(list(obstacles(result)))
+
+
+def report_on_jobs(
+    jobs: Jobs, choices: Choices, form: str, output: Path | None, plots: Path | None, *, gate: bool
+) -> None:
+    from heptare.analysis.jobs.result import analyze_jobs
+    from heptare.report.jobs import summary
+
+    result = analyze_jobs(jobs, choices)
+    write(summary(result), form, output, plots)
+    if gate:
+        _check_gate(list(result.obstacles()))
+
+
+def _check_gate(found: list[str]) -> None:
+    if found:
         if len(found) > MOST_OBSTACLES:
             found[MOST_OBSTACLES:] = [f"and {len(found) - MOST_OBSTACLES} more"]
         say("\n  ".join(["gate: not every headline verdict is within", *found]))

@@ -63,6 +63,9 @@ class Note:
     def __str__(self) -> str:
         return f"{self.text} {self.advice}".rstrip()
 
+    def plain(self) -> dict[str, str]:
+        return {"kind": self.kind, "text": self.text, "advice": self.advice}
+
 
 @dataclass(frozen=True)
 class Design:

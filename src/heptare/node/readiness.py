@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass, replace
 
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
-from heptare.node.programs import complaint, without_usage
+from heptare.node.programs import complaint
 from heptare.node.records import Record
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.confinement import check_enforceable
@@ -57,17 +56,14 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
     nothing = Workload("nothing", [str(context.stopwatch), "look"])
     limit_s = max(workload.timeout_s or START_LIMIT_S for workload in context.campaign.workloads)
     while (trial := run_trial(context, launcher, nothing, 1, min(limit_s, START_LIMIT_S))).failure:
-        said = without_usage(trial.logs["runtime.log"])
-        known = [symptom for symptom in launcher.symptoms if re.search(symptom.pattern, said)]
-        untried = [s for s in known if s.remedy and s not in launcher.remedied]
-        if untried:
-            launcher = launcher.with_remedy(untried[0])
+        said = trial.logs["runtime.log"]
+        if remedied := launcher.remedied_for(said):
+            launcher = remedied
             continue
         if not trial.readings[0].failure:
             raise ArmError(_cause(trial), "make the arm give that isolation, or correct its expect")
-        advice = [symptom.advice for symptom in known if not symptom.remedy]
         usual = CONFINED if arm.confinement else "check the arm's options and image"
-        raise ArmError(_cause(trial), advice[0] if advice else usual)
+        raise ArmError(_cause(trial), launcher.advice_for(said) or usual)
     if runtime.describe:
         return replace(launcher, facts={**launcher.facts, **runtime.describe(launcher, context)})
     return launcher

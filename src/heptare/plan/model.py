@@ -14,10 +14,13 @@ from pydantic import (
 from heptare.plan.values import (
     MAX_ROUNDS,
     MAX_SLOTS,
+    Absolute,
     AllOrSome,
     Line,
+    Lines,
     Name,
     NodeName,
+    PartitionName,
     PlainPath,
     Positive,
     Repository,
@@ -111,6 +114,31 @@ class SoftwareTable(Table):
     cache: Text | None = None
 
 
+class PartitionTable(Table):
+    default: Text | None = None
+    enforced: Text | None = None
+
+
+class SurveyTable(Table):
+    jobs: Annotated[int, Field(ge=20, le=10**7)]
+    shares: dict[Name, Positive] = {}
+    accounts: Lines = []
+    pilot_accounts: Lines = []
+    pilot_names: Lines = []
+
+
+class PluginTable(Table):
+    arms: Texts = []
+    spool: Absolute = "/var/spool/heptare"
+    spool_mb: Annotated[int, Field(ge=1, le=10**5)] = 250
+    scratch: Absolute = "/var/lib/heptare"
+    binds: Annotated[list[Absolute], BeforeValidator(as_list)] = []
+    read_only_binds: Annotated[list[Absolute], BeforeValidator(as_list)] = []
+    usual_binds: bool = True
+    partitions: dict[PartitionName, PartitionTable] = {}
+    survey: SurveyTable | None = None
+
+
 class JobKeys(Table):
     """At the top of a plan these hold for both schedulers, and in its own table for one."""
 
@@ -122,7 +150,7 @@ class JobKeys(Table):
 
 
 class SchedulerTable(JobKeys):
-    node_types: Annotated[list[Line], BeforeValidator(as_list)] = []
+    node_types: Lines = []
     python: PlainPath | None = None
     options: list[Line] = []
 
@@ -171,5 +199,6 @@ class Plan(JobKeys):
     cvmfs: CvmfsTable = CvmfsTable()
     fleet: dict[Name, FleetTable] = {}
     software: SoftwareTable = SoftwareTable()
+    plugin: PluginTable = PluginTable()
     slurm: SlurmTable = SlurmTable()
     htcondor: HTCondorTable = HTCondorTable()

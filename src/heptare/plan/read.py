@@ -19,10 +19,13 @@ from heptare.plan.model import (
     GuestTable,
     HTCondorTable,
     KernelTable,
+    PartitionTable,
     Plan,
+    PluginTable,
     RoundsTable,
     SlurmTable,
     SoftwareTable,
+    SurveyTable,
     Table,
     WorkloadTable,
 )
@@ -42,6 +45,7 @@ TABLES: dict[str, type[Table]] = {
     "fleet": FleetTable,
     "rounds": RoundsTable,
     "software": SoftwareTable,
+    "plugin": PluginTable,
     "slurm": SlurmTable,
     "htcondor": HTCondorTable,
 }
@@ -146,9 +150,11 @@ def _unknown_key_fix(key: tuple[str | int, ...]) -> str:
     name = str(key[-1])
     if len(key) == 3 and name[:1].isdigit():
         return f'put a name with a dot in quotes: [{key[0]}."{key[1]}.{name}"]'
+    if key[0] == "plugin" and len(key) > 2:
+        return nearest(name, (SurveyTable if key[1] == "survey" else PartitionTable).model_fields)
     if len(key) > 1 and name in Plan.model_fields:
         return f"move {name} to the top of the file, above the first [table]"
-    for table in ("workload", "slurm", "htcondor"):
+    for table in ("workload", "slurm", "htcondor", "plugin"):
         if len(key) == 1 and name in TABLES[table].model_fields:
             return f"move {name} under [{table}]"
     return nearest(name, (TABLES[str(key[0])] if len(key) > 1 else Plan).model_fields)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from heptare.analysis.result import Result
+    from heptare.report.summary import Summary
 
 # Each format's module, which has a function `render`, and the endings of its files.
 FORMATS = {
@@ -23,6 +24,6 @@ def format_for(ending: str) -> str:
     return next(matching, "table")
 
 
-def render(result: "Result", form: str) -> bytes:
+def render(result: "Result | Summary", form: str) -> bytes:
     content: str | bytes = importlib.import_module(f"{__name__}.{FORMATS[form][0]}").render(result)
     return content if isinstance(content, bytes) else content.encode(errors="replace")

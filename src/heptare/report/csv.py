@@ -1,6 +1,7 @@
 """The table as CSV."""
 
 from heptare.analysis.result import Result
+from heptare.report.summary import Summary
 
 USERS_TEXT = ("workload", "metric", "kernel", "arm", "versus", "campaign", "node", "node_type")
 
@@ -10,6 +11,7 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 
-def render(result: Result) -> str:
-    table = result.table.assign(**{name: result.table[name].map(as_text) for name in USERS_TEXT})
+def render(result: Result | Summary) -> str:
+    texts = {name: result.table[name].map(as_text) for name in USERS_TEXT if name in result.table}
+    table = result.table.assign(**texts)
     return table.to_csv(index=False, float_format="%.10g", lineterminator="\n")

@@ -7,12 +7,13 @@ import jinja2
 from heptare import __version__
 from heptare.analysis.result import Result
 from heptare.report import plots, sections
+from heptare.report.summary import Summary
 
 
-def render(result: Result) -> str:
+def render(result: Result | Summary) -> str:
     pictures = {
         name: (plots.PLOTS[name][0], base64.b64encode(plots.saved(figure, "svg")).decode())
-        for name, figure in plots.figures(result)
+        for name, figure in (plots.figures(result) if isinstance(result, Result) else ())
     }
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -25,6 +26,6 @@ def render(result: Result) -> str:
         title=sections.TITLE,
         parts=[(type(part).__name__, part) for part in sections.parts(result)],
         pictures=pictures,
-        inputs=list(result.trials["input"].unique()),
+        inputs=result.inputs,
         version=__version__,
     )

@@ -9,22 +9,29 @@ import pandas as pd
 
 from heptare.analysis.confinement import confinements
 from heptare.analysis.result import Result
-from heptare.inputs.measurements import Note
+from heptare.report.summary import Summary
 
 ARM_KEYS = ("arm", "host", "runtime", "image", "command", "expect", "remedies", "facts")
 
 
-def render(result: Result) -> str:
-    origins, comparison, fleet = result.measurements.origins, result.comparison, result.fleet
+def render(result: Result | Summary) -> str:
     document = {
+        "rows": _objects(result.table),
+        "warnings": [note.plain() for note in result.warnings],
+        "notes": [note.plain() for note in (*result.warnings, *result.notes)],
+    }
+    own = result.data if isinstance(result, Summary) else _of_trials(result)
+    return json.dumps(own | document, indent=1, allow_nan=False) + "\n"
+
+
+def _of_trials(result: Result) -> dict[str, Any]:
+    origins, comparison, fleet = result.measurements.origins, result.comparison, result.fleet
+    return {
         "campaign": origins[0].campaign.id if len(origins) == 1 else None,
         "baseline": result.baseline,
         "budget_pct": comparison.budget_pct,
         "job_hours": comparison.design.job_hours,
-        "rows": _objects(result.table),
         "headlines": _objects(result.headlines),
-        "warnings": _notes(result.warnings),
-        "notes": _notes(result.remarks),
         "throughput": _objects(result.throughput),
         "fleet": fleet
         and {
@@ -38,13 +45,8 @@ def render(result: Result) -> str:
         "arms": [{key: arm[key] for key in ARM_KEYS} for each in origins for arm in each.arms],
         "nodes": {host: node["facts"] for each in origins for host, node in each.nodes.items()},
     }
-    return json.dumps(document, indent=1, allow_nan=False) + "\n"
 
 
 def _objects(table: pd.DataFrame) -> list[dict[Any, Any]]:
     cells = table.astype(object)
     return cells.where(cells.notna() & ~cells.isin(["", np.inf, -np.inf]), None).to_dict("records")
-
-
-def _notes(notes: list[Note]) -> list[dict[str, str]]:
-    return [{"kind": note.kind, "text": note.text, "advice": note.advice} for note in notes]

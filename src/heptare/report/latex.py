@@ -6,6 +6,7 @@ import unicodedata
 from heptare.analysis.result import Result
 from heptare.report import sections
 from heptare.report.document import Bullets, Command, Heading, Paragraph, Part, Plot, Table
+from heptare.report.summary import Summary
 
 PREAMBLE = r"""\documentclass[a4paper]{article}
 \usepackage[T1]{fontenc}
@@ -35,7 +36,7 @@ PAGE_ROWS = 28  # each may wrap once
 LONG_WORD = 24
 
 
-def render(result: Result) -> str:
+def render(result: Result | Summary) -> str:
     blocks = [PREAMBLE, rf"\section*{{{sections.TITLE}}}", *map(_block, sections.parts(result))]
     return "\n\n".join([*filter(None, blocks), "\\end{document}\n"])
 

@@ -6,12 +6,13 @@ import textwrap
 from heptare.analysis.result import Result
 from heptare.report import sections
 from heptare.report.document import Bullets, Command, Heading, Paragraph, Part, Plot, Table
+from heptare.report.summary import Summary
 
 MARKUP = re.compile(r"[\\`*_\[\]<>|&$~#@]|:(?=//|\w+:)")
 LIST_MARK = re.compile(r"^(\d*)([-+.)])(?=\s|$)")
 
 
-def render(result: Result) -> str:
+def render(result: Result | Summary) -> str:
     blocks = [f"# {sections.TITLE}", *map(_block, sections.parts(result))]
     return "\n\n".join(filter(None, blocks)) + "\n"
 

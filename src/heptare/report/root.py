@@ -11,23 +11,28 @@ import uproot
 
 from heptare.analysis.paired_trials import paired_trials
 from heptare.analysis.result import Result
+from heptare.report.summary import Summary
 
 BASKET_ENTRIES = 100_000
 
 
-def render(result: Result) -> bytes:
-    metrics = {name: m for own in result.comparison.metrics.values() for name, m in own.items()}
-    directions = [(name, each.unit, each.better or "") for name, each in metrics.items()]
-    trees = {
-        "trials": paired_trials(result.trials, result.comparison),
-        "metrics": pd.DataFrame(directions, columns=["metric", "unit", "better"]),
-        "table": result.table.astype({"slots": str}),
-    }
+def render(result: Result | Summary) -> bytes:
+    own = result.trees if isinstance(result, Summary) else _of_trials(result)
+    trees = own | {"table": result.table.astype({"slots": str})}
     with tempfile.TemporaryDirectory() as folder:
         with uproot.recreate(path := Path(folder, "heptare.root")) as file:
             for name, frame in trees.items():
                 _write_tree(file, name, frame)
         return path.read_bytes()
+
+
+def _of_trials(result: Result) -> dict[str, pd.DataFrame]:
+    metrics = {name: m for own in result.comparison.metrics.values() for name, m in own.items()}
+    directions = [(name, each.unit, each.better or "") for name, each in metrics.items()]
+    return {
+        "trials": paired_trials(result.trials, result.comparison),
+        "metrics": pd.DataFrame(directions, columns=["metric", "unit", "better"]),
+    }
 
 
 def _write_tree(file: Any, name: str, frame: pd.DataFrame) -> None:

@@ -11,6 +11,7 @@ from rich.text import Text
 from heptare.analysis.result import Result
 from heptare.report import sections
 from heptare.report.document import Bullets, Command, Heading, Paragraph, Plot, Table, Verdict
+from heptare.report.summary import Summary
 
 WIDTH = 100
 RULE_UNDER_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
@@ -19,7 +20,7 @@ STYLES |= {"answer": "bold", "alarm": "bold red"}
 LONGEST_HEADER = 20  # over figures: an arm's name may stand there
 
 
-def render(result: Result, *, colour: bool = False) -> str:
+def render(result: Result | Summary, *, colour: bool = False) -> str:
     out = io.StringIO()
     console = Console(
         file=out, width=WIDTH, force_terminal=colour, highlight=False, markup=False, emoji=False

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from heptare.node.context import Context
-from heptare.node.doctor import isolation, noise, services
+from heptare.node.doctor import isolation, noise, plugin, services
 from heptare.node.doctor.check import Check
 
 
 def examine(context: Context) -> list[Check]:
     quiet = list(noise.checks(context))  # before the runtimes make noise of their own
-    return [*isolation.checks(context), *quiet, *services.checks(context.campaign.cvmfs)]
+    others = [*services.checks(context.campaign.cvmfs), *plugin.checks()]
+    return [*isolation.checks(context), *quiet, *others]

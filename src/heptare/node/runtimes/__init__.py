@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from heptare.node.context import Context
 from heptare.node.runtimes import apptainer, command, docker, htcondor, native, podman
+from heptare.node.runtimes.confinement import Folder
+from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.spec import Arm
 
@@ -16,16 +18,21 @@ class Runtime:
     prepare: Callable[[Arm, Context], Launcher]
     keys: tuple[str, ...] = ()  # of an arm, beside those that every runtime takes
     describe: Callable[[Launcher, Context], dict[str, str]] | None = None  # once it has started
+    for_jobs: Callable[[Arm, Folder], JobLauncher] | None = None  # of the scheduler plugins
 
 
 CONFINING_KEYS = ("seccomp", "apparmor", "selinux", "drop_capabilities", "no_new_privileges")
 _CONTAINER_KEYS = ("image", "options", "executable", *CONFINING_KEYS)
 
 RUNTIMES = {
-    "native": Runtime(native.prepare, CONFINING_KEYS),
-    "apptainer": Runtime(apptainer.prepare, _CONTAINER_KEYS, apptainer.describe),
-    "docker": Runtime(docker.prepare, _CONTAINER_KEYS),
-    "podman": Runtime(podman.prepare, _CONTAINER_KEYS),
-    "command": Runtime(command.prepare, ("prefix", "image", *CONFINING_KEYS)),
+    "native": Runtime(native.prepare, CONFINING_KEYS, for_jobs=native.for_jobs),
+    "apptainer": Runtime(
+        apptainer.prepare, _CONTAINER_KEYS, apptainer.describe, apptainer.for_jobs
+    ),
+    "docker": Runtime(docker.prepare, _CONTAINER_KEYS, for_jobs=docker.for_jobs),
+    "podman": Runtime(podman.prepare, _CONTAINER_KEYS, for_jobs=podman.for_jobs),
+    "command": Runtime(
+        command.prepare, ("prefix", "image", *CONFINING_KEYS), for_jobs=command.for_jobs
+    ),
     "htcondor": Runtime(htcondor.prepare, ("image",)),
 }

@@ -10,16 +10,19 @@ import subprocess
 from heptare.node import images, isolation
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
-from heptare.node.programs import SLOW_S, call, network_env, program_env, search_path
-from heptare.node.runtimes.confinement import apptainer_options
+from heptare.node.programs import SLOW_S, SYSTEM_PATH, call, network_env, program_env, search_path
+from heptare.node.runtimes import jobs
+from heptare.node.runtimes.confinement import Folder, apptainer_options
 from heptare.node.runtimes.launcher import (
     REMEDIES,
+    SLOT,
     Launcher,
     Symptom,
+    bind_mount,
     find_executable,
     mount_options,
 )
-from heptare.node.spec import Arm
+from heptare.node.spec import HOST_IMAGE, Arm
 
 INSTALL = "install Apptainer, or let `heptare setup` do so"
 LACKING_CAPABILITIES = "Requesting capability set"
@@ -53,14 +56,16 @@ def _installation(context: Context, executable: str | None) -> tuple[str, dict[s
     program = find_executable(wanted, INSTALL)
     private = context.scratch.path / "apptainer"
     private.mkdir(exist_ok=True)
-    env = {
-        **program_env(),
-        "PATH": f"{os.path.dirname(program)}:{search_path()}",  # its squashfs tools are beside it
-        "APPTAINER_CONFIGDIR": str(private / "config"),
-        "APPTAINER_CACHEDIR": str(private),
-        "APPTAINER_TMPDIR": str(private),
+    return program, {**program_env(), **_own_env(program, search_path(), str(private))}
+
+
+def _own_env(program: str, path: str, private: str) -> dict[str, str]:
+    return {
+        "PATH": f"{os.path.dirname(program)}:{path}",  # its squashfs tools are beside it
+        "APPTAINER_CONFIGDIR": f"{private}/config",
+        "APPTAINER_CACHEDIR": private,
+        "APPTAINER_TMPDIR": private,
     }
-    return program, env
 
 
 def converted(context: Context, image: str, *, folder: bool, executable: str | None = None) -> str:
@@ -99,7 +104,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         *(program, "exec", "--cleanenv", REMEDIES),
         *(["--no-privs"] if root else []),  # as a job's user would be
         *mount_options(images.binds_for(context, arm.image)),
-        *apptainer_options(arm, context),
+        *apptainer_options(arm, context.scratch.short_path),
         *arm.options,
         image,
     ]
@@ -109,6 +114,32 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         "image_version": images.image_version(arm.image),
     }
     return Launcher(arm, argv, env, isolation.CONTAINER, True, SYMPTOMS, facts=facts)
+
+
+def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
+    fix = "install Apptainer on the workers, or name theirs as the arm's executable"
+    program = find_executable(arm.executable or "apptainer", fix)
+    jobs.check_is_ready(arm.image, "folder", "sif")
+    host = arm.image == HOST_IMAGE
+    root = jobs.root_from(arm.image) if host else jobs.Root()
+    argv = [
+        *(program, "--silent", "exec", "--cleanenv", REMEDIES, "--no-mount", "home,tmp,cwd"),
+        *("--pwd", "/", *root.mounts, jobs.BINDS),
+        *bind_mount(jobs.INSTALLED, jobs.INSTALLED, "ro"),
+        *apptainer_options(arm, folder),
+        *(*arm.options, jobs.ROOT if host else arm.image, jobs.INNER),
+    ]
+    env = {"HOME": SLOT, "LC_ALL": "C", **_own_env(program, SYSTEM_PATH, SLOT)}
+    return jobs.JobLauncher(
+        arm,
+        argv,
+        env,
+        isolation.CONTAINER,
+        False,
+        SYMPTOMS,
+        root=root,
+        bind_words=jobs.mount_words(),
+    )
 
 
 def describe(launcher: Launcher, context: Context) -> dict[str, str]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from heptare.node.context import Context
-from heptare.node.runtimes.confinement import SYMPTOMS, own_prefix
+from heptare.node.runtimes.confinement import SYMPTOMS, Folder, own_prefix, prefix_for_jobs
+from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
 from heptare.node.spec import Arm
 
@@ -11,9 +12,22 @@ ADVICE = (
     "the arm's prefix must run its trailing arguments once, wait for them, pass their standard "
     "output on, and let them see the scratch folder"
 )
+ADVICE_FOR_JOBS = (
+    "the arm's prefix must run its trailing arguments once, wait for them, and leave descriptor 3 "
+    "open"
+)
+
+
+def _prefix(arm: Arm) -> list[str]:
+    program = find_executable(arm.prefix[0], "correct the first word of the arm's prefix")
+    return [program, *arm.prefix[1:]]
 
 
 def prepare(arm: Arm, context: Context) -> Launcher:
-    program = find_executable(arm.prefix[0], "correct the first word of the arm's prefix")
-    argv = [program, *arm.prefix[1:], *own_prefix(arm, context)]
+    argv = [*_prefix(arm), *own_prefix(arm, context)]
     return Launcher(arm, argv, symptoms=(*SYMPTOMS, Symptom("", ADVICE)))
+
+
+def for_jobs(arm: Arm, folder: Folder) -> JobLauncher:
+    argv = [*_prefix(arm), *prefix_for_jobs(arm, folder)]
+    return JobLauncher(arm, argv, symptoms=(*SYMPTOMS, Symptom("", ADVICE_FOR_JOBS)))

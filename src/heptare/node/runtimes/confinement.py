@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 
 from heptare.node import capabilities, seccomp
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
+from heptare.node.runtimes.jobs import INNER
 from heptare.node.runtimes.launcher import Symptom
 from heptare.node.spec import Arm, Confinement
 from heptare.node.system_files import read_text
+
+Folder = Callable[[], Path]  # for profiles, made only if there is one
 
 SYMPTOMS = (
     Symptom("enter the AppArmor profile", "as root, load it: apparmor_parser --replace FILE"),
@@ -33,17 +37,17 @@ def check_enforceable(confinement: Confinement) -> None:
         )
 
 
-def _profile_file(confinement: Confinement, context: Context) -> Path:
+def _profile_file(confinement: Confinement, folder: Folder) -> Path:
     digest = hashlib.sha256(confinement.seccomp.encode()).hexdigest()[:8]
-    path = context.scratch.short_path() / f"seccomp-{digest}.json"
+    path = folder() / f"seccomp-{digest}.json"
     path.write_text(confinement.seccomp)
     return path
 
 
-def engine_options(arm: Arm, context: Context) -> list[str]:
+def engine_options(arm: Arm, folder: Folder) -> list[str]:
     """For Docker and podman."""
     own = arm.confinement or Confinement()
-    security = [f"seccomp={_profile_file(own, context)}"] if own.seccomp else []
+    security = [f"seccomp={_profile_file(own, folder)}"] if own.seccomp else []
     security += [f"apparmor={own.apparmor}"] * bool(own.apparmor)
     security += [f"label=type:{own.selinux}"] * bool(own.selinux)
     security += ["no-new-privileges"] * own.no_new_privileges
@@ -51,10 +55,10 @@ def engine_options(arm: Arm, context: Context) -> list[str]:
     return [*(f"--security-opt={each}" for each in security), *drops]
 
 
-def apptainer_options(arm: Arm, context: Context) -> list[str]:
+def apptainer_options(arm: Arm, folder: Folder) -> list[str]:
     """heptare starts it with no capabilities and with no-new-privileges anyway."""
     own = arm.confinement or Confinement()
-    security = [f"seccomp:{_profile_file(own, context)}"] if own.seccomp else []
+    security = [f"seccomp:{_profile_file(own, folder)}"] if own.seccomp else []
     security += [f"apparmor:{own.apparmor}"] * bool(own.apparmor)
     security += [f"selinux:{_selinux_context(own)}"] if own.selinux else []
     return [f"--security={each}" for each in security]
@@ -68,17 +72,26 @@ def _selinux_context(confinement: Confinement) -> str:
 
 def own_prefix(arm: Arm, context: Context) -> list[str]:
     """Where no runtime does it, the stopwatch does. It also brings in a cold CVMFS."""
-    own, steps = arm.confinement or Confinement(), []
-    for source, target in context.cvmfs.private_mounts():
-        steps += ["bind", source, target]
-    steps += ["apparmor", own.apparmor] * bool(own.apparmor)
+    steps = [word for pair in context.cvmfs.private_mounts() for word in ("bind", *pair)]
+    steps += _steps(arm, context.scratch.short_path)
+    return [str(context.stopwatch), "confine", *steps, "--"] if steps else []
+
+
+def prefix_for_jobs(arm: Arm, folder: Folder) -> list[str]:
+    steps = _steps(arm, folder)
+    return [INNER, "--confine", *steps, "--", INNER] if steps else [INNER]
+
+
+def _steps(arm: Arm, folder: Folder) -> list[str]:
+    own = arm.confinement or Confinement()
+    steps = ["apparmor", own.apparmor] * bool(own.apparmor)
     steps += ["selinux", _selinux_context(own)] if own.selinux else []
     steps += ["drop", f"{capabilities.mask_of(own.drop_capabilities):x}"] * bool(
         own.drop_capabilities
     )
     steps += ["no-new-privileges"] * bool(own.no_new_privileges or own.seccomp)
     if own.seccomp:
-        program = _profile_file(own, context).with_suffix(".bpf")
+        program = _profile_file(own, folder).with_suffix(".bpf")
         seccomp.compile_profile(own.seccomp, program)
         steps += ["seccomp", str(program)]
-    return [str(context.stopwatch), "confine", *steps, "--"] if steps else []
+    return steps

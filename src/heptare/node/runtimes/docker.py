@@ -9,6 +9,8 @@ from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.programs import call, program_env
 from heptare.node.runtimes import engine
+from heptare.node.runtimes.confinement import Folder
+from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import Launcher, find_executable, has_option
 from heptare.node.spec import Arm
 
@@ -48,6 +50,14 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     argv = engine.run_argv(docker, context, arm, image, *user)
     symptoms = engine.selinux_symptoms()
     return Launcher(arm, argv, docker.env, isolation.CONTAINER, True, symptoms, facts=facts)
+
+
+def for_jobs(arm: Arm, folder: Folder) -> JobLauncher:
+    raise ArmError(
+        "Docker needs its daemon's socket, which amounts to root, and the daemon starts containers "
+        "outside the job's cgroup",
+        "use podman or Apptainer",
+    )
 
 
 def _daemon_version(docker: engine.Engine) -> str:

@@ -84,7 +84,7 @@ def run_argv(engine: Engine, context: Context, arm: Arm, image: str, *defaults: 
         *("run", REMEDIES, "--rm", "--interactive", "--name", NAME, "--label", label(context)),
         *("--entrypoint", "", *network, *defaults),
         *mount_options(images.binds_for(context, arm.image)),
-        *confinement.engine_options(arm, context),
+        *confinement.engine_options(arm, context.scratch.short_path),
         *arm.options,
         image,
     ]

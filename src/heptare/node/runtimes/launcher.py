@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 import shutil
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from heptare.node.errors import ArmError
-from heptare.node.programs import search_path
+from heptare.node.programs import search_path, without_usage
 from heptare.node.spec import Arm
 
 # Placeholders. No argument can hold a NUL, so no user's text is ever taken for one.
 SLOT = "\0slot\0"
 NAME = "\0name\0"
 REMEDIES = "\0remedies\0"
+Own = TypeVar("Own", bound="Launcher")
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,16 @@ class Launcher:
     def expected(self) -> list[str]:
         return list(dict.fromkeys([*self.evidence, *self.arm.expect]))
 
-    def with_remedy(self, symptom: Symptom) -> Launcher:
-        return replace(self, remedied=(*self.remedied, symptom))
+    def remedied_for(self: Own, said: str) -> Own | None:
+        """With one more remedy for what the runtime said, if there is one left to try."""
+        untried = [s for s in self._shown(said) if s.remedy and s not in self.remedied]
+        return replace(self, remedied=(*self.remedied, untried[0])) if untried else None
+
+    def advice_for(self, said: str) -> str | None:
+        return next((each.advice for each in self._shown(said) if not each.remedy), None)
+
+    def _shown(self, said: str) -> list[Symptom]:
+        return [each for each in self.symptoms if re.search(each.pattern, without_usage(said))]
 
     def command(self, slot: str = "{slot}", name: str = "{name}") -> list[str]:
         words = []
@@ -64,14 +75,24 @@ def find_executable(name: str, fix: str) -> str:
 
 
 def mount_options(read_only: list[tuple[str, str]]) -> list[str]:
-    """The binds and the slot's folder, in the CSV syntax of Apptainer, Docker and podman."""
+    """The binds and the slot's folder."""
+    return [*read_only_mounts(read_only), *bind_mount(SLOT, SLOT)]
+
+
+def bind_mount(source: str, target: str, *options: str) -> list[str]:
+    """For placeholders, and paths with no quote in them."""
+    return ["--mount", ",".join([f'type=bind,"source={source}","destination={target}"', *options])]
+
+
+def read_only_mounts(read_only: list[tuple[str, str]]) -> list[str]:
+    """In the CSV syntax of Apptainer, Docker and podman."""
     options = []
     for source, target in read_only:
         text = io.StringIO()
         fields = ["type=bind", f"source={source}", f"destination={target}", "ro"]
         csv.writer(text, lineterminator="").writerow(fields)
         options += ["--mount", text.getvalue()]
-    return [*options, "--mount", f'type=bind,"source={SLOT}","destination={SLOT}"']
+    return options
 
 
 def has_option(arm: Arm, *names: str) -> bool:

@@ -10,11 +10,20 @@ import shutil
 from heptare.node import images, isolation
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
-from heptare.node.programs import program_env, search_path
-from heptare.node.runtimes import engine
-from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
+from heptare.node.programs import SYSTEM_PATH, program_env, search_path
+from heptare.node.runtimes import engine, jobs
+from heptare.node.runtimes.confinement import Folder, engine_options
+from heptare.node.runtimes.launcher import (
+    REMEDIES,
+    SLOT,
+    Launcher,
+    Symptom,
+    bind_mount,
+    find_executable,
+    has_option,
+)
 from heptare.node.scratch import is_plain
-from heptare.node.spec import Arm
+from heptare.node.spec import HOST_IMAGE, Arm
 from heptare.node.system_files import read_text
 
 ENABLE = (
@@ -36,7 +45,40 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     image = engine.image_id(podman, context, arm.image)
     facts.update(image_version=images.image_version(arm.image), image_id=image)
     argv = engine.run_argv(podman, context, arm, image)
-    return Launcher(arm, argv, podman.env, isolation.CONTAINER, True, _symptoms(), facts=facts)
+    symptoms = _symptoms(_present_limits())
+    return Launcher(arm, argv, podman.env, isolation.CONTAINER, True, symptoms, facts=facts)
+
+
+def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
+    """Rootless podman lays no overlay on another's folder, so the image is bound piecemeal."""
+    program = find_executable(arm.executable or "podman", "install podman on the workers")
+    jobs.check_is_ready(arm.image, "folder")
+    root, host = jobs.root_from(arm.image), arm.image == HOST_IMAGE
+    installed = jobs.INSTALLED if host else "/.heptare"
+    network = [] if has_option(arm, "--network", "--net") else ["--network", "host"]
+    argv = [
+        *(program, *_folders(SLOT, SLOT), "--cgroup-manager", "cgroupfs"),
+        *("--events-backend", "none", "run", REMEDIES, "--rm", "--preserve-fds", "1"),
+        *("--log-driver", "none", "--uts", "host", *network, "--passwd=false"),
+        *(("--no-hosts", "--dns", "none") if host else ()),
+        *(*root.mounts, jobs.BINDS, *bind_mount(jobs.INSTALLED, installed, "ro")),
+        *(*engine_options(arm, folder), *arm.options),
+        *("--cap-add", "SETFCAP"),  # for the inner launcher to take the job's user ID again
+        *("--rootfs", jobs.ROOT, f"{installed}/{jobs.PROGRAM}"),
+    ]
+    env = {"PATH": SYSTEM_PATH, "LC_ALL": "C", "HOME": SLOT, "TMPDIR": SLOT}
+    # podman looks this name up in /etc/subuid. With no range it needs no setuid helper, which
+    # HTCondor forbids, and the job keeps its groups.
+    env.update(XDG_RUNTIME_DIR=SLOT, USER="heptare-single-uid")
+    binds = jobs.mount_words("bind-propagation=rslave")  # for what autofs mounts later
+    symptoms = _symptoms(("--ulimit", "host"))
+    return jobs.JobLauncher(
+        arm, argv, env, isolation.CONTAINER, False, symptoms, root=root, bind_words=binds
+    )
+
+
+def _folders(home: str, run: str) -> list[str]:
+    return ["--root", f"{home}/store", "--runroot", f"{run}/run", "--tmpdir", f"{run}/tmp"]
 
 
 def _job_local(program: str, context: Context) -> engine.Engine:
@@ -45,10 +87,9 @@ def _job_local(program: str, context: Context) -> engine.Engine:
     home, run = (roomy if is_plain(roomy) else short) / "podman", short / "run"
     for folder in (home, run):
         folder.mkdir(0o700, exist_ok=True)
-    folders = ["--root", f"{home}/store", "--runroot", f"{run}/store", "--tmpdir", f"{run}/tmp"]
     no_session = ["--cgroup-manager", "cgroupfs"] if os.geteuid() else []
     env = {**program_env(), "HOME": str(home), "TMPDIR": str(home), "XDG_RUNTIME_DIR": str(run)}
-    return engine.Engine([program, *folders, *no_session], env)
+    return engine.Engine([program, *_folders(str(home), str(run)), *no_session], env)
 
 
 def _users_own(program: str, context: Context) -> engine.Engine:
@@ -77,12 +118,15 @@ def _facts(podman: engine.Engine) -> dict[str, str]:
         ) from error
 
 
-def _symptoms() -> tuple[Symptom, ...]:
+def _present_limits() -> tuple[str, ...]:
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     # podman lowers its own limit on processes to pid_max.
     pid_max = int(read_text("/proc/sys/kernel/pid_max") or 32768)
     processes = min(n for n in (resource.getrlimit(resource.RLIMIT_NPROC)[1], pid_max) if n > 0)
-    limits = ("--ulimit", f"nofile={files}", "--ulimit", f"nproc={processes}")
+    return ("--ulimit", f"nofile={files}", "--ulimit", f"nproc={processes}")
+
+
+def _symptoms(limits: tuple[str, ...]) -> tuple[Symptom, ...]:
     runc = ("--runtime", "runc") if shutil.which("runc", path=search_path()) else ()
     return (
         Symptom(r"(?i)rlimit", "podman may not raise its limits", limits),

@@ -5,11 +5,19 @@ from collections.abc import Iterator
 from heptare.analysis.result import Result
 from heptare.report.document import Bullets, Heading, Paragraph, Part, Plot
 from heptare.report.sections import across, answer, arms, costs, fleet, nodes, overheads, scaling
+from heptare.report.summary import Summary
 
 TITLE = "heptare: what job isolation costs"
 
 
-def parts(result: Result, *, node_facts: bool = True) -> Iterator[Part]:
+def parts(result: Result | Summary, *, node_facts: bool = True) -> Iterator[Part]:
+    yield from result.parts if isinstance(result, Summary) else _of_trials(result, node_facts)
+    for title, notes in (("Warnings", result.warnings), ("Notes", result.notes)):
+        if later := [str(note) for note in notes if not note.first]:
+            yield from (Heading(title), Bullets(later))
+
+
+def _of_trials(result: Result, node_facts: bool) -> Iterator[Part]:
     yield from (Paragraph(f"WARNING: {note}", "alarm") for note in result.remarks if note.first)
     yield from answer.parts(result)
     yield from fleet.parts(result)
@@ -22,6 +30,3 @@ def parts(result: Result, *, node_facts: bool = True) -> Iterator[Part]:
     yield Plot("trials", "The trials in time order")
     if node_facts:
         yield from nodes.parts(result)
-    for title, notes in (("Warnings", result.warnings), ("Notes", result.notes)):
-        if later := [str(note) for note in notes if not note.first]:
-            yield from (Heading(title), Bullets(later))

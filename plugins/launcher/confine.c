@@ -1,11 +1,12 @@
 /* Confines this process and becomes the command, for arms that have no runtime to do so. */
-#include "stopwatch.h"
+#include "process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,29 +15,36 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define CANNOT_CONFINE 125
+
 _Noreturn static void give_up(const char *what, const char *name)
 {
     fprintf(stderr, "error: cannot %s %s: %s\n", what, name, strerror(errno));
-    exit(STOPWATCH_FAILED);
+    exit(CANNOT_CONFINE);
 }
 
-static bool wrote(const char *path, const char *format, const char *text)
+static bool wrote(const char *path, const char *before, const char *text)
 {
     int file = open(path, O_WRONLY | O_CLOEXEC);
-    return file >= 0 && dprintf(file, format, text, text) >= 0 && close(file) == 0;
+    return file >= 0 && dprintf(file, "%s%s", before, text) >= 0 && close(file) == 0;
+}
+
+/* In it, our own IDs go by these numbers. */
+bool enter_user_namespace(uid_t user, gid_t group)
+{
+    char users[32], groups[32];
+    snprintf(users, sizeof users, "%u %u 1", user, geteuid());
+    snprintf(groups, sizeof groups, "%u %u 1", group, getegid());
+    return unshare(CLONE_NEWUSER) == 0 && wrote("/proc/self/setgroups", "", "deny") &&
+           wrote("/proc/self/uid_map", "", users) && wrote("/proc/self/gid_map", "", groups);
 }
 
 /* Only root can have a mount namespace without a user namespace. */
 static void bind_privately(const char *source, const char *target)
 {
     static bool entered;
-    char user[16], group[16];
-    snprintf(user, sizeof user, "%u", geteuid());
-    snprintf(group, sizeof group, "%u", getegid());
     if (!entered && unshare(CLONE_NEWNS) < 0 &&
-        (unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0 || !wrote("/proc/self/setgroups", "deny", "") ||
-         !wrote("/proc/self/uid_map", "%s %s 1", user) ||
-         !wrote("/proc/self/gid_map", "%s %s 1", group)))
+        (!enter_user_namespace(geteuid(), getegid()) || unshare(CLONE_NEWNS) < 0))
         give_up("make a user namespace for", target);
     entered = true;
     if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
@@ -85,10 +93,10 @@ void confine_and_exec(char **words)
         if (strcmp(step, "bind") == 0 && *words) {
             bind_privately(value, *words++);
         } else if (strcmp(step, "apparmor") == 0) {
-            if (!wrote("/proc/self/attr/apparmor/exec", "exec %s", value))
+            if (!wrote("/proc/self/attr/apparmor/exec", "exec ", value))
                 give_up("enter the AppArmor profile", value);
         } else if (strcmp(step, "selinux") == 0) {
-            if (!wrote("/proc/self/attr/exec", "%s", value))
+            if (!wrote("/proc/self/attr/exec", "", value))
                 give_up("enter the SELinux context", value);
         } else if (strcmp(step, "drop") == 0) {
             drop_capabilities(value);

@@ -1,0 +1,66 @@
+/* Reads the ClassAds that the starter leaves in the sandbox, one "Name = value" a line. */
+#include "ads.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+struct attribute {
+    const char *name;
+    char *text; /* with NAME_ROOM */
+};
+
+/* An expression is taken as it is written, so that an arm whose quotes were forgotten counts. */
+static void unquote(char *text, const char *value)
+{
+    size_t size = strcspn(value, "\n"), kept = 0;
+    bool quoted = size >= 2 && value[0] == '"' && value[size - 1] == '"';
+    if (size == strlen("undefined") && strncasecmp(value, "undefined", size) == 0)
+        size = 0;
+    for (size_t at = quoted; at < size - quoted && kept < NAME_ROOM - 1; at++)
+        if (!quoted || value[at] != '\\' || value[at + 1] != '"' || at + 2 == size)
+            text[kept++] = value[at];
+    text[kept] = '\0';
+}
+
+static void read_ad(FILE *ad, const struct attribute *wanted)
+{
+    char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, ad) > 0;) {
+        char *value = strstr(line, " = ");
+        if (!value)
+            continue;
+        *value = '\0';
+        for (const struct attribute *each = wanted; each->name; each++)
+            if (strcasecmp(line, each->name) == 0)
+                unquote(each->text, value + 3);
+    }
+    free(line);
+}
+
+void read_job_ad(FILE *ad, struct job *job)
+{
+    char program[NAME_ROOM] = "", owner[NAME_ROOM] = "", starts[NAME_ROOM] = "";
+    char allowed[NAME_ROOM] = "", most[NAME_ROOM] = "";
+    read_ad(ad, (struct attribute[]){
+        {"HeptareIsolate", job->asked}, {"GlobalJobId", job->id}, {"AcctGroup", job->account},
+        {"JobBatchName", job->name}, {"Cmd", program}, {"Owner", owner},
+        {"NumShadowStarts", starts}, {"AllowedExecuteDuration", allowed}, {"MaxRuntime", most},
+        {NULL, NULL}});
+    const char *slash = strrchr(program, '/');
+    if (!*job->name)
+        strcpy(job->name, slash ? slash + 1 : program);
+    if (!*job->account)
+        strcpy(job->account, owner);
+    job->attempt = (unsigned)strtoul(starts, NULL, 10);
+    job->limit_s = (int32_t)strtol(*allowed ? allowed : most, NULL, 10);
+}
+
+void read_machine_ad(FILE *ad, struct job *job)
+{
+    char enforce[NAME_ROOM] = "";
+    read_ad(ad, (struct attribute[]){
+        {"HeptarePartition", job->partition}, {"HeptareEnforce", enforce}, {"Machine", job->host},
+        {NULL, NULL}});
+    job->enforced = strcasecmp(enforce, "true") == 0;
+}

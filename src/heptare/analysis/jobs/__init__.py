@@ -1,0 +1,1 @@
+"""What real jobs say about their arms."""

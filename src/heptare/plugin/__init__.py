@@ -1,0 +1,1 @@
+"""The scheduler plugins that isolate real jobs: their arms file and their sources."""

@@ -1,0 +1,23 @@
+"""The plugins' C sources, and where they end up."""
+
+import shutil
+from pathlib import Path
+
+from heptare.node.errors import InputError
+from heptare.node.runtimes.jobs import PROGRAM
+from heptare.shipped import shipped
+
+PLACES = ("/usr/local/lib/heptare", "/usr/lib64/heptare", "/usr/lib/heptare")
+
+
+def copy_sources(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not an empty folder", "name a new one")
+    ignored = shutil.ignore_patterns("build")
+    shutil.copytree(shipped("plugins"), folder, ignore=ignored, dirs_exist_ok=True)
+
+
+def installed_in(given: Path | None) -> Path | None:
+    """Takes make's PREFIX too."""
+    places = [given, given / "lib/heptare"] if given else list(map(Path, PLACES))
+    return next((each.absolute() for each in places if (each / PROGRAM).is_file()), None)

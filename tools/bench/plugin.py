@@ -1,0 +1,124 @@
+"""What the Slurm plugin adds to a step of one task, in a private Slurm."""
+
+import contextlib
+import os
+import pwd
+import random
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from bench.target import Target
+from heptare.node import store
+from heptare.node.runtimes import RUNTIMES, jobs
+from heptare.node.runtimes.launcher import bind_mount
+from heptare.plan.plugin import resolve_policy
+from heptare.plan.read import read_plan
+from heptare.plugin.render import Trying, render
+from heptare.shipped import shipped
+from heptare.software import parts
+
+USER = pwd.getpwnam("nobody")
+PLAN = """[arms.apptainer]
+executable = "{apptainer}"
+[plugin]
+spool = "{folder}/spool"
+scratch = "{folder}/run"
+usual_binds = false
+binds = "/tmp"
+"""
+Step = Callable[[], float]
+
+
+def slurm_plugin(folder: Path) -> Iterator[Target]:
+    if os.geteuid() != 0:
+        yield Target("the Slurm plugin", "not measured: its Slurm needs root", "be measured", False)
+        return
+    folder.chmod(0o755)
+    line, by_hand = _install(folder)
+    with _allocation(folder) as env:
+
+        def step(plugstack: str, *words: str) -> Step:
+            def run() -> float:
+                (folder / "plugstack.conf").write_text(plugstack)  # each step reads it anew
+                began = time.perf_counter()
+                _as_user(["srun", *words], env)
+                return 1e3 * (time.perf_counter() - began)
+
+            return run
+
+        plain, unused, enforcing = (step(each, "true") for each in ("", line, f"{line} enforce=x"))
+        yield _more("plugin, not used", unused, plain, 600, 1)
+        yield _more("  beside an enforced arm", enforcing, plain, 600, 1)
+        used = step(line, "--isolate=apptainer", "true")
+        yield _more("plugin, with Apptainer", used, step("", *by_hand), 150, 10)
+
+
+def _more(what: str, own: Step, beside: Step, pairs: int, most_ms: float) -> Target:
+    times = [{each: each() for each in random.sample([own, beside], 2)} for _ in range(pairs)]
+    more = sorted(each[own] - each[beside] for each in times)
+    middle, reach = statistics.median(more), round(0.98 * pairs**0.5)  # the median's 95% interval
+    span = f"{more[pairs // 2 - reach]:+.2f} to {more[pairs // 2 + reach]:+.2f}"
+    usual = statistics.median(each[beside] for each in times)
+    measured = f"{middle:+.2f} ms ({span}) on {usual:.0f} ms"
+    return Target(what, measured, f"at most {most_ms} ms more", middle <= most_ms)
+
+
+def _install(folder: Path) -> tuple[str, list[str]]:
+    """The line for plugstack.conf, and the same container as a command."""
+    places = [f"{name}={folder}" for name in ("PREFIX", "VARDIR", "BUILD")]
+    make = ["make", "-C", str(shipped("plugins/slurm")), "install", *places]
+    subprocess.run(make, check=True, capture_output=True)
+    parts.install(["apptainer"], prefix := store.chosen_prefix(None), None)
+    apptainer = prefix / parts.folder_name("apptainer") / "bin/apptainer"
+    (folder / "plan.toml").write_text(PLAN.format(apptainer=apptainer, folder=folder))
+    plan, installed = read_plan(folder / "plan.toml"), folder / "lib/heptare"
+    render(plan, folder / "arms", Trying(installed / jobs.PROGRAM, USER.pw_name))
+
+    for_jobs = RUNTIMES["apptainer"].for_jobs
+    assert for_jobs
+    launcher, own = for_jobs(resolve_policy(plan).arms[0], Path), folder / "own"
+    for name in launcher.root.folders:
+        (own / "root" / name).mkdir(parents=True)
+    for name, target in launcher.root.links.items():
+        (own / "root" / name).symlink_to(target)
+    os.chown(own, USER.pw_uid, USER.pw_gid)
+    words = [
+        word.replace(jobs.INSTALLED, str(installed))
+        for each in launcher.command(str(own))[:-1]
+        for word in (bind_mount("/tmp", "/tmp") if each == jobs.BINDS else [each])
+    ]
+    exported = f"--export=ALL,APPTAINER_CONFIGDIR={own}/config"
+    return f"optional {installed}/heptare.so arms={folder}/arms", [exported, *words, "/bin/true"]
+
+
+def _as_user(argv: list[str], env: dict[str, str]) -> str:
+    return subprocess.run(
+        argv,
+        env=env,
+        cwd="/",
+        user=USER.pw_uid,
+        group=USER.pw_gid,
+        extra_groups=[],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stderr
+
+
+@contextlib.contextmanager
+def _allocation(folder: Path) -> Iterator[dict[str, str]]:
+    apart = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", sys.executable]
+    script = Path(__file__).parent.parent / "slurm_cluster.py"
+    env = {"PATH": "/usr/bin:/bin", "SLURM_CONF": str(folder / "slurm.conf")}
+    with subprocess.Popen([*apart, script, folder], stdout=subprocess.PIPE) as cluster:
+        try:
+            assert cluster.stdout and b"Slurm is up" in cluster.stdout.readline()
+            _as_user(["salloc", "--no-shell"], env)
+            yield env | {"SLURM_JOB_ID": "1"}
+        finally:
+            cluster.kill()
