@@ -24,6 +24,7 @@ bench: $(VENV)/.bench
 
 coverage: $(VENV)/.heptare
 	@$(BIN)/python tools/coverage_study.py
+	@$(BIN)/python tools/survey_coverage.py
 
 cluster: $(VENV)/.heptare
 	@$(BIN)/python tools/slurm_cluster.py

@@ -31,6 +31,7 @@ LABELS: tuple[str, ...] = (
 LABELS += ("host", "node_type", "recorded_by")
 JOB_COLUMNS = {*LABELS, "survey", "began", "outcome", "wall_s"}  # by which a DataFrame is known
 LOST_AFTER_S = 3600  # past its time limit
+NO_LIMIT_S = 365 * 86400  # Slurm's word for it
 USUAL_LIMIT_S = 7 * 86400
 NEARLY_FULL_PCT = 85  # plugins/policy/record.c takes no new step from 90
 
@@ -106,7 +107,7 @@ def _job(shares: list[_Share], latest: dict[tuple[str, str], Step | Task]) -> di
         "survey": msgspec.json.encode(survey).decode() if survey else "",
         "began": lead.began,
         "outcome": outcome,
-        "limit_s": first.limit_s if first.limit_s > 0 else math.nan,
+        "limit_s": first.limit_s if 0 < first.limit_s < NO_LIMIT_S else math.nan,
         "emulated": first.emulated,
         "other_arms": any(each.first.arm != first.arm for each in shares),
         "tasks": len(tasks),
@@ -131,7 +132,7 @@ def _outcome(
     for share in (each for each in main if len(each.tasks) < each.first.tasks):
         first = share.first
         last = latest[first.scheduler, first.host]
-        limit_s = first.limit_s if first.limit_s > 0 else USUAL_LIMIT_S
+        limit_s = first.limit_s if 0 < first.limit_s < NO_LIMIT_S else USUAL_LIMIT_S
         overdue = last.time.timestamp() > share.began + limit_s + LOST_AFTER_S
         return LOST if overdue or last.boot_id != first.boot_id else RUNNING
     if any(task.self_reported.launch_failed for task in tasks):

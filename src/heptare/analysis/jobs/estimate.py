@@ -15,7 +15,8 @@ def overhead_in_groups_pct(own: "pd.Series[float]", baseline: "pd.Series[float]"
     """The ratio of mean times within like groups, less one. Each side is indexed by its groups.
 
     Groups weigh as in Mantel and Haenszel's ratio, n m / (n + m), so long jobs count for more, as
-    in node-hours. The variance is Welch's in each group, or pooled where a side has one job.
+    in node-hours. Each group's variance is the larger of two: Welch's, which is too small when a few
+    jobs miss the long tail, and the pooled one, which is too small when an arm varies more.
     """
     sides = [side.groupby(level=0).agg(["count", "mean", "var"]) for side in (own, baseline)]
     both = sides[0].index.intersection(sides[1].index)
@@ -25,16 +26,16 @@ def overhead_in_groups_pct(own: "pd.Series[float]", baseline: "pd.Series[float]"
         return NO_ESTIMATE
     ratio, jobs = float(weight @ mean / (weight @ base)), int((n + m).sum())
     mean, variance = mean / ratio, variance / ratio**2
-    large = (n > 1) & (m > 1)
     squares = np.nan_to_num((n - 1) * variance) + np.nan_to_num((m - 1) * base_variance)
     pooled = weight * (squares + weight * (mean - base) ** 2) / (n + m - 1)
+    apart = weight**2 * (variance / n + base_variance / m) > pooled  # False for NaN
     terms = np.r_[
-        (weight**2 * variance / n)[large], (weight**2 * base_variance / m)[large], pooled[~large]
+        (weight**2 * variance / n)[apart], (weight**2 * base_variance / m)[apart], pooled[~apart]
     ]
-    freedoms = np.r_[n[large] - 1, m[large] - 1, (n + m - 1)[~large]]
+    freedoms = np.r_[n[apart] - 1, m[apart] - 1, (n + m - 1)[~apart]]
     if freedoms.sum() < 3 or not terms.sum() > 0:
         return Estimate(100 * (ratio - 1), math.nan, jobs)
-    if not large.any():  # the ratio was fitted to these very differences
+    if not apart.any():  # the ratio was fitted to these very differences
         terms = terms * freedoms.sum() / (freedoms.sum() - 1)
     error_pct = 100 * ratio * math.sqrt(terms.sum()) / float(weight @ base)
     freedom = float(terms.sum() ** 2 / (terms**2 / freedoms).sum())
