@@ -15,8 +15,8 @@ def overhead_in_groups_pct(own: "pd.Series[float]", baseline: "pd.Series[float]"
     """The ratio of mean times within like groups, less one. Each side is indexed by its groups.
 
     Groups weigh as in Mantel and Haenszel's ratio, n m / (n + m), so long jobs count for more, as
-    in node-hours. Each group's variance is the larger of two: Welch's, which is too small when a few
-    jobs miss the long tail, and the pooled one, which is too small when an arm varies more.
+    in node-hours. Each group's variance is the larger of two: Welch's, which is too small when a
+    few jobs miss the long tail, and the pooled one, which is too small when an arm varies more.
     """
     sides = [side.groupby(level=0).agg(["count", "mean", "var"]) for side in (own, baseline)]
     both = sides[0].index.intersection(sides[1].index)
