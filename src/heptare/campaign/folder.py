@@ -9,12 +9,15 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from heptare.batch.zipapp import WORKER_FILE, write_worker
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.records import record_files
 from heptare.node.spec import CAMPAIGN_FILE
-from heptare.plan.resolve import ResolvedPlan
+
+if TYPE_CHECKING:  # `status` and `cancel` read no plan, and need not wait for pydantic
+    from heptare.plan.resolve import ResolvedPlan
 
 PLAN_COPY = "plan.toml"
 LOCK_FILE = ".lock"
@@ -40,7 +43,7 @@ def check_not_part_of(folder: Path, output: Path) -> None:
         raise InputError(f"{output} is part of the campaign", "choose another --output")
 
 
-def create(folder: Path, plan: ResolvedPlan) -> bool:
+def create(folder: Path, plan: "ResolvedPlan") -> bool:
     """Whether the folder itself is new. `campaign.json` comes last, so one that has it is whole."""
     check_unused(folder)
     new = not folder.exists()

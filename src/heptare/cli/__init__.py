@@ -1,5 +1,7 @@
 """The command line. A command imports what it needs only when it runs, so --help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -34,11 +36,18 @@ for module in (run, submit, status, resume, cancel, analyze, doctor, kernel, con
     heptare.add_command(getattr(module, module.__name__.rpartition(".")[2]))
 
 
+def _collect_garbage_seldom() -> None:
+    """Most objects are the libraries' own. Searching them costs a fifth of a short command."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
     from heptare.node.errors import HeptareError, from_os_error
     from heptare.node.messages import say
     from heptare.node.processes import Stopped, stop_on_signals
 
+    _collect_garbage_seldom()
     stop_on_signals()
     try:
         heptare()

@@ -1,6 +1,5 @@
 """Installs one set of pinned conda-forge packages, without root and without a solver."""
 
-import asyncio
 import hashlib
 import os
 import platform
@@ -8,14 +7,14 @@ import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-
-from rattler import Channel, Client, PackageRecord, RepoDataRecord, install
-from rattler.package import BuildString
+from typing import TYPE_CHECKING
 
 from heptare.node import store
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import say
-from heptare.software.download_bar import DownloadBar
+
+if TYPE_CHECKING:  # most commands find their software installed, and need not wait for rattler
+    from rattler import RepoDataRecord
 
 DISK_PER_DOWNLOADED_BYTE = 4.5  # measured: the unpacked size over the packed one, with a margin
 
@@ -54,6 +53,8 @@ def folder_name(name: str, wanted: list[Pin]) -> str:
 
 
 def channel_url(mirror: str | None) -> str:
+    from rattler import Channel
+
     if mirror is None:
         alias = os.environ.get("CONDA_CHANNEL_ALIAS")
         mirror = f"{alias.rstrip('/')}/conda-forge" if alias else Channel("conda-forge").base_url
@@ -75,6 +76,12 @@ def ensure(name: str, wanted: list[Pin], prefix: Path, mirror: str | None) -> Pa
 
 
 def _install(name: str, wanted: list[Pin], partial: Path, target: Path, channel: str) -> None:
+    import asyncio
+
+    from rattler import Client, install
+
+    from heptare.software.download_bar import DownloadBar
+
     # Downloads outlive an interruption here. Installed files are hard links to them.
     downloads = target.with_name(f".downloads-{target.name}")
     download_bytes = sum(pin.size_bytes for pin in wanted)
@@ -111,7 +118,10 @@ def _install(name: str, wanted: list[Pin], partial: Path, target: Path, channel:
     shutil.rmtree(downloads, ignore_errors=True)
 
 
-def _record(pin: Pin, channel: str) -> RepoDataRecord:
+def _record(pin: Pin, channel: str) -> "RepoDataRecord":
+    from rattler import PackageRecord, RepoDataRecord
+    from rattler.package import BuildString
+
     name, version, build = pin.parts
     package = PackageRecord(
         name,
