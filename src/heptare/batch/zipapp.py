@@ -1,12 +1,16 @@
 """Packs `heptare.node` and the stopwatch into one file that any Python 3.9 runs."""
 
+import importlib.util
+import marshal
 import zipfile
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 import heptare.node
 
 WORKER_FILE = "worker.pyz"
 MAIN = "import sys\n\nfrom heptare.node.{} import main\n\nsys.exit(main())\n"
+CHECKED_BY_HASH = (0b11).to_bytes(4, "little")  # the flags of a .pyc, from PEP 552
 
 
 def write_worker(path: Path, module: str = "main", data: dict[str, str] | None = None) -> None:
@@ -18,4 +22,17 @@ def write_worker(path: Path, module: str = "main", data: dict[str, str] | None =
             archive.writestr(f"heptare/node/{name}", text)
         archive.writestr("heptare/__init__.py", "")
         for file in sorted([*node.rglob("*.py"), *node.glob("bin/stopwatch-*")]):
-            archive.write(file, f"heptare/node/{file.relative_to(node)}")
+            name = f"heptare/node/{file.relative_to(node)}"
+            archive.write(file, name)
+            if file.suffix == ".py":
+                archive.writestr(f"{name}c", _bytecode(file))
+
+
+def _bytecode(source: Path) -> bytes:
+    """Python caches none for a zip, and would compile the worker twice at each start.
+
+    Another release of Python passes over it, and so does this one if the source is edited.
+    """
+    code = SourceFileLoader(source.stem, str(source)).get_code(source.stem)
+    digest = importlib.util.source_hash(source.read_bytes())
+    return importlib.util.MAGIC_NUMBER + CHECKED_BY_HASH + digest + marshal.dumps(code)
