@@ -68,14 +68,17 @@ def _install_libraries(python: Path, venv: Path, target: Path) -> None:
         ]
     except importlib.metadata.PackageNotFoundError as error:
         raise HeptareError("this heptare comes from a pack", "copy that pack") from error
-    pip = [str(venv / "bin/python"), "-m", "pip", "install", "--only-binary=:all:", "--target"]
-    for argv in ([str(python), "-m", "venv", str(venv)], [*pip, str(target), *needs]):
+    pip = [str(venv / "bin/python"), "-m", "pip", "install", "--only-binary=:all:", "--no-compile"]
+    for argv in ([str(python), "-m", "venv", str(venv)], [*pip, "--target", str(target), *needs]):
         done = subprocess.run(argv, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise HeptareError(
                 f"cannot fetch the libraries: {complaint(done.stderr)}",
                 "make the pack on a machine where `pip install` works",
             )
+    # pip would compile the libraries' own tests too, which are half of their source.
+    compile_all = [str(python), "-m", "compileall", "-j0", "-x", "/tests/", "."]
+    subprocess.run(compile_all, cwd=target, capture_output=True, check=False)
 
 
 def _files_with_path(part: Path) -> dict[str, bool]:
