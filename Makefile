@@ -2,7 +2,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: run test lint bench coverage cluster pins clean
 
@@ -10,6 +9,7 @@ run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
 
 test: $(VENV)/.test
+	@$(BIN)/python -m compileall -q src # which PYTHONDONTWRITEBYTECODE would leave to every command
 	$(BIN)/pytest $(or $(TESTS),--numprocesses=2 --dist=loadgroup)
 
 lint: $(VENV)/.test
@@ -40,9 +40,11 @@ $(VENV)/.made:
 
 $(VENV)/.heptare: $(VENV)/.made pyproject.toml tools/build_hook.py $(wildcard src/stopwatch/*)
 	@echo "Installing heptare into $(VENV). The first time, that takes a minute or two." >&2
-	@$(PIP) --editable .
+	@$(BIN)/python tools/install_checkout.py $(EXTRA)
 	@touch $@
 
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: $(VENV)/.heptare
-	$(PIP) --editable '.[$*]'
+$(VENV)/.test: EXTRA = test
+$(VENV)/.bench: EXTRA = bench
+$(VENV)/.test $(VENV)/.bench: $(VENV)/.heptare
+	$(BIN)/python tools/install_checkout.py $(EXTRA)
 	@touch $@
