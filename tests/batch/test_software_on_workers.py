@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -16,16 +17,16 @@ SMOKE = 'rounds = 1\ncontrol = false\n[workload]\nsize = "smoke"\n[arms.native]\
 
 
 @pytest.fixture(scope="module")
-def pack(stack, public_folder):
-    path = public_folder / "heptare.tar.gz"
+def pack(stack, bulk_folder):
+    path = bulk_folder / "heptare.tar.gz"
     output_of(sys.executable, "-m", "heptare", "setup", "--pack", path, umask=0o022)
     yield path
     path.unlink()
 
 
 @pytest.fixture
-def worker_cache(public_folder, ordinary_user):
-    folder = folder_of(ordinary_user, public_folder / "worker cache")
+def worker_cache(bulk_folder, ordinary_user):
+    folder = folder_of(ordinary_user, bulk_folder / "worker cache")
     yield folder
     shutil.rmtree(folder)
 
@@ -83,11 +84,13 @@ def test_a_shared_path_that_the_worker_cannot_see_is_named(stack, login):
     assert "this node cannot see" in login.heptare("resume", login.out, "--wait", status=1).stderr
 
 
-def test_the_pack_runs_the_simulation_at_another_path_with_no_network(stack, pack, public_folder):
+def test_the_pack_runs_the_simulation_at_another_path_with_no_network(stack, pack, bulk_folder):
     need_root("hide the installed software")
-    folder = public_folder / "another, longer place"
+    folder = bulk_folder / "another, longer place"
     folder.mkdir()
-    output_of("tar", "-xzf", pack, "-C", folder)
+    # Three times as fast as gzip, with which HTCondor's worker reads this same file.
+    gunzip = shlex.join([sys.executable, "-m", "isal.igzip"])
+    output_of("tar", "--use-compress-program", gunzip, "-xf", pack, "-C", folder)
     hide = f'mount -t tmpfs none {stack.parent} && exec "$@"'
     offline = ["unshare", "--net", "--mount", "sh", "-c", hide, "-"]
     site = Site(folder, [*offline, folder / "heptare/heptare"])

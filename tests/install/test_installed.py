@@ -27,13 +27,14 @@ def test_from_a_wheel_an_ordinary_user_measures_what_works_and_hears_about_the_r
     assert "for a job of 6 h" in table
 
 
-def test_from_a_git_url_it_runs_the_simulation(stack, wheel_venv, tmp_path):
+def test_from_a_git_url_it_runs_the_simulation(stack, wheel_venv, build_env, tmp_path):
     if not (CHECKOUT / ".git").exists():
         pytest.skip("this is not a git checkout")
     need("git")
     venv = tmp_path / "venv"
     output_of(sys.executable, CHECKOUT / "tools/make_venv.py", venv)
-    output_of(venv / "bin/python", "-m", "pip", "install", "--no-deps", f"git+{CHECKOUT.as_uri()}")
+    url = f"git+{CHECKOUT.as_uri()}"
+    output_of(venv / "bin/python", "-m", "pip", "install", "--no-deps", url, env=build_env)
     (packages,), (dependencies,) = (v.glob("lib/*/site-packages") for v in (venv, wheel_venv))
     (packages / "dependencies.pth").write_text(str(dependencies))
     assert (packages / "heptare/files/containers/el9.def").exists()

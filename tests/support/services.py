@@ -1,5 +1,7 @@
 """Fixtures that start or install the real things."""
 
+import importlib.metadata
+import importlib.util
 import os
 import pwd
 import shutil
@@ -11,10 +13,17 @@ from pathlib import Path
 import pytest
 
 from heptare.node import store
+from heptare.node.capacity import measure_capacity
 from heptare.node.programs import search_path
 from heptare.node.scratch import remove_folder
 from heptare.software import parts
 from support.site import CHECKOUT, Site, wait_until
+
+IN_MEMORY_BYTES = 8 * 10**9  # the pack, and one unpacked copy
+USED_MODULES = [
+    f"heptare.{name}"
+    for name in ("campaign.run", "cli.results", "inputs.reading", "plan.read", "report.terminal")
+]
 
 
 def need(program):
@@ -41,8 +50,19 @@ def public_folder():
     """Unlike pytest's own folders, it has a short path and other users can enter it."""
     folder = Path(tempfile.mkdtemp(prefix="ht-", dir="/var/tmp"))
     folder.chmod(0o755)
+    (folder / "bulk").mkdir()
+    # Now, so that the daemons with a mount namespace of their own see it too.
+    if os.geteuid() == 0 and measure_capacity().memory_bytes > 2 * IN_MEMORY_BYTES:
+        succeeds("mount", "-t", "tmpfs", "-o", f"size={IN_MEMORY_BYTES}", "none", folder / "bulk")
+    (folder / "bulk").chmod(0o755)
     yield folder
     remove_folder(folder)
+
+
+@pytest.fixture(scope="session")
+def bulk_folder(public_folder):
+    """For gigabytes. In memory if there is room, or each worker's syncfs would wait for them."""
+    return public_folder / "bulk"
 
 
 def installed(*wanted):
@@ -107,12 +127,28 @@ def runtime(request):
 
 
 @pytest.fixture(scope="session")
+def build_env(tmp_path_factory):
+    """Lets the Zig of pip's isolated build find the musl that this environment's Zig has built."""
+    if not (zig := importlib.util.find_spec("ziglang")):
+        return dict(os.environ)
+    same = tmp_path_factory.mktemp("build") / "constraints.txt"
+    same.write_text(f"ziglang=={importlib.metadata.version('ziglang')}\n")
+    constraints = dict.fromkeys(("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT"), str(same))
+    return {**os.environ, **constraints, "ZIG_LIB_DIR": str(Path(zig.origin).with_name("lib"))}
+
+
+@pytest.fixture(scope="session")
 def wheel_venv(public_folder):
     """heptare installed from a built wheel, away from the checkout."""
     wheels, venv = public_folder / "wheels", public_folder / "venv"
-    output_of(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", wheels, CHECKOUT)
+    build = ["wheel", "--no-deps", "--no-build-isolation"]  # the install from git is isolated
+    output_of(sys.executable, "-m", "pip", *build, "-w", wheels, CHECKOUT)
     output_of(sys.executable, CHECKOUT / "tools/make_venv.py", venv, umask=0o022)
-    output_of(venv / "bin/python", "-m", "pip", "install", *wheels.glob("*.whl"), umask=0o022)
+    python = venv / "bin/python"
+    output_of(python, "-m", "pip", "install", "--no-compile", *wheels.glob("*.whl"), umask=0o022)
+    # Compiles what the commands use. -I overrides PYTHONDONTWRITEBYTECODE.
+    output_of(python, "-I", "-c", f"import {', '.join(USED_MODULES)}", umask=0o022)
+    output_of(python, "-m", "compileall", *venv.glob("lib/*/site-packages/heptare"), umask=0o022)
     return venv
 
 
