@@ -10,7 +10,7 @@ run: $(VENV)/.heptare
 
 test: $(VENV)/.test
 	@$(BIN)/python -m compileall -q src # which PYTHONDONTWRITEBYTECODE would leave to every command
-	$(BIN)/pytest $(or $(TESTS),--numprocesses=2 --dist=loadgroup)
+	$(BIN)/pytest $(or $(TESTS),--numprocesses=3 --dist=loadgroup)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check

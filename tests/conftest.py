@@ -6,12 +6,25 @@ pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.services", "support.schedulers", "support.kernels"]
 
 
+def group_of(item):
+    """Three processes share two cores: one mostly waits for schedulers, and two compute.
+
+    Tests that time something belong in "others", where they have one busy neighbour.
+    """
+    fixtures, folder = {*item.fixturenames}, item.path.parent.name
+    if {"podman", "ordinary_user"} <= fixtures:  # one test looks for any podman of that account
+        return "software"
+    if item.path.stem == "test_software_on_workers" or folder == "install":
+        return "software"
+    if "login" in fixtures or folder == "batch":
+        return "schedulers"
+    return "software" if "stack" in fixtures and folder != "report" else "others"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two processes share the tests so that only one starts the schedulers and the guests."""
     for item in items:
-        first = {"login", "guest_image"} & {*item.fixturenames} or item.path.parent.name == "batch"
-        item.add_marker(pytest.mark.xdist_group("schedulers" if first else "others"))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 
+from heptare.node.system_files import read_fields
 from support.schedulers import on
 from support.services import output_of
 from support.site import processes_with, shell_workload, toml, wait_until
@@ -34,6 +35,11 @@ def hang_after_first_block(site, flags, arm="native", settings=""):
     (flags / "hang").touch()
     wait_until(lambda: processes_with(NAP))
     (flags / "hang").unlink()
+
+
+def ancestors(pid):
+    while pid := int(read_fields(f"/proc/{pid}/status").get("PPid", 0)):
+        yield pid
 
 
 def job_id(site):
@@ -102,7 +108,8 @@ def test_an_evicted_job_goes_on_where_it_was(login, flags):
 @on("slurm", "htcondor")
 def test_a_job_that_dies_without_a_word_keeps_its_finished_blocks(login, flags):
     hang_after_first_block(login, flags)
-    (worker,) = processes_with(f"worker.pyz --scheduler {login.scheduler}")
+    workers = processes_with(f"worker.pyz --scheduler {login.scheduler}")  # other tests' too
+    (worker,) = workers.keys() & {pid for nap in processes_with(NAP) for pid in ancestors(nap)}
     os.kill(worker, signal.SIGKILL)
     wait_until(lambda: "it was killed, or its node went down" in login.status())
     login.heptare("resume", login.out, "--wait")

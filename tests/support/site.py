@@ -30,10 +30,14 @@ def wrapper_arm(name, script, **keys):
 
 
 def wait_until(condition, limit_s=60):
-    deadline = time.monotonic() + limit_s
+    """A costly condition is asked less often, so that waiting leaves the CPUs to other tests."""
+    asked = time.monotonic()
+    deadline = asked + limit_s
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {condition}"
-        time.sleep(0.05)
+        took_s = time.monotonic() - asked
+        time.sleep(0.5 if took_s > 0.1 else 0.05)
+        asked = time.monotonic()
 
 
 def processes_with(text):
