@@ -38,13 +38,7 @@ $(VENV)/.made:
 	@$(PYTHON) tools/make_venv.py $(VENV)
 	@touch $@
 
-$(VENV)/.heptare: $(VENV)/.made pyproject.toml tools/build_hook.py $(wildcard src/stopwatch/*)
+$(VENV)/.heptare $(VENV)/.test $(VENV)/.bench: $(VENV)/.made pyproject.toml tools/build_hook.py $(wildcard src/stopwatch/*)
 	@echo "Installing heptare into $(VENV). The first time, that takes a minute or two." >&2
-	@$(BIN)/python tools/install_checkout.py $(EXTRA)
-	@touch $@
-
-$(VENV)/.test: EXTRA = test
-$(VENV)/.bench: EXTRA = bench
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.heptare
-	$(BIN)/python tools/install_checkout.py $(EXTRA)
-	@touch $@
+	@$(BIN)/python tools/install_checkout.py $(filter test bench,$(@F:.%=%))
+	@touch $(VENV)/.heptare $@

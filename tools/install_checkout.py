@@ -11,9 +11,11 @@ import sys
 import tomllib
 from pathlib import Path
 
-CHECKOUT = Path(__file__).parent.parent
+CHECKOUT = Path(__file__).absolute().parent.parent
 PIP = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-BUILD_HOOK = [sys.executable, "-m", "hatchling", "build", "--target=wheel", "--hooks-only"]
+BUILD_HOOK = """import sys
+from hatchling.builders.wheel import WheelBuilder
+list(WheelBuilder(sys.argv[1]).build(versions=["editable"], hooks_only=True))"""
 
 
 def run(*argv: str) -> None:
@@ -26,8 +28,10 @@ def main() -> None:
     project = settings["project"]
     extras = [need for name in sys.argv[1:] for need in project["optional-dependencies"][name]]
     run(*PIP, *settings["build-system"]["requires"], "editables")
+    # From a folder above it, Zig would cache under a relative path that no other build shares.
     # If the hook fails, it fails again in the last step, which shows why.
-    with subprocess.Popen(BUILD_HOOK, cwd=CHECKOUT, stderr=subprocess.DEVNULL):
+    hook = [sys.executable, "-c", BUILD_HOOK, str(CHECKOUT)]
+    with subprocess.Popen(hook, cwd=CHECKOUT / "tools", stderr=subprocess.DEVNULL):
         run(*PIP, *project["dependencies"], *extras)
     run(*PIP, "--no-build-isolation", "--editable", ".")
 
