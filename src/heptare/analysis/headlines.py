@@ -1,9 +1,11 @@
 """The rows that answer the question, and what stands in the way of a yes."""
 
+from collections import defaultdict
+
 import pandas as pd
 
 from heptare.analysis.comparison import Comparison
-from heptare.analysis.table import COLUMNS, column_for
+from heptare.analysis.table import COLUMNS, Row, column_for
 
 NOT_MEASURED = "not measured"
 
@@ -15,11 +17,15 @@ def headlines(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
     answering = table[table["arm"] != comparison.design.control]
     everywhere = set(answering[varied])
     never = [name for name in comparison.order if name not in everywhere]
-    expected = answering.groupby("workload")[varied].unique()
+    expected: dict[str, set[str]] = defaultdict(set)
+    for workload, name in zip(answering["workload"], answering[varied], strict=True):
+        expected[workload].add(name)
+    groups: dict[tuple[object, ...], dict[str, Row]] = defaultdict(dict)
+    for row in _fullest(answering, comparison).dropna(subset=keys).to_dict("records"):
+        groups[tuple(row[name] for name in keys)][row[varied]] = row
     rows = []
-    for key, group in _fullest(answering, comparison).groupby(keys, sort=False):
+    for key, own in groups.items():
         labels = dict(zip(keys, key, strict=True))
-        own = {row[varied]: row for row in group.to_dict("records")}
         wanted = {*expected[str(labels["workload"])], *never}
         wanted -= {labels["versus"], comparison.design.control}
         absent = {"n": 0, "invalid": 0, "withheld": NOT_MEASURED}
