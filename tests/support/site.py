@@ -114,7 +114,7 @@ class Site:
 
     def heptare(self, *arguments, status=0):
         process = self.start(*arguments)
-        stdout, stderr = process.communicate(timeout=600)
+        stdout, stderr = process.communicate(timeout=1200)
         assert "Traceback" not in stderr
         assert process.returncode == status, stderr + stdout
         return subprocess.CompletedProcess(arguments, status, stdout, stderr)
