@@ -121,6 +121,8 @@ def test_named_nodes_and_types_get_every_round_and_like_repeats_on_them(login):
 def test_a_job_for_a_node_that_is_not_there_waits_and_gets_advice(login):
     plan = f'rounds = 1\nnodes = ["wn", "gone"]\nmax_wait_hours = 0.003\n{QUICK}'
     assert "max_wait_hours" in login.submit(plan, "--wait", status=1).stderr
+    # A busy pool may start the other job only after those few seconds.
+    wait_until(lambda: finished(login) and "running" not in login.status())
     for path in [*login.out.glob("jobs/*.jsonl"), login.out / "records"]:
         os.utime(path, (0, 0))
     status = login.status()
