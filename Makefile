@@ -2,7 +2,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: run test lint bench coverage cluster pins clean
 
@@ -10,7 +9,8 @@ run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
 
 test: $(VENV)/.test
-	$(BIN)/pytest $(or $(TESTS),--numprocesses=2 --dist=loadgroup)
+	@$(BIN)/python -m compileall -q src # which PYTHONDONTWRITEBYTECODE would leave to every command
+	$(BIN)/pytest $(or $(TESTS),--numprocesses=3 --dist=loadgroup)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check
@@ -39,11 +39,8 @@ $(VENV)/.made:
 	@$(PYTHON) tools/make_venv.py $(VENV)
 	@touch $@
 
-$(VENV)/.heptare: $(VENV)/.made pyproject.toml tools/build_hook.py $(wildcard src/stopwatch/* plugins/launcher/*.[ch])
+$(VENV)/.heptare $(VENV)/.test $(VENV)/.bench: $(VENV)/.made pyproject.toml tools/build_hook.py \
+		$(wildcard src/stopwatch/* src/micro/* plugins/launcher/*.[ch])
 	@echo "Installing heptare into $(VENV). The first time, that takes a minute or two." >&2
-	@$(PIP) --editable .
-	@touch $@
-
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: $(VENV)/.heptare
-	$(PIP) --editable '.[$*]'
-	@touch $@
+	@$(BIN)/python tools/install_checkout.py $(filter test bench,$(@F:.%=%))
+	@touch $(VENV)/.heptare $@
