@@ -17,7 +17,7 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	shellcheck .ci/run jobs/slurm/worker.sbatch jobs/htcondor/worker.sh jobs/workloads/aliroot/run.sh plugins/*/heptare-*
+	shellcheck .ci/run jobs/slurm/worker.sbatch jobs/htcondor/worker.sh jobs/workloads/aliroot/run.sh plugins/slurm/heptare-kernel-helper plugins/htcondor/heptare-advertise
 
 bench: $(VENV)/.bench
 	PYTHONPATH=tools $(BIN)/python -m bench $(BENCH)
