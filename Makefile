@@ -17,7 +17,7 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	shellcheck .ci/run jobs/slurm/worker.sbatch jobs/htcondor/worker.sh jobs/workloads/aliroot/run.sh plugins/slurm/heptare-kernel-helper plugins/htcondor/heptare-advertise
+	shellcheck .ci/run jobs/slurm/worker.sbatch jobs/htcondor/worker.sh jobs/workloads/*/run.sh plugins/slurm/heptare-kernel-helper plugins/htcondor/heptare-advertise
 
 bench: $(VENV)/.bench
 	PYTHONPATH=tools $(BIN)/python -m bench $(BENCH)
@@ -40,7 +40,7 @@ $(VENV)/.made:
 	@touch $@
 
 $(VENV)/.heptare $(VENV)/.test $(VENV)/.bench: $(VENV)/.made pyproject.toml tools/build_hook.py \
-		$(wildcard src/stopwatch/* src/micro/* plugins/launcher/*.[ch])
+		$(wildcard src/stopwatch/* plugins/launcher/*.[ch])
 	@echo "Installing heptare into $(VENV). The first time, that takes a minute or two." >&2
 	@$(BIN)/python tools/install_checkout.py $(filter test bench,$(@F:.%=%))
 	@touch $(VENV)/.heptare $@

@@ -9,11 +9,13 @@
 #include <unistd.h>
 
 #define LIFELINE_WAIT_MS 1000
+#define CENSUS_WAIT_MS 5000
 
 static const char usage[] = "usage: stopwatch outside BARRIER_FD LIMIT_S LOG COMMAND...\n"
                             "       stopwatch inside JOB\n"
                             "       stopwatch native BARRIER_FD LIMIT_S JOB\n"
                             "       stopwatch confine STEP... -- COMMAND...\n"
+                            "       stopwatch micro NAME...\n"
                             "       stopwatch look\n";
 
 /* Tell the worker that this slot is set, and sleep until it closes the barrier's other end. */
@@ -35,11 +37,11 @@ static int64_t limit_ns(const char *seconds)
 
 /* The outside sends one byte. It proves that standard input leads there, and not to a wrapper's
  * /dev/null. It must also be read before we exit, or podman's conmon drops our last marks. */
-static bool lifeline_arrives(void)
+static bool byte_arrives(int within_ms)
 {
     struct pollfd input = {STDIN_FILENO, POLLIN, 0};
     char byte;
-    return poll(&input, 1, LIFELINE_WAIT_MS) == 1 && read(STDIN_FILENO, &byte, 1) == 1;
+    return poll(&input, 1, within_ms) == 1 && read(STDIN_FILENO, &byte, 1) == 1;
 }
 
 static int inside(const char *job_path, int64_t entered_ns)
@@ -47,7 +49,14 @@ static int inside(const char *job_path, int64_t entered_ns)
     send_marks_to_outside();
     mark("enter", "%" PRId64, entered_ns);
     prepare_workload(job_path);
-    return run_workload(lifeline_arrives() || job_promises_lifeline(), NO_DEADLINE);
+    bool lifeline = byte_arrives(LIFELINE_WAIT_MS) || job_promises_lifeline();
+    int status = run_workload(lifeline, NO_DEADLINE);
+    if (lifeline && status == 0) { /* for the outside's census, whose time is not counted */
+        mark("hold", "%" PRId64, now_ns());
+        byte_arrives(CENSUS_WAIT_MS);
+        mark("leave", "%" PRId64, now_ns());
+    }
+    return status;
 }
 
 int main(int argc, char **argv)
@@ -58,6 +67,8 @@ int main(int argc, char **argv)
         boot_guest();
     if (strcmp(role, "confine") == 0)
         confine_and_exec(argv + 2);
+    if (strcmp(role, "micro") == 0)
+        return run_micros(argv[0], argv + 2);
     become_supervisor();
 
     if (strcmp(role, "inside") == 0 && argc == 3)

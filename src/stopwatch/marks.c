@@ -64,11 +64,12 @@ void mark_surroundings(void)
 }
 
 /* Lines that are not marks are the runtime's own, and go to its log. */
-void receive_marks(const char *bytes, size_t size)
+bool receive_marks(const char *bytes, size_t size)
 {
     static char line[MAX_LINE];
     static size_t length;
     int64_t arrival_ns = now_ns();
+    bool holds = false;
     for (size_t at = 0; at < size; at++) {
         if (bytes[at] != '\n') {
             if (bytes[at] != '\r' && length < sizeof line - 1)
@@ -76,12 +77,14 @@ void receive_marks(const char *bytes, size_t size)
             continue;
         }
         line[length] = '\0';
+        holds |= strncmp(line, PREFIX "hold ", strlen(PREFIX "hold ")) == 0;
         if (strncmp(line, PREFIX, strlen(PREFIX)) == 0)
             add_to_report(arrival_ns, line + strlen(PREFIX));
         else if (length > 0)
             fprintf(stderr, "%s\n", line);
         length = 0;
     }
+    return holds;
 }
 
 void print_report(void)

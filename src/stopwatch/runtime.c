@@ -12,6 +12,18 @@
 static struct child runtime;
 static int inner_lifeline;
 
+static void on_marks(const char *bytes, size_t size)
+{
+    char **last = runtime.argv;
+    while (last[1])
+        last++;
+    if (receive_marks(bytes, size) && runtime.lifeline) {
+        take_census(*last);
+        if (write(inner_lifeline, "\n", 1) < 0)
+            return; /* it has gone on by itself */
+    }
+}
+
 void prepare_runtime(const char *log_path, char **argv)
 {
     int lifeline[2], marks[2];
@@ -26,7 +38,7 @@ void prepare_runtime(const char *log_path, char **argv)
         .argv = argv,
         .descriptors = {lifeline[0], marks[1], STDERR_FILENO, -1},
         .stream = marks[0],
-        .on_bytes = receive_marks,
+        .on_bytes = on_marks,
         .lifeline = true,
     };
 }
@@ -54,4 +66,7 @@ void run_runtime(int64_t limit_ns)
         call_off();
     /* podman's conmon outlives the client for a moment. It must not run into the next trial. */
     end_descendants(GRACE_NS);
+    struct rusage used;
+    getrusage(RUSAGE_CHILDREN, &used);
+    mark("all_cpu", "%" PRId64, microseconds(used.ru_utime) + microseconds(used.ru_stime));
 }

@@ -22,7 +22,7 @@
 void send_marks_to_outside(void);
 void mark(const char *key, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void mark_surroundings(void);
-void receive_marks(const char *bytes, size_t size);
+bool receive_marks(const char *bytes, size_t size); /* whether the inside now holds still */
 void print_report(void);
 _Noreturn void fail(const char *action, const char *object);
 
@@ -46,9 +46,16 @@ enum ending await_child(struct child *child, int64_t deadline_ns);
 const char *ending_name(enum ending ending);
 
 /* workload.c */
+int64_t microseconds(struct timeval time);
 void prepare_workload(const char *job_path);
 int run_workload(bool lifeline, int64_t limit_ns);
 bool job_promises_lifeline(void);
+
+/* census.c */
+void take_census(const char *job_path);
+
+/* micro.c */
+int run_micros(char *program, char **names);
 
 /* boot.c */
 void boot_guest(void);

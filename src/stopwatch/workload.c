@@ -111,7 +111,7 @@ bool job_promises_lifeline(void)
     return promised_lifeline;
 }
 
-static int64_t microseconds(struct timeval time)
+int64_t microseconds(struct timeval time)
 {
     return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
 }

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pandas as pd
 
+from heptare.analysis.comparison import main_metrics
 from heptare.analysis.setting import Choices, prepared
 from heptare.analysis.table import overhead_table
 from heptare.inputs.measurements import Measurements
-from heptare.inputs.metrics import WALL
 from heptare.plan.blocks import Totals
 
 
@@ -23,7 +23,8 @@ def total_rounds(first_stage: Measurements) -> Totals:
     by_load = trials.assign(slots=trials["load"].map(place).astype(int))
     trials, arms, _, _ = prepared(replace(first_stage, trials=by_load), Choices())
     table = overhead_table(trials, arms)
-    table = table[table["metric"] == WALL]
+    mains = [(name, each) for name, own in arms.metrics.items() for each in main_metrics(own)]
+    table = table[table.set_index(["workload", "metric"]).index.isin(mains)]
     if len(campaign.arms) > 2:
         table = table[table["arm"] != campaign.control]
     half_widths = table["ci_high_pct"] - table["overhead_pct"]

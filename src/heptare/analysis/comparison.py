@@ -78,6 +78,8 @@ def metrics_by_workload(
 
 
 def main_metrics(metrics: dict[str, Metric]) -> list[str]:
-    """The time, or without one all that can be better or worse."""
+    """The workload's own; or the time; or without one all that can be better or worse."""
+    if reported := [name for name, metric in metrics.items() if metric.reported]:
+        return reported
     directed = [name for name, metric in metrics.items() if metric.better]
     return [WALL] if WALL in metrics else directed or list(metrics)

@@ -1,10 +1,11 @@
 """All that a report shows."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from heptare.analysis import setting
+from heptare.analysis import setting, usage
 from heptare.analysis.changes import Change, changes
 from heptare.analysis.checks import conditions, likeness, order_effects, replication, strays
 from heptare.analysis.checks.kinds import ADVICE
@@ -17,7 +18,7 @@ from heptare.analysis.setting import Choices
 from heptare.analysis.shifts import overhead_shifts
 from heptare.analysis.table import overhead_table
 from heptare.analysis.throughput import throughput
-from heptare.analysis.verdicts import CARRY_OVER
+from heptare.analysis.verdicts import CACHED, CARRY_OVER
 from heptare.inputs.measurements import Measurements, Note
 
 
@@ -50,6 +51,15 @@ class Result:
     def baseline(self) -> str:
         return self.comparison.order[0]
 
+    @functools.cached_property
+    def cpu_split(self) -> pd.DataFrame:
+        arms = self.comparison
+        return usage.cpu_split(self.trials, arms.scope, arms.design.control)
+
+    @functools.cached_property
+    def profiles(self) -> pd.DataFrame:
+        return usage.profiles(self.measurements.origins, self.comparison.order)
+
     @property
     def inputs(self) -> list[str]:
         return list(self.trials["input"].unique())
@@ -66,6 +76,8 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
     carried = order_effects.carry_over(times, arms.budget_pct)
     tainted = {*carried, *(slope.long for slope in slopes if slope.short in carried)}
     spoilt = {(workload, arm): CARRY_OVER for workload in tainted for arm in arms.order}
+    cached, cache_warnings = conditions.served_by_cache(trials)
+    spoilt |= dict.fromkeys(cached, CACHED)
     arms = replace(arms, never_within=spoilt | arms.never_within)
 
     table = overhead_table(trials, arms)
@@ -80,6 +92,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *carried.values(),
         *strays.outliers(times),
         *conditions.disturbances(trials, arms),
+        *cache_warnings,
         *conditions.failed_trials(trials),
         *replication.too_few(answers),
         *conditions.mixed_hardware(trials, arms.scope),
@@ -96,13 +109,21 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *replication.footing(trials, table, arms.references),
         *replication.unseen_spikes(answers),
     ]
+    # No node's capacity goes by a microbenchmark.
+    micro = measurements.starting | {w.name for w in measurements.workloads if w.time_boxed}
+    of_jobs = [
+        replace(each, headlines=each.headlines | {name: [] for name in micro & set(each.headlines)})
+        for _, each in answering
+    ]
     return Result(
         across.table if across and choices.compare != "arm" else table,
         table,
         across,
         answers,
-        throughput(trials, arms.scope, design.control),
-        fleet_cost(trials, [each for _, each in answering], design.fleet) if design.fleet else None,
+        throughput(
+            trials[~trials["workload"].isin(micro)] if micro else trials, arms.scope, design.control
+        ),
+        fleet_cost(trials, of_jobs, design.fleet) if design.fleet else None,
         changes(measurements.origins, other.order) if other and other.varied == "input" else [],
         sorted(warnings, key=lambda each: list(ADVICE).index(each.kind)),
         notes,

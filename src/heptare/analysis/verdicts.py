@@ -17,6 +17,7 @@ SAME_KERNEL = "the kernels are the same"
 # Why it is only undecided.
 INVALID = "invalid trials"
 CARRY_OVER = "carry-over"
+CACHED = "served by a cache"
 LOAD_OVER = "a slot count is over"
 GUESSED = "the baseline is a guess"
 ROUNDED = "the times are rounded too much"

@@ -14,6 +14,14 @@ from heptare.plan.blocks import all_blocks
 from heptare.plan.resolve import ResolvedPlan
 
 
+def plan_of(folder: Path) -> ResolvedPlan:
+    campaign = read_campaign(folder)
+    inputs = {
+        each.inputs: {".": folder / each.inputs} for each in campaign.workloads if each.inputs
+    }
+    return ResolvedPlan(campaign, inputs, (folder / PLAN_COPY).read_bytes())
+
+
 def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
     """Each round goes to the node that it ran on."""
     old = read_campaign(old_folder)
@@ -46,5 +54,4 @@ def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
         scheduler=scheduler,
         batch={**old.batch, scheduler: request},
     )
-    inputs = {each.inputs: {".": old_folder / each.inputs} for each in old.workloads if each.inputs}
-    return ResolvedPlan(campaign, inputs, (old_folder / PLAN_COPY).read_bytes())
+    return replace(plan_of(old_folder), campaign=campaign)

@@ -13,6 +13,7 @@ from heptare.cli import (
     cancel,
     confine,
     doctor,
+    explain,
     init,
     kernel,
     plugin,
@@ -33,7 +34,7 @@ def heptare() -> None:
     """
 
 
-CAMPAIGNS = (run, submit, status, resume, cancel, analyze)
+CAMPAIGNS = (run, submit, status, resume, cancel, analyze, explain)
 for module in (*CAMPAIGNS, doctor, kernel, confine, plugin, init, setup):
     heptare.add_command(getattr(module, module.__name__.rpartition(".")[2]))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from heptare import report
+from heptare.cli import options
 from heptare.cli.doctor import show_examinations
 
 MARKS = {"point": ".", "comma": ","}
@@ -51,18 +51,8 @@ def positive(text: str) -> float:
     help="State the loss in HS23 and nodes for the [fleet] of this file.",
 )
 @click.option("--gate", is_flag=True, help="Exit 1 unless every headline verdict is within.")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(list(report.FORMATS)),
-    help="Default: by the ending of --output, else table.",
-)
-@click.option(
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Write there, and not to standard output.",
-)
+@options.form
+@options.output
 @click.option(
     "--plots",
     type=click.Path(file_okay=False, path_type=Path),
@@ -98,9 +88,7 @@ def analyze(
     from heptare.inputs.reading import read_inputs
     from heptare.plan.fleet import read_fleet
 
-    results.check_ending(form, output)
-    form = form or report.format_for(output.suffix[1:] if output else "")
-    results.check_destination(form, output)
+    form = results.checked_format(form, output)
     chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
     given = list(map(parse_input, inputs))
     if jobs := read_jobs(given):

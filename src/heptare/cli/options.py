@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from heptare import report
+
 prefix = click.option(
     "--prefix",
     type=click.Path(path_type=Path),
@@ -32,3 +34,15 @@ wait = click.option(
     "--wait", is_flag=True, help="Follow the scheduler's jobs, and end with the table."
 )
 campaign = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+form = click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(report.FORMATS)),
+    help="Default: by the ending of --output, else table.",
+)
+output = click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write there, and not to standard output.",
+)

@@ -34,19 +34,18 @@ NOT_WRITTEN = (
 MOST_OBSTACLES = 20
 
 
-def check_ending(form: str | None, output: Path | None) -> None:
+def checked_format(form: str | None, output: Path | None) -> str:
     if output and not form and output.suffix[1:].lower() in NOT_WRITTEN:
         fix = "name a .html, .tex, .md, .csv, .json, .root or .txt file; --plots writes PDF and PNG"
         raise InputError(f"heptare writes no {output.suffix} report", fix)
-
-
-def check_destination(form: str, output: Path | None) -> None:
+    form = form or report.format_for(output.suffix[1:] if output else "")
     if form == "root" and not output and sys.stdout.isatty():
         raise InputError("a ROOT file is not for a terminal", "add --output campaign.root")
     if output and not output.parent.is_dir():
         raise InputError(
             f"there is no folder {output.parent}", "make it, or choose another --output"
         )
+    return form
 
 
 def check_not_an_input(output: Path | None, inputs: list[Path]) -> None:

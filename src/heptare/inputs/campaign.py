@@ -15,6 +15,8 @@ from heptare.node.records import Record, record_files
 from heptare.node.spec import Campaign, read_campaign
 from heptare.plan.blocks import planned_count, undecided
 
+OF_SET_LENGTH = {"wall_s", "init_s", "loop_s", "cpu_s", "energy_j"}
+
 
 def read_measurements(folder: Path, label: str = "") -> Measurements:
     campaign = read_campaign(folder)
@@ -28,6 +30,9 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
     # The scheduler starts and stops such an arm's container out of the stopwatch's sight.
     for unseen in {"launch_s", "teardown_s"} & set(trials):
         trials[unseen] = trials[unseen].mask(trials["arm"].isin(campaign.arms_apart))
+    if boxed := [each.name for each in campaign.workloads if each.time_boxed]:
+        for unmeaning in OF_SET_LENGTH & set(trials):
+            trials[unmeaning] = trials[unmeaning].mask(trials["workload"].isin(boxed))
     trials = _in_plan_order(trials, campaign)
     trials["input"] = constant_column(label, len(trials))
     nodes = {
@@ -35,7 +40,8 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
         for record in records.latest("node")
     }
     planned = planned_count(folder, campaign)
-    origin = Origin(label, campaign, nodes, records.latest("arm"), len(records.blocks), planned)
+    arms, profiles = records.latest("arm"), records.latest("profile")
+    origin = Origin(label, campaign, nodes, arms, len(records.blocks), planned, profiles)
     unavailable = records.latest("unavailable")
     return Measurements(
         with_checksums_judged(trials, [campaign.baseline, campaign.control or campaign.baseline]),
@@ -65,6 +71,7 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
             *campaign_notes.notes(origin, unavailable),
             *kernel_notes.notes(origin),
             *campaign_notes.cvmfs(campaign, trials),
+            *campaign_notes.of_workloads(origin, trials),
         ],
         [origin],
     )

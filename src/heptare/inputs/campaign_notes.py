@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from heptare.inputs.files import printable
 from heptare.inputs.measurements import Note, Origin
 from heptare.node.messages import count, listed
 from heptare.node.records import Record
@@ -81,3 +82,16 @@ def cvmfs(campaign: Campaign, trials: pd.DataFrame) -> Iterator[Note]:
     elif which:
         advice = "Other jobs' downloads count too. See that the cache holds the workload."
         yield Note("cvmfs-cache", f"CVMFS downloaded during {which}: they were not warm.", advice)
+
+
+def of_workloads(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
+    arms: dict[tuple[str, str], dict[str, None]] = {}
+    noted = trials.loc[trials["notes"] != "", ["workload", "notes", "arm"]].drop_duplicates()
+    for workload, texts, arm in noted.to_numpy():
+        for text in texts.split("\n"):
+            arms.setdefault((workload, printable(text)), {})[arm] = None
+    for (workload, text), names in list(arms.items())[:20]:
+        yield Note("workload", f"{workload} in {listed(names)}: {text}.")
+    refused = {(each["cause"], each["fix"]) for each in origin.profiles if "cause" in each}
+    for cause, fix in sorted(refused):
+        yield Note("no-profile", f"CPU profiles are missing: {cause}.", f"Fix: {fix}.")

@@ -11,9 +11,13 @@ import pandas as pd
 
 from heptare.inputs.metrics import Metric
 from heptare.node.records import Record
-from heptare.node.spec import Campaign, NodeType
+from heptare.node.spec import Campaign, NodeType, Workload
 
 USUAL_BASELINES = ("native", "baseline", "bare", "bare metal", "bare-metal", "baremetal", "host")
+CPU_MODES = ("user", "system", "iowait", "softirq", "guest", "steal")
+# The whole node's, over a trial.
+NODE_COLUMNS = [f"node_{mode}_s" for mode in (*CPU_MODES, "elapsed")]
+NODE_COLUMNS += ["node_context_switches", "node_page_faults"]
 # The columns of `Measurements.trials` before those of the metrics, and what stands for "unknown".
 TRIAL_COLUMNS: dict[str, Any] = {
     "workload": "",
@@ -50,6 +54,9 @@ TRIAL_COLUMNS: dict[str, Any] = {
     "other_cpus": math.nan,  # kept busy by anything but the workload
     "throttle_events": math.nan,
     "swapped_pages": math.nan,
+    "notes": "",  # the workload's and the worker's, one a line
+    "cached_share": math.nan,  # of what fio moved, and the node's disks did not
+    **dict.fromkeys(NODE_COLUMNS, math.nan),
 }
 
 
@@ -95,6 +102,7 @@ class Origin:
     arms: list[Record]  # the latest "arm" record of each arm on each host
     finished_blocks: int
     planned_blocks: int
+    profiles: list[Record] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -105,6 +113,15 @@ class Measurements:
     notes: list[Note] = field(default_factory=list)
     origins: list[Origin] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)  # the campaigns and files that were read
+
+    @property
+    def workloads(self) -> list[Workload]:
+        return [each for origin in self.origins for each in origin.campaign.workloads]
+
+    @property
+    def starting(self) -> set[str]:
+        """The workloads that are all launch and teardown."""
+        return {each.name for each in self.workloads if each.built_in == "startup"}
 
 
 def text_column(values: Any) -> "pd.Categorical[str]":

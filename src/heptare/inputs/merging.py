@@ -52,6 +52,7 @@ def definitions(origin: Origin) -> dict[str, object]:
     return {
         **{f'arm "{arm.name}"': arm for arm in campaign.arms},
         **{f'kernel "{k.name}"': sorted(s.label for s in k.settings) for k in campaign.kernels},
+        **{f'metric "{n}"': kind for w in campaign.workloads for n, kind in w.metrics.items()},
         "the guest": campaign.guest and campaign.guest.emulated,
         "the CVMFS cache": campaign.cvmfs.cache,
         **{
@@ -59,6 +60,9 @@ def definitions(origin: Origin) -> dict[str, object]:
                 each.command,
                 each.env,
                 each.cpus_per_slot,
+                each.cold,
+                each.reference_scores,
+                each.scaling,
             )
             for each in campaign.workloads
         },

@@ -11,6 +11,7 @@ WALL = "wall_s"
 class Metric:
     unit: str
     better: Literal["lower", "higher"] | None = "lower"  # None for an amount, which has no overhead
+    reported: bool = False  # by the workload itself, and so its answer
 
 
 # The first that matches the end of a name holds.

@@ -39,7 +39,7 @@ class Records:
     others: dict[tuple[str, ...], Record] = field(default_factory=dict)
 
     def latest(self, kind: str) -> list[Record]:
-        """For each host, arm and kernel."""
+        """For each host, arm, kernel and workload."""
         return [record for key, record in self.others.items() if key[0] == kind]
 
 
@@ -77,9 +77,8 @@ class _Reader:
         if (kind := record["kind"]) in ("trial", "finished"):
             self.records.damage.append(f"{path}, line {number}: not a whole record, skipped")
             return
-        self.records.others[
-            kind, record["host"], record.get("arm", ""), record.get("kernel", "")
-        ] = record
+        labels = (record.get(name, "") for name in ("arm", "kernel", "workload"))
+        self.records.others[kind, record["host"], *labels] = record
         if kind == "node":
             facts = record["facts"]
             self._node = facts["cpu"], facts["kernel_release"], facts["usable_cpus"]

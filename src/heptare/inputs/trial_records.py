@@ -14,7 +14,7 @@ import pandas as pd
 from msgspec.structs import astuple
 
 from heptare.inputs.checksums import COPIES_DIFFER
-from heptare.inputs.measurements import as_trials, text_column
+from heptare.inputs.measurements import NODE_COLUMNS, as_trials, text_column
 from heptare.inputs.metrics import WALL, Metric
 from heptare.node.records import RECORD_FORMAT
 from heptare.node.spec import Campaign
@@ -31,7 +31,7 @@ LABELS: tuple[str, ...] = (
     "failure",
     "log",
 )
-LABELS += ("host", "boot_id", "emulated", "kernel")
+LABELS += ("host", "boot_id", "emulated", "kernel", "notes")
 Known = Annotated[int, msgspec.Meta(le=RECORD_FORMAT)]
 
 
@@ -45,6 +45,13 @@ class Counters(msgspec.Struct, frozen=True, gc=False):
     steal_s: float = math.nan
     throttle_events: float = math.nan
     swapped_pages: float = math.nan
+    user_s: float = math.nan
+    system_s: float = math.nan
+    iowait_s: float = math.nan
+    softirq_s: float = math.nan
+    guest_s: float = math.nan
+    context_switches: float = math.nan
+    page_faults: float = math.nan
 
 
 class Repository(msgspec.Struct, gc=False):
@@ -79,6 +86,7 @@ class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
     kernel: str = ""
     counters: Counters = Counters()
     cvmfs: dict[str, Repository] | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):
@@ -99,6 +107,20 @@ def _cvmfs(used: dict[str, Repository]) -> tuple[str, float]:
     return " ".join(revisions), sum(counts) if counts else math.nan
 
 
+def _cached_share(line: bytes) -> float:
+    """A sandbox may take O_DIRECT and use the node's cache all the same. The disks tell."""
+    record = json.loads(line)
+    usage, counters = record["usage"], record["counters"]
+    return max(
+        (
+            1 - counters[f"disk_{name}"] / moved
+            for name in ("read_bytes", "written_bytes")
+            if (moved := sum(usage.get(name, ()))) and f"disk_{name}" in counters
+        ),
+        default=math.nan,
+    )
+
+
 class TrialTable:
     """All that repeats from trial to trial is kept once, as a context, and numbers in arrays."""
 
@@ -106,6 +128,7 @@ class TrialTable:
         self.metrics = {WALL: Metric("s")}
         self.length = 0
         self._campaign = campaign
+        self._with_fio = {each.name for each in campaign.workloads if each.reads == "fio"}
         self._contexts: dict[tuple[Any, ...], int] = {}
         self._numbers = array("d")
         self._means: dict[tuple[str, ...], array[float]] = {}  # by the metrics that a trial has
@@ -120,19 +143,23 @@ class TrialTable:
         if (flat := self._means.get(names := tuple(metrics))) is None:
             flat = self._means[names] = array("d")
             for name, each in json.loads(line)["metrics"].items():
-                self.metrics[name] = Metric(each["unit"], each.get("better", "lower"))
+                self.metrics[name] = Metric(
+                    each["unit"], each.get("better", "lower"), each.get("reported", False)
+                )
         flat.append(row)
         flat.fromlist([sum(each.values) / len(each.values) for each in metrics.values()])
-        self._numbers.fromlist(
-            [number, trial.round, trial.time.timestamp(), downloads, *astuple(trial.counters)]
-        )
+        cached = _cached_share(line) if trial.workload in self._with_fio else math.nan
+        own = [number, trial.round, trial.time.timestamp(), downloads, cached]
+        self._numbers.fromlist([*own, *astuple(trial.counters)])
         self.length = row + 1
         return row
 
     def frame(self, rows: list[int]) -> pd.DataFrame:
-        width = 4 + len(Counters.__struct_fields__)
-        numbers = np.array(self._numbers).reshape(-1, width)[rows].T
-        context, rounds, order, downloads, elapsed_s, busy_s, steal_s, throttled, swapped = numbers
+        width = 5 + len(Counters.__struct_fields__)
+        numbers = np.frombuffer(self._numbers).reshape(-1, width)[rows].T
+        context, rounds, order, downloads, cached = numbers[:5]
+        counters = dict(zip(Counters.__struct_fields__, numbers[5:], strict=True))
+        busy_s, steal_s = counters["busy_s"], counters["steal_s"]
         contexts = as_trials([self._labels(each) for each in self._contexts])
         trials = contexts.take(context.astype(int)).reset_index(drop=True)
         columns = {name: np.full(self.length, np.nan) for name in self.metrics}
@@ -148,9 +175,11 @@ class TrialTable:
             order=order,
             downloads=downloads,
             steal_share=pd.Series(steal_s) / (busy_s + steal_s),
-            other_cpus=pd.Series(busy_s - own_s) / elapsed_s,
-            throttle_events=throttled,
-            swapped_pages=swapped,
+            other_cpus=pd.Series(busy_s - own_s) / counters["elapsed_s"],
+            throttle_events=counters["throttle_events"],
+            swapped_pages=counters["swapped_pages"],
+            cached_share=cached,
+            **{name: counters[name.removeprefix("node_")] for name in NODE_COLUMNS},
             **metrics,
         )
 
@@ -160,6 +189,7 @@ class TrialTable:
         checksums, isolation, inside = json.loads(raw)
         workload = {each.name: each for each in self._campaign.workloads}[labels["workload"]]
         facts = {
+            "notes": "\n".join(labels["notes"]),
             "series": self._campaign.id,
             "family": workload.family,
             "node": labels.pop("host"),

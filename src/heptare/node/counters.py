@@ -12,20 +12,30 @@ from heptare.node.capacity import cgroups
 from heptare.node.system_files import read_text
 
 Counters = dict[str, float]
+# Each one's lines in /proc/stat and /proc/vmstat, and their unit.
+EVENTS = {
+    "swapped_pages": ("pswpin|pswpout", 1),
+    "context_switches": ("ctxt", 1),
+    "page_faults": ("pgfault", 1),
+    "disk_read_bytes": ("pgpgin", 1024),
+    "disk_written_bytes": ("pgpgout", 1024),
+}
 
 
 def read_counters(root: Path = Path("/")) -> Counters:
     """Those that this node has."""
     counters = {"elapsed_s": time.monotonic()}
-    ticks = [int(word) for word in read_text(root / "proc/stat").split(maxsplit=9)[1:9]]
-    if len(ticks) == 8:
-        user, nice, system, _idle, _iowait, irq, softirq, steal = ticks
-        per_s = os.sysconf("SC_CLK_TCK")
-        counters.update(
-            busy_s=(user + nice + system + irq + softirq) / per_s, steal_s=steal / per_s
-        )
-    if pages := re.findall(r"\npswp(?:in|out) (\d+)", read_text(root / "proc/vmstat")):
-        counters["swapped_pages"] = sum(map(int, pages))
+    stat, memory = read_text(root / "proc/stat"), read_text(root / "proc/vmstat")
+    seconds = [int(word) / os.sysconf("SC_CLK_TCK") for word in stat.partition("\n")[0].split()[1:]]
+    if len(seconds) >= 8:
+        user, nice, system, _idle, iowait, irq, softirq, steal, *guests = seconds
+        counters.update(busy_s=user + nice + system + irq + softirq, steal_s=steal)
+        # The kernel counts a guest's time as user time too.
+        counters.update(user_s=user + nice - sum(guests), guest_s=sum(guests))
+        counters.update(system_s=system + irq, iowait_s=iowait, softirq_s=softirq)
+    for name, (labels, factor) in EVENTS.items():
+        if numbers := re.findall(rf"\n(?:{labels}) (\d+)", stat + "\n" + memory):
+            counters[name] = factor * sum(map(int, numbers))
     pattern = r"(?m)^(?:nr_throttled )?(\d+)$"
     if events := re.findall(pattern, "\n".join(map(read_text, _throttle_files(root)))):
         counters["throttle_events"] = sum(map(int, events))

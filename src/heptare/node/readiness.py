@@ -94,6 +94,10 @@ def _cause(trial: Trial) -> str:
 def _workload_fix(trial: Trial, launcher: Launcher) -> str:
     if str(trial.failure).startswith("timed out"):
         return "raise the workload's timeout_s"
+    if str(trial.failure).startswith("the workload ran"):
+        return 'have it write each metric, as in: echo "NAME 1.5" >>"$HEPTARE_METRICS"'
+    if "fio is not installed" in trial.logs["stderr.log"]:
+        return "install fio 3 or later on the node, and in any image but host"
     if not trial.readings[0].failure:
         return "set the workload's output to a file that it writes in its working folder"
     if launcher.arm.confinement:

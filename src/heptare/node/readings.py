@@ -6,7 +6,7 @@ import os
 import signal
 from dataclasses import dataclass, field
 
-INNER_MARKS = ("enter", "start", "ready", "end")
+INNER_MARKS = ("enter", "start", "ready", "end", "hold", "leave")
 COUNTERS = ("minor_faults", "major_faults", "voluntary_switches", "forced_switches")
 UNITS = {
     "wall_s": "s",
@@ -16,7 +16,11 @@ UNITS = {
     "teardown_s": "s",
     "cpu_s": "s",
     "max_rss_bytes": "bytes",
+    "runtime_cpu_s": "s",
+    "runtime_pss_bytes": "bytes",
+    "energy_j": "J",
 }
+UNSEEN, DESCENDANT = 0, 1  # what the census found the inner stopwatch to be
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Reading:
     metrics: dict[str, float] = field(default_factory=dict)
     usage: dict[str, float] = field(default_factory=dict)
     clock: str | None = None
+    inner_seen: bool = True  # among the node's processes, which in a sandbox it is not
 
 
 @dataclass(frozen=True)
@@ -101,11 +106,27 @@ def _timed(marks: dict[str, Mark], seen: dict[str, str], *, shared_kernel: bool)
         phases_ns["init_s"] = at["ready"] - at["start"]
     if "launch" in marks:  # from "enter" to "start" the stopwatch looks around: not counted
         phases_ns["launch_s"] = at["enter"] - launched
-        phases_ns["teardown_s"] = max(0, marks["exit"].numbers[0] - at["end"])
+        held = at["leave"] - at["hold"] if "leave" in at else 0
+        phases_ns["teardown_s"] = max(0, marks["exit"].numbers[0] - at["end"] - held)
     phases_ns["wall_s"] = sum(phases_ns.values())
 
     _, user_us, system_us, max_rss_kib, *counters = marks["usage"].numbers
     metrics = {name: ns / 1e9 for name, ns in phases_ns.items()}
     metrics.update(cpu_s=(user_us + system_us) / 1e6, max_rss_bytes=max_rss_kib * 1024)
+    metrics.update(_runtimes_own(marks, user_us + system_us))
     usage = {"user_s": user_us / 1e6, "system_s": system_us / 1e6, **dict(zip(COUNTERS, counters))}
-    return Reading(None, seen, metrics, usage, "shared" if shared else "arrival")
+    inner_seen = "census" not in marks or marks["census"].numbers[0] != UNSEEN
+    return Reading(None, seen, metrics, usage, "shared" if shared else "arrival", inner_seen)
+
+
+def _runtimes_own(marks: dict[str, Mark], workloads_us: int) -> dict[str, float]:
+    """A sandbox's processes run the workload, so its time is part of theirs."""
+    if "launch" not in marks:
+        return {"runtime_cpu_s": 0, "runtime_pss_bytes": 0}
+    if "census" not in marks or "all_cpu" not in marks:
+        return {}
+    inner, kib, daemons_us = marks["census"].numbers
+    own_us = marks["all_cpu"].numbers[0] + daemons_us - workloads_us * (inner == DESCENDANT)
+    # Below zero, the runtime did not wait for its child, whose time is then lost to us.
+    cpu = {"runtime_cpu_s": own_us / 1e6} if own_us >= 0 else {}
+    return {**cpu, "runtime_pss_bytes": kib * 1024}

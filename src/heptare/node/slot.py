@@ -29,6 +29,10 @@ class Slot:
     def job(self) -> Path:
         return self.path / "job"
 
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics"
+
     def make(self, *inputs: Path | str | None) -> None:
         self.work.mkdir(parents=True)
         for folder in filter(None, inputs):
@@ -41,6 +45,8 @@ class Slot:
 
     def environment(self, context: Context, workload: Workload, arm: Arm) -> dict[str, str]:
         """The same for every arm, and nothing from the shell or the job that started heptare."""
+        bare = arm.runtime in ("native", "command", "htcondor")
+        known = {**context.software, "in_container": "" if bare else "yes"}
         return {
             "PATH": SYSTEM_PATH,
             "HOME": str(self.work),
@@ -48,7 +54,8 @@ class Slot:
             "TMPDIR": str(self.path / "tmp"),
             "LC_ALL": "C",
             "OMP_NUM_THREADS": str(workload.cpus_per_slot),
-            **{name: v.format(**context.software) for name, v in workload.software_env.items()},
+            **({"HEPTARE_METRICS": str(self.metrics)} if workload.metrics else {}),
+            **{name: v.format(**known) for name, v in workload.software_env.items()},
             **workload.env,
             **arm.env,
         }

@@ -16,6 +16,7 @@ from heptare.node.stored import GZIP_ERRORS, open_stored, stored
 CAMPAIGN_FORMAT = 1
 CAMPAIGN_FILE = "campaign.json"
 HOST_IMAGE = "host"
+STOPWATCH = "{stopwatch}"  # as the program of a built-in workload
 FULL = "full"
 STANDARD_OUTPUT = "-"
 
@@ -40,6 +41,13 @@ class Workload:
     warmup_s: float | None = None
     family: str | None = None  # workloads of one family are one job at several sizes
     node_inputs: str | None = None  # a folder on the node that each slot gets a copy of
+    built_in: str = ""
+    metrics: dict[str, dict[str, str]] = field(default_factory=dict)  # its own: unit and better
+    reads: str = ""  # the tool whose JSON has those
+    time_boxed: bool = False  # it runs for a set time, so its length says nothing
+    cold: bool = False  # each trial begins with an empty page cache
+    reference_scores: dict[str, float] = field(default_factory=dict)
+    scaling: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -196,6 +204,7 @@ class Campaign:
     cvmfs: Cvmfs = field(default_factory=Cvmfs)
     doctor: bool = False  # its jobs examine their nodes, and time nothing
     profiles: list[Kernel] = field(default_factory=list)  # for the doctor to know
+    perf: bool = False
     created: str = ""
     heptare: str = ""
     format: int = CAMPAIGN_FORMAT

@@ -13,13 +13,16 @@ from heptare.node import isolation
 from heptare.node.context import Context
 from heptare.node.counters import Counters, read_counters, since
 from heptare.node.cvmfs import Usage
+from heptare.node.energy import joules_since, read_meters
+from heptare.node.page_cache import empty_page_cache
 from heptare.node.processes import end_orphans, uninterrupted
 from heptare.node.readings import UNITS, Reading, read_report
 from heptare.node.records import Record
+from heptare.node.reported import UnreportedError, read_reported
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.scratch import remove_folder
 from heptare.node.slot import Slot
-from heptare.node.spec import Workload
+from heptare.node.spec import STOPWATCH, Workload
 
 FULL_DISK_BYTES = 1 << 20
 
@@ -33,6 +36,8 @@ class Trial:
     logs: dict[str, str]  # of the copy that failed
     counters: Counters = field(default_factory=dict)  # of the whole node, over the trial
     cvmfs: Usage = field(default_factory=dict)
+    declared: dict[str, dict[str, str]] = field(default_factory=dict)  # the workload's metrics
+    notes: list[str] = field(default_factory=list)
 
     def mean(self, metric: str) -> float:
         return sum(reading.metrics[metric] for reading in self.readings) / len(self.readings)
@@ -40,17 +45,24 @@ class Trial:
     def record(self) -> Record:
         timed = [] if any(reading.failure for reading in self.readings) else self.readings
         first = self.readings[0]
+        kinds: dict[str, Record] = {n: {"unit": u, "better": "lower"} for n, u in UNITS.items()}
+        kinds.update({name: {**each, "reported": True} for name, each in self.declared.items()})
         return {
             "slots": len(self.readings),
             "failure": self.failure,
             "metrics": {
-                name: {"unit": unit, "better": "lower", "values": [r.metrics[name] for r in timed]}
-                for name, unit in UNITS.items()
+                name: {**kind, "values": [r.metrics[name] for r in timed]}
+                for name, kind in kinds.items()
                 if timed and all(name in reading.metrics for reading in timed)
             },
-            "usage": {name: [r.usage[name] for r in timed] for name in first.usage if timed},
+            "usage": {
+                name: [r.usage[name] for r in timed]
+                for name in first.usage
+                if timed and all(name in reading.usage for reading in timed)
+            },
             "counters": self.counters,
             **({"cvmfs": self.cvmfs} if self.cvmfs else {}),
+            **({"notes": self.notes} if self.notes else {}),
             "clock": first.clock,
             "checksums": self.checksums,
             "isolation": self.evidence,
@@ -67,18 +79,31 @@ def run_trial(
     slots = [Slot(folder / str(number)) for number in range(copies)]
     for slot in slots:
         slot.make(workload.node_inputs, workload.inputs and context.folder / workload.inputs)
+    notes = empty_page_cache(context, launcher) if workload.cold else []
     with context.cvmfs.during_trial() as usage:
         reports, counters = _race(context, launcher, workload, slots, limit_s)
     if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # whatever happened is not the arm's fault
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(context.scratch.path.parent))
     boot_id = context.outside.get("boot_id")
     readings = [read_report(report, boot_id, limit_s) for report in reports]
+    readings = [_completed(each, launcher, counters, copies) for each in readings]
     trial = _judge(context, launcher, workload, slots, readings)
     if trial.failure:
         end_orphans()
         context.scratch.sweep()
     remove_folder(folder)
-    return replace(trial, counters=counters, cvmfs=usage)
+    notes = list(dict.fromkeys([*notes, *trial.notes]))
+    return replace(trial, counters=counters, cvmfs=usage, declared=workload.metrics, notes=notes)
+
+
+def _completed(reading: Reading, launcher: Launcher, counters: Counters, copies: int) -> Reading:
+    metrics = dict(reading.metrics)
+    if "energy_j" in counters:
+        metrics["energy_j"] = counters["energy_j"] / copies
+    if not reading.inner_seen and "daemon" in launcher.facts.get("privilege", ""):
+        for name in ("runtime_cpu_s", "runtime_pss_bytes"):  # they are only the client's
+            metrics.pop(name, None)
+    return replace(reading, metrics=metrics)
 
 
 def _race(
@@ -95,11 +120,13 @@ def _race(
                 stopwatches.append(_start(argv, env, slot.work, lifeline, barrier))
             outputs = [stopwatch.stdout for stopwatch in stopwatches if stopwatch.stdout]
             heads = [output.readline() for output in outputs]  # each says that it is set
-            before = read_counters()
+            before, meters = read_counters(), read_meters()
             gate.close()
             for stopwatch in stopwatches:
                 stopwatch.wait()
             counters = since(before)
+            if (joules := joules_since(meters, counters["elapsed_s"])) is not None:
+                counters["energy_j"] = joules
             reports = [head + output.read() for head, output in zip(heads, outputs)]
             return [report.decode(errors="replace") for report in reports], counters
         finally:
@@ -138,7 +165,10 @@ def _stopwatch(
     env = slot.environment(context, workload, launcher.arm)
     # A wrapper is handed the environment, so that its changes count. A container gets it inside.
     set_inside = {} if launcher.env is None else env
-    slot.write_job(workload.command, set_inside, context.capacity.cpus, lifeline=launcher.stdin)
+    program, *words = workload.command
+    ours = workload.built_in and program == STOPWATCH
+    command = [str(context.stopwatch) if ours else program, *words]
+    slot.write_job(command, set_inside, context.capacity.cpus, lifeline=launcher.stdin)
     stopwatch, settings = str(context.stopwatch), [str(barrier), repr(limit_s)]
     if not launcher.argv:
         return [stopwatch, "native", *settings, str(slot.job)], env
@@ -158,7 +188,7 @@ def _judge(
     """Whether the arms' checksums agree is left to the analysis, which sees all of them."""
     seen = [[*launcher.surrounding, *isolation.evidence(r.seen, context.outside)] for r in readings]
     evidence = [kind for kind in seen[0] if all(kind in each for each in seen)]
-    checksums = []
+    checksums, notes = [], []
     for slot, reading, found in zip(slots, readings, seen):
         failure = reading.failure
         missing = [isolation.EVIDENCE[kind] for kind in launcher.expected if kind not in found]
@@ -170,6 +200,15 @@ def _judge(
                 checksums.append(slot.checksum(workload.outputs))
             except OSError as error:
                 failure = f"cannot read the output {Path(error.filename).name}: {error.strerror}"
+        if workload.metrics and not failure:
+            try:
+                reported = read_reported(slot, workload)
+            except UnreportedError as error:
+                failure = f"the workload ran, but {error}"
+            else:
+                reading.metrics.update(reported.values)
+                reading.usage.update(reported.usage)
+                notes += reported.notes
         if failure:
             return Trial(failure, readings, [], evidence, slot.log_tails())
-    return Trial(None, readings, checksums, evidence, {})
+    return Trial(None, readings, checksums, evidence, {}, notes=notes)

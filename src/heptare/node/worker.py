@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import time
 from dataclasses import replace
 
-from heptare.node import doctor, facts, isolation, kernel_match
+from heptare.node import doctor, facts, isolation, kernel_match, perf
 from heptare.node.allocation import allocation
 from heptare.node.context import Context
 from heptare.node.errors import ArmError, HeptareError, InputError
@@ -66,6 +67,8 @@ class Worker:
         arms = self._warm_up(launchers)
         scheduled = schedule(blocks, context.campaign.workloads, arms, context.capacity)
         warn_of_crowding(scheduled, context.capacity)
+        if context.campaign.perf:
+            self._profile(scheduled, arms)
         context.scratch.flush()
         self._run_blocks(scheduled, arms)
 
@@ -148,6 +151,26 @@ class Worker:
             if arm.launcher.arm.image == baseline.launcher.arm.image:
                 say(f'warning: arm "{name}" gave other output than the baseline in its warm-up')
 
+    def _profile(self, scheduled: list[Scheduled], arms: dict[str, ReadyArm]) -> None:
+        """Once a campaign: before the first round's fullest load."""
+        fullest = self._context.campaign.slots[-1]
+        for item in (s for s in scheduled if (s.block.round, s.block.slots) == (1, fullest)):
+            for name in (name for name in item.expected_s if name != self._control):
+                labels = {"workload": item.workload.name, "arm": name}
+                run = functools.partial(self._trial, item, arms[name].launcher)
+                try:
+                    found = perf.profile(self._context, item.expected_s[name], run)
+                except ArmError as error:
+                    self._write("profile", {**labels, "cause": error.cause, "fix": error.fix})
+                    say(f"warning: there will be no CPU profiles of {item.workload.name}: {error}")
+                    break
+                self._write("profile", {**labels, **found})
+                self._previous_arm = name
+
+    def _trial(self, item: Scheduled, launcher: Launcher) -> Trial:
+        limit_s = time_limit_s(item.workload, item.expected_s[launcher.arm.name])
+        return run_trial(self._context, launcher, item.workload, item.copies, limit_s)
+
     def _run_blocks(self, scheduled: list[Scheduled], arms: dict[str, ReadyArm]) -> None:
         total_s = sum(sum(item.expected_s.values()) for item in scheduled)
         trials = sum(len(item.expected_s) for item in scheduled)
@@ -175,9 +198,7 @@ class Worker:
         say(f"Timed {count(trials, 'trial')} in {duration(time.monotonic() - began)}.")
 
     def _run_trial(self, item: Scheduled, launcher: Launcher, position: int) -> None:
-        arm = launcher.arm
-        limit_s = time_limit_s(item.workload, item.expected_s[arm.name])
-        trial = run_trial(self._context, launcher, item.workload, item.copies, limit_s)
+        arm, trial = launcher.arm, self._trial(item, launcher)
         log = self._keep_log(trial) if trial.failure else None
         if log:
             say(f'warning: a trial of "{arm.name}" is invalid: {trial.failure} (see {log})')

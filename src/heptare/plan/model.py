@@ -18,6 +18,7 @@ from heptare.plan.values import (
     AllOrSome,
     Line,
     Lines,
+    MetricName,
     Name,
     NodeName,
     PartitionName,
@@ -41,6 +42,11 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
+class MetricTable(Table):
+    unit: Annotated[Name, Field(max_length=20)]
+    better: Annotated[Literal["lower", "higher"], BeforeValidator(lower_case)]
+
+
 class WorkloadTable(Table):
     name: Name | None = None
     size: Annotated[str | int, BeforeValidator(workload_size)] = "standard"
@@ -55,6 +61,12 @@ class WorkloadTable(Table):
     timeout_s: Positive | None = None
     expected_s: Positive | None = None
     family: Name | None = None
+    metrics: Annotated[dict[MetricName, MetricTable], Field(max_length=200)] = {}
+    cache: Annotated[Literal["warm", "cold"], BeforeValidator(lower_case)] = "warm"
+    place: Annotated[Literal["bound", "own"], BeforeValidator(lower_case)] = "bound"
+    benchmark: list[Word] = []
+    reference_scores: dict[Text, Positive] = {}
+    scaling: Positive = 1.0
 
 
 class ArmTable(Table):
@@ -188,6 +200,7 @@ class Plan(JobKeys):
     baseline: Text | None = None
     job_hours: Positive | None = None
     control: bool = True
+    perf: bool = False
     seed: Annotated[int, Field(ge=0)] | None = None
     scratch: Text | None = None
     workload: WorkloadTable | None = None

@@ -150,6 +150,8 @@ def _unknown_key_fix(key: tuple[str | int, ...]) -> str:
     name = str(key[-1])
     if len(key) == 3 and name[:1].isdigit():
         return f'put a name with a dot in quotes: [{key[0]}."{key[1]}.{name}"]'
+    if key[0] in ("workload", "workloads") and len(key) > 3 and key[-3] == "metrics":
+        return 'write NAME = { unit = "events/s", better = "higher" }'
     if key[0] == "plugin" and len(key) > 2:
         return nearest(name, (SurveyTable if key[1] == "survey" else PartitionTable).model_fields)
     if len(key) > 1 and name in Plan.model_fields:

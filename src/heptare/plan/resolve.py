@@ -98,6 +98,7 @@ def resolve(
         boots=resolve_boots(file, rounds, kernels, scheduler),
         guest=resolve_guest(file),
         hazards=hazards(),
+        perf=plan.perf,
         cvmfs=resolve_cvmfs(file, [each.workload for each in workloads], arms),
         created=utc_now(),
         heptare=__version__,

@@ -133,6 +133,9 @@ Line = Annotated[Word, matching(r"[^\x00-\x1f]+", "give it a value, on one line"
 Lines = Annotated[list[Line], BeforeValidator(as_list)]
 Absolute = Annotated[str, matching(r"/[^\x00-\x1f]*", "give the whole path, from /")]
 PartitionName = Annotated[str, matching(r"[^\x00- ,]{1,200}", "give each partition its own table")]
+MetricName = Annotated[
+    str, matching(r"[A-Za-z]\w{0,47}", "use a letter, and then up to 47 letters, digits or _")
+]
 NodeName = Annotated[str, matching(r"\w[\w.-]*", 'name each node: ["wn001", "wn002"]')]
 PlainPath = Annotated[str, matching(r"[\w./+-]+", "use letters, digits and . / + - only")]
 Positive = Annotated[float, Field(gt=0, le=1e8)]

@@ -9,11 +9,15 @@ from pathlib import Path
 from heptare.node.images import SYSTEM_FOLDERS
 from heptare.node.spec import Workload
 from heptare.plan.cvmfs import mount_dir
+from heptare.plan.metrics import built_in_metric, check_metrics_agree, declared_metrics
 from heptare.plan.model import WorkloadTable
 from heptare.plan.paths import beside
 from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
-from heptare.software.workloads import built_in, built_in_names
+from heptare.software.workloads import BuiltIn, built_in, built_in_names
+
+ONLY_FOR = {"place": "fileio"}
+ONLY_FOR |= dict.fromkeys(["benchmark", "reference_scores", "scaling"], "hepscore")
 
 Inputs = dict[str, Path]  # by their path in the work folder
 
@@ -35,19 +39,24 @@ def resolve_workloads(file: PlanFile) -> list[ResolvedWorkload]:
         raise file.error(
             ["workload"], "is missing", 'add [workload] with name = "pbpb" or command = [...]'
         )
-    return [
+    resolved = [
         _workload(file, ["workloads", name], name, table, number)
         for number, (name, table) in enumerate(several.items(), 1)
     ]
+    check_metrics_agree(file, [each.workload for each in resolved])
+    return resolved
 
 
 def _workload(
     file: PlanFile, key: list[str], name: str, table: WorkloadTable, number: int
 ) -> ResolvedWorkload:
-    for given in ("size", "seed") if table.command else ("inputs", "output"):
+    for given in ("size", "seed") if table.command else ("inputs", "output", "metrics"):
         if given in table.model_fields_set:
             kind = "a command" if table.command else "a built-in workload"
             raise file.error([*key, given], f"does not apply to {kind}", "remove it")
+    for given, owner in ONLY_FOR.items():
+        if given in table.model_fields_set and (table.command or (table.name or name) != owner):
+            raise file.error([*key, given], f'applies only to name = "{owner}"', "remove it")
     general = Workload(
         name,
         table.command or [],
@@ -58,6 +67,8 @@ def _workload(
         timeout_s=table.timeout_s,
         expected_s=table.expected_s,
         family=table.family,
+        metrics=declared_metrics(file, key, table),
+        cold=table.cache == "cold",
     )
     workload, inputs = (_command if table.command else _built_in)(file, key, table, general)
     return ResolvedWorkload(
@@ -74,32 +85,51 @@ def _built_in(
         raise file.error([*key, "name"], f'"{name}" is not a built-in workload', fix)
     known = built_in(name)
     label = table.size.lower() if isinstance(table.size, str) else table.size
+    label = label if "size" in table.model_fields_set else known.default_size
     if isinstance(label, str) and label not in known.sizes:
         raise file.error([*key, "size"], f'unknown: "{label}"', nearest(label, known.sizes))
     if isinstance(label, int) and not known.events_variable:
         raise file.error([*key, "size"], f"{name} takes no number of events", "remove it")
     if table.seed and not known.seed_variable:
         raise file.error([*key, "seed"], f"does not apply to {name}", "remove it")
-    cvmfs = mount_dir(file)
+    workload = sized(known, label, general, mount_dir(file))
+    own = {known.seed_variable: str(table.seed)} if table.seed else {}
+    own |= {"FILEIO_PLACE": table.place} if name == "fileio" else {}
+    # Only whole jobs grow with their size.
+    family = general.family or (_family(name, table) if known.init_s else None)
+    workload = replace(workload, env={**workload.env, **own, **general.env}, family=family)
+    if name != "hepscore":
+        return workload, {path: known.folder / path for path in known.inputs}
+    if not table.benchmark:
+        fix = 'give its command, as in benchmark = ["/bmk/NAME/NAME-bmk.sh", "--resultsdir", "."]'
+        raise file.error([*key, "benchmark"], "is missing", fix)
+    scored = replace(workload, reference_scores=table.reference_scores, scaling=table.scaling)
+    return _command(file, key, table, replace(scored, command=table.benchmark))
+
+
+def sized(known: BuiltIn, label: str | int, general: Workload, cvmfs: str = "") -> Workload:
     size, smallest = known.size(label), next(iter(known.sizes.values()))
-    seed = {known.seed_variable: str(table.seed)} if table.seed else {}
-    workload = replace(
+    blocks = {"BLOCKS": " ".join(size.blocks)} if size.blocks else {}
+    metrics = [name.format(block=each) for name in known.metrics for each in size.blocks or [""]]
+    return replace(
         general,
+        built_in=known.name,
         command=[word.replace("{cvmfs}", cvmfs) for word in known.command],
         node_inputs=known.node_inputs.replace("{cvmfs}", cvmfs) or None,
         size=label if isinstance(label, str) else f"{label} events",
         outputs=known.outputs,
-        env={**size.env, **seed, **general.env},
+        env={**size.env, **blocks},
         software_env=known.env,
-        warmup_env=smallest.env,
+        warmup_env=known.warmup_env or smallest.env,
         loop_over_warmup=size.loop_s / smallest.loop_s,
         expected_s=general.expected_s or known.init_s + size.loop_s,
         warmup_s=known.init_s + smallest.loop_s,
-        software=["physics", name] if known.libraries else [],
-        family=general.family or _family(name, table),
+        software=["physics", known.name] if known.libraries else [],
         memory_mb=general.memory_mb or size.memory_mb,
+        metrics={name: built_in_metric(name) for name in metrics},
+        reads=known.reads,
+        time_boxed=known.time_boxed,
     )
-    return workload, {path: known.folder / path for path in known.inputs}
 
 
 def _family(name: str, table: WorkloadTable) -> str:

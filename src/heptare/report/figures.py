@@ -25,9 +25,16 @@ def amount(value: float, unit: str) -> str:
         return ""
     if unit == "s" and 0 < value < 1:
         return f"{number(value * 1e3)} ms"
-    if unit.startswith("bytes"):
+    if unit == "ns" and value >= 1e4:
+        return f"{number(value / 1e3)} us"
+    if unit in ("bytes", "bytes/s"):
         return f"{number(value / 1e6)} MB{unit.removeprefix('bytes')}"
     return number(value) + {"score": "", "1/s": "/s"}.get(unit, f" {unit}")
+
+
+def without_unit(metric: str) -> str:
+    """A built-in workload's metric, for a table that has the unit elsewhere."""
+    return metric.removesuffix("_ns").replace("_bytes_per_s", " rate")
 
 
 def percent(value: float) -> str:

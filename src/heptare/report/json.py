@@ -21,7 +21,7 @@ def render(result: Result | Summary) -> str:
         "notes": [note.plain() for note in (*result.warnings, *result.notes)],
     }
     own = result.data if isinstance(result, Summary) else _of_trials(result)
-    return json.dumps(own | document, indent=1, allow_nan=False) + "\n"
+    return json.dumps(own | document, indent=1, allow_nan=False, default=_objects) + "\n"
 
 
 def _of_trials(result: Result) -> dict[str, Any]:
@@ -40,6 +40,8 @@ def _of_trials(result: Result) -> dict[str, Any]:
             "unmatched_cpus": fleet.strangers,
         },
         "shifts": _objects(result.across.shifts) if result.across else [],
+        "cpu_split": result.cpu_split,
+        "profiles": result.profiles,
         "changes": list(map(asdict, result.changes)),
         "confinement": list(map(asdict, confinements(result.trials, origins, comparison.order))),
         "arms": [{key: arm[key] for key in ARM_KEYS} for each in origins for arm in each.arms],

@@ -12,6 +12,7 @@ class Size:
     loop_s: float
     memory_mb: float
     env: dict[str, str]
+    blocks: list[str] = field(default_factory=list)  # fileio's
 
 
 @dataclass(frozen=True)
@@ -19,16 +20,21 @@ class BuiltIn:
     name: str
     folder: Path
     command: list[str]
-    inputs: list[str]
-    outputs: list[str]
     sizes: dict[str, Size]  # the smallest first
-    init_s: float
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    init_s: float = 0
     libraries: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     events_variable: str = ""
     seed_variable: str = ""
     loop_s_per_event: float = 0
     node_inputs: str = ""
+    metrics: list[str] = field(default_factory=list)  # whose names end with their units
+    reads: str = ""
+    time_boxed: bool = False
+    default_size: str = "standard"
+    warmup_env: dict[str, str] = field(default_factory=dict)  # else the smallest size's
 
     def size(self, size: str | int) -> Size:
         """A named size, or a number of whole events."""
@@ -44,7 +50,7 @@ def built_in_names() -> list[str]:
 
 
 def compiled_names() -> list[str]:
-    """Those that are built on the physics stack. The others come from CVMFS."""
+    """Those that are built on the physics stack."""
     return [name for name in built_in_names() if built_in(name).libraries]
 
 

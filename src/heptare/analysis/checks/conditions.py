@@ -14,6 +14,7 @@ MOST_STEAL = 0.01
 MOST_OTHER_CPUS = 0.25
 LEAST_S = 2  # the kernel counts in ticks of 10 ms, so in less time a share is mostly rounding
 MOST_REASONS = 20
+MOST_CACHED = 0.2
 
 
 def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
@@ -42,11 +43,23 @@ def _mean_above(trials: pd.DataFrame, column: str, limit: float) -> dict[str, fl
     """The nodes on which the mean over time is."""
     if WALL not in trials:
         return {}
-    wall_s = trials[WALL].where(trials[column].notna())
+    wall_s = trials[WALL].fillna(trials["node_elapsed_s"]).where(trials[column].notna())
     total_s = wall_s.groupby(trials["node"]).sum()
     means = (trials[column] * wall_s).groupby(trials["node"]).sum() / total_s
     found = means[(means > limit) & (total_s >= LEAST_S)].sort_values(ascending=False)
     return {str(node): float(mean) for node, mean in found.items()}
+
+
+def served_by_cache(trials: pd.DataFrame) -> tuple[list[tuple[str, str]], list[Note]]:
+    """The workloads and arms whose file I/O did not reach the disks."""
+    known = trials[trials["cached_share"].notna() & (trials["failure"] == "")]
+    shares = known.groupby(["workload", "arm"], sort=False)["cached_share"].mean()
+    found = shares[shares > MOST_CACHED]
+    texts = (
+        f"{share:.0%} for {arm} in {name}" for name, arm, share in found.reset_index().to_numpy()
+    )
+    text = f"A cache, and not the node's disks, took much of fio's I/O: {listed(texts, 20)}."
+    return list(found.index), [warning("page-cache", text)] * (not found.empty)
 
 
 def failed_trials(trials: pd.DataFrame) -> Iterator[Note]:

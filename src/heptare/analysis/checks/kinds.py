@@ -17,6 +17,8 @@ ADVICE = {
     "other-load": "Measure on a whole node that is otherwise idle.",
     "more-slots-than-cpus": "Those rows show a crowded node, where a copy's launch also slows the "
     "others.",
+    "page-cache": "Those figures are the cache's, and such an arm is never within. A scratch "
+    "folder in memory or on the network has the same effect.",
     "failed-trials": "An arm with an invalid trial is never within, and one of the baseline's "
     "costs its pairs. Find the cause, or let unfinished jobs end, and repeat.",
     "too-few-rounds": "Use five rounds or more; where those are the unit, five nodes or boots.",

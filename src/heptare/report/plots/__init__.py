@@ -10,7 +10,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from heptare.analysis.result import Result
-from heptare.report.plots import forest, phases, slots, trials
+from heptare.report.plots import blocks, cpu, forest, operations, phases, slots, trials
 
 # Each plot's caption, and what draws it unless the input has nothing for it.
 PLOTS: dict[str, tuple[str, Callable[[Result], Figure | None]]] = {
@@ -28,6 +28,12 @@ PLOTS: dict[str, tuple[str, Callable[[Result], Figure | None]]] = {
         "The phases of a job at the fullest load, and what each arm adds to them.",
         phases.draw,
     ),
+    "operations": (
+        "Operations by arm, at the fullest load. In brackets if the 95% interval includes 1.",
+        operations.draw,
+    ),
+    "block-sizes": ("File throughput against block size, at the fullest load.", blocks.draw),
+    "cpu-split": ("The node's CPU time for one job, at the fullest load.", cpu.draw),
     "trials": (
         "All trials in time order, against the baseline's mean at their slot count.",
         trials.draw,

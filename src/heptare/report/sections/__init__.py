@@ -4,7 +4,17 @@ from collections.abc import Iterator
 
 from heptare.analysis.result import Result
 from heptare.report.document import Bullets, Heading, Paragraph, Part, Plot
-from heptare.report.sections import across, answer, arms, costs, fleet, nodes, overheads, scaling
+from heptare.report.sections import (
+    across,
+    answer,
+    arms,
+    costs,
+    fleet,
+    nodes,
+    overheads,
+    scaling,
+    usage,
+)
 from heptare.report.summary import Summary
 
 TITLE = "heptare: what job isolation costs"
@@ -24,7 +34,9 @@ def _of_trials(result: Result, node_facts: bool) -> Iterator[Part]:
     tables = [overheads.parts(result), across.parts(result)]
     for each in tables if result.table is result.arms else tables[::-1]:
         yield from each
+    yield from (Plot("operations"), Plot("block-sizes"))
     yield from costs.parts(result)
+    yield from usage.parts(result)
     yield from scaling.parts(result)
     yield from arms.parts(result)
     yield Plot("trials", "The trials in time order")

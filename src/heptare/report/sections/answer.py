@@ -21,6 +21,7 @@ SAYINGS = {
     "none": ("gets no verdict", "get no verdict"),
     NOT_MEASURED: ("was not measured", "were not measured"),
 }
+MOST_METRICS = 3  # with more, this would repeat the tables below
 SUBJECTS = {"arm": "{}", "kernel": "the kernel {}", "campaign": "the campaign {}"}
 
 
@@ -33,7 +34,8 @@ def parts(result: Result) -> Iterator[Part]:
     yield Paragraph(sentence(result), "answer")
     if later := {note.kind.replace("-", " "): 0 for note in result.warnings if not note.first}:
         yield Paragraph(f"Mind the warnings below: {listed(later, len(later))}.")
-    if result.slopes or result.across or result.arms["slots"].nunique() > 1:
+    spread_out = result.slopes or result.across or result.arms["slots"].nunique() > 1
+    if spread_out and rows["metric"].nunique() <= MOST_METRICS:
         varied = grouping.varying(rows, ["workload", "metric", *grouping.WHERE])
         labels = [*varied, "arm", *grouping.varying(rows, ["versus", "slots"])]
         groups = (

@@ -22,10 +22,13 @@ ByArm = dict[str, dict[str, Row]]  # and then by metric
 
 def parts(result: Result) -> Iterator[Part]:
     metrics = result.comparison.metrics
+    starting = result.measurements.starting
     phased = [
         name for name, own in metrics.items() if WALL in own and {"loop_s", PROJECTED} & set(own)
     ]
-    arms = grouping.without_parts(result.arms[result.arms["workload"].isin(phased)], result)
+    arms = grouping.without_parts(
+        result.arms[result.arms["workload"].isin(set(phased) - starting)], result
+    )
     for where, own in grouping.split(arms, ["workload", *grouping.WHERE]):
         rows = grouping.at_fullest(own)
         by_arm: ByArm = {

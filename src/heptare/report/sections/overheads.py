@@ -6,12 +6,14 @@ import pandas as pd
 
 from heptare.analysis.comparison import main_metrics
 from heptare.analysis.result import Result
-from heptare.analysis.table import Row
+from heptare.analysis.table import POOLED, Row
 from heptare.inputs.metrics import WALL
 from heptare.node.messages import count, listed
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Verdict, table
-from heptare.report.figures import JUDGEMENT, amount, judgement
+from heptare.report.figures import JUDGEMENT, amount, judgement, without_unit
+
+MOST_POOLED = 3  # of a workload with more metrics, the pooled rows are left to --format csv
 
 
 def main_rows(result: Result, rows: pd.DataFrame) -> pd.DataFrame:
@@ -23,9 +25,12 @@ def main_rows(result: Result, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def parts(result: Result) -> Iterator[Part]:
-    rows = main_rows(result, result.arms)
+    every = main_rows(result, result.arms)
+    many = every.groupby("workload")["metric"].transform("nunique") > MOST_POOLED
+    rows = every[~many | (every["slots"] != POOLED)]
     # Microbenchmarks come by the dozen, each at one slot count: they share a table.
     apart = rows["workload"].nunique() <= 3 or rows.groupby("workload")["slots"].nunique().max() > 1
+    apart |= bool(many.any() and result.measurements.origins)
     tables = (
         (where, own)
         for _, each in grouping.split(rows, ["workload"] if apart else [])
@@ -45,7 +50,7 @@ def parts(result: Result) -> Iterator[Part]:
         )
         yield table([*labels, "slots", "arm"], ["n", "mean", *JUDGEMENT], ["verdict"], *groups)
     if not result.measurements.origins:  # a campaign's other metrics have their own section
-        yield from _other_metrics(result.arms.drop(index=rows.index))
+        yield from _other_metrics(result.arms.drop(index=every.index))
 
 
 def _other_metrics(rows: pd.DataFrame) -> Iterator[Part]:
@@ -105,5 +110,5 @@ def _line(row: Row, labels: list[str], *, first: bool) -> Cells:
     own = judgement(row)
     if row["arm"] == row["versus"]:
         own = ["baseline", "", own[2] if row["invalid"] else Verdict("", "")]
-    names = [str(row[name]) * first for name in labels]
+    names = [(without_unit(row[n]) if n == "metric" else str(row[n])) * first for n in labels]
     return [*names, row["arm"], str(row["n"]), amount(row["mean"], row["unit"]), *own]

@@ -1,0 +1,73 @@
+"""Where the node's CPU time went: by the kernel's counters, and by `perf`'s samples."""
+
+import functools
+import re
+
+import pandas as pd
+
+from heptare.inputs.measurements import NODE_COLUMNS, Origin
+
+OWN = ["runtime_cpu_s", "runtime_pss_bytes", "energy_j"]
+LEAST_TICKS_S = 0.5  # of all trials together; the kernel counts in ticks of 10 ms
+IDLE = "idle"
+# Lee et al.'s groups, and a runtime's own code. The first pattern that a symbol holds decides.
+KERNEL_GROUPS = {
+    IDLE: r"idle|safe_halt|mwait|^acpi_processor_ffh",
+    "EPT": r"(^|_)(ept|npt|tdp|spte|kvm_mmu|npf)(_|$)|^direct_page_fault|^mmu_(set|page)|gfn_to",
+    "mode transition": r"(?i:^_*entry_|syscall_(enter|exit|return|trace)|sysret|swapgs)|do_syscall"
+    r"|^x64_sys_call|^el0|^invoke_syscall|_user_mode|^error_(entry|return)|iret|^sync_regs|^srso_"
+    r"|indirect_thunk|return_thunk|seccomp|^bpf_prog|ptrace|^_*(vmx|svm)_|vcpu|sigframe|sigreturn"
+    r"|fpregs|^irqentry|^(copy|fpu_?)_.*fpstate",
+    "scheduling": r"sched|switch|wake|ttwu|(en|de)queue_(task|entit)|pick_|_curr|load_avg|futex"
+    r"|_rq|cfs|eevdf|balance|(^|_)psi_|hrtimer|signal|_(fair|task|entity|entities)$|^do_wait",
+    "file system": r"^_*(ext[234]|xfs|btrfs|ovl|fuse|nfs|jbd2|squashfs|v9fs|vfs|blk|bio|iomap|dio"
+    r"|virtblk|nvme|scsi|d|fd|mnt|filemap|fsnotify)_|dentry|inode|lookup_|path|filename|getname"
+    r"|f(put|get|dget)|d(put|get)|file|_iter$|sys_(read|write|open|close|new\w*stat|getdents)"
+    r"|permission|buffer_|_bh$|block_|dirty|writeback|^step_into|^walk_comp|^cp_new_stat",
+    "memory": r"page|folio|fault|(^|_)(pte|pmd|pud|pgd|vma|mm|vm|lru|zone|tlb|mas|zap)s?(_|$)|mmap"
+    r"|unmap|memcg|mem_cgroup|kmem|kmalloc|kfree|slab|rmap|rmqueue|copy_(to|from)_user|rep_movs"
+    r"|rep_stos|^_*mem(cpy|set|move)|lruvec|charge",
+}
+RUNTIMES_CODE = re.compile(
+    r"(runsc|runc|crun|conmon|podman|docker|containerd|apptainer|starter|squashfuse|fuse-|bwrap"
+    r"|systemd-nspawn|lx[cd]|incus|qemu|virtiofsd|firecracker|kata)"
+)
+GROUPS = ["mode transition", "EPT", "memory", "file system", "scheduling", "other kernel"]
+GROUPS += ["runtime", "application"]
+
+
+def cpu_split(trials: pd.DataFrame, scope: list[str], control: str | None) -> pd.DataFrame:
+    """Means for one job, at each workload's fullest load."""
+    keys = [*scope, "workload", "kernel", "arm"]
+    fullest = trials["slots"] == trials.groupby(keys[:-1])["slots"].transform("max")
+    counted = fullest & (trials["failure"] == "") & (trials["arm"] != control)
+    own = trials.loc[counted & trials["node_user_s"].notna()]
+    per_job = own[NODE_COLUMNS].div(own["slots"], axis=0).assign(slots=own["slots"])
+    groups = pd.concat([per_job, own.reindex(columns=OWN)], axis=1).groupby([own[k] for k in keys])
+    means = groups.mean()
+    brief = own.groupby(keys)["node_elapsed_s"].sum() < LEAST_TICKS_S
+    means.loc[brief, [name for name in NODE_COLUMNS if name.endswith("_s")]] = float("nan")
+    table = means.drop(columns="node_elapsed_s").reset_index().astype({"slots": int})
+    return table.astype(dict.fromkeys(keys, str)).rename(columns={"input": "campaign"})
+
+
+@functools.cache
+def group_of(where: str, name: str) -> str:
+    if where != "kernel":
+        return "runtime" if RUNTIMES_CODE.match(name) else "application"
+    found = (group for group, pattern in KERNEL_GROUPS.items() if re.search(pattern, name))
+    return next(found, "other kernel")
+
+
+def profiles(origins: list[Origin], arms: list[str]) -> pd.DataFrame:
+    """Seconds of CPU for one job, from one trial of each arm."""
+    rows = []
+    for origin, record in ((o, each) for o in origins for each in o.profiles if "symbols" in each):
+        seconds = dict.fromkeys([IDLE, *GROUPS], 0.0)
+        for where, name, samples in record["symbols"]:
+            seconds[group_of(where, name)] += samples / record["hertz"] / record["slots"]
+        labels = {name: record.get(name, "") for name in ("workload", "kernel", "arm", "slots")}
+        rows.append({"campaign": origin.input, "node": record["host"], **labels, **seconds})
+    labelled = ["campaign", "node", "workload", "kernel", "arm", "slots"]
+    rows.sort(key=lambda row: (row["workload"], arms.index(row["arm"])))
+    return pd.DataFrame(rows, columns=[*labelled, *GROUPS])

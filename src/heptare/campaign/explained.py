@@ -1,0 +1,47 @@
+"""From the folder of an explanation to its report."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from heptare.analysis.result import Result, analyze
+from heptare.campaign.explain import COSTS_FOLDER, UNIT_COSTS, read_explanation
+from heptare.explain.prediction import predictions
+from heptare.inputs.campaign import read_measurements
+from heptare.inputs.measurements import Note
+from heptare.node.errors import HeptareError
+from heptare.node.messages import listed
+from heptare.report import explanation
+from heptare.report.summary import Summary
+
+KEPT_NOTES = ("emulated", "unavailable", "incomplete", "other-image", "speculation", "shared-node")
+
+
+def explained(folder: Path) -> Summary:
+    stored = read_explanation(folder)
+    units = _analyzed(folder / COSTS_FOLDER)
+    measured = None
+    if stored.measured_in:
+        own = stored.measured_in == COSTS_FOLDER
+        measured = units if own else _analyzed(folder / stored.measured_in)
+    notes = [*units.warnings, *(note for note in units.notes if note.kind in KEPT_NOTES)]
+    if measured and measured is not units and (unlike := list(_unlike(units, measured))):
+        text = f"The campaign ran on another {listed(unlike)}, so its times are left out."
+        notes.append(Note("other-node", text, "Explain it on one of its nodes.", first=True))
+        measured = None
+    rows, causes = predictions(stored.jobs, units, UNIT_COSTS, measured)
+    if rows.empty:
+        raise HeptareError("no arm but the baseline has unit costs", "see the messages above")
+    return explanation.summary(stored.jobs, rows, causes, notes, str(folder))
+
+
+def _analyzed(folder: Path) -> Result:
+    measurements = read_measurements(folder, str(folder))
+    if measurements.trials.empty:
+        raise HeptareError(f"{folder} has no finished block", f"run `heptare resume {folder}`")
+    return analyze(measurements)
+
+
+def _unlike(units: Result, measured: Result) -> Iterator[str]:
+    for column, what in (("node_type", "CPU"), ("release", "release"), ("kernel", "kernel")):
+        if set(units.trials[column]) != set(measured.trials[column]):
+            yield what

@@ -1,0 +1,111 @@
+"""Counts a job's operations in the output of `strace -f -y`, by what they cost."""
+
+import os
+import re
+from collections import Counter, OrderedDict
+from collections.abc import Iterable
+
+STRACE = ["-f", "-qq", "-y", "-s", "0", "-e", "signal=none", "-e", "verbose=clone3"]
+LINE = re.compile(r"(\d+) +(?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)")
+UNFINISHED = " <unfinished ...>"
+RESULT = re.compile(r"\) += (\S+?)(?:<(.*)>)?(?: .*)?$")
+DESCRIPTOR = re.compile(r"\d+<(.*?)>(?:,|\)|\(deleted\))")
+PATH = re.compile(r'(?:(?:AT_FDCWD|\d+)<(.*?)>, )?"((?:[^"\\]|\\.)*)"')
+REMEMBERED = 1000  # paths that a sandbox keeps in mind; gVisor's own figure
+FAMILIES = {
+    "read": r"p?readv?(2|64)?|recv(from|m?msg)",
+    "write": r"p?writev?(2|64)?|send(to|m?msg)",
+    "copy": r"copy_file_range|sendfile|splice",
+    "open": r"open(at2?)?|creat",
+    "stat": r"l?stat|newfstatat|fstatat64|statx|f?access(at2?)?|readlink(at)?|chdir"
+    r"|l?(get|list)xattr",
+    "change": r"f?ch(mod|own)(at2?)?|lchown|utimensat|f?truncate|[fl]?setxattr|fallocate",
+    "remove": r"unlink(at)?|rmdir",
+    "link": r"mkdir(at)?|(sym)?link(at)?|rename(at2?)?|mknod(at)?",
+    "fork": r"v?fork|clone3?",
+}
+_FAMILY = re.compile("|".join(f"(?P<{name}>{calls})" for name, calls in FAMILIES.items()))
+
+
+class Operations:
+    """Each call counts once. `costs.py` has a price for each name in `counts`."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.calls = 0
+        self._recent: OrderedDict[str, None] = OrderedDict()
+        self._begun: dict[str, str] = {}
+
+    def read(self, lines: Iterable[str]) -> None:
+        for found in filter(None, map(LINE.match, lines)):
+            process, resumed, name, rest = found.groups()
+            if rest.endswith(UNFINISHED):
+                self._begun[process] = rest.removesuffix(UNFINISHED)
+                continue
+            self.calls += 1
+            self._count(name or resumed, self._begun.pop(process, "") * bool(resumed) + rest)
+
+    def _count(self, name: str, rest: str) -> None:
+        family = (found := _FAMILY.fullmatch(name)) and found.lastgroup
+        result = (ending := RESULT.search(rest)) and ending[1]
+        failed = result == "-1"
+        if family in ("read", "write", "copy"):
+            self._transfer(family, rest, int(result) if result and result.isdigit() else 0)
+        elif family == "fork":
+            self.counts["threads" if "CLONE_THREAD" in rest else "forks"] += 1
+        elif name.startswith("execve"):
+            self.counts["missing" if failed else "programs"] += 1
+        elif name.startswith("getdents"):
+            self.counts["listings"] += 1
+        elif name in ("mmap", "munmap", "mremap", "mprotect", "brk"):
+            self.counts["file maps" if name == "mmap" and "</" in rest else "maps"] += 1
+        elif name == "fstat" or (family == "stat" and '>, "",' in rest):
+            self.counts["fstats"] += 1
+        elif family:
+            self._on_path(family, rest, failed=failed)
+        else:
+            self.counts["calls"] += 1
+
+    def _transfer(self, family: str, rest: str, size: int) -> None:
+        target = found[1] if (found := DESCRIPTOR.match(rest)) else ""
+        if (
+            not target.startswith("/")
+            or target.startswith(("/proc/", "/sys/"))
+            or _is_device(target)
+        ):
+            self.counts["messages" if target.startswith("socket") else "stream calls"] += 1
+            return
+        for direction in ("read", "write") if family == "copy" else (family,):
+            self.counts[f"file {direction}s"] += 1
+            self.counts[f"{direction} bytes"] += size
+
+    def _on_path(self, family: str, rest: str, *, failed: bool) -> None:
+        found = PATH.match(rest) if family != "link" else PATH.search(rest)
+        folder, name = (found[1] or "", found[2]) if found else ("", "")
+        path = os.path.normpath(os.path.join(folder, name))
+        self.counts["path steps"] += max(0, len([step for step in name.split("/") if step]) - 1)
+        new = bool(name) and self._is_new(path)
+        if failed:
+            kind = "missing"
+        elif family == "open":
+            made = new and ("O_CREAT" in rest or "O_TMPFILE" in rest)
+            kind = "creations" if made else "first opens" if new else "opens"
+        elif family == "stat":
+            kind = "first stats" if new else "stats"
+        else:
+            kind = {"change": "changes", "remove": "removals", "link": "links"}[family]
+        if failed or family == "remove":
+            self._recent.pop(path, None)
+        self.counts[kind] += 1
+
+    def _is_new(self, path: str) -> bool:
+        new = path not in self._recent
+        self._recent[path] = None
+        self._recent.move_to_end(path)
+        if len(self._recent) > REMEMBERED:
+            self._recent.popitem(last=False)
+        return new
+
+
+def _is_device(path: str) -> bool:
+    return path.startswith("/dev/") and not path.startswith("/dev/shm/")

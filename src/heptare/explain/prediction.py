@@ -1,0 +1,100 @@
+"""Counts times unit costs, beside what was measured."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from heptare.analysis.estimate import NO_ESTIMATE, Estimate, paired_difference, unpaired_difference
+from heptare.analysis.paired_trials import paired_trials
+from heptare.analysis.result import Result
+from heptare.analysis.table import Row
+from heptare.explain.costs import AMOUNTS, COSTS
+
+ESTIMATES = ("predicted", "measured", "unexplained")
+COLUMNS = ["workload", "arm", "versus", "slots", "baseline_s"]
+COLUMNS += [f"{name}_{end}" for name in ESTIMATES for end in ("s", "low_s", "high_s", "pct")]
+CAUSE_COLUMNS = ["workload", "arm", "cause", "operations", "added_s", "low_s", "high_s"]
+
+
+@dataclass(frozen=True)
+class Traced:
+    """One native run of a workload."""
+
+    workload: str
+    wall_s: float
+    calls: int
+    counts: dict[str, float]
+
+
+def predictions(
+    jobs: list[Traced], units: Result, name: str, measured: Result | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each workload and arm, and one for each of their causes. `name` is unit-costs'."""
+    rounds = paired_trials(units.trials, units.comparison)
+    rounds = rounds[(rounds["workload"] == name) & (rounds["arm"] != units.baseline)]
+    rows, causes = [], []
+    for job in jobs:
+        for arm, own in rounds.groupby("arm", sort=False):
+            labels = {"workload": job.workload, "arm": arm}
+            added = _added_s(job, own)
+            causes += [labels | each for each in _causes(job, added)]
+            row = _compared(
+                added.sum(axis=1).to_numpy(), job, str(arm), measured, own["slots"].iloc[0]
+            )
+            rows.append({**labels, "versus": units.baseline, **row})
+    return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(causes, columns=CAUSE_COLUMNS)
+
+
+def _added_s(job: Traced, rounds: pd.DataFrame) -> pd.DataFrame:
+    """By cause, for each round of the unit costs. Their spread is the prediction's."""
+    added: dict[str, pd.Series[float]] = {}
+    for name, number in job.counts.items():
+        cost = COSTS[name]
+        for metric, factor in cost.terms.items():
+            more_s = number * factor * (rounds[metric] - rounds[f"baseline_{metric}"]) / 1e9
+            added[cost.cause] = added.get(cost.cause, 0) + more_s
+    return pd.DataFrame(added)
+
+
+def _mean(samples: "np.typing.NDArray[np.float64]") -> Estimate:
+    return paired_difference(samples, np.zeros(len(samples)))
+
+
+def _causes(job: Traced, added: pd.DataFrame) -> Iterator[Row]:
+    for cause in added.mean().sort_values(ascending=False).index:
+        own = (
+            n
+            for name, n in job.counts.items()
+            if COSTS[name].cause == cause and name not in AMOUNTS
+        )
+        mean = _mean(added[cause].to_numpy())
+        figures = {"added_s": mean.value, "low_s": mean.low, "high_s": mean.high}
+        yield {"cause": cause, "operations": round(sum(own)), **figures}
+
+
+def _compared(
+    predicted_s: "np.typing.NDArray[np.float64]",
+    job: Traced,
+    arm: str,
+    measured: Result | None,
+    slots: int,
+) -> Row:
+    baseline_s, estimates = job.wall_s, [_mean(predicted_s), NO_ESTIMATE, NO_ESTIMATE]
+    if measured and "wall_s" in (pairs := paired_trials(measured.trials, measured.comparison)):
+        own = (
+            (pairs["workload"] == job.workload) & (pairs["arm"] == arm) & (pairs["slots"] == slots)
+        )
+        pairs = pairs[own]
+        unit = "node" if pairs["node"].nunique() > 1 else "round"
+        means = pairs.groupby(unit)[["wall_s", "baseline_wall_s"]].mean()
+        if len(means):
+            baseline_s = float(means["baseline_wall_s"].mean())
+            more_s = (means["wall_s"] - means["baseline_wall_s"]).to_numpy()
+            estimates[1:] = _mean(more_s), unpaired_difference(more_s, predicted_s)
+    row: Row = {"slots": slots, "baseline_s": baseline_s}
+    for name, each in zip(ESTIMATES, estimates, strict=True):
+        row |= {f"{name}_s": each.value, f"{name}_low_s": each.low, f"{name}_high_s": each.high}
+        row[f"{name}_pct"] = 100 * each.value / baseline_s
+    return row

@@ -1,0 +1,108 @@
+"""The metrics that a workload reports itself: in lines of its own, or in a tool's JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from heptare.node.messages import listed
+from heptare.node.slot import Slot
+from heptare.node.spec import Workload
+
+MOST_BYTES = 16 << 20
+MOST_NOTES = 8
+
+
+class UnreportedError(Exception):
+    """Why a trial lacks its metrics."""
+
+
+@dataclass
+class Reported:
+    values: dict[str, Any] = field(default_factory=dict)
+    usage: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_reported(slot: Slot, workload: Workload) -> Reported:
+    """Exactly the declared metrics, or an UnreportedError."""
+    found = Reported()
+    try:
+        _lines(slot.metrics, found)
+        if workload.reads == "fio":
+            _fio(_document(slot.work / "fio.json"), found)
+        elif workload.reads == "hepscore":
+            found.values["score"] = _score(slot.work, workload)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise UnreportedError(f"its results cannot be read ({error!r})") from error
+    if missing := [name for name in workload.metrics if name not in found.values]:
+        raise UnreportedError(f"it reported no {listed(missing, 3)}")
+    found.values = {name: _number(name, found.values[name]) for name in workload.metrics}
+    return found
+
+
+def _number(name: str, given: Any) -> float:
+    try:
+        value = float(given)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise UnreportedError(f"its {name} is not a plain number of 0 or more: {given!r:.40}")
+    return value
+
+
+def _text(path: Path) -> str:
+    if not path.is_file() or path.stat().st_size > MOST_BYTES:
+        raise UnreportedError(f"it left no {path.name} of at most 16 MB")
+    return path.read_text("utf-8-sig", "replace")
+
+
+def _lines(path: Path, found: Reported) -> None:
+    """NAME VALUE, or NAME=VALUE. The last line for a name holds."""
+    for line in _text(path).splitlines() if path.exists() else ():
+        name, *rest = line.split(maxsplit=1) or [""]
+        if name == "note" and rest:
+            found.notes = [*found.notes, rest[0][:200]][:MOST_NOTES]
+        elif len(words := line.replace("=", " ", 1).replace(":", " ", 1).split(maxsplit=1)) == 2:
+            found.values[words[0]] = words[1].strip()
+
+
+def _document(path: Path) -> Any:
+    """fio prints its notices first."""
+    text = _text(path)
+    return json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+
+
+def _fio(report: dict[str, Any], found: Reported) -> None:
+    found.usage = {"read_bytes": 0, "written_bytes": 0}
+    for job in report["jobs"]:
+        if job["error"]:
+            raise UnreportedError(f"fio gave error {job['error']} in {job['jobname']}")
+        rates = (job[direction]["bw_bytes"] for direction in ("read", "write"))
+        found.values[f"{job['jobname']}_bytes_per_s"] = sum(rates)
+        found.usage["read_bytes"] += job["read"]["io_bytes"]
+        found.usage["written_bytes"] += job["write"]["io_bytes"]
+
+
+def _score(work: Path, workload: Workload) -> float:
+    """HEPScore's own; or by its formula, from the summary of one of its workloads."""
+    for path in sorted(work.rglob("HEP[sS]core*.json")):
+        report = _document(path)
+        if report.get("status") != "success" or not float(report.get("score") or 0) > 0:
+            raise UnreportedError(f"{path.name} has no score")
+        return float(report["score"])
+    summaries = [each for each in map(_document, work.rglob("*_summary.json")) if "report" in each]
+    if len(summaries) != 1:
+        raise UnreportedError(
+            f"it left no HEPScore*.json, and {len(summaries)} of *_summary.json where one is needed"
+        )
+    report = summaries[0]["report"]
+    if report.get("log", "ok") != "ok":
+        raise UnreportedError("its summary says that it failed")
+    references = workload.reference_scores or dict.fromkeys(report["wl-scores"], 1.0)
+    ratios = [float(report["wl-scores"][name]) / each for name, each in references.items()]
+    return workload.scaling * statistics.geometric_mean(ratios)

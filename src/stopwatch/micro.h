@@ -1,0 +1,28 @@
+/* The microbenchmarks. Each runs in a process of its own, and reports one metric or several. */
+#ifndef MICRO_H
+#define MICRO_H
+
+#include "stopwatch.h"
+
+struct micro {
+    const char *name;
+    void (*run)(void);
+};
+extern const struct micro call_micros[], process_micros[], network_micros[], file_micros[];
+extern char *own_path;
+
+/* Repeats the operation for the time allowed, and returns its mean duration. */
+double repeated_ns(void (*operation)(void));
+void report(double value); /* under the microbenchmark's own name */
+void report_as(const char *name, double value);
+_Noreturn void give_up_on(const char *call);
+#define MUST(call) ((call) < 0 ? give_up_on(#call) : (void)0)
+
+/* micro_calls.c */
+int make_file(const char *path, size_t size);
+double select_ns(int descriptor);
+
+/* micro_processes.c: a child that sends back what it gets, or only takes it */
+void start_partner(int from, int to, size_t size);
+
+#endif
