@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -84,12 +85,12 @@ def folder_of(user, path):
 
 
 @contextlib.contextmanager
-def running(argv, **options):
+def running(argv, stop=signal.SIGTERM, **options):
     with subprocess.Popen(argv, **options) as process:
         try:
             yield process
         finally:
-            process.terminate()
+            process.send_signal(stop)
 
 
 @pytest.fixture(scope="session")
@@ -210,7 +211,8 @@ def htcondor_pool(public_folder, homes, ordinary_user, debian13, stack, apptaine
     worker = ["unshare", "--mount", "sh", "-c", f'{hide}; exec "$@"', "-", "setpriv", *ids]
     worker_env = {"PATH": f"{env['PATH']}:{apptainer.parent}", "CONDOR_CONFIG": f"{home}/worker"}
     with (
-        running(["condor_master", "-f"], **options),
+        # A graceful end would wait out the lease of any job whose worker has gone before it.
+        running(["condor_master", "-f"], stop=signal.SIGQUIT, **options),
         running([*worker, "condor_master", "-f"], env=worker_env, cwd=home),
     ):
         ready = "condor_q && condor_status -af Name | grep -q slot"
