@@ -4,6 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.services", "support.schedulers", "support.kernels", "support.plugin"]
+pytest_plugins += ["support.sandboxes"]
 
 
 def group_of(item):

@@ -133,5 +133,8 @@ void become_task(struct task *task)
     int error = errno;
     dprintf(STDERR_FILENO, "error: cannot run %s in its isolation: %s\n", task->words[0],
             strerror(error));
+    if (error == ENOENT)
+        dprintf(STDERR_FILENO, "  fix: if it exists on the node, the job does not see its folder: "
+                               "start it from there, or have the admin add that to the binds\n");
     _exit(error); /* as Slurm does */
 }

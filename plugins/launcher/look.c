@@ -5,10 +5,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
+#define PROCFS 0x9fa0
 
 typedef void observer(const char *key, const char *value);
 
@@ -77,6 +80,7 @@ static void see_status(observer *see)
 void look_around(observer *see)
 {
     struct stat root;
+    struct statfs holder;
     struct utsname kernel;
     char text[64];
     if (stat("/", &root) == 0) {
@@ -87,7 +91,9 @@ void look_around(observer *see)
         see("kernel_release", kernel.release);
     snprintf(text, sizeof text, "%ju", (uintmax_t)geteuid());
     see("uid", text);
-    see_file(see, "boot_id", "/proc/sys/kernel/random/boot_id");
+    /* systemd-nspawn and LXC lay a made-up one over it. */
+    if (statfs(BOOT_ID, &holder) == 0 && holder.f_type == PROCFS)
+        see_file(see, "boot_id", BOOT_ID);
     see_file(see, "lsm", "/proc/self/attr/current");
     see_namespaces(see);
     see_status(see);

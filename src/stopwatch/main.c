@@ -11,12 +11,12 @@
 #define LIFELINE_WAIT_MS 1000
 #define CENSUS_WAIT_MS 5000
 
-static const char usage[] = "usage: stopwatch outside BARRIER_FD LIMIT_S LOG COMMAND...\n"
+static const char usage[] = "usage: stopwatch outside BARRIER_FD LIMIT_S JOB LOG COMMAND...\n"
                             "       stopwatch inside JOB\n"
                             "       stopwatch native BARRIER_FD LIMIT_S JOB\n"
                             "       stopwatch confine STEP... -- COMMAND...\n"
                             "       stopwatch micro NAME...\n"
-                            "       stopwatch look\n";
+                            "       stopwatch look|idle\n";
 
 /* Tell the worker that this slot is set, and sleep until it closes the barrier's other end. */
 static void wait_at_barrier(const char *descriptor)
@@ -69,13 +69,15 @@ int main(int argc, char **argv)
         confine_and_exec(argv + 2);
     if (strcmp(role, "micro") == 0)
         return run_micros(argv[0], argv + 2);
+    while (strcmp(role, "idle") == 0) /* as the init of a system container */
+        pause();
     become_supervisor();
 
     if (strcmp(role, "inside") == 0 && argc == 3)
         return inside(argv[2], entered_ns);
 
-    if (strcmp(role, "outside") == 0 && argc > 5) {
-        prepare_runtime(argv[4], argv + 5);
+    if (strcmp(role, "outside") == 0 && argc > 6) {
+        prepare_runtime(argv[4], argv[5], argv + 6);
         wait_at_barrier(argv[2]);
         run_runtime(limit_ns(argv[3]));
     } else if (strcmp(role, "native") == 0 && argc == 5) {

@@ -11,20 +11,18 @@
 
 static struct child runtime;
 static int inner_lifeline;
+static const char *job;
 
 static void on_marks(const char *bytes, size_t size)
 {
-    char **last = runtime.argv;
-    while (last[1])
-        last++;
     if (receive_marks(bytes, size) && runtime.lifeline) {
-        take_census(*last);
+        take_census(job);
         if (write(inner_lifeline, "\n", 1) < 0)
             return; /* it has gone on by itself */
     }
 }
 
-void prepare_runtime(const char *log_path, char **argv)
+void prepare_runtime(const char *job_path, const char *log_path, char **argv)
 {
     int lifeline[2], marks[2];
     int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
@@ -34,6 +32,7 @@ void prepare_runtime(const char *log_path, char **argv)
         write(lifeline[1], "\n", 1) != 1)
         fail("make", "a pipe");
     inner_lifeline = lifeline[1];
+    job = job_path;
     runtime = (struct child){
         .argv = argv,
         .descriptors = {lifeline[0], marks[1], STDERR_FILENO, -1},

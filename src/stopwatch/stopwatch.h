@@ -61,7 +61,7 @@ int run_micros(char *program, char **names);
 void boot_guest(void);
 
 /* runtime.c */
-void prepare_runtime(const char *log_path, char **argv);
+void prepare_runtime(const char *job_path, const char *log_path, char **argv);
 void run_runtime(int64_t limit_ns);
 
 #endif

@@ -165,3 +165,16 @@ def test_the_stored_spool_opens_whole():
     ]
     assert jobs[["wall_s", "launch_s", "teardown_s", "cpu_s", "max_rss_bytes"]].gt(0).all(axis=None)
     assert not jobs.attrs["notes"]
+
+
+def test_a_step_in_another_arm_does_not_change_what_the_jobs_arm_showed(tmp_path):
+    script, step = job(1, "apptainer", 9, survey=None), job(1, "native", 1, survey=None, step="0")
+    script[1]["self_reported"]["isolation"] = ["mnt", "rootfs"]
+    step[1]["self_reported"]["isolation"] = []
+    (row,) = heptare.load(write_spool(tmp_path / "a.jsonl", [script, step])).itertuples()
+    assert (row.arm, row.tasks, row.isolation, row.other_arms) == (
+        "apptainer",
+        1,
+        "mnt rootfs",
+        True,
+    )

@@ -1,6 +1,5 @@
-"""The contract of every runtime, against the real ones."""
+"""What is particular to a runtime. test_contract.py has what holds for all."""
 
-import hashlib
 import json
 import os
 import pwd
@@ -9,56 +8,9 @@ import pytest
 
 from heptare.shipped import shipped
 from support.services import output_of
-from support.site import processes_with, shell_workload, toml
+from support.site import shell_workload
 
 ONCE = "rounds = 1\ncontrol = false\n"
-CONTAINERS = ["apptainer", "docker", "podman"]
-AWKWARD = "a b,c:'\"$HOME `id` %s {slot} \\"
-
-
-@pytest.mark.parametrize("runtime", CONTAINERS, indirect=True)
-def test_a_container_gets_the_same_job_as_native_and_shows_its_isolation(runtime, site):
-    data = site.write("shared data, $x/file", "bound\n").parent
-    site.write("input.txt", "copied\n")
-    script = (
-        '#!/bin/sh\nprintf "%s\\n" "$1" "$AWKWARD" "$LC_ALL" "$OMP_NUM_THREADS" "${LEAK-unset}"\n'
-        'cat input.txt "$2/file" /etc/os-release\n'
-        "grep Cpus_allowed_list /proc/self/status\n"
-        "python3 -c 'b = bytearray(b\"x\") * 200_000_000; sum(range(10_000_000))'\n"
-    )
-    site.write("job.sh", script, 0o755)
-    site.env |= {"LEAK": "1", "APPTAINERENV_LEAK": "1", "LC_ALL": "de_DE.UTF-8"}
-    site.env |= {"OMP_NUM_THREADS": "64", "TMPDIR": str(data.parent / "long, 'odd' $scratch")}
-    os.mkdir(site.env["TMPDIR"])
-    cpu = max(os.sched_getaffinity(0))
-    site.program = ["taskset", "-c", str(cpu), *site.program]
-    site.run(
-        f"{ONCE}[workload]\ncommand = {toml(['./job.sh', AWKWARD, str(data)])}\n"
-        f'inputs = "input.txt"\nbinds = [{toml(str(data))}]\noutput = "-"\n'
-        f"env = {{ AWKWARD = {toml(AWKWARD)} }}\n[arms.native]\n[arms.{runtime}]"
-    )
-
-    with open("/etc/os-release") as release:
-        printed = f"{AWKWARD}\n{AWKWARD}\nC\n1\nunset\ncopied\nbound\n{release.read()}"
-    expected = hashlib.sha256(f"{printed}Cpus_allowed_list:\t{cpu}\n".encode()).hexdigest()
-    trials = {trial["arm"]: trial for trial in site.records("trial")}
-    assert [trial["checksums"] for trial in trials.values()] == [[expected]] * 2
-    assert trials["native"]["isolation"] == []
-    assert {"rootfs", "mnt"} <= set(trials[runtime]["isolation"])
-    measured = {name: metric["values"][0] for name, metric in trials[runtime]["metrics"].items()}
-    assert 200e6 < measured["max_rss_bytes"] < 260e6  # the workload's, and not the client's
-    assert 0.05 < measured["cpu_s"] < 1.05 * measured["loop_s"]
-    assert measured["launch_s"] > 0
-    assert os.listdir(site.env["TMPDIR"]) == []
-    assert not processes_with(f"heptare-{site.campaign_id}")
-
-
-@pytest.mark.parametrize("runtime", CONTAINERS, indirect=True)
-def test_the_workloads_failure_comes_through_a_container(runtime, site):
-    workload = shell_workload('[ -z "$FAIL" ] || { echo "no such detector" >&2; exit 3; }')
-    arms = f'[arms.native]\n[arms.{runtime}]\nenv = {{ FAIL = "1" }}'
-    done = site.run(ONCE + workload + arms, status=1)
-    assert "the workload exited with status 3: no such detector" in done.stderr
 
 
 def test_an_arms_options_reach_the_runtime(apptainer, docker, site):
@@ -131,3 +83,34 @@ def test_the_shipped_plan_confines_podman_as_much_as_apptainer(
     assert (alike["privilege"], alike["seccomp"], alike["capabilities"]) == ("rootless", "off", [])
     assert "--cap-drop=all" in done.stdout
     assert "could not remove" not in done.stderr
+
+
+def test_a_sandbox_takes_an_arms_confinement(bubblewrap, runc, site):
+    site.write(
+        "deny.json",
+        '{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": '
+        '[{"names": ["mknodat"], "action": "SCMP_ACT_ERRNO"}]}',
+    )
+    arms = "".join(f'[arms.{name}]\nseccomp = "deny.json"\n' for name in ("bubblewrap", "runc"))
+    site.run(ONCE + shell_workload("! mkfifo pipe") + arms)
+    assert [trial["inside"]["seccomp"] for trial in site.records("trial")] == ["2", "2"]
+
+
+def test_sandboxes_need_no_root_unless_they_say_so(
+    bubblewrap, runc, gvisor, nspawn, apptainer, podman, ordinary_user, site_of
+):
+    site = site_of(ordinary_user)
+    arms = "[arms.bubblewrap]\n[arms.runc]\n[arms.nspawn]\n"
+    arms += f'[arms.gvisor]\nexecutable = "{gvisor}"\n'
+    arms += '[arms.pilot]\nruntime = "apptainer"\nengine = "podman"\n'
+    done = site.run(ONCE + shell_workload("true") + arms, "--skip-unavailable")
+    assert {each["arm"]: each["facts"]["privilege"] for each in site.records("arm")} == (
+        dict.fromkeys(["bubblewrap", "runc", "gvisor", "pilot"], "rootless")
+    )
+    assert "systemd-nspawn needs root" in done.stderr
+
+
+def test_a_platform_that_docker_lacks_is_not_replaced_by_another(docker, gvisor, site):
+    arm = '[arms.gvisor]\nengine = "docker"\nplatform = "ptrace"'
+    stderr = site.run(ONCE + shell_workload("true") + arm, status=1).stderr
+    assert "runsc is not installed as a runtime of Docker with --platform=ptrace" in stderr

@@ -94,6 +94,12 @@ def test_the_doctor_notices_a_plugin_for_another_release(
     right = f"optional {plugin.lib}/heptare.so arms={plugin.arms}"
     assert [status for status, _ in findings(f"{right} enforce=secure").values()] == ["ok"] * 3
     assert findings(right)["plugin's arms"][0] == "warning"
+    plugin.arms.write_text(plugin.content.replace("enforce secure", "enforce secrue"))
+    assert "Slurm has no partition secrue" in findings(right)["plugin's partitions"][1]
+    plugin.arms.write_text(re.sub(r"(?m)^scratch .*", "scratch /none", plugin.content))
+    assert "/none is missing" in findings(right)["plugin's scratch"][1]
+    plugin.arms.chmod(0o600)
+    assert "is closed to users" in findings(right)["plugin's arms"][1]
     plugin.arms.chmod(0o666)
     assert "others than root can change it" in findings(right)["plugin's arms"][1]
     findings(f"required {Path(slurm_24_with_plugin['SLURM_CONF']).parent}/heptare.so")

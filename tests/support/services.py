@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import importlib.util
+import json
 import os
 import pwd
 import shutil
@@ -88,6 +89,12 @@ def podman():
     return need("podman")
 
 
+def find_runsc():
+    """Debian 12's has no systrap."""
+    newer = Path(os.environ.get("HEPTARE_TEST_DEBIAN13", "/"), "usr/bin")
+    return shutil.which("runsc", path=f"{newer}:{search_path()}")
+
+
 @pytest.fixture(scope="session")
 def docker(public_folder):
     """A daemon of the tests' own, with no network. Without root, the user's usual daemon."""
@@ -99,7 +106,9 @@ def docker(public_folder):
         return
     home = public_folder / "docker"
     home.mkdir()
-    (home / "daemon.json").write_text("{}")
+    runsc = find_runsc()
+    runtimes = {"runsc": {"path": runsc, "runtimeArgs": ["--network=host"]}} if runsc else {}
+    (home / "daemon.json").write_text(json.dumps({"runtimes": runtimes}))
     account = os.environ.get("HEPTARE_TEST_USER")
     group = [f"--group={pwd.getpwnam(account).pw_gid}"] if account else []
     argv = [need("dockerd"), f"--host=unix://{home}/socket", f"--config-file={home}/daemon.json"]

@@ -16,10 +16,12 @@ from heptare.software import pack, parts
 def _needs_apptainer(arm: Arm) -> bool:
     if arm.runtime == "apptainer":
         return arm.executable is None
-    try:  # it also unpacks these images for Docker and podman
-        return arm.runtime in ("docker", "podman") and (
-            images.kind_of(arm.image) in images.PACKED_KINDS
-        )
+    if arm.runtime in ("command", "htcondor"):
+        return False
+    has_store = (arm.engine or arm.runtime) in ("docker", "podman")
+    try:  # it also unpacks images for the others
+        kind = images.kind_of(arm.image)
+        return kind in images.PACKED_KINDS if has_store else kind not in ("host", "folder")
     except ArmError:
         return False
 

@@ -52,12 +52,13 @@ def render(
     Run it as root on a worker. It makes the spool, starts each arm once, writes the file, and
     prints the lines for the scheduler's configuration.
     """
+    from heptare.node.doctor.plugin import unknown_partitions
     from heptare.node.errors import InputError
     from heptare.node.messages import say
     from heptare.node.runtimes.jobs import PROGRAM
     from heptare.plan.read import read_plan
     from heptare.plugin import render as rendering
-    from heptare.plugin.sources import PLACES, installed_in
+    from heptare.plugin.sources import PLACES, folder_for, installed_in
 
     file, folder, root = read_plan(plan), installed_in(installed), os.geteuid() == 0
     if not root and not no_try:
@@ -71,9 +72,11 @@ def render(
             "run `heptare plugin source DIR` and `make -C DIR/slurm install`, or name --installed",
         )
     trying = rendering.Trying(folder / PROGRAM, try_as or "nobody") if folder else None
-    output, folder = Path(os.path.abspath(output)), folder or installed or Path(PLACES[0])
+    output, folder = Path(os.path.abspath(output)), folder or folder_for(installed)
     policy = rendering.render(file, output, None if no_try else trying)
-    say(f"Wrote {output}. Workers and login nodes need it, owned by root.")
+    say(f"Wrote {output}. Workers and login nodes need it, owned by root and readable to all.")
+    if unknown := unknown_partitions([*policy.defaults, *policy.enforced]):
+        say(f"warning: {unknown.text}\n  fix: {unknown.fix}")
     if survey := policy.survey:
         say(f"Survey {survey.id} gives its verdict at {survey.jobs} jobs.")
     words = [f"arms={output}"] * (output != USUAL_OUTPUT)

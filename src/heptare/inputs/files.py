@@ -66,6 +66,8 @@ def walk(path: Path) -> list[Path]:
 
 
 def _below(path: Path, depth: int, seen: set[Path]) -> Iterator[Path]:
+    if path.is_dir() and not os.access(path, os.R_OK | os.X_OK):
+        raise InputError(f"you may not read the folder {path}", "run this as its owner, or as root")
     if not path.is_dir() or is_campaign(path):
         yield path
     elif depth > MAX_FOLDER_DEPTH:

@@ -100,7 +100,8 @@ def _job(shares: list[_Share], latest: dict[tuple[str, str], Step | Task]) -> di
         longest_s[task.step] = max(longest_s[task.step], _wall_s(task))
     outcome = _outcome(main, tasks, latest)
     survey = lead.start and lead.start.survey
-    seen = [set(task.self_reported.isolation) for task in tasks if task.self_reported.metrics]
+    in_arm = [task for task in tasks if task.arm == first.arm]
+    seen = [set(task.self_reported.isolation) for task in in_arm if task.self_reported.metrics]
     return {
         **{name: printable(getattr(first, name)) for name in LABELS},
         "user": first.user,
@@ -110,10 +111,10 @@ def _job(shares: list[_Share], latest: dict[tuple[str, str], Step | Task]) -> di
         "limit_s": first.limit_s if 0 < first.limit_s < NO_LIMIT_S else math.nan,
         "emulated": first.emulated,
         "other_arms": any(each.first.arm != first.arm for each in shares),
-        "tasks": len(tasks),
+        "tasks": len(in_arm),
         "isolation": printable(" ".join(sorted(set.intersection(*seen)))) if seen else "",
         "wall_s": math.nan if outcome in (RUNNING, LOST) else sum(longest_s.values()),
-        **_self_reported([task for task in tasks if task.arm == first.arm]),
+        **_self_reported(in_arm),
     }
 
 

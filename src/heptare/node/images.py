@@ -63,12 +63,17 @@ def new_path(context: Context, suffix: str = "") -> Path:
     return context.scratch.path / f"image-{os.urandom(4).hex()}{suffix}"
 
 
-def binds_for(context: Context, image: str) -> list[tuple[str, str]]:
+def campaign_binds(context: Context) -> list[tuple[str, str]]:
     """The read-only binds, as (path on the node, path inside)."""
-    binds = [(context.cvmfs.source(path), path) for path in context.binds]
     for path in context.binds:
         if not os.path.exists(path):
             raise ArmError(f"{path} does not exist on this node", "correct the workload's binds")
+    return [(context.cvmfs.source(path), path) for path in context.binds]
+
+
+def binds_for(context: Context, image: str) -> list[tuple[str, str]]:
+    """With those that fill the host image."""
+    binds = campaign_binds(context)
     if image != HOST_IMAGE:
         return binds
     system = [path for path in SYSTEM_FOLDERS if os.path.isdir(path) and not os.path.islink(path)]

@@ -23,8 +23,9 @@ EVIDENCE = {
     "kernel": "another kernel",
 }
 CONTAINER = ("rootfs", "mnt")
+SANDBOX = (*CONTAINER, "pid")
 
-_READINGS = {"kernel": ("boot_id",), "seccomp": ("seccomp", "seccomp_filters")}
+_READINGS = {"kernel": ("boot_id", "kernel_release"), "seccomp": ("seccomp", "seccomp_filters")}
 # Worth keeping in a record. Namespace and inode numbers are not: they mean nothing afterwards.
 KEPT = (
     "uid",

@@ -45,7 +45,14 @@ def complaint(output: str) -> str:
     return (errors or lines or [""])[-1][:300]
 
 
-def call(argv: Sequence[str], env: Mapping[str, str], fix: str, limit_s: float = 60) -> str:
+def call(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    fix: str,
+    limit_s: float = 60,
+    *,
+    with_errors: bool = False,
+) -> str:
     """The program's standard output. If it fails, the arm that needed it cannot run."""
     name = os.path.basename(argv[0])
     try:
@@ -67,4 +74,4 @@ def call(argv: Sequence[str], env: Mapping[str, str], fix: str, limit_s: float =
     if done.returncode != 0:
         said = complaint(done.stderr or done.stdout) or f"exit status {done.returncode}"
         raise ArmError(f"{name}: {said}", fix)
-    return done.stdout.strip()
+    return (done.stdout + done.stderr * with_errors).strip()

@@ -62,7 +62,7 @@ def read_report(report: str, boot_id: str | None, limit_s: float) -> Reading:
     try:
         if failure := _failure(marks, limit_s):
             return Reading(failure, seen)
-        return _timed(marks, seen, shared_kernel=seen.get("boot_id") == boot_id)
+        return _timed(marks, seen, shared_kernel=seen.get("boot_id", boot_id) == boot_id)
     except (ValueError, KeyError, IndexError):
         return Reading("the launcher garbled the stopwatch's standard output", seen)
 

@@ -33,13 +33,13 @@ def schedule(
     for block in blocks:
         workload = by_name[block.workload]
         warmups = {name: arms[name].warmups[workload.name] for name in block.arms if name in arms}
-        peaks = [trial.mean("max_rss_bytes") for trial in warmups.values()]
+        peaks = [trial.mean("max_rss_bytes", "runtime_pss_bytes") for trial in warmups.values()]
         slot_bytes = max((workload.memory_mb or 0) * 1e6, *peaks)
         copies = fit_slots(block.slots, workload, slot_bytes, capacity)
         expected_s = {}
         for name, trial in warmups.items():
             alone_s = trial.mean("wall_s") + trial.mean("loop_s") * (workload.loop_over_warmup - 1)
-            busy_cpus = trial.mean("cpu_s") / max(trial.mean("wall_s"), 1e-9)
+            busy_cpus = trial.mean("cpu_s", "runtime_cpu_s") / max(trial.mean("wall_s"), 1e-9)
             crowding = copies * max(busy_cpus, 0.5) / capacity.usable_cpus
             expected_s[name] = alone_s * max(1, crowding)
         scheduled.append(Scheduled(block, workload, copies, expected_s))

@@ -36,6 +36,7 @@ class Sweep:
     remove: list[str]
     env: dict[str, str]
     last: bool = False  # only when the worker is done, as for images
+    singly: bool = False  # `remove` takes one name at a time
 
 
 class Scratch:
@@ -111,8 +112,9 @@ def _sweep(sweeps: list[Sweep], own_name: str) -> None:
         for tries_left in (2, 1, 0):  # a daemon may be removing the same container
             try:
                 names = call(sweep.find, sweep.env, "").split()
-                if stale := [n for n in names if own_name in n or not _of_living_worker(n)]:
-                    call([*sweep.remove, *stale], sweep.env, "")
+                stale = [n for n in names if own_name in n or not _of_living_worker(n)]
+                for some in [[name] for name in stale] if sweep.singly else filter(None, [stale]):
+                    call([*sweep.remove, *some], sweep.env, "")
                 break
             except ArmError as error:
                 if not tries_left:

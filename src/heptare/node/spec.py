@@ -71,6 +71,9 @@ class Arm:
     env: dict[str, str] = field(default_factory=dict)
     expect: list[str] = field(default_factory=list)
     confinement: Confinement | None = None
+    platform: str | None = None
+    engine: str | None = None  # which starts the runtime, or which it runs inside
+    engine_options: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from heptare.node.processes import end_orphans, uninterrupted
 from heptare.node.readings import UNITS, Reading, read_report
 from heptare.node.records import Record
 from heptare.node.reported import UnreportedError, read_reported
-from heptare.node.runtimes.launcher import Launcher
+from heptare.node.runtimes.launcher import Launcher, Start
 from heptare.node.scratch import remove_folder
 from heptare.node.slot import Slot
 from heptare.node.spec import STOPWATCH, Workload
@@ -39,8 +39,10 @@ class Trial:
     declared: dict[str, dict[str, str]] = field(default_factory=dict)  # the workload's metrics
     notes: list[str] = field(default_factory=list)
 
-    def mean(self, metric: str) -> float:
-        return sum(reading.metrics[metric] for reading in self.readings) / len(self.readings)
+    def mean(self, metric: str, otherwise: str = "") -> float:
+        """Of the other metric where the first is absent, and 0 where both are."""
+        values = [r.metrics.get(metric, r.metrics.get(otherwise, 0)) for r in self.readings]
+        return sum(values) / len(values)
 
     def record(self) -> Record:
         timed = [] if any(reading.failure for reading in self.readings) else self.readings
@@ -86,7 +88,7 @@ def run_trial(
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(context.scratch.path.parent))
     boot_id = context.outside.get("boot_id")
     readings = [read_report(report, boot_id, limit_s) for report in reports]
-    readings = [_completed(each, launcher, counters, copies) for each in readings]
+    readings = [_completed(each, context, launcher, counters, copies) for each in readings]
     trial = _judge(context, launcher, workload, slots, readings)
     if trial.failure:
         end_orphans()
@@ -96,13 +98,19 @@ def run_trial(
     return replace(trial, counters=counters, cvmfs=usage, declared=workload.metrics, notes=notes)
 
 
-def _completed(reading: Reading, launcher: Launcher, counters: Counters, copies: int) -> Reading:
+def _completed(
+    reading: Reading, context: Context, launcher: Launcher, counters: Counters, copies: int
+) -> Reading:
     metrics = dict(reading.metrics)
     if "energy_j" in counters:
         metrics["energy_j"] = counters["energy_j"] / copies
     if not reading.inner_seen and "daemon" in launcher.facts.get("privilege", ""):
         for name in ("runtime_cpu_s", "runtime_pss_bytes"):  # they are only the client's
             metrics.pop(name, None)
+    if "kernel" in isolation.evidence(reading.seen, context.outside):
+        # What another kernel says of its own use is not what the node paid. gVisor's is made up.
+        metrics = {name: v for name, v in metrics.items() if name not in ("cpu_s", "max_rss_bytes")}
+        return replace(reading, metrics=metrics, usage={})
     return replace(reading, metrics=metrics)
 
 
@@ -173,9 +181,9 @@ def _stopwatch(
     if not launcher.argv:
         return [stopwatch, "native", *settings, str(slot.job)], env
     name = f"{context.scratch.name}-{slot.path.parent.name}-{slot.path.name}"
-    runtime = [*launcher.command(str(slot.path), name), stopwatch, "inside", str(slot.job)]
-    log = str(slot.path / "runtime.log")
-    return [stopwatch, "outside", *settings, log, *runtime], launcher.env or env
+    runtime = launcher.words_for(Start(slot.path, name, [stopwatch, "inside", str(slot.job)]))
+    files = [str(slot.job), str(slot.path / "runtime.log")]
+    return [stopwatch, "outside", *settings, *files, *runtime], launcher.env or env
 
 
 def _judge(

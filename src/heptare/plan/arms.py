@@ -1,5 +1,7 @@
 """Checks a plan's arms against their runtimes."""
 
+from typing import Any
+
 from heptare.node.isolation import EVIDENCE
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.spec import HOST_IMAGE, Arm
@@ -41,6 +43,8 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         raise file.error([*key, "prefix"], "is missing", 'write prefix = ["/opt/site/wrap", "--"]')
     if runtime == "htcondor" and table.image == HOST_IMAGE:
         raise file.error([*key, "image"], "is missing", "name the image that HTCondor is to start")
+    if table.engine_options and not table.engine:
+        raise file.error([*key, "engine_options"], "needs an engine", 'add engine = "podman"')
     for kind in table.expect:
         if kind not in EVIDENCE:
             raise file.error([*key, "expect"], f'unknown: "{kind}"', nearest(kind, EVIDENCE))
@@ -54,7 +58,18 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         table.env,
         table.expect,
         resolve_confinement(file, key, table),
+        engine_options=table.engine_options,
+        **{
+            each: _chosen(file, [*key, each], getattr(table, each), names)
+            for each, names in RUNTIMES[runtime].choices.items()
+        },
     )
+
+
+def _chosen(file: PlanFile, key: list[str], given: str | None, names: tuple[str, ...]) -> Any:
+    if given is not None and given.lower() not in names:
+        raise file.error(key, f'unknown: "{given}"', nearest(given, names))
+    return given and given.lower()
 
 
 def _image(file: PlanFile, image: str) -> str:

@@ -75,6 +75,9 @@ class ArmTable(Table):
     options: list[Word] = []
     prefix: list[Word] = []
     executable: Text | None = None
+    platform: Text | None = None
+    engine: Text | None = None
+    engine_options: list[Word] = []
     env: Variables = {}
     expect: Texts = []
     seccomp: Line | None = None

@@ -52,7 +52,7 @@ def resolve_policy(file: PlanFile) -> Policy:
             raise file.error(["arms", name], "cannot be a name for --isolate", fix)
     if not re.fullmatch(rf"[\w./-]{{2,{LONGEST_SCRATCH}}}", table.scratch, re.ASCII):
         fix = f"use up to {LONGEST_SCRATCH} letters, digits and . / -"
-        raise file.error(["plugin", "scratch"], "is no path that podman takes", fix)
+        raise file.error(["plugin", "scratch"], "is too long or too odd a path for podman", fix)
     rules: dict[str, dict[str, str]] = {"default": {}, "enforced": {}}
     for partition, own in table.partitions.items():
         given = own.model_dump(exclude_none=True)

@@ -1,5 +1,6 @@
 """The plugins' C sources, and where they end up."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -15,6 +16,14 @@ def copy_sources(folder: Path) -> None:
         raise InputError(f"{folder} exists and is not an empty folder", "name a new one")
     ignored = shutil.ignore_patterns("build")
     shutil.copytree(shipped("plugins"), folder, ignore=ignored, dirs_exist_ok=True)
+    shutil.copy(shipped("site-config/plugin.toml"), folder)
+
+
+def folder_for(given: Path | None) -> Path:
+    """Where the plugin would be on a machine that has it."""
+    if not given:
+        return Path(PLACES[0])
+    return Path(os.path.abspath(given if given.name == "heptare" else given / "lib/heptare"))
 
 
 def installed_in(given: Path | None) -> Path | None:

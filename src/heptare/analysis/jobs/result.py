@@ -103,6 +103,9 @@ def _notes(jobs: pd.DataFrame) -> Iterator[Note]:
     if own := int((jobs["recorded_by"] != "root").sum()):
         text = f"For {count(own, 'job')} all figures are self-reported, as under HTCondor."
         yield Note("users-records", text)
+    if mixed := int(jobs["other_arms"].sum()):
+        text = f"In {count(mixed, 'job')} a step had another arm. A job counts under its first."
+        yield Note("other-arms", text)
 
 
 def _survey_notes(survey: Survey) -> Iterator[Note]:
@@ -112,12 +115,8 @@ def _survey_notes(survey: Survey) -> Iterator[Note]:
         yield Note("survey-open", text)
     if survey.later:
         text = f"{lead} ended at {survey.wanted} jobs, so {survey.later} later ones do not count."
-        yield Note("survey-over", text, "Render the plan with another count to begin a new one.")
+        fix = "To begin another, render the plan with the count under needed, or else a larger one."
+        yield Note("survey-over", text, fix)
     if len(names := jobs.loc[jobs["fills_limit"], "name"].unique()):
         text = f"Jobs named {listed(names)} mostly run until their limit, and count as pilots."
         yield Note("pilots", text, "List them in pilot_names, and they will not use up the count.")
-    if mixed := int(jobs["other_arms"].sum()):
-        text = (
-            f"{count(mixed, 'job')} asked for another arm in a step, and count as they were drawn."
-        )
-        yield Note("other-arms", text)

@@ -23,7 +23,7 @@ LEAST_FREEDOM = 10  # with less, the spread is too rough to forecast from or to 
 DID_NOT_START = "it could not start some jobs"
 FAILS_MORE = "more of its jobs failed"
 CUT_SHORT = "too many jobs hit their time limit"
-FEW_ALIKE = "too few like jobs"
+FEW_ALIKE = "too few jobs to compare"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def survey_of(text: str, jobs: pd.DataFrame, choices: Choices) -> Survey:
     settings = msgspec.json.decode(text, type=SurveySettings)
     arms = list(dict.fromkeys(map(printable, [settings.baseline, *settings.shares])))
     if choices.baseline:
-        arms.sort(key=comparison.chosen(choices.baseline, arms, "arm").__ne__)
+        arms.sort(key=comparison.chosen(choices.baseline, arms, "surveyed arm").__ne__)
     pilot = _matches(jobs["account"], settings.pilot_accounts)
     pilot |= _matches(jobs["name"], settings.pilot_names)
     others = jobs[~pilot].sort_values("began", kind="stable")

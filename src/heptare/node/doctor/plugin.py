@@ -6,11 +6,13 @@ import glob
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from heptare.node.doctor.check import FAILED, OK, WARNING, Check
 from heptare.node.errors import ArmError
+from heptare.node.messages import listed
 from heptare.node.programs import call, program_env, search_path
 from heptare.node.runtimes.jobs import PROGRAM
 from heptare.node.system_files import read_text
@@ -71,14 +73,22 @@ def _running_release() -> str:
 
 def _arms(launcher: Path, settings: dict[str, str]) -> Iterator[Check]:
     path = settings.get("arms", USUAL_ARMS)
+    if not os.path.exists(program := settings.get("launcher", str(launcher))):
+        yield Check("plugin's arms", FAILED, f"there is no {program}", REBUILD)
+        return
     try:
-        names = call([settings.get("launcher", str(launcher)), path], {}, "")
+        names = call([program, path], {}, "")
     except ArmError as error:
         cause = error.cause.replace(f"{PROGRAM}: error: ", "")
         yield Check("plugin's arms", FAILED, cause, "as root, run `heptare plugin render`")
         return
     if os.stat(path).st_uid != 0:
         yield Check("plugin's arms", FAILED, f"{path} is not root's", f"chown root {path}")
+        return
+    needed = {Path(path): stat.S_IROTH, **dict.fromkeys(Path(path).parents, stat.S_IXOTH)}
+    if closed := [each for each, bit in needed.items() if not each.stat().st_mode & bit]:
+        text = f"{closed[0]} is closed to users, so no isolated job starts"
+        yield Check("plugin's arms", FAILED, text, f"chmod a+rX {closed[0]}")
         return
     text = read_text(path)
     enforced = sorted(re.findall(r"(?m)^enforce (\S+)", text))
@@ -88,8 +98,27 @@ def _arms(launcher: Path, settings: dict[str, str]) -> Iterator[Check]:
         fix = f"write enforce={','.join(enforced)} there, or jobs run bare if the file is lost"
         differ = "plugstack.conf and the arms file enforce arms in different partitions"
         yield Check("plugin's arms", WARNING, differ, fix if enforced else "remove enforce= there")
-    values = dict(re.findall(r"(?m)^(spool|spool-mb) (.*)", text))
+    if unknown := unknown_partitions(re.findall(r"(?m)^(?:enforce|default) (\S+)", text)):
+        yield unknown
+    values = dict(re.findall(r"(?m)^(spool|spool-mb|scratch) (.*)", text))
+    scratch = Path(values.get("scratch", ""))
+    if not scratch.is_dir() or stat.S_IMODE(scratch.stat().st_mode) != 0o1777:
+        cause = f"{scratch} is missing or lacks the mode 1777, which isolated jobs need"
+        yield Check("plugin's scratch", FAILED, cause, f"install -d -m 1777 -o root {scratch}")
     yield from _spool(Path(values.get("spool", ""), "slurm"), float(values.get("spool-mb", 1)))
+
+
+def unknown_partitions(names: list[str]) -> Check | None:
+    """A rule for a mistyped one holds for no job. Without a Slurm that answers, nothing is said."""
+    try:
+        argv = ["sinfo", "--all", "--noheader", "--format=%R"]
+        known = call(argv, program_env("SLURM_CONF"), "", 10).split() if names else []
+    except ArmError:
+        return None
+    if not (unknown := [name for name in names if name not in known]):
+        return None
+    text = f"Slurm has no partition {listed(unknown)}, so that rule isolates none of its jobs"
+    return Check("plugin's partitions", WARNING, text, f"in the plan, name one of {listed(known)}")
 
 
 def _spool(folder: Path, bound_mb: float) -> Iterator[Check]:

@@ -3,10 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from heptare.node.context import Context
-from heptare.node.runtimes import apptainer, command, docker, htcondor, native, podman
+from heptare.node.runtimes import (
+    apptainer,
+    bubblewrap,
+    command,
+    docker,
+    gvisor,
+    htcondor,
+    lxc,
+    lxd,
+    native,
+    nested,
+    nspawn,
+    oci,
+    podman,
+)
 from heptare.node.runtimes.confinement import Folder
 from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import Launcher
@@ -19,18 +33,35 @@ class Runtime:
     keys: tuple[str, ...] = ()  # of an arm, beside those that every runtime takes
     describe: Callable[[Launcher, Context], dict[str, str]] | None = None  # once it has started
     for_jobs: Callable[[Arm, Folder], JobLauncher] | None = None  # of the scheduler plugins
+    choices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # for some of its keys
 
 
 CONFINING_KEYS = ("seccomp", "apparmor", "selinux", "drop_capabilities", "no_new_privileges")
 _CONTAINER_KEYS = ("image", "options", "executable", *CONFINING_KEYS)
+_ENGINE_KEYS = ("engine", "engine_options")
 
 RUNTIMES = {
     "native": Runtime(native.prepare, CONFINING_KEYS, for_jobs=native.for_jobs),
     "apptainer": Runtime(
-        apptainer.prepare, _CONTAINER_KEYS, apptainer.describe, apptainer.for_jobs
+        nested.prepare,
+        (*_CONTAINER_KEYS, *_ENGINE_KEYS),
+        apptainer.describe,
+        apptainer.for_jobs,
+        {"engine": tuple(nested.ENGINES)},
     ),
     "docker": Runtime(docker.prepare, _CONTAINER_KEYS, for_jobs=docker.for_jobs),
     "podman": Runtime(podman.prepare, _CONTAINER_KEYS, for_jobs=podman.for_jobs),
+    "bubblewrap": Runtime(bubblewrap.prepare, _CONTAINER_KEYS),
+    "runc": Runtime(oci.prepare, _CONTAINER_KEYS),
+    "crun": Runtime(oci.prepare, _CONTAINER_KEYS),
+    "nspawn": Runtime(nspawn.prepare, _CONTAINER_KEYS),
+    "lxc": Runtime(lxc.prepare, _CONTAINER_KEYS),
+    "lxd": Runtime(lxd.prepare, _CONTAINER_KEYS),
+    "gvisor": Runtime(
+        gvisor.prepare,
+        ("image", "options", "executable", "platform", *_ENGINE_KEYS),
+        choices={"platform": gvisor.PLATFORMS, "engine": ("docker", "podman")},
+    ),
     "command": Runtime(
         command.prepare, ("prefix", "image", *CONFINING_KEYS), for_jobs=command.for_jobs
     ),

@@ -11,7 +11,7 @@ from heptare.node import images, isolation
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.programs import SLOW_S, SYSTEM_PATH, call, network_env, program_env, search_path
-from heptare.node.runtimes import jobs
+from heptare.node.runtimes import jobs, tree
 from heptare.node.runtimes.confinement import Folder, apptainer_options
 from heptare.node.runtimes.launcher import (
     REMEDIES,
@@ -21,6 +21,7 @@ from heptare.node.runtimes.launcher import (
     bind_mount,
     find_executable,
     mount_options,
+    read_only_mounts,
 )
 from heptare.node.spec import HOST_IMAGE, Arm
 
@@ -119,12 +120,14 @@ def prepare(arm: Arm, context: Context) -> Launcher:
 def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
     fix = "install Apptainer on the workers, or name theirs as the arm's executable"
     program = find_executable(arm.executable or "apptainer", fix)
+    if arm.engine:
+        raise ArmError("the plugins do not nest containers", "remove the arm's engine")
     jobs.check_is_ready(arm.image, "folder", "sif")
     host = arm.image == HOST_IMAGE
-    root = jobs.root_from(arm.image) if host else jobs.Root()
+    root = tree.root_from(arm.image) if host else tree.Root()
     argv = [
         *(program, "--silent", "exec", "--cleanenv", REMEDIES, "--no-mount", "home,tmp,cwd"),
-        *("--pwd", "/", *root.mounts, jobs.BINDS),
+        *("--pwd", "/", *read_only_mounts(root.binds), jobs.BINDS),
         *bind_mount(jobs.INSTALLED, jobs.INSTALLED, "ro"),
         *apptainer_options(arm, folder),
         *(*arm.options, jobs.ROOT if host else arm.image, jobs.INNER),
@@ -145,7 +148,9 @@ def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
 def describe(launcher: Launcher, context: Context) -> dict[str, str]:
     """How a SIF gets mounted, from one untimed start with --debug."""
     program, *arguments = launcher.command(str(context.scratch.path / "apptainer"))
-    if os.path.isdir(arguments[-1]) or not os.path.exists(arguments[-1]):  # a cold CVMFS's
+    if (
+        launcher.arm.engine or os.path.isdir(arguments[-1]) or not os.path.exists(arguments[-1])
+    ):  # a cold CVMFS's
         return {}
     debug = subprocess.run(
         [program, "--debug", *arguments, str(context.stopwatch), "look"],

@@ -77,6 +77,12 @@ def own_prefix(arm: Arm, context: Context) -> list[str]:
     return [str(context.stopwatch), "confine", *steps, "--"] if steps else []
 
 
+def inner_prefix(arm: Arm, context: Context) -> list[str]:
+    """The same inside a container, all of which see the stopwatch's folder."""
+    steps = _steps(arm, lambda: context.stopwatch.parent)
+    return [str(context.stopwatch), "confine", *steps, "--"] if steps else []
+
+
 def prefix_for_jobs(arm: Arm, folder: Folder) -> list[str]:
     steps = _steps(arm, folder)
     return [INNER, "--confine", *steps, "--", INNER] if steps else [INNER]

@@ -24,12 +24,17 @@ VARIABLES = (
 )
 
 
-def prepare(arm: Arm, context: Context) -> Launcher:
-    program = find_executable(arm.executable or "docker", INSTALL)
+def client(executable: str | None) -> engine.Engine:
+    program = find_executable(executable or "docker", INSTALL)
     docker = engine.Engine([program], program_env(*VARIABLES))
     if "podman" in call([program, "--version"], docker.env, INSTALL).lower():
         raise ArmError(f"{program} is podman under another name", 'use runtime = "podman"')
-    version = _daemon_version(docker)
+    return docker
+
+
+def prepare(arm: Arm, context: Context) -> Launcher:
+    docker = client(arm.executable)
+    version = daemon_version(docker)
     storage, _, security = docker.call(
         "info", "--format", "{{.Driver}} {{.SecurityOptions}}", fix="repair the daemon"
     ).partition(" ")
@@ -60,7 +65,7 @@ def for_jobs(arm: Arm, folder: Folder) -> JobLauncher:
     )
 
 
-def _daemon_version(docker: engine.Engine) -> str:
+def daemon_version(docker: engine.Engine) -> str:
     socket = docker.env.get("DOCKER_HOST", "/var/run/docker.sock")
     try:
         return call([*docker.argv, "version", "--format", "{{.Server.Version}}"], docker.env, "")

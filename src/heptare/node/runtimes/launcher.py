@@ -6,7 +6,9 @@ import csv
 import io
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TypeVar
 
 from heptare.node.errors import ArmError
@@ -17,6 +19,7 @@ from heptare.node.spec import Arm
 SLOT = "\0slot\0"
 NAME = "\0name\0"
 REMEDIES = "\0remedies\0"
+INNER_REMEDIES = "\0inner remedies\0"  # of a runtime inside another
 Own = TypeVar("Own", bound="Launcher")
 
 
@@ -27,6 +30,16 @@ class Symptom:
     pattern: str
     advice: str
     remedy: tuple[str, ...] = ()
+    place: str = REMEDIES  # the word that the remedy goes in for
+
+
+@dataclass(frozen=True)
+class Start:
+    """One copy that is about to be started."""
+
+    slot: Path
+    name: str
+    program: list[str]
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,8 @@ class Launcher:
     remedied: tuple[Symptom, ...] = ()
     facts: dict[str, str] = field(default_factory=dict)
     surrounding: tuple[str, ...] = ()  # isolation that was seen around the worker itself
+    lay_out: Callable[[Start], object] | None = None  # makes the files that argv names, untimed
+    takes_program: bool = True  # if not, one of those files names it
 
     @property
     def expected(self) -> list[str]:
@@ -59,11 +74,16 @@ class Launcher:
     def command(self, slot: str = "{slot}", name: str = "{name}") -> list[str]:
         words = []
         for word in self.argv:
-            if word == REMEDIES:
-                words += [option for symptom in self.remedied for option in symptom.remedy]
+            if word in (REMEDIES, INNER_REMEDIES):
+                words += [option for s in self.remedied if s.place == word for option in s.remedy]
             else:
                 words.append(word.replace(SLOT, slot).replace(NAME, name))
         return words
+
+    def words_for(self, start: Start) -> list[str]:
+        if self.lay_out:
+            self.lay_out(start)
+        return [*self.command(str(start.slot), start.name), *start.program * self.takes_program]
 
 
 def find_executable(name: str, fix: str) -> str:
@@ -84,15 +104,16 @@ def bind_mount(source: str, target: str, *options: str) -> list[str]:
     return ["--mount", ",".join([f'type=bind,"source={source}","destination={target}"', *options])]
 
 
-def read_only_mounts(read_only: list[tuple[str, str]]) -> list[str]:
+def path_mount(source: str, target: str, *options: str) -> list[str]:
     """In the CSV syntax of Apptainer, Docker and podman."""
-    options = []
-    for source, target in read_only:
-        text = io.StringIO()
-        fields = ["type=bind", f"source={source}", f"destination={target}", "ro"]
-        csv.writer(text, lineterminator="").writerow(fields)
-        options += ["--mount", text.getvalue()]
-    return options
+    text = io.StringIO()
+    fields = ["type=bind", f"source={source}", f"destination={target}", *options]
+    csv.writer(text, lineterminator="").writerow(fields)
+    return ["--mount", text.getvalue()]
+
+
+def read_only_mounts(read_only: list[tuple[str, str]]) -> list[str]:
+    return [word for pair in read_only for word in path_mount(*pair, "ro")]
 
 
 def has_option(arm: Arm, *names: str) -> bool:

@@ -6,12 +6,13 @@ import json
 import os
 import resource
 import shutil
+from collections.abc import Sequence
 
 from heptare.node import images, isolation
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.programs import SYSTEM_PATH, program_env, search_path
-from heptare.node.runtimes import engine, jobs
+from heptare.node.runtimes import engine, jobs, tree
 from heptare.node.runtimes.confinement import Folder, engine_options
 from heptare.node.runtimes.launcher import (
     REMEDIES,
@@ -21,6 +22,7 @@ from heptare.node.runtimes.launcher import (
     bind_mount,
     find_executable,
     has_option,
+    read_only_mounts,
 )
 from heptare.node.scratch import is_plain
 from heptare.node.spec import HOST_IMAGE, Arm
@@ -32,7 +34,8 @@ ENABLE = (
 )
 
 
-def prepare(arm: Arm, context: Context) -> Launcher:
+def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher:
+    """`runtime` are the options that choose another OCI runtime."""
     program = find_executable(arm.executable or "podman", "install podman")
     # Only an image that is given by name needs the user's own store.
     named = images.kind_of(arm.image) == "name"
@@ -44,7 +47,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         context.scratch.remember(podman.sweep(["images", "--quiet"], ["rmi", "--force"], last=True))
     image = engine.image_id(podman, context, arm.image)
     facts.update(image_version=images.image_version(arm.image), image_id=image)
-    argv = engine.run_argv(podman, context, arm, image)
+    argv = engine.run_argv(podman, context, arm, image, *runtime)
     symptoms = _symptoms(_present_limits())
     return Launcher(arm, argv, podman.env, isolation.CONTAINER, True, symptoms, facts=facts)
 
@@ -53,7 +56,7 @@ def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
     """Rootless podman lays no overlay on another's folder, so the image is bound piecemeal."""
     program = find_executable(arm.executable or "podman", "install podman on the workers")
     jobs.check_is_ready(arm.image, "folder")
-    root, host = jobs.root_from(arm.image), arm.image == HOST_IMAGE
+    root, host = tree.root_from(arm.image), arm.image == HOST_IMAGE
     installed = jobs.INSTALLED if host else "/.heptare"
     network = [] if has_option(arm, "--network", "--net") else ["--network", "host"]
     argv = [
@@ -61,7 +64,7 @@ def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
         *("--events-backend", "none", "run", REMEDIES, "--rm", "--preserve-fds", "1"),
         *("--log-driver", "none", "--uts", "host", *network, "--passwd=false"),
         *(("--no-hosts", "--dns", "none") if host else ()),
-        *(*root.mounts, jobs.BINDS, *bind_mount(jobs.INSTALLED, installed, "ro")),
+        *(*read_only_mounts(root.binds), jobs.BINDS, *bind_mount(jobs.INSTALLED, installed, "ro")),
         *(*engine_options(arm, folder), *arm.options),
         *("--cap-add", "SETFCAP"),  # for the inner launcher to take the job's user ID again
         *("--rootfs", jobs.ROOT, f"{installed}/{jobs.PROGRAM}"),

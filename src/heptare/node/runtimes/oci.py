@@ -1,0 +1,108 @@
+"""runc and crun, started on a bundle as the OCI runtime specification defines it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from heptare.node import isolation
+from heptare.node.context import Context
+from heptare.node.programs import SYSTEM_PATH, program_env
+from heptare.node.runtimes import sandbox, tree
+from heptare.node.runtimes.confinement import SYMPTOMS, inner_prefix
+from heptare.node.runtimes.launcher import (
+    NAME,
+    REMEDIES,
+    SLOT,
+    Launcher,
+    Start,
+    Symptom,
+    find_executable,
+)
+from heptare.node.scratch import Sweep
+from heptare.node.spec import Arm
+
+KERNELS_MOUNTS = [
+    ("/proc", "proc", []),
+    ("/dev", "tmpfs", ["nosuid", "mode=755"]),
+    ("/dev/pts", "devpts", ["nosuid", "noexec", "newinstance", "ptmxmode=0666"]),
+    ("/dev/shm", "tmpfs", ["nosuid", "nodev", "mode=1777"]),
+]
+OWN_SYMPTOMS = (
+    Symptom(r"hybrid mode", "boot with systemd.unified_cgroup_hierarchy=1, or use runc"),
+    Symptom(r"(?i)user namespace|unshare|clone", sandbox.USER_NAMESPACES),
+)
+
+
+def prepare(arm: Arm, context: Context) -> Launcher:
+    program = find_executable(arm.executable or arm.runtime, f"install {arm.runtime}")
+    return on_bundle(arm, context, program, OWN_SYMPTOMS, maps_user=os.geteuid() != 0)
+
+
+def on_bundle(
+    arm: Arm,
+    context: Context,
+    program: str,
+    symptoms: tuple[Symptom, ...],
+    flags: Sequence[str] = (),
+    *,
+    maps_user: bool = False,
+) -> Launcher:
+    root, prefix = sandbox.root_of(arm, context), inner_prefix(arm, context)
+    state = context.scratch.short_path() / f"state-{os.urandom(2).hex()}"
+    state.mkdir(0o700)
+    runtime, env = [program, f"--root={state}", *flags], program_env()
+    context.scratch.remember(
+        Sweep([*runtime, "list", "--quiet"], [*runtime, "delete", "--force"], env, singly=True)
+    )
+
+    def lay_out(start: Start) -> None:
+        sandbox.make_root(root, start)
+        config = _config(root, start, [*prefix, *start.program], maps_user=maps_user)
+        (sandbox.own_folder(start) / "config.json").write_text(json.dumps(config))
+
+    return Launcher(
+        arm,
+        [*runtime, REMEDIES, *arm.options, "run", f"--bundle={SLOT}.own", NAME],
+        env,
+        isolation.SANDBOX,
+        True,
+        (*symptoms, *SYMPTOMS),
+        facts=sandbox.facts(arm, program),
+        lay_out=lay_out,
+        takes_program=False,
+    )
+
+
+def _bind(source: str, target: str, *options: str) -> dict[str, Any]:
+    return {"destination": target, "type": "bind", "source": source, "options": ["rbind", *options]}
+
+
+def _config(root: tree.Root, start: Start, words: list[str], *, maps_user: bool) -> dict[str, Any]:
+    """With the node's network, no capabilities and no seccomp filter."""
+    mounts = [
+        {"destination": point, "type": kind, "source": kind, "options": options}
+        for point, kind, options in KERNELS_MOUNTS
+    ]
+    mounts += [_bind(*pair, "ro") for pair in [("/sys", "/sys"), *root.binds]]
+    kinds = ["mount", "pid", "ipc", "uts", *["user"] * maps_user]
+    linux: dict[str, Any] = {"namespaces": [{"type": kind} for kind in kinds]}
+    for key, own in (("uidMappings", os.geteuid()), ("gidMappings", os.getegid())) * maps_user:
+        linux[key] = [{"containerID": 0, "hostID": own, "size": 1}]
+    sets = ("bounding", "effective", "permitted")
+    return {
+        "ociVersion": "1.0.2",
+        "root": {"path": "root"},
+        "process": {
+            "args": words,
+            "cwd": "/",
+            "env": [f"PATH={SYSTEM_PATH}"],
+            "user": {"uid": 0, "gid": 0},
+            "capabilities": {name: [] for name in sets},
+            "noNewPrivileges": True,
+        },
+        "mounts": [*mounts, _bind(str(start.slot), str(start.slot))],
+        "linux": linux,
+    }

@@ -1,0 +1,53 @@
+"""For runtimes with no store of images: each copy gets a root tree beside its slot."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from heptare.node import images
+from heptare.node.context import Context
+from heptare.node.errors import ArmError
+from heptare.node.programs import call, program_env
+from heptare.node.runtimes import apptainer, tree
+from heptare.node.runtimes.launcher import SLOT, Start
+from heptare.node.spec import Arm
+
+ROOT = f"{SLOT}.own/root"
+USER_NAMESPACES = "allow unprivileged user namespaces (sysctl user.max_user_namespaces)"
+
+
+def root_of(arm: Arm, context: Context) -> tree.Root:
+    """With the campaign's binds."""
+    image = arm.image
+    if images.kind_of(image) not in ("host", "folder"):
+        image = apptainer.converted(context, image, folder=True)
+    root = tree.root_from(image)
+    binds = [(context.cvmfs.source(path), inside) for path, inside in root.binds]
+    binds += [each for each in images.campaign_binds(context) if each not in binds]
+    return replace(root, binds=binds)
+
+
+def own_folder(start: Start) -> Path:
+    return Path(f"{start.slot}.own")
+
+
+def make_root(root: tree.Root, start: Start) -> Path:
+    path = own_folder(start) / "root"
+    tree.make_tree(root, path, str(start.slot))
+    return path
+
+
+def facts(arm: Arm, program: str, version: str = "{}") -> dict[str, str]:
+    said = call([program, "--version"], program_env(), "repair it, or name another executable")
+    return {
+        "version": version.format(said.partition("\n")[0].replace(" version", "")),
+        "privilege": "rootless" if os.geteuid() else "started by root",
+        "image_version": images.image_version(arm.image),
+    }
+
+
+def need_root(what: str) -> None:
+    if os.geteuid():
+        raise ArmError(f"{what} needs root", "run this plan as root, or remove the arm")

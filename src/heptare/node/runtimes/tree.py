@@ -1,0 +1,65 @@
+"""An image put together from an empty tree and binds. That takes no store, no copy and no root."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from heptare.node import images
+from heptare.node.spec import HOST_IMAGE
+
+Binds = list[tuple[str, str]]  # as (path on the node, path inside)
+
+# Folders are bound into these, so they cannot be an image's own, which is read-only.
+OWN_FOLDERS = ("proc", "sys", "dev", "run", "home", "tmp", "var", "mnt", "srv", "root")
+IMAGES_ETC = "/.image-etc"
+
+
+@dataclass(frozen=True)
+class Root:
+    binds: Binds = field(default_factory=list)  # read-only
+    folders: list[str] = field(default_factory=list)
+    links: dict[str, str] = field(default_factory=dict)
+
+
+def root_from(image: str) -> Root:
+    """Of the host image, or of a root folder."""
+    if image == HOST_IMAGE:
+        return _root([Path(path) for path in (*images.SYSTEM_FOLDERS, "/etc")], [], {})
+    # An empty folder is a place for a bind. The runtime writes into /etc.
+    tops = [path for path in _entries(Path(image)) if path.name not in (*OWN_FOLDERS, "etc")]
+    tops = [path for path in tops if path.is_symlink() or _entries(path)]
+    etc = [path.name for path in _entries(Path(image, "etc"))]
+    own = (*images.OWN_ETC_FILES, "mtab")
+    links = {f"etc/{name}": f"..{IMAGES_ETC}/{name}" for name in etc if name not in own}
+    binds = [(path, path) for path in ("/etc/passwd", "/etc/group")]
+    return _root(tops, [*binds, *[(f"{image}/etc", IMAGES_ETC)] * bool(etc)], links)
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.name.isprintable())
+
+
+def _root(tops: list[Path], binds: Binds, links: dict[str, str]) -> Root:
+    folders = [path for path in tops if path.is_dir() and not path.is_symlink()]
+    return Root(
+        [*((str(path), f"/{path.name}") for path in folders), *binds],
+        list(dict.fromkeys([*OWN_FOLDERS, "var/tmp", "etc", *(path.name for path in folders)])),
+        {**{path.name: os.readlink(path) for path in tops if path.is_symlink()}, **links},
+    )
+
+
+def make_tree(root: Root, place: Path, *folders: str) -> None:
+    """With a mount point for each bind, and for further folders."""
+    points = {inside: os.path.isdir(path) for path, inside in root.binds}
+    points.update(dict.fromkeys([*(f"/{name}" for name in root.folders), *folders], True))
+    for inside, is_folder in points.items():
+        if inside.split("/")[1] not in root.links:
+            point = place / inside[1:]
+            (point if is_folder else point.parent).mkdir(parents=True, exist_ok=True)
+            point.touch()
+    for folder, _, _ in os.walk(place):  # whatever the umask
+        os.chmod(folder, 0o1777 if folder.endswith("/tmp") else 0o755)
+    for name, target in root.links.items():
+        (place / name).symlink_to(target)
