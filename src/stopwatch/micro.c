@@ -76,6 +76,7 @@ int run_micros(char *program, char **names)
         pid_t child = fork();
         if (child == 0) {
             micro->run();
+            end_partner();
             _exit(0);
         }
         MUST(child);

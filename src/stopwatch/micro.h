@@ -24,5 +24,6 @@ double select_ns(int descriptor);
 
 /* micro_processes.c: a child that sends back what it gets, or only takes it */
 void start_partner(int from, int to, size_t size);
+void end_partner(void);
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 static int there[2], back[2];
+static pid_t partner;
 
 static void fork_and(void (*childs_part)(void))
 {
@@ -30,9 +31,9 @@ static void fork_and_exec(void) { fork_and(become_nothing); }
 
 void start_partner(int from, int to, size_t size)
 {
-    pid_t parent = getpid(), child = fork();
-    MUST(child);
-    if (child > 0)
+    pid_t parent = getpid();
+    MUST(partner = fork());
+    if (partner > 0)
         return;
     char *bytes = malloc(size);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -42,6 +43,13 @@ void start_partner(int from, int to, size_t size)
         if (to >= 0 && write(to, bytes, (size_t)got) < 0)
             break;
     _exit(0);
+}
+
+/* The CPU time of a child that nobody waits for would pass for the runtime's own. */
+void end_partner(void)
+{
+    if (partner > 0 && kill(partner, SIGKILL) == 0)
+        waitpid(partner, NULL, 0);
 }
 
 static void pass_byte_there_and_back(void)
