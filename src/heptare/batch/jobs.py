@@ -43,7 +43,9 @@ def run_s(workload: Workload) -> float:
 
 def block_s(campaign: Campaign, block: Block) -> float:
     (workload,) = (each for each in campaign.workloads if each.name == block.workload)
-    return len(block.arms) * run_s(workload)
+    # After a cold workload, a warm one is warmed up again.
+    again = not workload.cold and any(each.cold for each in campaign.workloads)
+    return len(block.arms) * (run_s(workload) + again * (workload.warmup_s or run_s(workload)))
 
 
 def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) -> list[Demand]:

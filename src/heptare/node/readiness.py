@@ -20,6 +20,14 @@ FIRST_RUN_LIMIT_S = 48 * 3600.0  # nothing is known yet about how long the workl
 LIMIT_OVER_EXPECTED = 10
 CONFINED = "see whether it runs unconfined; `heptare confine` learns the profiles that it needs"
 
+# By the tool whose results are read.
+UNREPORTED = {
+    "": 'have it write each metric, as in: echo "NAME 1.5" >>"$HEPTARE_METRICS"',
+    "fio": "see that fio is version 3 or later, and that the scratch folder has room",
+    "hepscore": "have benchmark leave its results in its working folder, and name only scores "
+    "of its own in reference_scores",
+}
+
 
 @dataclass(frozen=True)
 class ReadyArm:
@@ -76,12 +84,18 @@ def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> 
         expected_s = baseline.warmups[workload.name].mean("wall_s") if baseline else None
         if workload.node_inputs and not os.path.isdir(workload.node_inputs):
             raise ArmError(f"there is no folder {workload.node_inputs}", "see that CVMFS has it")
-        smallest = replace(workload, env={**workload.env, **workload.warmup_env})
-        trial = run_trial(context, launcher, smallest, 1, time_limit_s(workload, expected_s))
+        trial = run_smallest(context, launcher, workload, expected_s)
         if trial.failure:
-            raise ArmError(_cause(trial), _workload_fix(trial, launcher))
+            raise ArmError(_cause(trial), _workload_fix(trial, launcher, workload))
         warmups[workload.name] = trial
     return ReadyArm(launcher, warmups)
+
+
+def run_smallest(
+    context: Context, launcher: Launcher, workload: Workload, expected_s: float | None
+) -> Trial:
+    smallest = replace(workload, env={**workload.env, **workload.warmup_env})
+    return run_trial(context, launcher, smallest, 1, time_limit_s(workload, expected_s))
 
 
 def _cause(trial: Trial) -> str:
@@ -91,11 +105,11 @@ def _cause(trial: Trial) -> str:
     return f"{trial.failure}: {said}" if said else str(trial.failure)
 
 
-def _workload_fix(trial: Trial, launcher: Launcher) -> str:
+def _workload_fix(trial: Trial, launcher: Launcher, workload: Workload) -> str:
     if str(trial.failure).startswith("timed out"):
         return "raise the workload's timeout_s"
     if str(trial.failure).startswith("the workload ran"):
-        return 'have it write each metric, as in: echo "NAME 1.5" >>"$HEPTARE_METRICS"'
+        return UNREPORTED[workload.reads]
     if "fio is not installed" in trial.logs["stderr.log"]:
         return "install fio 3 or later on the node, and in any image but host"
     if not trial.readings[0].failure:

@@ -14,7 +14,7 @@ from heptare.node.errors import ArmError, HeptareError, InputError
 from heptare.node.job import Job
 from heptare.node.kernel_state import RunningKernel
 from heptare.node.messages import ProgressLine, count, duration, say
-from heptare.node.readiness import ReadyArm, start_arm, time_limit_s, warm_up
+from heptare.node.readiness import ReadyArm, run_smallest, start_arm, time_limit_s, warm_up
 from heptare.node.records import LOGS_FOLDER, Record, RecordWriter
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.schedule import Scheduled, check_memory, schedule, warn_of_crowding
@@ -47,6 +47,7 @@ class Worker:
         self._kernel = context.campaign.kernel(name) if name else None
         self._previous_arm: str | None = None
         self._failures = 0
+        self._still_warm: set[str] = set()  # the workloads that have run since a cold one
 
     def run(self) -> None:
         context, blocks = self._context, self._job.blocks
@@ -155,6 +156,7 @@ class Worker:
         """Once a campaign: before the first round's fullest load."""
         fullest = self._context.campaign.slots[-1]
         for item in (s for s in scheduled if (s.block.round, s.block.slots) == (1, fullest)):
+            self._warm_again(item, arms)
             for name in (name for name in item.expected_s if name != self._control):
                 labels = {"workload": item.workload.name, "arm": name}
                 run = functools.partial(self._trial, item, arms[name].launcher)
@@ -166,6 +168,19 @@ class Worker:
                     break
                 self._write("profile", {**labels, **found})
                 self._previous_arm = name
+
+    def _warm_again(self, item: Scheduled, arms: dict[str, ReadyArm]) -> None:
+        """A cold workload empties the page cache for the warm ones too."""
+        workload = item.workload
+        if workload.cold:
+            self._still_warm.clear()
+        elif workload.name not in self._still_warm:
+            self._still_warm.add(workload.name)
+            if any(each.cold for each in self._context.campaign.workloads):
+                for name in (name for name in item.expected_s if name != self._control):
+                    expected_s = arms[name].warmups[workload.name].mean("wall_s")
+                    run_smallest(self._context, arms[name].launcher, workload, expected_s)
+                    self._previous_arm = name
 
     def _trial(self, item: Scheduled, launcher: Launcher) -> Trial:
         limit_s = time_limit_s(item.workload, item.expected_s[launcher.arm.name])
@@ -182,6 +197,7 @@ class Worker:
         for number, item in enumerate(scheduled, 1):
             self._check_kernel()
             block_began = time.monotonic()
+            self._warm_again(item, arms)
             for position, (name, expected_s) in enumerate(item.expected_s.items()):
                 pace = (time.monotonic() - began) / done_s if done_s else 1
                 progress.show(
