@@ -47,8 +47,11 @@ def fleet_cost(
 
 def _losses(trials: pd.DataFrame, comparison: Comparison, fleet: list[NodeType]) -> pd.DataFrame:
     # A site's jobs last hours, so even an extrapolation says more than a trial of seconds.
+    # A score is the capacity itself.
     headlines = {
-        workload: [PROJECTED] if own and PROJECTED in comparison.metrics[workload] else own[:1]
+        workload: [PROJECTED]
+        if own and own[0] != "score" and PROJECTED in comparison.metrics[workload]
+        else own[:1]
         for workload, own in comparison.headlines.items()
     }
     by_type = replace(

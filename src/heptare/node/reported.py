@@ -6,6 +6,7 @@ import json
 import math
 import statistics
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -90,19 +91,35 @@ def _fio(report: dict[str, Any], found: Reported) -> None:
 
 def _score(work: Path, workload: Workload) -> float:
     """HEPScore's own; or by its formula, from the summary of one of its workloads."""
-    for path in sorted(work.rglob("HEP[sS]core*.json")):
-        report = _document(path)
-        if report.get("status") != "success" or not float(report.get("score") or 0) > 0:
+    documents = {path: _document(path) for path in _named(work, "hepscore*.json")}
+    scores = set()
+    for path, report in documents.items():
+        if "benchmarks" not in report or "status" not in report:  # its settings, say
+            continue
+        if report["status"] != "success" or not float(report.get("score") or 0) > 0:
             raise UnreportedError(f"{path.name} has no score")
-        return float(report["score"])
-    summaries = [each for each in map(_document, work.rglob("*_summary.json")) if "report" in each]
-    if len(summaries) != 1:
+        scores.add(float(report["score"]))
+    if len(scores) > 1:
+        raise UnreportedError(f"it left {len(scores)} different scores in HEPScore*.json")
+    return scores.pop() if scores else _score_of_summary(work, workload)
+
+
+def _named(work: Path, pattern: str) -> list[Path]:
+    """In any case: HEPScore has spelt its name in several."""
+    return sorted(path for path in work.rglob("*.json") if fnmatch(path.name.lower(), pattern))
+
+
+def _score_of_summary(work: Path, workload: Workload) -> float:
+    documents = map(_document, _named(work, "*_summary.json"))
+    if len(reports := [each["report"] for each in documents if "report" in each]) != 1:
         raise UnreportedError(
-            f"it left no HEPScore*.json, and {len(summaries)} of *_summary.json where one is needed"
+            f"it left no HEPScore*.json, and {len(reports)} of *_summary.json where one is needed"
         )
-    report = summaries[0]["report"]
-    if report.get("log", "ok") != "ok":
+    scores = reports[0].get("wl-scores")
+    if reports[0].get("log", "ok") != "ok" or not scores:
         raise UnreportedError("its summary says that it failed")
-    references = workload.reference_scores or dict.fromkeys(report["wl-scores"], 1.0)
-    ratios = [float(report["wl-scores"][name]) / each for name, each in references.items()]
+    references = workload.reference_scores or dict.fromkeys(scores, 1.0)
+    if missing := [name for name in references if not float(scores.get(name) or 0) > 0]:
+        raise UnreportedError(f"its summary has no score {listed(missing)}, of {listed(scores)}")
+    ratios = [float(scores[name]) / each for name, each in references.items()]
     return workload.scaling * statistics.geometric_mean(ratios)

@@ -50,7 +50,8 @@ def resolve_workloads(file: PlanFile) -> list[ResolvedWorkload]:
 def _workload(
     file: PlanFile, key: list[str], name: str, table: WorkloadTable, number: int
 ) -> ResolvedWorkload:
-    for given in ("size", "seed") if table.command else ("inputs", "output", "metrics"):
+    own_files = () if (table.name or name) == "hepscore" else ("inputs",)
+    for given in ("size", "seed") if table.command else (*own_files, "output", "metrics"):
         if given in table.model_fields_set:
             kind = "a command" if table.command else "a built-in workload"
             raise file.error([*key, given], f"does not apply to {kind}", "remove it")
