@@ -12,25 +12,28 @@ LEAST_TICKS_S = 0.5  # of all trials together; the kernel counts in ticks of 10 
 IDLE = "idle"
 # Lee et al.'s groups, and a runtime's own code. The first pattern that a symbol holds decides.
 KERNEL_GROUPS = {
-    IDLE: r"idle|safe_halt|mwait|^acpi_processor_ffh",
+    IDLE: r"^(do|default|poll|intel|acpi|arch_cpu|cpu_do)_idle|cpuidle|nohz_idle|safe_halt|mwait"
+    r"|^acpi_processor_ffh",
     "EPT": r"(^|_)(ept|npt|tdp|spte|kvm_mmu|npf)(_|$)|^direct_page_fault|^mmu_(set|page)|gfn_to",
     "mode transition": r"(?i:^_*entry_|syscall_(enter|exit|return|trace)|sysret|swapgs)|do_syscall"
     r"|^x64_sys_call|^el0|^invoke_syscall|_user_mode|^error_(entry|return)|iret|^sync_regs|^srso_"
     r"|indirect_thunk|return_thunk|seccomp|^bpf_prog|ptrace|^_*(vmx|svm)_|vcpu|sigframe|sigreturn"
     r"|fpregs|^irqentry|^(copy|fpu_?)_.*fpstate",
-    "scheduling": r"sched|switch|wake|ttwu|(en|de)queue_(task|entit)|pick_|_curr|load_avg|futex"
-    r"|_rq|cfs|eevdf|balance|(^|_)psi_|hrtimer|signal|_(fair|task|entity|entities)$|^do_wait",
-    "file system": r"^_*(ext[234]|xfs|btrfs|ovl|fuse|nfs|jbd2|squashfs|v9fs|vfs|blk|bio|iomap|dio"
-    r"|virtblk|nvme|scsi|d|fd|mnt|filemap|fsnotify)_|dentry|inode|lookup_|path|filename|getname"
-    r"|f(put|get|dget)|d(put|get)|file|_iter$|sys_(read|write|open|close|new\w*stat|getdents)"
-    r"|permission|buffer_|_bh$|block_|dirty|writeback|^step_into|^walk_comp|^cp_new_stat",
-    "memory": r"page|folio|fault|(^|_)(pte|pmd|pud|pgd|vma|mm|vm|lru|zone|tlb|mas|zap)s?(_|$)|mmap"
-    r"|unmap|memcg|mem_cgroup|kmem|kmalloc|kfree|slab|rmap|rmqueue|copy_(to|from)_user|rep_movs"
-    r"|rep_stos|^_*mem(cpy|set|move)|lruvec|charge",
+    "file system": r"^_*(ext[234](fs)?|xfs|btrfs|ovl|fuse|nfs|jbd2|squashfs|v9fs|vfs|blk|bio|iomap"
+    r"|dio|virtblk|nvme|scsi|elv|rq_qos|d|fd|mnt|filemap|fsnotify|fscrypt)_|dentry|inode|getname"
+    r"|(^|_)(path|file|filename|(f|d|fd)(put|get)|buffer|block|dirty)s?(_|$)|^lookup_(fast|slow)"
+    r"|(read|write)_iter$|sys_(read|write|open|close|new\w*stat|getdents)|permission|writeback"
+    r"|^step_into|^walk_comp|^pick_link|^cp_new_stat|^virtio_queue_rq|^generic_(perform|fillattr)",
+    "scheduling": r"sched|switch|wake|ttwu|(en|de)queue_(task|entit)|^_*pick_|_curr(_|$)|load_avg"
+    r"|futex|_rq(_|$)|cfs|eevdf|balance|(^|_)psi_|hrtimer|signal|_(fair|entity|entities)$|^do_wait"
+    r"|idle_(cpu|core|sibling)",
+    "memory": r"page|folio|(?<!de)fault|(^|_)(pte|pmd|pud|pgd|vma|mm|vm|lru|zone|tlb|mas)s?(_|$)"
+    r"|mmap|unmap|memcg|mem_cgroup|kmem|kmalloc|kfree|slab|rmap|rmqueue|copy_(to|from)_(user|iter)"
+    r"|rep_(movs|stos)|^_*(pi_)?mem(cpy|set|move)|lruvec|charge|^_*(zap|gup|mtree)_|^post_alloc",
 }
 RUNTIMES_CODE = re.compile(
-    r"(runsc|runc|crun|conmon|podman|docker|containerd|apptainer|starter|squashfuse|fuse-|bwrap"
-    r"|systemd-nspawn|lx[cd]|incus|qemu|virtiofsd|firecracker|kata)"
+    r"(memfd:)?(runsc|runc|crun|conmon|podman|docker|containerd|apptainer|starter|squashfuse|fuse-"
+    r"|bwrap|systemd-nspawn|lx[cd]|incus|qemu|virtiofsd|firecracker|kata|libseccomp)"
 )
 GROUPS = ["mode transition", "EPT", "memory", "file system", "scheduling", "other kernel"]
 GROUPS += ["runtime", "application"]
@@ -69,5 +72,6 @@ def profiles(origins: list[Origin], arms: list[str]) -> pd.DataFrame:
         labels = {name: record.get(name, "") for name in ("workload", "kernel", "arm", "slots")}
         rows.append({"campaign": origin.input, "node": record["host"], **labels, **seconds})
     labelled = ["campaign", "node", "workload", "kernel", "arm", "slots"]
-    rows.sort(key=lambda row: (row["workload"], arms.index(row["arm"])))
+    workloads = [each.name for origin in origins for each in origin.campaign.workloads]
+    rows.sort(key=lambda row: (workloads.index(row["workload"]), arms.index(row["arm"])))
     return pd.DataFrame(rows, columns=[*labelled, *GROUPS])
