@@ -110,7 +110,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *replication.unseen_spikes(answers),
     ]
     # No node's capacity goes by a microbenchmark.
-    micro = measurements.starting | {w.name for w in measurements.workloads if w.time_boxed}
+    micro = measurements.micro
     of_jobs = [
         replace(each, headlines=each.headlines | {name: [] for name in micro & set(each.headlines)})
         for _, each in answering

@@ -59,6 +59,7 @@ def prepared(
         notes.append(Note("no-projection", text))
 
     headlines = {workload: comparison.main_metrics(own) for workload, own in metrics.items()}
+    headlines |= {name: [] for name in _only_explaining(measurements, set(metrics))}
     never = {(workload, arm): INVALID for workload in metrics for arm in design.failed_warmup}
     for slope in slopes:
         headlines |= {name: [PROJECTED] if name == slope.long else [] for name in slope.family}
@@ -76,6 +77,13 @@ def prepared(
         slopes,
         notes,
     )
+
+
+def _only_explaining(measurements: Measurements, measured: set[str]) -> set[str]:
+    """Whole jobs give the answer; without one, single operations; and start-up only alone."""
+    planned = measured | {each.name for each in measurements.workloads}
+    lesser = (each for each in (measurements.micro, measurements.starting) if planned - each)
+    return measured & next(lesser, set())
 
 
 def across(

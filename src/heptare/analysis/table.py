@@ -183,8 +183,8 @@ class _Tabulator:
             return verdicts.EMULATED
         if units.pairs is None and varies(self._cpu[own.row], self._cpu[reference.row]):
             return verdicts.OTHER_CPUS
-        if self.comparison.varied == "arm":
-            return None
+        if self.comparison.varied == "arm":  # a budget is a share of a job's time
+            return verdicts.NO_JOB if row["workload"] in self.comparison.design.starting else None
         if sorted([row["kernel"], row["versus"]]) in self.comparison.design.same_kernels:
             return verdicts.SAME_KERNEL
         if varies(self._release[own.row]) or varies(self._release[reference.row]):

@@ -10,6 +10,7 @@ from heptare.analysis.estimate import Estimate, Samples
 # Why a row has no verdict.
 EMULATED = "emulated"
 EXTRAPOLATED = "an extrapolation"
+NO_JOB = "start-up alone"
 OTHER_CPUS = "the CPU models differ"
 MIXED_RELEASES = "a side mixes kernel releases"
 FEW_BOOTS = "fewer than 3 nodes or boots a side"

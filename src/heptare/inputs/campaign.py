@@ -15,6 +15,7 @@ from heptare.node.records import Record, record_files
 from heptare.node.spec import Campaign, read_campaign
 from heptare.plan.blocks import planned_count, undecided
 
+# Of a workload that runs for a set time, these say nothing.
 OF_SET_LENGTH = {"wall_s", "init_s", "loop_s", "cpu_s", "energy_j"}
 
 
@@ -65,6 +66,8 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
             [kernel.name for kernel in campaign.kernels if kernel.part_of],
             kernel_notes.same_kernels(origin),
             kernel_notes.cannot_run(unavailable),
+            [each.name for each in campaign.workloads if each.built_in == "startup"],
+            boxed,
         ),
         [
             *_progress(folder, origin, records),

@@ -90,6 +90,8 @@ class Design:
     parts: list[str] = field(default_factory=list)  # kernels that have one setting of a profile
     same_kernels: list[list[str]] = field(default_factory=list)  # pairs that did not differ
     cannot_run: dict[str, dict[str, str]] = field(default_factory=dict)  # why, by kernel and arm
+    starting: list[str] = field(default_factory=list)  # workloads that are all launch and teardown
+    time_boxed: list[str] = field(default_factory=list)  # in those, a slower arm does less
 
 
 @dataclass(frozen=True)
@@ -120,8 +122,16 @@ class Measurements:
 
     @property
     def starting(self) -> set[str]:
-        """The workloads that are all launch and teardown."""
-        return {each.name for each in self.workloads if each.built_in == "startup"}
+        return set(self.design.starting)
+
+    @property
+    def time_boxed(self) -> set[str]:
+        return set(self.design.time_boxed)
+
+    @property
+    def micro(self) -> set[str]:
+        """The workloads that are no whole job."""
+        return self.starting | self.time_boxed
 
 
 def text_column(values: Any) -> "pd.Categorical[str]":

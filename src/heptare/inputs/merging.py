@@ -42,6 +42,8 @@ def _design(designs: list[Design]) -> Design:
         parts=[name for design in designs for name in design.parts],
         same_kernels=[pair for design in designs for pair in design.same_kernels],
         cannot_run={kernel: why for design in designs for kernel, why in design.cannot_run.items()},
+        starting=sorted({name for design in designs for name in design.starting}),
+        time_boxed=sorted({name for design in designs for name in design.time_boxed}),
         failed_warmup=sorted({arm for design in designs for arm in design.failed_warmup}),
     )
 

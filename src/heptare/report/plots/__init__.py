@@ -29,10 +29,14 @@ PLOTS: dict[str, tuple[str, Callable[[Result], Figure | None]]] = {
         phases.draw,
     ),
     "operations": (
-        "Operations by arm, at the fullest load. In brackets if the 95% interval includes 1.",
+        "Operations by arm, at the fullest load. Red is dearer than the baseline, and blue "
+        "cheaper. In brackets, and not coloured, unless the 95% interval excludes 1.",
         operations.draw,
     ),
-    "block-sizes": ("File throughput against block size, at the fullest load.", blocks.draw),
+    "block-sizes": (
+        "Mean file throughput against block size, at the fullest load. The table has intervals.",
+        blocks.draw,
+    ),
     "cpu-split": ("The node's CPU time for one job, at the fullest load.", cpu.draw),
     "trials": (
         "All trials in time order, against the baseline's mean at their slot count.",

@@ -16,8 +16,10 @@ LOOKS = dict(zip(CPU_MODES, COLOURS[1:], strict=True))
 
 def draw(result: Result) -> Figure | None:
     rows = grouping.without_parts(result.cpu_split, result).dropna(subset="node_user_s")
+    rows = rows[~rows["workload"].isin(result.measurements.starting)]
     if figure := panels(grouping.split(rows, ["workload", *grouping.WHERE]), _bars):
-        handles = [Patch(color=colour, label=mode) for mode, colour in LOOKS.items()]
+        seen = [mode for mode in LOOKS if mode == "user" or (rows[f"node_{mode}_s"] > 0).any()]
+        handles = [Patch(color=LOOKS[mode], label=mode) for mode in seen]
         figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
 
@@ -30,4 +32,5 @@ def _bars(axes: Axes, rows: pd.DataFrame) -> None:
         axes.barh(places, lengths, 0.6, start, color=colour, zorder=2)
         start = start + lengths
     axes.set_yticks(places, [shortened(arm, 28) for arm in rows["arm"]])
-    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="CPU seconds for one job")
+    axes.grid(visible=False, axis="y")
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="the node's CPU seconds for one job")

@@ -37,7 +37,7 @@ def draw(result: Result) -> Figure | None:
     grid = figure.add_gridspec(len(parts), height_ratios=heights)
     for at, (title, own) in enumerate(parts):
         _cells(axes := figure.add_subplot(grid[at]), own)
-        against = f"times as slow as {shortened(own['versus'].iloc[0])}"
+        against = f"cost, with {shortened(own['versus'].iloc[0])} as 1"
         axes.set_title(grouping.phrase(shortened(title), against), loc="left")
     return figure
 
@@ -61,8 +61,9 @@ def _cells(axes: Axes, rows: pd.DataFrame) -> None:
             column + 0.5, row + 0.5, text if known else f"({text})", look, ha="center", va="center"
         )
     slant: dict[str, Any] = (
-        {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if len(arms) > 5 else {}
+        {"rotation": 30, "ha": "left", "rotation_mode": "anchor"} if len(arms) > 5 else {}
     )
+    axes.xaxis.tick_top()
     axes.set_xticks(np.arange(len(arms)) + 0.5, [shortened(arm, 22) for arm in arms], **slant)
     axes.set_yticks(np.arange(len(metrics)) + 0.5, list(map(without_unit, metrics)))
     axes.set_ylim(len(metrics), 0)

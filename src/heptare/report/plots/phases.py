@@ -20,6 +20,7 @@ PHASES = {
 
 def draw(result: Result) -> Figure | None:
     rows = result.arms[result.arms["metric"].isin(PHASES)]
+    rows = rows[~rows["workload"].isin(result.measurements.time_boxed)]  # whose loop is left out
     parts = [
         each
         for title, own in grouping.split(rows, ["workload", *grouping.WHERE])

@@ -53,6 +53,7 @@ def overhead(result: Result) -> Figure | None:
         axes.axhline(result.comparison.budget_pct, color="black", linestyle="--", linewidth=1)
 
     rows = _times(result).dropna(subset="overhead_pct")
+    rows = rows[~rows["workload"].isin(result.measurements.starting)]
     return with_legend(panels(_curves(rows), draw), result, rows["arm"])
 
 

@@ -27,9 +27,14 @@ def draw(result: Result) -> Figure | None:
     is_baseline = in_baseline(trials, comparison.references)
     cells = codes(trials, *comparison.scope, "workload", "kernel", "slots")
     usual = values.where(is_baseline).groupby(cells).transform("mean")
+    ratios = values / usual.where(usual > 0)
+    rates = [w for w, name in mains.items() if comparison.metrics[str(w)][name].better == "higher"]
+    ratios = ratios.mask(trials["workload"].isin(rates), 1 / ratios.where(ratios > 0))
+    if set(mains.index) - (starting := result.measurements.starting):  # or all else would be flat
+        ratios = ratios.mask(trials["workload"].isin(starting))
     points = trials[["arm", "kernel", "node", "order"]].assign(
         campaign=trials["input"] if "input" in comparison.scope else "",
-        y=100 * (values / usual.where(usual > 0) - 1),
+        y=100 * (ratios - 1),
         invalid=trials["failure"] != "",
     )
     if (

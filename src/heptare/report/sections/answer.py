@@ -11,7 +11,7 @@ from heptare.inputs.metrics import WALL
 from heptare.node.messages import count, listed
 from heptare.report import grouping
 from heptare.report.document import Paragraph, Part, Plot, table
-from heptare.report.figures import JUDGEMENT, amount, judgement
+from heptare.report.figures import JUDGEMENT, amount, judgement, with_margin
 
 # What is said of one, and of several.
 SAYINGS = {
@@ -22,6 +22,7 @@ SAYINGS = {
     NOT_MEASURED: ("was not measured", "were not measured"),
 }
 MOST_METRICS = 3  # with more, this would repeat the tables below
+MOST_STARTS = 8
 SUBJECTS = {"arm": "{}", "kernel": "the kernel {}", "campaign": "the campaign {}"}
 
 
@@ -32,8 +33,12 @@ def parts(result: Result) -> Iterator[Part]:
         yield Paragraph(" ".join([text, *(f"{each}." for each in _broken(result))]), "answer")
         return
     yield Paragraph(sentence(result), "answer")
+    if aside := sorted(result.measurements.micro - set(rows["workload"])):
+        yield Paragraph(f"This leaves out what is no whole job: {listed(aside)}.")
     if later := {note.kind.replace("-", " "): 0 for note in result.warnings if not note.first}:
         yield Paragraph(f"Mind the warnings below: {listed(later, len(later))}.")
+    if _only_starts(result):
+        return
     spread_out = result.slopes or result.across or result.arms["slots"].nunique() > 1
     if spread_out and rows["metric"].nunique() <= MOST_METRICS:
         varied = grouping.varying(rows, ["workload", "metric", *grouping.WHERE])
@@ -49,7 +54,31 @@ def parts(result: Result) -> Iterator[Part]:
     yield Plot("overheads")
 
 
+def _only_starts(result: Result) -> bool:
+    rows = result.headlines
+    starts = rows["workload"].isin(result.measurements.starting) & (rows["compares"] == "arm")
+    return bool(starts.any() and starts.all())
+
+
+def _of_starts(result: Result) -> str:
+    varied = grouping.varying(result.headlines, ["workload", *grouping.WHERE])
+    added = []
+    for row in result.headlines.to_dict("records"):
+        more_ms, high_ms = 1e3 * row["difference"], 1e3 * row["difference_high"]
+        where = f" ({', '.join(str(row[name]) for name in varied)})" * bool(varied)
+        figure = (
+            NOT_MEASURED if pd.isna(more_ms) else f"{with_margin(more_ms, high_ms - more_ms)} ms"
+        )
+        added.append(f"{row['arm']}{where} {figure}")
+    return (
+        f"One instance from launch to teardown, against {result.baseline}, {_place(result)}: "
+        f"{listed(added, MOST_STARTS)}. A job pays that once, so it gets no verdict."
+    )
+
+
 def sentence(result: Result) -> str:
+    if _only_starts(result):
+        return _of_starts(result)
     clauses = []
     for compares, rows in grouping.without_parts(result.headlines, result).groupby(
         "compares", sort=False
@@ -80,9 +109,8 @@ def _overall(rows: pd.DataFrame) -> str:
 
 
 def _conditions(result: Result) -> str:
-    rows, trials = result.headlines, result.trials
+    rows, words = result.headlines, [_place(result)]
     slots, metrics = rows["slots"].unique(), set(rows["metric"])
-    words = [f"at {count(slots[0], 'slot')}" if len(slots) == 1 else "at the fullest load"]
     if metrics == {PROJECTED}:
         words.insert(0, f"for jobs of {result.comparison.design.job_hours:g} h")
     elif metrics == {WALL} and len(slots) == 1:
@@ -90,6 +118,13 @@ def _conditions(result: Result) -> str:
         own = arms[(arms["arm"] == arms["versus"]) & (arms["metric"] == WALL)]
         if len(means := own.loc[own["slots"] == slots[0], "mean"].dropna()) == 1:
             words.insert(0, f"for jobs of {amount(means.iloc[0], 's')}")
+    return " ".join(words)
+
+
+def _place(result: Result) -> str:
+    rows, trials = result.headlines, result.trials
+    slots = rows["slots"].unique()
+    load = f"at {count(slots[0], 'slot')}" if len(slots) == 1 else "at the fullest load"
     by_node = rows.loc[rows["replicated_by"] == "node", "replicates"]
     nodes = by_node.max() if len(by_node) else max(1, len(set(trials["node"].unique()) - {""}))
-    return " ".join([*words, "on this node" if nodes == 1 else f"on {nodes} nodes"])
+    return f"{load} on this node" if nodes == 1 else f"{load} on {nodes} nodes"

@@ -28,6 +28,7 @@ def parts(result: Result) -> Iterator[Part]:
     every = main_rows(result, result.arms)
     many = every.groupby("workload")["metric"].transform("nunique") > MOST_POOLED
     rows = every[~many | (every["slots"] != POOLED)]
+    rows = rows[~rows["workload"].isin(result.measurements.starting)]  # see sections.usage
     # Microbenchmarks come by the dozen, each at one slot count: they share a table.
     apart = rows["workload"].nunique() <= 3 or rows.groupby("workload")["slots"].nunique().max() > 1
     apart |= bool(many.any() and result.measurements.origins)
@@ -97,8 +98,11 @@ def _title(result: Result, rows: pd.DataFrame, where: str) -> str:
 def _legend(result: Result, rows: pd.DataFrame) -> str:
     design = result.comparison.design
     what = "Time per job" if set(rows["metric"]) == {WALL} else "Each metric"
+    metrics = result.measurements.metrics
+    rates = any(metrics[name].better == "higher" for name in rows["metric"].unique())
+    sign = "+ is slower" + ", so for a rate it is the extra time" * rates
     return (
-        f"{what} against {listed(rows['versus'].unique(), 3)}; + is slower. slots is the number of "
+        f"{what} against {listed(rows['versus'].unique(), 3)}; {sign}. slots is the number of "
         "jobs at once, and n counts valid trials. The verdict says whether the whole interval is "
         f"within or over the budget of {result.comparison.budget_pct:g}%."
     ) + (

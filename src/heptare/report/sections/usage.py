@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.analysis.result import Result
-from heptare.analysis.usage import GROUPS
+from heptare.analysis.usage import GROUPS, OWN
 from heptare.inputs.measurements import CPU_MODES
+from heptare.node.messages import listed
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Plot, table
 from heptare.report.figures import amount, with_margin
@@ -25,34 +26,47 @@ SHORT = {"mode transition": "mode", "other kernel": "other"}
 
 def parts(result: Result) -> Iterator[Part]:
     starting = result.measurements.starting
-    yield from _starts(result.arms[result.arms["workload"].isin(starting)])
+    yield from _starts(result)
     split = grouping.without_parts(result.cpu_split, result)
-    yield from _split(split[~split["workload"].isin(starting)])
-    yield from _profiles(result.profiles)
+    yield from _split(split[~split["workload"].isin(starting)], result.measurements.time_boxed)
+    yield from _profiles(grouping.without_parts(result.profiles, result))
 
 
-def _starts(rows: pd.DataFrame) -> Iterator[Part]:
-    for where, own in grouping.split(grouping.single_loads(rows), ["workload", *grouping.WHERE]):
-        yield Heading(grouping.phrase("What one instance takes", where))
-        yield Paragraph(
-            f"Times are in ms more than {own['versus'].iloc[0]}, +/- the 95% interval. CPU and "
-            "memory are those of the runtime's own processes."
-        )
+def _starts(result: Result) -> Iterator[Part]:
+    rows = grouping.single_loads(grouping.without_parts(result.arms, result))
+    rows = rows[rows["workload"].isin(result.measurements.starting)]
+    rows = rows[(rows["arm"] != result.comparison.design.control) | (rows["arm"] == rows["versus"])]
+    cold = {each.name for each in result.measurements.workloads if each.cold}
+    for at, (where, own) in enumerate(grouping.split(rows, ["workload", *grouping.WHERE])):
+        cache = "cold" if own["workload"].iloc[0] in cold else "warm"
+        labels = dict.fromkeys([cache, *where.split(", ")])  # the workload may be named so too
+        yield Heading(grouping.phrase("What one instance takes", *labels))
+        if not at:
+            yield Paragraph(
+                f"The times run from the launch. {own['versus'].iloc[0]} has its own, and the "
+                "others are in ms more than that, +/- the 95% interval. CPU and memory are those "
+                "of the runtime's own processes."
+            )
         groups: Iterator[list[Cells]] = (
             [
-                [str(slots) * (not at), str(arm), *_instance(metrics.set_index("metric"))]
-                for at, (arm, metrics) in enumerate(cell.groupby("arm", sort=False))
+                [str(slots) * (not line), str(arm), *_instance(metrics)]
+                for line, (arm, metrics) in enumerate(cell.groupby("arm", sort=False))
             ]
-            for slots, cell in own[own["arm"] != own["versus"]].groupby("slots")
+            for slots, cell in own.groupby("slots")
         )
-        figures = ["first instruction", "end of teardown", "CPU", "memory"]
+        figures = ["n", "first instruction", "end of teardown", "CPU", "memory"]
         yield table(["slots", "arm"], figures, [], *groups)
 
 
 def _instance(rows: pd.DataFrame) -> Iterator[str]:
-    rows = rows.reindex(["launch_s", "wall_s", "runtime_cpu_s", "runtime_pss_bytes"])
-    for more_ms, high_ms in 1e3 * rows[["difference", "difference_high"]].to_numpy()[:2]:
-        yield "" if math.isnan(more_ms) else with_margin(more_ms, high_ms - more_ms)
+    is_baseline = (rows["arm"] == rows["versus"]).all()
+    yield str(rows["n"].max())
+    rows = rows.set_index("metric").reindex(["launch_s", "wall_s", *OWN[:2]])
+    for mean, more, high in rows[["mean", "difference", "difference_high"]].to_numpy()[:2]:
+        if is_baseline:
+            yield amount(mean, "s")
+        else:
+            yield "" if math.isnan(more) else with_margin(1e3 * more, 1e3 * (high - more))
     yield from map(amount, rows["mean"].iloc[2:], ("s", "bytes"))
 
 
@@ -60,13 +74,17 @@ def _figure(value: float, unit: str) -> str:
     return amount(value, unit) if unit or math.isnan(value) else f"{value:.0f}"
 
 
-def _split(rows: pd.DataFrame) -> Iterator[Part]:
+def _split(rows: pd.DataFrame, time_boxed: set[str]) -> Iterator[Part]:
+    rows = rows[rows["node_user_s"].notna() | (rows[OWN] > 0).any(axis=1)]
     if rows.empty:
         return
     yield Heading("Where the CPU time goes")
+    boxed = [name for name in rows["workload"].unique() if name in time_boxed]
     yield Paragraph(
         "Means for one job at the fullest load. CPU seconds, switches and faults are the whole "
         "node's, whatever caused them; own is the runtime's. A column of zeros is left out."
+        + f" The time of {listed(boxed)} is set, so a slower arm does less in these seconds."
+        * bool(boxed)
     )
     for where, own in grouping.split(rows, ["workload", *grouping.WHERE]):
         modes = [mode for mode in CPU_MODES if (own[f"node_{mode}_s"] >= 0.005).any()]
@@ -94,7 +112,8 @@ def _profiles(rows: pd.DataFrame) -> Iterator[Part]:
     yield Paragraph(
         "CPU seconds for one job at the fullest load, from perf's samples of the whole node. Each "
         "is one trial that was not timed, so there is no interval. mode is the transition between "
-        "user, kernel and guest, and other is the rest of the kernel."
+        "user, kernel and guest; other is the rest of the kernel; and application is every program "
+        "but the runtime, heptare's own preparation included."
     )
     headers = [SHORT.get(group, group) for group in GROUPS]
     for where, own in grouping.split(rows, ["workload", *grouping.WHERE]):
