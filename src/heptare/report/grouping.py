@@ -25,6 +25,13 @@ def split(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[str, pd.
         yield phrase(*(WORDS.get(key, "{}").format(v) for key, v in labels if v)), part
 
 
+def titled(rows: pd.DataFrame, result: Result) -> Iterator[tuple[str, pd.DataFrame]]:
+    """By workload and place. A lone workload is named too, if the report has others."""
+    several = len(result.comparison.metrics) > 1 and rows["workload"].nunique() == 1
+    for where, own in split(rows, ["workload", *WHERE]):
+        yield phrase(own["workload"].iloc[0] * several, where), own
+
+
 def phrase(*parts: str) -> str:
     return ", ".join(filter(None, parts))
 

@@ -17,7 +17,7 @@ LOOKS = dict(zip(CPU_MODES, COLOURS[1:], strict=True))
 def draw(result: Result) -> Figure | None:
     rows = grouping.without_parts(result.cpu_split, result).dropna(subset="node_user_s")
     rows = rows[~rows["workload"].isin(result.measurements.starting)]
-    if figure := panels(grouping.split(rows, ["workload", *grouping.WHERE]), _bars):
+    if figure := panels(grouping.titled(rows, result), _bars):
         seen = [mode for mode in LOOKS if mode == "user" or (rows[f"node_{mode}_s"] > 0).any()]
         handles = [Patch(color=LOOKS[mode], label=mode) for mode in seen]
         figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))

@@ -23,7 +23,7 @@ def draw(result: Result) -> Figure | None:
     rows = rows[~rows["workload"].isin(result.measurements.time_boxed)]  # whose loop is left out
     parts = [
         each
-        for title, own in grouping.split(rows, ["workload", *grouping.WHERE])
+        for title, own in grouping.titled(rows, result)
         for each in (
             (title, grouping.at_fullest(own).assign(added=added)) for added in (False, True)
         )

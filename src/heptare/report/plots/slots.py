@@ -15,8 +15,8 @@ from heptare.report.plots.panels import GREY, looks, panels, with_legend
 DODGE = 0.015  # of the axis, between arms, so that their intervals do not hide each other
 
 
-def _curves(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    parts = grouping.split(rows, ["workload", *grouping.WHERE])
+def _curves(rows: pd.DataFrame, result: Result) -> Iterator[tuple[str, pd.DataFrame]]:
+    parts = grouping.titled(rows, result)
     return ((title, own) for title, own in parts if own["slots"].nunique() > 1)
 
 
@@ -35,7 +35,8 @@ def _lines(axes: Axes, result: Result, rows: pd.DataFrame, column: str, label: s
 def time(result: Result) -> Figure | None:
     rows = _times(result)
     figure = panels(
-        _curves(rows), lambda axes, own: _lines(axes, result, own, "mean", "time per job, s")
+        _curves(rows, result),
+        lambda axes, own: _lines(axes, result, own, "mean", "time per job, s"),
     )
     return with_legend(figure, result, rows["arm"])
 
@@ -54,7 +55,7 @@ def overhead(result: Result) -> Figure | None:
 
     rows = _times(result).dropna(subset="overhead_pct")
     rows = rows[~rows["workload"].isin(result.measurements.starting)]
-    return with_legend(panels(_curves(rows), draw), result, rows["arm"])
+    return with_legend(panels(_curves(rows, result), draw), result, rows["arm"])
 
 
 def throughput(result: Result) -> Figure | None:
@@ -66,4 +67,5 @@ def throughput(result: Result) -> Figure | None:
             axes.plot(knee["slots"], knee["jobs_per_hour"], "o", ms=11, mfc="none", color=colour)
         axes.set_ylim(0, 1.08 * rows["jobs_per_hour"].max())
 
-    return with_legend(panels(_curves(result.throughput), draw), result, result.throughput["arm"])
+    figure = panels(_curves(result.throughput, result), draw)
+    return with_legend(figure, result, result.throughput["arm"])

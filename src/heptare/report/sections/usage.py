@@ -28,7 +28,7 @@ def parts(result: Result) -> Iterator[Part]:
     starting = result.measurements.starting
     yield from _starts(result)
     split = grouping.without_parts(result.cpu_split, result)
-    yield from _split(split[~split["workload"].isin(starting)], result.measurements.time_boxed)
+    yield from _split(split[~split["workload"].isin(starting)], result)
     yield from _profiles(grouping.without_parts(result.profiles, result))
 
 
@@ -74,19 +74,19 @@ def _figure(value: float, unit: str) -> str:
     return amount(value, unit) if unit or math.isnan(value) else f"{value:.0f}"
 
 
-def _split(rows: pd.DataFrame, time_boxed: set[str]) -> Iterator[Part]:
+def _split(rows: pd.DataFrame, result: Result) -> Iterator[Part]:
     rows = rows[rows["node_user_s"].notna() | (rows[OWN] > 0).any(axis=1)]
     if rows.empty:
         return
     yield Heading("Where the CPU time goes")
-    boxed = [name for name in rows["workload"].unique() if name in time_boxed]
+    boxed = [name for name in rows["workload"].unique() if name in result.measurements.time_boxed]
     yield Paragraph(
         "Means for one job at the fullest load. CPU seconds, switches and faults are the whole "
         "node's, whatever caused them; own is the runtime's. A column of zeros is left out."
         + f" The time of {listed(boxed)} is set, so a slower arm does less in these seconds."
         * bool(boxed)
     )
-    for where, own in grouping.split(rows, ["workload", *grouping.WHERE]):
+    for where, own in grouping.titled(rows, result):
         modes = [mode for mode in CPU_MODES if (own[f"node_{mode}_s"] >= 0.005).any()]
         extras = {name: look for name, look in EXTRAS.items() if (own[name] > 0).any()}
         lines: list[Cells] = [
