@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from heptare.analysis.checks.kinds import ADVICE
+from heptare.node.spec import Workload
 from support.made_up import MadeUp, trial
 from support.tables import analyzed, grid, noise, only, saved, texts
 
@@ -18,9 +19,11 @@ def campaign(
     counters=None,
     failure=None,
     facts=None,
+    fio_bytes=0,
 ):
     rng = np.random.default_rng(seed)
-    made = MadeUp(folder, ARMS, slots=[slots], rounds=rounds)
+    workload = Workload("job", ["job"], reads="fio" if fio_bytes else "")
+    made = MadeUp(folder, ARMS, [workload], slots=[slots], rounds=rounds)
     blocks, previous = [], None
     for number in range(rounds):
         blocks.append({})
@@ -28,6 +31,7 @@ def campaign(
             time_s = 100 * rng.normal(1, 0.003) * factor(arm=arm, number=number, previous=previous)
             own = trial(time_s, previous_arm=previous, counters=QUIET | (counters or {}))
             own["metrics"]["cpu_s"] = {"unit": "s", "values": [100]}
+            own["usage"] = {"read_bytes": [fio_bytes]}
             own["failure"] = failure if (arm, number) == ("docker", 0) else None
             own["time"] = f"2026-01-01T10:{number:02}:{len(blocks[-1]):02}+00:00"
             blocks[-1][arm], previous = own, arm
@@ -51,6 +55,7 @@ CAUSES = {
     "swapping": {"counters": {"swapped_pages": 800}},
     "other-load": {"counters": {"busy_s": 180}},
     "more-slots-than-cpus": {"slots": 9},
+    "page-cache": {"fio_bytes": 1000, "counters": {"disk_read_bytes": 700}},
     "failed-trials": {"failure": "timed out"},
     "too-few-rounds": {"rounds": 3},
     "mixed-hardware": {"facts": {"cpu": "Another CPU"}},

@@ -19,7 +19,35 @@ def test_steal_swap_and_heat_are_counted_over_a_trial(tmp_path):
     node(100 + os.sysconf("SC_CLK_TCK"), 4, 9)
     seen = since(before, tmp_path)
     assert seen.pop("elapsed_s") >= 0
-    assert seen == {"busy_s": 2, "steal_s": 1, "swapped_pages": 6, "throttle_events": 2}
+    assert {name: amount for name, amount in seen.items() if amount} == {
+        "busy_s": 2,
+        "user_s": 1,
+        "system_s": 1,
+        "steal_s": 1,
+        "swapped_pages": 6,
+        "throttle_events": 2,
+    }
+
+
+def test_a_guests_time_is_not_counted_as_user_time_too(tmp_path):
+    ticks = " ".join(str(s * os.sysconf("SC_CLK_TCK")) for s in (50, 7, 20, 999, 4, 1, 2, 3, 30, 5))
+    saved(tmp_path, f"cpu  {ticks}\nctxt 11\n", "proc/stat")
+    saved(tmp_path, "pgpgin 2\npgpgout 3\npgfault 13\npgmajfault 1\n", "proc/vmstat")
+    seen = read_counters(tmp_path)
+    del seen["elapsed_s"]
+    assert seen == {
+        "user_s": 22,
+        "guest_s": 35,
+        "system_s": 21,
+        "softirq_s": 2,
+        "busy_s": 80,
+        "iowait_s": 4,
+        "steal_s": 3,
+        "context_switches": 11,
+        "page_faults": 13,
+        "disk_read_bytes": 2048,
+        "disk_written_bytes": 3072,
+    }
 
 
 def test_a_real_trial_records_how_busy_the_node_was(site):

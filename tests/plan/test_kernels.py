@@ -56,7 +56,9 @@ def test_every_shipped_setting_says_what_it_protects_against_and_grid_jobs_keep_
 
 
 @pytest.mark.parametrize(
-    "path", sorted(CHECKOUT.glob("site-config/*.toml")), ids=lambda path: path.stem
+    "path",  # the plugins' plan has no workload
+    sorted(path for path in CHECKOUT.glob("site-config/*.toml") if path.stem != "plugin"),
+    ids=lambda path: path.stem,
 )
 def test_every_shipped_plan_resolves(path):
     assert all_blocks(resolve(read_plan(path)).campaign)

@@ -10,6 +10,7 @@ from heptare.shipped import shipped
 
 WORKLOAD = '[workload]\ncommand = ["true"]\n'
 ARMS = "[arms.native]\n[arms.docker]\n"
+RATE = '{ unit = "1/s", better = "higher" }'
 
 
 @pytest.fixture
@@ -70,6 +71,23 @@ def test_a_plan_saved_on_windows_is_read(campaign, encoding):
         (f'{WORKLOAD}inputs = ["site.tom"]\n{ARMS}', "workload.inputs", '"site.toml"'),
         (f'{WORKLOAD}output = "/tmp/x"\n{ARMS}', "workload.output", "working folder"),
         (f'[workload]\ncommand = ["sleep 1"]\n{ARMS}', "workload.command", "each word"),
+        (f'{WORKLOAD}cache = "cool"\n{ARMS}', "workload.cache", "cold"),
+        (f'{WORKLOAD}place = "own"\n{ARMS}', "workload.place", '"fileio"'),
+        (f'[workload]\nname = "fileio"\nsize = 3\n{ARMS}', "workload.size", "no number"),
+        (f'[workload]\nname = "startup"\nseed = 3\n{ARMS}', "workload.seed", "remove"),
+        (f'[workload]\nname = "hepscore"\n{ARMS}', "workload.benchmark", "benchmark = ["),
+        (f"[workloads.syscalls]\nscaling = 2\n{ARMS}", "syscalls.scaling", '"hepscore"'),
+        (f"[workloads.syscalls]\nmetrics.x = {RATE}\n{ARMS}", "syscalls.metrics", "built-in"),
+        (f"{WORKLOAD}metrics.wall_s = {RATE}\n{ARMS}", "metrics.wall_s", "own_wall_s"),
+        (f'{WORKLOAD}metrics."a b" = {RATE}\n{ARMS}', "workload.metrics", "letter"),
+        (f'{WORKLOAD}metrics.x.unit = "s"\n{ARMS}', "metrics.x.better", "missing"),
+        (
+            f'[workloads.own]\ncommand = ["true"]\nmetrics.read_ns = {RATE}\n'
+            f"[workloads.syscalls]\n{ARMS}",
+            "metrics.read_ns",
+            "rename",
+        ),
+        (f"perf = 1\n{WORKLOAD}{ARMS}", "perf", "true"),
         (f"slots = 1-10\n{WORKLOAD}{ARMS}", "line 1", "in quotes"),
         (f"baseline = \u201cnative\u201d\n{WORKLOAD}{ARMS}", "line 1", "typographic"),
         (f"{WORKLOAD}{ARMS}{ARMS}", "line 5", "once"),
@@ -92,6 +110,12 @@ def test_a_size_can_be_a_number_of_events(campaign):
     assert workload.warmup_env["PBPB_EVENTS"] == "1"
 
 
+def test_fileios_full_size_is_four_patterns_at_five_block_sizes(campaign):
+    (workload,) = campaign(f'[workload]\nname = "fileio"\nsize = "full"\n{ARMS}').workloads
+    assert workload.env["BLOCKS"] == "4k 16k 64k 256k 1m"
+    assert list(workload.metrics.values()) == [{"unit": "bytes/s", "better": "higher"}] * 20
+
+
 def test_the_control_is_the_baseline_under_a_free_name(campaign):
     made = campaign(f'baseline = "docker"\n{WORKLOAD}{ARMS}[arms.control]\nruntime = "native"')
     assert (made.control, made.arms[-1].name, made.arms[-1].runtime) == ("control+",) * 2 + (
@@ -111,7 +135,8 @@ def test_blocks_are_shuffled_fairly_and_by_the_seed(campaign):
 
 
 def test_the_shipped_plans_are_valid():
-    plans = {path.stem: resolve(read_plan(path)) for path in shipped("site-config").glob("*.toml")}
+    files = {path.stem: read_plan(path) for path in shipped("site-config").glob("*.toml")}
+    plans = {name: resolve(file) for name, file in files.items() if name != "plugin"}
     study = plans["full-study"].campaign
     assert study.slots == list(range(1, 11))
     assert [arm.name for arm in study.arms] == [

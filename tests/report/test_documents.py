@@ -64,12 +64,16 @@ def test_markdown_keeps_each_name_as_text(awkward):
 
 
 def test_a_browser_shows_the_report_offline_with_all_its_plots(real_campaign, tmp_path):
-    saved(tmp_path, render(analyzed(real_campaign), "html"), "report.html")
+    result = analyzed(real_campaign)
+    drawn = dict(plots.figures(result))
+    # Those take a workload's own metrics, or longer trials.
+    assert set(plots.PLOTS) - set(drawn) <= {"operations", "block-sizes", "cpu-split"}
+    saved(tmp_path, render(result, "html"), "report.html")
     options = [*OFFLINE, f"--user-data-dir={tmp_path}/profile", "--allow-file-access-from-files"]
     options += ["--no-sandbox"] * (os.geteuid() == 0)
     probe = saved(tmp_path, PROBE, "probe.html").as_uri()
     shown = html.unescape(output_of(need("chromium"), *options, "--dump-dom", probe, timeout=120))
-    assert f"{len(plots.PLOTS)} drawn, 0 bold, 0 loads, true heptare" in shown
+    assert f"{len(drawn)} drawn, 0 bold, 0 loads, true heptare" in shown
     for part in (
         "Against the budget of 2%",
         f"{AWKWARD_ARM} was started on",

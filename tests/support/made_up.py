@@ -21,7 +21,7 @@ def trial(loop_s, launch_s=0.0, **fields):
 
 
 class MadeUp:
-    def __init__(self, folder, arms, **settings):
+    def __init__(self, folder, arms, workloads=None, **settings):
         folder.mkdir(exist_ok=True)
         self.folder = folder
         self.id = f"{zlib.crc32(folder.name.encode()):08x}"
@@ -33,7 +33,8 @@ class MadeUp:
             "budget_pct": 2.0,
         } | settings
         listed = [Arm(name, "native") for name in arms]
-        campaign = Campaign(self.id, 1, [Workload("job", ["job"])], listed, arms[0], **settings)
+        workloads = workloads or [Workload("job", ["job"])]
+        campaign = Campaign(self.id, 1, workloads, listed, arms[0], **settings)
         (folder / "campaign.json").write_text(json.dumps(asdict(campaign)))
 
     def attempt(
@@ -41,6 +42,7 @@ class MadeUp:
         blocks,
         *,
         host="wn1",
+        workload="job",
         slots=1,
         first_round=1,
         finished=True,
@@ -53,12 +55,12 @@ class MadeUp:
         records = RecordWriter(self.folder, {**identity, "emulated": emulated})
         records.write("node", {"facts": FACTS | (facts or {})})
         for number, block in enumerate(blocks, first_round):
-            where = {"block": f"{number}/job/{slots}", "round": number}
+            where = {"block": f"{number}/{workload}/{slots}", "round": number}
             where |= {"slots": slots, "load": str(slots)}
             for arm, given in block.items():
                 usual = dict.fromkeys(["previous_arm", "failure", "log"])
                 usual |= {
-                    "workload": "job",
+                    "workload": workload,
                     "size": None,
                     "arm": arm,
                     "image": "host",
