@@ -24,9 +24,9 @@ def flags(public_folder, request):
     return folder
 
 
-def hang_after_first_block(site, flags, arm="native", settings=""):
+def hang_after_first_block(site, flags, arm="native", settings="", trial_s=0.7):
     """One job of three blocks. Returns once it has finished one and hangs in a later one."""
-    script = f'if [ -e {flags}/hang ]; then sleep "8640$((0)).7"; fi; sleep 0.7'
+    script = f'if [ -e {flags}/hang ]; then sleep "8640$((0)).7"; fi; sleep {trial_s}'
     workload = shell_workload(script, binds=str(flags), expected_s=2)
     site.submit(
         f'slots = "1-{BLOCKS}"\nrounds = 1\ncontrol = false\n{workload}[arms.{arm}]\n{settings}'
@@ -107,7 +107,9 @@ def test_an_evicted_job_goes_on_where_it_was(login, flags):
 
 @on("slurm", "htcondor")
 def test_a_job_that_dies_without_a_word_keeps_its_finished_blocks(login, flags):
-    hang_after_first_block(login, flags)
+    # With no procd, HTCondor 23.9's starter crashes if a process that it has seen outlives the job.
+    # It looks two seconds after the start, so the trial that hangs must begin later.
+    hang_after_first_block(login, flags, trial_s=2)
     workers = processes_with(f"worker.pyz --scheduler {login.scheduler}")  # other tests' too
     (worker,) = workers.keys() & {pid for nap in processes_with(NAP) for pid in ancestors(nap)}
     os.kill(worker, signal.SIGKILL)

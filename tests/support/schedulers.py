@@ -38,6 +38,8 @@ COLLECTOR_HOST = 127.0.0.1:{port}
 USE_SHARED_PORT = false
 # The procd can lose track of its own starters, and then refuses their jobs.
 USE_PROCD = false
+PID_SNAPSHOT_INTERVAL = 3600
+STARTER_INITIAL_UPDATE_INTERVAL = 3600
 SEC_USE_FAMILY_SESSION = false
 TRUST_DOMAIN = pool.test
 UID_DOMAIN = pool.test

@@ -5,6 +5,8 @@ import tempfile
 from pathlib import Path
 
 from bench.harness import harness_time, help_time, reported_time, while_a_trial_runs
+from bench.explanation import gvisor_prediction
+from bench.micro import file_io, null_call
 from bench.million import million_trials
 from bench.plugin import slurm_plugin
 from bench.scale import large_campaign
@@ -18,6 +20,9 @@ MEASURES = (
     large_campaign,
     million_trials,
     slurm_plugin,
+    null_call,
+    file_io,
+    gvisor_prediction,
 )
 
 

@@ -100,7 +100,8 @@ def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
             f"{arm} has another image than {baseline} ({image}): its overhead is that of "
             "isolation and userland together.",
         )
-    odd = known[~known["speculation"].isin(usual["speculation"])]
+    shown = ~known["speculation"].astype(str).str.endswith("unknown")  # gVisor shows none
+    odd = known[shown & ~known["speculation"].isin(usual["speculation"])]
     for arm, _, flags in odd.drop_duplicates("arm").to_numpy():
         yield Note(
             "speculation",

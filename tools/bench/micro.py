@@ -1,0 +1,67 @@
+"""heptare's microbenchmarks beside the tools that they stand in for."""
+
+import json
+import re
+import statistics
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bench.harness import heptare_run
+from bench.target import Target, wall_s
+from heptare.analysis.estimate import paired_difference
+from heptare.node.records import records_of
+
+TURNS = 10
+PATTERNS = ("write", "read", "randwrite", "randread")
+
+
+def _metrics(folder: Path, workload: str) -> dict[str, float]:
+    argv, campaign = heptare_run(folder, f"rounds = 1\n[workload]\n{workload}\n[arms.native]")
+    wall_s(*argv)
+    (trial,) = records_of(campaign, "trial")
+    return {name: each["values"][0] for name, each in trial["metrics"].items()}
+
+
+def _output(*argv: str) -> str:
+    return subprocess.run(argv, capture_output=True, text=True, check=True).stdout
+
+
+def null_call(folder: Path) -> Iterator[Target]:
+    ours, theirs = [], []
+    for _ in range(TURNS):
+        ours.append(_metrics(folder, 'name = "syscalls"')["null_call_ns"])
+        said = _output("perf", "bench", "syscall", "basic", "--loop=2000000")
+        theirs.append(1e3 * float(re.findall(r"([\d.]+) usecs/op", said)[0]))
+    ours_ns, theirs_ns = statistics.median(ours), statistics.median(theirs)
+    measured = f"{ours_ns:.1f} ns; perf bench {theirs_ns:.1f} ns"
+    yield Target("null call", measured, "within 10%", abs(ours_ns / theirs_ns - 1) <= 0.1)
+
+
+def _by_hand(folder: Path, pattern: str, block: str) -> float:
+    words = [f"--filename={folder}/data", "--size=64m", "--ioengine=psync", "--direct=1"]
+    words += [f"--rw={pattern}", f"--bs={block}", "--time_based", "--runtime=500ms"]
+    report = _output("fio", "--name=hand", "--end_fsync=1", "--output-format=json", *words)
+    (job,) = json.loads(report)["jobs"]
+    return float(job["read"]["bw_bytes"] + job["write"]["bw_bytes"])
+
+
+def file_io(folder: Path) -> Iterator[Target]:
+    """The noise is how much one run by hand differs from the next."""
+    workload = 'name = "fileio"\nsize = "smoke"\nenv = { FILEIO_SIZE = "64m", FILEIO_TIME = "500ms" }'
+    cases = [(pattern, block) for block in ("4k", "1m") for pattern in PATTERNS]
+    ours, theirs = [], []
+    for _ in range(TURNS):
+        metrics = _metrics(folder, workload)
+        ours.append([metrics[f"{pattern}_{block}_bytes_per_s"] for pattern, block in cases])
+        _output("dd", "if=/dev/urandom", f"of={folder}/data", "bs=1M", "count=64", "oflag=direct")
+        theirs.append([_by_hand(folder, *case) for case in cases])
+        (folder / "data").unlink()
+    for case, own, hand in zip(cases, np.array(ours).T, np.array(theirs).T, strict=True):
+        more, noise = paired_difference(own, hand), hand.std(ddof=1) / hand.mean()
+        share, margin = more.value / hand.mean(), (more.high - more.value) / hand.mean()
+        measured = f"{share:+.1%} +/-{margin:.1%} on {hand.mean() / 1e6:.0f} MB/s by hand"
+        goal = f"within its noise, 2 sd = {2 * noise:.0%}"
+        yield Target(f"fio {' '.join(case)}", measured, goal, abs(share) <= 2 * noise)
