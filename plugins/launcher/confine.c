@@ -52,6 +52,15 @@ static void bind_privately(const char *source, const char *target)
         give_up("bind", target);
 }
 
+/* With all that is mounted below, which takes Linux 5.12. */
+static void make_read_only(const char *target)
+{
+    const uint64_t attributes[4] = {1 /* MOUNT_ATTR_RDONLY */};
+    const long mount_setattr = 442, recursive = 0x8000;
+    if (syscall(mount_setattr, AT_FDCWD, target, recursive, attributes, sizeof attributes) < 0)
+        give_up("protect", target);
+}
+
 /* Root regains at exec whatever is in its bounding set. Others may not shrink that, and need not. */
 static void drop_capabilities(const char *hexadecimal)
 {
@@ -92,6 +101,8 @@ void confine_and_exec(char **words)
         const char *value = *words++;
         if (strcmp(step, "bind") == 0 && *words) {
             bind_privately(value, *words++);
+        } else if (strcmp(step, "read-only") == 0) {
+            make_read_only(value);
         } else if (strcmp(step, "apparmor") == 0) {
             if (!wrote("/proc/self/attr/apparmor/exec", "exec ", value))
                 give_up("enter the AppArmor profile", value);

@@ -1,5 +1,6 @@
 /* A guest's first process: makes the host's files its root, and becomes the program that /command
- * names in NUL-terminated words. Whatever the guest writes there stays in its memory. */
+ * names in NUL-terminated words. Whatever the guest writes there stays in its memory. If the first
+ * word is "vm", the guest is an arm's, and the rest are for vm.c. */
 #include "stopwatch.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@
 
 #define MOST_WORDS 16
 
-static void need(bool done, const char *what)
+void need(bool done, const char *what)
 {
     if (!done) { /* the kernel then panics, and QEMU ends */
         fprintf(stderr, "error: the guest cannot set up %s: %s\n", what, strerror(errno));
@@ -23,9 +24,16 @@ static void need(bool done, const char *what)
     }
 }
 
-static void mount_new(const char *source, const char *point, const char *kind, const char *options)
+void mount_new(const char *source, const char *point, const char *kind, const char *options)
 {
-    need(mkdir(point, 0755) == 0 && mount(source, point, kind, 0, options) == 0, point);
+    mkdir(point, 0755);
+    need(mount(source, point, kind, 0, options) == 0, point);
+}
+
+/* To /new. In a mere chroot the kernel would refuse user namespaces. */
+void switch_root(void)
+{
+    need(chdir("/new") == 0 && mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0, "its root");
 }
 
 void boot_guest(void)
@@ -44,15 +52,15 @@ void boot_guest(void)
         const char *path = modules.gl_pathv[at];
         need(syscall(SYS_finit_module, open(path, O_RDONLY | O_CLOEXEC), "", 0) == 0, path);
     }
-    const char *over_9p = "trans=virtio,version=9p2000.L,msize=512000,cache=loose";
+    if (strcmp(words[0], "vm") == 0)
+        run_vm(words + 1);
     need(mkdir("/host", 0755) == 0 && (mount("host", "/host", "virtiofs", MS_RDONLY, NULL) == 0 ||
-                                       mount("host", "/host", "9p", MS_RDONLY, over_9p) == 0),
+                                       mount("host", "/host", "9p", MS_RDONLY, OVER_9P) == 0),
          "the host's files");
     mount_new("memory", "/memory", "tmpfs", "mode=755");
     need(mkdir("/memory/changes", 0755) == 0 && mkdir("/memory/work", 0755) == 0, "/memory");
     mount_new("guest", "/new", "overlay", "lowerdir=/host,upperdir=/memory/changes,workdir=/memory/work");
-    /* In a mere chroot the kernel would refuse user namespaces. */
-    need(chdir("/new") == 0 && mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0, "its root");
+    switch_root();
     execv(words[0], words);
     need(false, words[0]);
 }

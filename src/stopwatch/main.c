@@ -44,7 +44,7 @@ static bool byte_arrives(int within_ms)
     return poll(&input, 1, within_ms) == 1 && read(STDIN_FILENO, &byte, 1) == 1;
 }
 
-static int inside(const char *job_path, int64_t entered_ns)
+int inside(const char *job_path, int64_t entered_ns)
 {
     send_marks_to_outside();
     mark("enter", "%" PRId64, entered_ns);
@@ -69,8 +69,9 @@ int main(int argc, char **argv)
         confine_and_exec(argv + 2);
     if (strcmp(role, "micro") == 0)
         return run_micros(argv[0], argv + 2);
-    while (strcmp(role, "idle") == 0) /* as the init of a system container */
-        pause();
+    if (strcmp(role, "idle") == 0) /* as the init of a system container */
+        for (raise_loopback();;)
+            pause();
     become_supervisor();
 
     if (strcmp(role, "inside") == 0 && argc == 3)

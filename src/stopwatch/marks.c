@@ -7,12 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define PREFIX "@heptare "
 #define MAX_LINE 1024
 
-static bool sending;
+static bool sending, to_console;
 /* The worker reads the report only after we exit, so it must fit in a pipe: two pages at least. */
 static char report[8192];
 static size_t report_size;
@@ -20,6 +21,7 @@ static size_t report_size;
 void send_marks_to_outside(void)
 {
     sending = true;
+    to_console = isatty(STDOUT_FILENO);
 }
 
 static void add_to_report(int64_t arrival_ns, const char *line)
@@ -44,6 +46,8 @@ void mark(const char *key, const char *format, ...)
         add_to_report(now_ns(), line);
         return;
     }
+    if (to_console) /* a mark that queued behind others would be stamped late */
+        tcdrain(STDOUT_FILENO);
     /* The first newline ends whatever a wrapper's banner left open. */
     char text[MAX_LINE + 2];
     int size = snprintf(text, sizeof text, "\n" PREFIX "%s\n", line);
@@ -64,12 +68,12 @@ void mark_surroundings(void)
 }
 
 /* Lines that are not marks are the runtime's own, and go to its log. */
-bool receive_marks(const char *bytes, size_t size)
+enum wish receive_marks(const char *bytes, size_t size)
 {
     static char line[MAX_LINE];
     static size_t length;
     int64_t arrival_ns = now_ns();
-    bool holds = false;
+    enum wish wish = NOTHING;
     for (size_t at = 0; at < size; at++) {
         if (bytes[at] != '\n') {
             if (bytes[at] != '\r' && length < sizeof line - 1)
@@ -77,14 +81,17 @@ bool receive_marks(const char *bytes, size_t size)
             continue;
         }
         line[length] = '\0';
-        holds |= strncmp(line, PREFIX "hold ", strlen(PREFIX "hold ")) == 0;
-        if (strncmp(line, PREFIX, strlen(PREFIX)) == 0)
+        if (strncmp(line, PREFIX "hold ", strlen(PREFIX "hold ")) == 0)
+            wish = CENSUS;
+        if (strcmp(line, ASKING) == 0)
+            wish = ORDER;
+        else if (strncmp(line, PREFIX, strlen(PREFIX)) == 0)
             add_to_report(arrival_ns, line + strlen(PREFIX));
         else if (length > 0)
             fprintf(stderr, "%s\n", line);
         length = 0;
     }
-    return holds;
+    return wish;
 }
 
 void print_report(void)

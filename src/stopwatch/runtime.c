@@ -4,6 +4,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
 #include <unistd.h>
 
 /* How long a runtime gets to take its container down before the next, harder, measure. */
@@ -13,9 +17,34 @@ static struct child runtime;
 static int inner_lifeline;
 static const char *job;
 
+char *write_hex(char *text, const void *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at++)
+        text += sprintf(text, "%02x", ((const unsigned char *)bytes)[at]);
+    return text;
+}
+
+static void send_order(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    struct order order = {.time_ns = now.tv_sec * NS_PER_S + now.tv_nsec, .user = geteuid(),
+                          .group = getegid(), .path_size = (uint32_t)strlen(job)};
+    static char text[2 * (sizeof order + PATH_ROOM)];
+    if (getrandom(order.seed, sizeof order.seed, 0) != sizeof order.seed)
+        fail("get", "random bytes");
+    write_hex(write_hex(text, &order, sizeof order), job, order.path_size);
+    dprintf(inner_lifeline, "%c%s\n", ORDER_BEGINS, text);
+}
+
 static void on_marks(const char *bytes, size_t size)
 {
-    if (receive_marks(bytes, size) && runtime.lifeline) {
+    static bool ordered;
+    enum wish wish = receive_marks(bytes, size);
+    if (wish == ORDER && runtime.lifeline && !ordered) {
+        ordered = true;
+        send_order();
+    } else if (wish == CENSUS && runtime.lifeline) {
         take_census(job);
         if (write(inner_lifeline, "\n", 1) < 0)
             return; /* it has gone on by itself */

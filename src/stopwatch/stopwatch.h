@@ -22,7 +22,8 @@
 void send_marks_to_outside(void);
 void mark(const char *key, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void mark_surroundings(void);
-bool receive_marks(const char *bytes, size_t size); /* whether the inside now holds still */
+enum wish { NOTHING, ORDER, CENSUS }; /* what the inside now waits for */
+enum wish receive_marks(const char *bytes, size_t size);
 void print_report(void);
 _Noreturn void fail(const char *action, const char *object);
 
@@ -57,11 +58,32 @@ void take_census(const char *job_path);
 /* micro.c */
 int run_micros(char *program, char **names);
 
+/* main.c */
+int inside(const char *job_path, int64_t entered_ns);
+
 /* boot.c */
+#define OVER_9P "trans=virtio,version=9p2000.L,msize=512000,cache=loose"
 void boot_guest(void);
+void need(bool done, const char *what);
+void mount_new(const char *source, const char *point, const char *kind, const char *options);
+void switch_root(void);
+
+/* vm.c. A VM asks for its order, and gets ORDER_BEGINS, the order, the job's path and a newline.
+ * The two in the middle are in hexadecimal, since consoles act on some bytes. */
+#define ASKING "@heptare?"
+#define ORDER_BEGINS '!'
+#define PATH_ROOM 4096
+struct order {
+    int64_t time_ns;
+    uint32_t user, group, path_size;
+    unsigned char seed[32];
+};
+void run_vm(char **words);
+void raise_loopback(void);
 
 /* runtime.c */
 void prepare_runtime(const char *job_path, const char *log_path, char **argv);
 void run_runtime(int64_t limit_ns);
+char *write_hex(char *text, const void *bytes, size_t size);
 
 #endif

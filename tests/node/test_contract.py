@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from heptare.node.runtimes import RUNTIMES
+from heptare.node.runtimes.qemu import STARTS
 from support.services import output_of
 from support.site import processes_with, toml, wait_until
 
@@ -34,6 +35,7 @@ ARMS = {  # the arm's keys, and the isolation that it must show
     "gvisor under docker": ({"engine": "docker"}, OWN_KERNEL),
     "apptainer inside podman": ({"engine": "podman"}, {*SANDBOX, "user"}),
     "apptainer inside docker": ({"engine": "docker"}, {*SANDBOX, "user"}),
+    **{f"qemu by {start}": ({"start": start, "emulated": True}, OWN_KERNEL) for start in STARTS},
 }
 
 
@@ -73,8 +75,7 @@ def test_a_runtime_runs_the_job_as_given_shows_its_isolation_and_leaves_nothing(
     site.env |= {"OMP_NUM_THREADS": "64", "TMPDIR": str(scratch)}
     site.program = ["taskset", "-c", str(max(os.sched_getaffinity(0))), *site.program]
     cli = site.start("run", plan, "--out", site.out, "--skip-unavailable")
-    wait_until(lambda: site.records("finished") or cli.poll() is not None, 300)
-    assert cli.poll() is None, cli.stderr.read()
+    site.await_block(cli)
 
     printed = f"{AWKWARD}\n{AWKWARD}\nC\n1\nunset\ncopied\nbound\n"
     printed += f"{Path('/etc/os-release').read_text()}read-only\n" + "1\n" * ("kernel" not in shown)

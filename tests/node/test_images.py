@@ -2,12 +2,11 @@
 
 import hashlib
 import os
-import re
-import shutil
 from pathlib import Path
 
 import pytest
 
+from support.images import small_root
 from support.services import output_of
 from support.site import CHECKOUT, shell_workload, toml
 
@@ -20,18 +19,7 @@ MARKER = hashlib.sha256(b"small image\n").hexdigest()
 def images(public_folder, apptainer, docker):
     """A small system of this machine's sh, sed, ls and cat, built with the shipped definitions."""
     folder = public_folder / "images"
-    root = folder / "root"
-    for name in ("sh", "sed", "ls", "cat", "mkdir"):
-        program = shutil.which(name)
-        libraries = re.findall(r"(/\S+) \(", output_of("ldd", program))
-        for source, target in [(program, f"/bin/{name}"), *zip(libraries, libraries, strict=True)]:
-            (root / target[1:]).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, root / target[1:])
-    for name in ("etc", "tmp", "proc", "sys", "dev", "var/tmp"):
-        (root / name).mkdir(parents=True)
-    for name in ("passwd", "group", "hosts", "resolv.conf"):
-        (root / "etc" / name).touch()
-    (root / "etc/marker").write_text("small image\n")
+    root = small_root(folder / "root", "sh", "sed", "ls", "cat", "mkdir")
 
     env = {**os.environ, "PATH": f"{apptainer.parent}:{os.environ['PATH']}"}
     output_of(apptainer, "build", folder / "small.sif", root, env=env)
@@ -63,6 +51,11 @@ def run_all(site, arms):
 def test_a_folder_a_sif_and_an_archive_all_run(runtime, images, site):
     names = ["root", "small.sif", "saved.tar"]
     run_all(site, [arm(Path(name).stem, runtime, images / name) for name in names])
+
+
+def test_sandboxes_take_a_folder_and_an_archive(bubblewrap, runc, nspawn, lxc, images, site):
+    arms = [arm(name, name, images / "root") for name in ("runc", "nspawn", "lxc")]
+    run_all(site, [*arms, arm("bubblewrap", "bubblewrap", images / "saved.tar")])
 
 
 def test_an_oci_archive_and_an_oci_folder_run(podman, images, site):

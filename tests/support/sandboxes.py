@@ -62,3 +62,8 @@ def lxd(public_folder):
                 yield client
             finally:
                 output_of(program, "shutdown")
+
+
+@pytest.fixture(scope="session")
+def qemu(guest_image):
+    return need("qemu-system-x86_64")

@@ -85,6 +85,10 @@ class Site:
         self._started.append(process)
         return process
 
+    def await_block(self, process):
+        wait_until(lambda: self.records("finished") or process.poll() is not None, 300)
+        assert process.poll() is None, process.stderr.read()
+
     def call(self, *argv):
         """Another program, as the same user."""
         done = subprocess.run(

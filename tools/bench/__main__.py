@@ -4,8 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.harness import harness_time, help_time, reported_time, while_a_trial_runs
+from bench.clones import cloned_vms
 from bench.explanation import gvisor_prediction
+from bench.harness import harness_time, help_time, reported_time, while_a_trial_runs
 from bench.micro import file_io, null_call
 from bench.million import million_trials
 from bench.plugin import slurm_plugin
@@ -23,6 +24,7 @@ MEASURES = (
     null_call,
     file_io,
     gvisor_prediction,
+    cloned_vms,
 )
 
 

@@ -29,5 +29,5 @@ def gvisor_prediction(folder: Path) -> Iterator[Target]:
     done = subprocess.run(argv, cwd=folder, capture_output=True, check=True)
     for row in json.loads(done.stdout)["rows"]:
         error = row["predicted_s"] / row["measured_s"] - 1
-        measured = f"{row['predicted_s']:.2f} s predicted, {row['measured_s']:.2f} s measured: {error:+.0%}"
+        measured = f"{row['predicted_s']:.2f} s; measured {row['measured_s']:.2f} s: {error:+.0%}"
         yield Target(f"explain, {row['workload']}", measured, "within 25%", abs(error) <= 0.25)

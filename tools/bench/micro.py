@@ -14,7 +14,7 @@ from bench.target import Target, wall_s
 from heptare.analysis.estimate import paired_difference
 from heptare.node.records import records_of
 
-TURNS = 10
+TURNS = 20
 PATTERNS = ("write", "read", "randwrite", "randread")
 
 
@@ -50,7 +50,9 @@ def _by_hand(folder: Path, pattern: str, block: str) -> float:
 
 def file_io(folder: Path) -> Iterator[Target]:
     """The noise is how much one run by hand differs from the next."""
-    workload = 'name = "fileio"\nsize = "smoke"\nenv = { FILEIO_SIZE = "64m", FILEIO_TIME = "500ms" }'
+    workload = (
+        'name = "fileio"\nsize = "smoke"\nenv = { FILEIO_SIZE = "64m", FILEIO_TIME = "500ms" }'
+    )
     cases = [(pattern, block) for block in ("4k", "1m") for pattern in PATTERNS]
     ours, theirs = [], []
     for _ in range(TURNS):

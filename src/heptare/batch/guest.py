@@ -12,10 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from heptare.batch import qemu, shares
+from heptare.batch import shares
 from heptare.batch.local import worker_command
 from heptare.batch.zipapp import WORKER_FILE
-from heptare.node.context import stopwatch_program
 from heptare.node.errors import HeptareError
 from heptare.node.guest.init import STATUS_FILE
 from heptare.node.messages import say
@@ -24,6 +23,8 @@ from heptare.node.programs import complaint, search_path
 from heptare.node.records import LOGS_FOLDER
 from heptare.node.spec import Campaign, Kernel
 from heptare.node.system_files import read_text
+from heptare.node.vm import qemu
+from heptare.node.vm.guest import initramfs
 
 PYTHON = os.path.realpath(sys.executable)
 ORDINARY_ID = 1000
@@ -46,21 +47,21 @@ def _account() -> tuple[list[str], dict[str, object]]:
 def _initramfs(image: Path, folder: Path, order: dict[str, object]) -> bytes:
     """The stopwatch is the first process, and becomes Python."""
     words = [PYTHON, "-I", "-S", "-X", "utf8", "-c", START, str(folder / WORKER_FILE)]
-    command = b"".join(os.fsencode(word) + b"\0" for word in (*words, json.dumps(order)))
     modules = {path.name: path.read_bytes() for path in image.glob("*.ko")}
-    return qemu.initramfs({"init": stopwatch_program(), "command": command, **modules})
+    return initramfs([*words, json.dumps(order)], modules)
 
 
 def run_in_guest(
     folder: Path, campaign: Campaign, kernel: Kernel, job: Path, *, skip_unavailable: bool
 ) -> int:
     """The worker's exit status."""
-    assert campaign.guest
+    own = campaign.guest
+    assert own and own.cpus and own.memory_mb
     folder, image = folder.resolve(), Path(kernel.image)
     prefix, order = _account()
     worker = worker_command(folder, job.resolve(), skip_unavailable=skip_unavailable)
     order |= {"folder": str(folder), "kernel": kernel.name, "worker": [PYTHON, *worker]}
-    order |= {"host": os.uname().nodename, "path": search_path(), "sharing": campaign.guest.sharing}
+    order |= {"host": os.uname().nodename, "path": search_path(), "sharing": own.sharing}
     log = folder / LOGS_FOLDER / f"guest-{time.time_ns() // 10**6}.log"
     log.parent.mkdir(exist_ok=True)
     (folder / STATUS_FILE).unlink(missing_ok=True)
@@ -68,13 +69,14 @@ def run_in_guest(
     folders = {"host": Path("/"), shares.WRITABLE: folder}
     with (
         tempfile.TemporaryFile() as initrd,
-        shares.served(campaign.guest, folders, prefix) as shared,
+        shares.served(own, folders, prefix) as shared,
     ):
         initrd.write(_initramfs(image, folder, order))
         initrd.flush()
         argv = [
             *prefix,
-            *qemu.machine(campaign.guest, image, parameters),
+            *qemu.hardware(qemu.program(), "q35", own.cpus, own.memory_mb, emulated=own.emulated),
+            *qemu.booting(image / "vmlinuz", *parameters),
             *("-initrd", f"/proc/self/fd/{initrd.fileno()}"),
             *shared,
             *("-chardev", f"file,id=log,path={qemu.escaped(log)}", "-serial", "chardev:log"),

@@ -2,42 +2,17 @@
 
 import contextlib
 import os
-import shutil
 import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from heptare.batch import qemu
-from heptare.node.errors import ArmError
 from heptare.node.processes import stop_with_parent
-from heptare.node.programs import call, program_env, search_path
 from heptare.node.spec import Guest
+from heptare.node.vm import qemu
 
 WRITABLE = "campaign"  # the tag of the one share that is
-
-
-def _help(*argv: str) -> str:
-    try:
-        return call(argv, program_env(), "")
-    except ArmError:
-        return ""
-
-
-def _virtiofsd() -> str:
-    """Not QEMU's old one of that name, which needs root."""
-    return shutil.which("virtiofsd", path=f"{search_path()}:/usr/libexec") or ""
-
-
-def available() -> list[str]:
-    """The best first."""
-    devices = _help(qemu.program(), "-device", "help")
-    kinds = {
-        "9p": "virtio-9p-pci" in devices,
-        "virtiofs": "vhost-user-fs-pci" in devices and _virtiofsd(),
-    }
-    return [kind for kind, usable in kinds.items() if usable]
 
 
 @contextlib.contextmanager
@@ -71,16 +46,14 @@ def _server(
     prefix: list[str], folder: Path, address: str, *, writable: bool
 ) -> subprocess.Popen[bytes]:
     """Its socket listens before it starts, so QEMU need not wait for it."""
-    known, parent = _help(_virtiofsd(), "--help"), os.getpid()
-    newer = ["--no-announce-submounts", *([] if writable else ["--readonly"])]
+    options, parent = qemu.virtiofsd_options(*["--readonly"] * (not writable)), os.getpid()
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
         listener.listen()
-        argv = [*prefix, _virtiofsd(), f"--fd={listener.fileno()}", f"--shared-dir={folder}"]
-        argv += ["--sandbox=none", "--log-level=error", "--inode-file-handles=never"]
+        argv = [*prefix, qemu.virtiofsd(), f"--fd={listener.fileno()}", f"--shared-dir={folder}"]
         argv += ["--cache=auto" if writable else "--cache=always"]
         return subprocess.Popen(
-            [*argv, *(option for option in newer if option in known)],
+            [*argv, *options],
             stdin=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],
             start_new_session=True,

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.batch import qemu
 from heptare.campaign.software import with_software
 from heptare.node import doctor, processes
 from heptare.node.context import make_context
@@ -15,6 +14,7 @@ from heptare.node.kernel_state import RunningKernel
 from heptare.node.records import records_of
 from heptare.node.scratch import Scratch
 from heptare.node.spec import Campaign, Workload
+from heptare.node.vm import qemu
 from heptare.plan.profiles import shipped_profiles
 from heptare.plan.read import read_plan
 from heptare.plan.resolve import ResolvedPlan, resolve

@@ -4,12 +4,12 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.batch import qemu, shares
 from heptare.node.capacity import measure_capacity
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import say
 from heptare.node.spec import FULL, Campaign, Guest
 from heptare.node.store import chosen_prefix
+from heptare.node.vm import qemu
 from heptare.software.guest_kernel import provide, release_of
 
 SYSTEM_MB = 1024  # with its scratch folder, which is in memory
@@ -19,7 +19,7 @@ MB_PER_SLOT = 1024
 def with_guest_kernels(campaign: Campaign) -> Campaign:
     if not (guest := campaign.guest):
         return campaign
-    qemu.program()
+    program = qemu.program()
     prefix = Path(campaign.prefix or chosen_prefix(None))
     images = {name: provide(name, prefix) for name in {each.image for each in campaign.kernels}}
     kernels = [
@@ -28,7 +28,7 @@ def with_guest_kernels(campaign: Campaign) -> Campaign:
         )
         for each in campaign.kernels
     ]
-    usable = [kind for kind in shares.available() if guest.sharing in (None, kind)]
+    usable = [kind for kind in qemu.sharings(program) if guest.sharing in (None, kind)]
     usable = [
         kind for kind in usable if all((path / f"with-{kind}").exists() for path in images.values())
     ]
@@ -38,7 +38,7 @@ def with_guest_kernels(campaign: Campaign) -> Campaign:
             "install the package virtiofsd",
         )
     guest = replace(guest, sharing=usable[0])
-    emulated = guest.emulated or not qemu.kvm_works(Path(kernels[0].image))
+    emulated = guest.emulated or not qemu.kvm_works(Path(kernels[0].image), program)
     if emulated:
         say("Without KVM the guests are emulated: they show what breaks, and get no verdicts.")
     return replace(campaign, kernels=kernels, guest=_sized(campaign, guest, emulated))

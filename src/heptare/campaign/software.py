@@ -7,9 +7,11 @@ from pathlib import Path
 from heptare.node import images
 from heptare.node.errors import ArmError, HeptareError, InputError
 from heptare.node.relocation import relocate
+from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.apptainer import site_apptainer
 from heptare.node.spec import Arm, Campaign
 from heptare.node.store import chosen_prefix
+from heptare.node.vm.guest import kernel_part
 from heptare.software import pack, parts
 
 
@@ -35,6 +37,7 @@ def with_software(campaign: Campaign) -> Campaign:
     may_lack = campaign.scheduler or not site_apptainer()
     if may_lack and platform.machine() == "x86_64" and any(map(_needs_apptainer, campaign.arms)):
         needed.append("apptainer")
+    needed += [kernel_part(a) for a in campaign.arms if "guest_kernel" in RUNTIMES[a.runtime].keys]
     if not needed:
         return replace(campaign, prefix=None, pack=None)
     software = {part: parts.folder_name(part) for part in needed}

@@ -57,12 +57,12 @@ def confine(
 
     It runs the workloads of PLAN, or else the simulation at its smallest size.
     """
-    from heptare.batch import qemu
     from heptare.campaign import confine as confining
     from heptare.campaign.folder import check_unused
     from heptare.hardening.selinux import draft_module
     from heptare.node.errors import HeptareError, InputError
     from heptare.node.spec import Confinement
+    from heptare.node.vm import qemu
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve
     from heptare.shipped import shipped

@@ -7,7 +7,7 @@ from heptare.inputs.measurements import text_column
 COPIES_DIFFER = "its copies gave different outputs"
 DIFFERS_FROM_BASELINE = "its output differs from the baseline's"
 DIFFERS_FROM_ITSELF = "its output differs from that of other trials with the same image"
-ALIKE = ["workload", "kernel", "node", "image"]
+ALIKE = ["workload", "kernel", "node", "image", "emulated"]
 
 
 def with_checksums_judged(trials: pd.DataFrame, baseline_arms: list[str]) -> pd.DataFrame:

@@ -19,10 +19,11 @@ from heptare.node.spec import Campaign
 PACK_LINK = "software.tar.gz"  # in the campaign's folder, and so in an HTCondor job's
 PACK_SOFTWARE = "heptare/software"  # inside a pack
 UNPACKED_PER_PACKED_BYTE = 3.5
+GUEST_KERNEL = "guest-kernel"  # a part; the path of a vmlinuz may follow
 
 
 def find_software(campaign: Campaign, folder: Path, scratch: Path) -> dict[str, str]:
-    """Each part's folder. Only Apptainer may be missing, since the node may have its own."""
+    """Each part's folder. One that only some arms need may be missing."""
     prefix = Path(campaign.prefix or "")
     names = sorted(campaign.software.values())
     if campaign.pack and not all(_is_there(prefix / name) for name in names):
@@ -32,7 +33,8 @@ def find_software(campaign: Campaign, folder: Path, scratch: Path) -> dict[str, 
         for part, name in campaign.software.items()
         if _is_there(prefix / name)
     }
-    if missing := sorted(campaign.software.keys() - found.keys() - {"apptainer"}):
+    missing = sorted(campaign.software.keys() - found.keys())
+    if missing := [part for part in missing if not part.startswith(("apptainer", GUEST_KERNEL))]:
         raise HeptareError(
             f"this node cannot see {prefix / campaign.software[missing[0]]}",
             "submit with --prefix on a shared file system or CVMFS, or with --pack",
@@ -69,15 +71,20 @@ def _ours(cache: Path) -> bool:
         return False
 
 
+def cache_for(name: str, need_bytes: float, wanted: str | None, scratch: Path) -> Path:
+    """One that has that folder, or room for it."""
+    usable = (
+        cache.resolve()
+        for cache in _caches(wanted)
+        if _ours(cache) and ((cache / name).is_dir() or shutil.disk_usage(cache).free > need_bytes)
+    )
+    return next(usable, scratch)
+
+
 def _unpacked(pack: Path, names: list[str], wanted_cache: str | None, scratch: Path) -> Path:
     name = f"pack-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:8]}"
     need_bytes = pack.stat().st_size * UNPACKED_PER_PACKED_BYTE
-    usable = (
-        cache.resolve()
-        for cache in _caches(wanted_cache)
-        if _ours(cache) and ((cache / name).is_dir() or shutil.disk_usage(cache).free > need_bytes)
-    )
-    target = next(usable, scratch) / name
+    target = cache_for(name, need_bytes, wanted_cache, scratch) / name
 
     def unpack(partial: Path) -> None:
         say(f"Unpacking the software into {target}")

@@ -75,3 +75,11 @@ def call(
         said = complaint(done.stderr or done.stdout) or f"exit status {done.returncode}"
         raise ArmError(f"{name}: {said}", fix)
     return (done.stdout + done.stderr * with_errors).strip()
+
+
+def answer(*argv: str) -> str:
+    """What a program says of itself; nothing if it cannot."""
+    try:
+        return call(argv, program_env(), "")
+    except ArmError:
+        return ""

@@ -18,6 +18,7 @@ from heptare.node.trial import Trial, run_trial
 START_LIMIT_S = 120.0
 FIRST_RUN_LIMIT_S = 48 * 3600.0  # nothing is known yet about how long the workload takes
 LIMIT_OVER_EXPECTED = 10
+EMULATION = 50  # times as long as on hardware
 CONFINED = "see whether it runs unconfined; `heptare confine` learns the profiles that it needs"
 
 # By the tool whose results are read.
@@ -84,6 +85,8 @@ def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> 
         expected_s = baseline.warmups[workload.name].mean("wall_s") if baseline else None
         if workload.node_inputs and not os.path.isdir(workload.node_inputs):
             raise ArmError(f"there is no folder {workload.node_inputs}", "see that CVMFS has it")
+        if expected_s and launcher.emulated:
+            expected_s *= EMULATION
         trial = run_smallest(context, launcher, workload, expected_s)
         if trial.failure:
             raise ArmError(_cause(trial), _workload_fix(trial, launcher, workload))

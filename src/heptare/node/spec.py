@@ -74,6 +74,12 @@ class Arm:
     platform: str | None = None
     engine: str | None = None  # which starts the runtime, or which it runs inside
     engine_options: list[str] = field(default_factory=list)
+    start: str | None = None  # these are for VMs
+    sharing: str | None = None
+    guest_kernel: str | None = None
+    cpus: int | None = None
+    memory_mb: int | None = None
+    emulated: bool = False
 
 
 @dataclass(frozen=True)

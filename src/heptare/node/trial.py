@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ from heptare.node.slot import Slot
 from heptare.node.spec import STOPWATCH, Workload
 
 FULL_DISK_BYTES = 1 << 20
+PANIC = r"Kernel panic - not syncing: (.*)"
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,9 @@ def run_trial(
         reports, counters = _race(context, launcher, workload, slots, limit_s)
     if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # whatever happened is not the arm's fault
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(context.scratch.path.parent))
+    if launcher.gather:
+        for slot in slots:
+            launcher.gather(slot.path)
     boot_id = context.outside.get("boot_id")
     readings = [read_report(report, boot_id, limit_s) for report in reports]
     readings = [_completed(each, context, launcher, counters, copies) for each in readings]
@@ -176,7 +181,8 @@ def _stopwatch(
     program, *words = workload.command
     ours = workload.built_in and program == STOPWATCH
     command = [str(context.stopwatch) if ours else program, *words]
-    slot.write_job(command, set_inside, context.capacity.cpus, lifeline=launcher.stdin)
+    cpus = [] if "kernel" in launcher.evidence else context.capacity.cpus  # which numbers its own
+    slot.write_job(command, set_inside, cpus, lifeline=launcher.stdin)
     stopwatch, settings = str(context.stopwatch), [str(barrier), repr(limit_s)]
     if not launcher.argv:
         return [stopwatch, "native", *settings, str(slot.job)], env
@@ -218,5 +224,8 @@ def _judge(
                 reading.usage.update(reported.usage)
                 notes += reported.notes
         if failure:
-            return Trial(failure, readings, [], evidence, slot.log_tails())
+            logs = slot.log_tails()
+            if reading.failure and (panic := re.search(PANIC, logs["runtime.log"])):
+                failure = f"the guest's kernel panicked: {panic[1].strip()}"
+            return Trial(failure, readings, [], evidence, logs)
     return Trial(None, readings, checksums, evidence, {}, notes=notes)

@@ -149,7 +149,10 @@ class Worker:
                     f'workload "{workload}" gave two different outputs in two runs of the baseline',
                     "seed it and keep times and paths out of its output, or remove its output key",
                 )
-            if arm.launcher.arm.image == baseline.launcher.arm.image:
+            own, usual = (
+                (each.arm.image, each.emulated) for each in (arm.launcher, baseline.launcher)
+            )
+            if own == usual:
                 say(f'warning: arm "{name}" gave other output than the baseline in its warm-up')
 
     def _profile(self, scheduled: list[Scheduled], arms: dict[str, ReadyArm]) -> None:
@@ -231,6 +234,7 @@ class Worker:
                 "image": arm.image,
                 "previous_arm": self._previous_arm,
                 "log": log,
+                **({"emulated": True} if launcher.emulated else {}),
                 **trial.record(),
             },
         )

@@ -45,6 +45,9 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         raise file.error([*key, "image"], "is missing", "name the image that HTCondor is to start")
     if table.engine_options and not table.engine:
         raise file.error([*key, "engine_options"], "needs an engine", 'add engine = "podman"')
+    if (table.sharing or "").lower() == "virtiofs" and (table.start or "boot").lower() != "boot":
+        fix = 'set sharing to "9p" or "block", or start to "boot"'
+        raise file.error([*key, "sharing"], "a guest with virtiofs cannot be saved", fix)
     for kind in table.expect:
         if kind not in EVIDENCE:
             raise file.error([*key, "expect"], f'unknown: "{kind}"', nearest(kind, EVIDENCE))
@@ -59,6 +62,10 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         table.expect,
         resolve_confinement(file, key, table),
         engine_options=table.engine_options,
+        guest_kernel=table.guest_kernel and str(beside(file, table.guest_kernel)),
+        cpus=table.cpus,
+        memory_mb=table.memory_mb,
+        emulated=table.emulated,
         **{
             each: _chosen(file, [*key, each], getattr(table, each), names)
             for each, names in RUNTIMES[runtime].choices.items()

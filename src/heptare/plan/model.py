@@ -78,6 +78,12 @@ class ArmTable(Table):
     platform: Text | None = None
     engine: Text | None = None
     engine_options: list[Word] = []
+    start: Text | None = None
+    sharing: Text | None = None
+    guest_kernel: Line | None = None
+    cpus: Annotated[int, Field(ge=1, le=255)] | None = None
+    memory_mb: Annotated[int, Field(ge=128)] | None = None
+    emulated: bool = False
     env: Variables = {}
     expect: Texts = []
     seccomp: Line | None = None

@@ -1,26 +1,44 @@
 """Finds or fetches a kernel for guests, and keeps it with the modules that it needs to boot."""
 
+import functools
 import gzip
 import hashlib
+import json
 import lzma
 import os
 import re
 import shutil
+import struct
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from heptare.node import store
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import say
 from heptare.node.programs import SLOW_S, call, network_env, program_env
+from heptare.node.vm.guest import MODULES
 
+Modules = dict[str, dict[str, bytes]]  # the files of each, after those that they need
+
+FOLDER = "guest-kernel2"  # a folder without the digit has no modules for arms
 NEEDED = ("virtio_pci", "overlay")
 SHARING = {"9p": ("9pnet_virtio", "9p"), "virtiofs": ("virtiofs",)}
+FOR_ARMS = (
+    "virtio_mmio",
+    "virtio_console",
+    "virtio_blk",
+    "xen_blkfront",
+    "squashfs",
+    "ext4",
+    "crc32c_generic",
+)
+GZIP, XZ, ZSTD = b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"
 META_PACKAGES = ("linux-image-amd64", "linux-image-generic")
 INSTALL = (
     "install kernel-core on EL9, or linux-image-amd64 on Debian (there `apt-get update` may do); "
-    "or name a readable vmlinuz as image under [guest]"
+    "or name a readable vmlinuz, as image under [guest] or as an arm's guest_kernel"
 )
 
 
@@ -35,80 +53,108 @@ def release_of(image: Path) -> str:
 
 
 def provide(image: str, prefix: Path) -> Path:
-    """A folder with vmlinuz, config, numbered modules and a file for each way of sharing that it
-    knows. With no image, any that will do."""
+    """A folder with vmlinuz, vmlinux, config and modules. With no image, any that will do.
+
+    Those for the guests of [guest] are numbered, beside a file for each way of sharing.
+    """
+    name, make = _choice(image)
+    return store.ensure(prefix / name, make)
+
+
+def folder_name(image: str) -> str:
+    return _choice(image)[0]
+
+
+@functools.cache
+def _choice(image: str) -> tuple[str, Callable[[Path], None]]:
     if image:
-        return _kept(Path(image), prefix)
+        return _kept(Path(image))
     installed = sorted(Path("/boot").glob("vmlinuz-*"), key=lambda path: -path.stat().st_mtime)
     for path in sorted(installed, key=lambda path: os.uname().release not in path.name):
         try:
-            return _kept(path, prefix)
+            return _kept(path)
         except (InputError, PermissionError):
             continue
-    return store.ensure(prefix / "guest-kernel", _fetch)
+    return f"{FOLDER}-fetched", _fetch
 
 
-def _kept(image: Path, prefix: Path) -> Path:
+def _kept(image: Path) -> tuple[str, Callable[[Path], None]]:
     if not image.is_file():
-        raise InputError(f"there is no kernel {image}", "correct the plan's image, or leave it out")
+        raise InputError(f"there is no kernel {image}", "correct that path, or leave it out")
     modules, digest = _modules(image), hashlib.sha256(image.read_bytes()).hexdigest()[:8]
-    return store.ensure(
-        prefix / f"guest-kernel-{digest}", lambda folder: _fill(folder, image, modules)
-    )
+    return f"{FOLDER}-{digest}", lambda folder: _fill(folder, image, modules)
 
 
-def _fill(folder: Path, image: Path, modules: dict[str, bytes]) -> None:
+def _fill(folder: Path, image: Path, modules: Modules) -> None:
     shutil.copyfile(image, folder / "vmlinuz")
     for config in (image.with_name(f"config-{release_of(image)}"), image.with_name("config")):
         if config.is_file():
             shutil.copyfile(config, folder / "config")
-    for number, (name, content) in enumerate(modules.items()):
-        (folder / (f"{number:02}-{name}.ko" if content else name)).write_bytes(content)
+    if program := _uncompressed(image.read_bytes()):
+        (folder / "vmlinux").write_bytes(program)
+    (folder / "modules").mkdir()
+    for name, content in (each for files in modules.values() for each in files.items()):
+        (folder / "modules" / name).write_bytes(content)
+    (folder / MODULES).write_text(json.dumps({name: [*own] for name, own in modules.items()}))
+    kinds = [kind for kind, names in SHARING.items() if modules.keys() >= set(names)]
+    wanted = [*NEEDED, *(name for kind in kinds for name in SHARING[kind])]
+    for number, name in enumerate(dict.fromkeys(n for each in wanted for n in modules[each])):
+        (folder / f"{number:02}-{name}").symlink_to(f"modules/{name}")
+    for kind in kinds:
+        (folder / f"with-{kind}").touch()
 
 
-def _modules(image: Path) -> dict[str, bytes]:
-    """Each after those that it needs. A kernel with no modules must have them built in.
+def _uncompressed(image: bytes) -> bytes:
+    """The ELF file, if it can be had. All packers but gzip get a size appended to their output."""
+    offset, size = struct.unpack_from("<II", image, 0x248)
+    start = 512 * (image[0x1F1] + 1) + offset
+    payload = image[start : start + size]
+    try:
+        program = _unpacked(payload if payload.startswith(GZIP) else payload[:-4])
+    except (OSError, EOFError, lzma.LZMAError, subprocess.CalledProcessError):
+        return b""
+    return program if program.startswith(b"\x7fELF") else b""
 
-    A way of sharing stands there too, with no content.
-    """
+
+def _modules(image: Path) -> Modules:
+    """A kernel with no modules must have them built in."""
     release, top = release_of(image), image.absolute().parent.parent
+    wanted = [*NEEDED, *(name for names in SHARING.values() for name in names), *FOR_ARMS]
     trees = [
         top / "lib/modules" / release,
         top / "usr/lib/modules" / release,
         Path("/lib/modules", release),
     ]
     if not (tree := next(filter(Path.is_dir, trees), None)):
-        return {f"with-{kind}": b"" for kind in SHARING}
+        return {name: {} for name in wanted}
     files = {path.name.partition(".")[0].replace("-", "_"): path for path in tree.rglob("*.ko*")}
-    built_in = (tree / "modules.builtin").read_text().replace("-", "_")
-    found: dict[str, bytes] = {}
+    built_in = set(
+        re.findall(r"(\w+)\.ko", (tree / "modules.builtin").read_text().replace("-", "_"))
+    )
 
-    def add(name: str) -> None:
-        if name in found or f"/{name}.ko" in built_in:
-            return
+    @functools.cache
+    def parts(name: str) -> dict[str, bytes]:
+        if name in built_in:
+            return {}
         if name not in files:
             raise InputError(f"the kernel {release} lacks the module {name}", INSTALL)
-        content = _unpacked(files[name])
+        content = _unpacked(files[name].read_bytes())
         needs = re.search(rb"\0depends=([^\0]+)", content)
-        for other in needs[1].decode().replace("-", "_").split(",") if needs else ():
-            add(other)
-        found[name] = content
+        others = needs[1].decode().replace("-", "_").split(",") if needs else []
+        before = {file: own for other in others for file, own in parts(other).items()}
+        return {**before, f"{name}.ko": content}
 
-    for name in NEEDED:
-        add(name)
-    for kind, names in SHARING.items():
-        if all(name in files or f"/{name}.ko" in built_in for name in names):
-            for name in names:
-                add(name)
-            found[f"with-{kind}"] = b""
-    return found
+    return {name: parts(name) for name in wanted if name in {*NEEDED, *files, *built_in}}
 
 
-def _unpacked(path: Path) -> bytes:
-    if path.suffix == ".zst":
-        return subprocess.run(["zstd", "-dc", path], capture_output=True, check=True).stdout
-    unpack = {".xz": lzma.decompress, ".gz": gzip.decompress}.get(path.suffix, bytes)
-    return unpack(path.read_bytes())
+def _unpacked(content: bytes) -> bytes:
+    if content.startswith(ZSTD):
+        return subprocess.run(
+            ["zstd", "-dc"], input=content, capture_output=True, check=True
+        ).stdout
+    if content.startswith(XZ):
+        return lzma.decompress(content)
+    return gzip.decompress(content) if content.startswith(GZIP) else content
 
 
 def _fetch(folder: Path) -> None:

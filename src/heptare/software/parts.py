@@ -1,9 +1,12 @@
-"""The parts of the software: "apptainer", "physics", and one per built-in workload."""
+"""The parts of the software: "apptainer", "physics", one per built-in workload, and kernels."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
-from heptare.software import conda, library
+from heptare.node.errors import HeptareError
+from heptare.node.messages import say
+from heptare.node.packs import GUEST_KERNEL
+from heptare.software import conda, guest_kernel, library
 from heptare.software.workloads import built_in, compiled_names
 
 PACKAGE_SETS = ("apptainer", "physics")
@@ -14,6 +17,8 @@ def all_parts() -> list[str]:
 
 
 def folder_name(part: str) -> str:
+    if part.startswith(GUEST_KERNEL):
+        return guest_kernel.folder_name(part.partition(" ")[2])
     if part in PACKAGE_SETS:
         return conda.folder_name(part, conda.pins(part))
     return library.folder_name(built_in(part), folder_name("physics"))
@@ -22,6 +27,12 @@ def folder_name(part: str) -> str:
 def install(parts: Iterable[str], prefix: Path, mirror: str | None) -> None:
     """Install whichever of these parts `prefix` lacks."""
     for part in parts:
+        if part.startswith(GUEST_KERNEL):
+            try:
+                guest_kernel.provide(part.partition(" ")[2], prefix)
+            except HeptareError as error:  # the arms that are no VMs can still run
+                say(f"warning: {error}")
+            continue
         package_set = part if part in PACKAGE_SETS else "physics"
         folder = conda.ensure(package_set, conda.pins(package_set), prefix, mirror)
         if part != package_set:

@@ -86,7 +86,10 @@ def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
     """What differs between the arms besides their isolation."""
     if hosts := list(trials.loc[trials["emulated"], "node"].unique()):
         text = f"The CPU of {listed(hosts)} is emulated, so there are no verdicts."
-        yield Note("emulated", text, "Measure on hardware.", first=True)
+        if not trials.loc[trials["node"].isin(hosts), "emulated"].all():
+            arms = listed(trials.loc[trials["emulated"], "arm"].unique(), 20)
+            text = f"The CPU of {arms} is emulated: those times say nothing about hardware."
+        yield Note("emulated", text, "Measure on hardware, with KVM for VMs.", first=True)
     known = trials[(trials["failure"] == "") & (trials["image"] != "")]
     known = known[["arm", "image", "speculation"]].drop_duplicates()
     usual = known[known["arm"] == baseline]
@@ -100,7 +103,9 @@ def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
             f"{arm} has another image than {baseline} ({image}): its overhead is that of "
             "isolation and userland together.",
         )
-    shown = ~known["speculation"].astype(str).str.endswith("unknown")  # gVisor shows none
+    # Another kernel's flags are not the node's.
+    other_kernel = [each for each in trials["isolation"].unique() if "kernel" in each]
+    shown = ~trials.loc[known.index, "isolation"].isin(other_kernel)
     odd = known[shown & ~known["speculation"].isin(usual["speculation"])]
     for arm, _, flags in odd.drop_duplicates("arm").to_numpy():
         yield Note(

@@ -20,6 +20,7 @@ from heptare.node.runtimes import (
     nspawn,
     oci,
     podman,
+    qemu,
 )
 from heptare.node.runtimes.confinement import Folder
 from heptare.node.runtimes.jobs import JobLauncher
@@ -39,6 +40,7 @@ class Runtime:
 CONFINING_KEYS = ("seccomp", "apparmor", "selinux", "drop_capabilities", "no_new_privileges")
 _CONTAINER_KEYS = ("image", "options", "executable", *CONFINING_KEYS)
 _ENGINE_KEYS = ("engine", "engine_options")
+_VM_KEYS = ("image", "options", "executable", "start", "guest_kernel", "cpus", "memory_mb")
 
 RUNTIMES = {
     "native": Runtime(native.prepare, CONFINING_KEYS, for_jobs=native.for_jobs),
@@ -61,6 +63,11 @@ RUNTIMES = {
         gvisor.prepare,
         ("image", "options", "executable", "platform", *_ENGINE_KEYS),
         choices={"platform": gvisor.PLATFORMS, "engine": ("docker", "podman")},
+    ),
+    "qemu": Runtime(
+        qemu.prepare,
+        (*_VM_KEYS, "sharing", "emulated"),
+        choices={"start": qemu.STARTS, "sharing": qemu.SHARINGS},
     ),
     "command": Runtime(
         command.prepare, ("prefix", "image", *CONFINING_KEYS), for_jobs=command.for_jobs

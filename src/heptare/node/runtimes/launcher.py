@@ -55,6 +55,8 @@ class Launcher:
     surrounding: tuple[str, ...] = ()  # isolation that was seen around the worker itself
     lay_out: Callable[[Start], object] | None = None  # makes the files that argv names, untimed
     takes_program: bool = True  # if not, one of those files names it
+    gather: Callable[[Path], None] | None = None  # brings a slot's results back, untimed
+    emulated: bool = False
 
     @property
     def expected(self) -> list[str]:

@@ -39,5 +39,6 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         True,
         SYMPTOMS,
         facts=sandbox.facts(arm, program),
-        lay_out=lambda start: sandbox.make_root(root, start),
+        # Without /usr it does not take a tree for a system.
+        lay_out=lambda start: (sandbox.make_root(root, start) / "usr").mkdir(exist_ok=True),
     )

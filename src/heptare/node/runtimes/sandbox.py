@@ -15,6 +15,8 @@ from heptare.node.runtimes.launcher import SLOT, Start
 from heptare.node.spec import Arm
 
 ROOT = f"{SLOT}.own/root"
+# A hypervisor starts there, so that a template's paths hold for each copy.
+IN_OWN_FOLDER = ["env", "-C", f"{SLOT}.own"]
 USER_NAMESPACES = "allow unprivileged user namespaces (sysctl user.max_user_namespaces)"
 
 

@@ -1,0 +1,96 @@
+"""Booted VMs that are saved for later starts, and the cache that keeps them and the disks."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from heptare.node import packs, store
+from heptare.node.context import Context
+from heptare.node.errors import ArmError
+from heptare.node.messages import say
+from heptare.node.processes import stop_with_parent
+from heptare.node.programs import complaint, program_env
+from heptare.node.slot import file_sha256
+from heptare.node.system_files import read_fields
+from heptare.node.vm.guest import ASKING
+
+BOOT_LIMIT_S = 600
+
+
+def _digest(things: Sequence[object]) -> str:
+    texts = (file_sha256(each) if isinstance(each, Path) else repr(each) for each in things)
+    return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:12]
+
+
+def cached(
+    context: Context,
+    kind: str,
+    purpose: Sequence[object],
+    sources: Sequence[object],
+    need_bytes: float,
+    make: Callable[[Path], None],
+) -> Path:
+    """A folder that `make` has filled. Other sources replace it; a Path counts by its content."""
+    family = f"vm-{kind}-{_digest([os.geteuid(), os.uname().nodename, *purpose])}"
+    name = f"{family}-{_digest(sources)}"
+    cache = packs.cache_for(name, need_bytes, context.campaign.worker_cache, context.scratch.path)
+
+    def replace_older(partial: Path) -> None:
+        say(f"Making a VM's {kind}, which is kept in {cache / name}")
+        partial.chmod(0o700)  # it may hold what only this user can read
+        make(partial)
+        for older in cache.glob(f"{family}-*"):
+            shutil.rmtree(older, ignore_errors=True)
+
+    return store.ensure(cache / name, replace_older)
+
+
+def template(
+    context: Context,
+    purpose: Sequence[object],
+    sources: Sequence[object],
+    memory_mb: int,
+    make: Callable[[Path], None],
+) -> Path:
+    """A saved guest has seen the CPU, so another one or a new host kernel ends it too."""
+    cpu = read_fields("/proc/cpuinfo")
+    node = [os.uname().release, *(cpu.get(key) for key in ("model name", "flags", "microcode"))]
+    return cached(context, "template", purpose, [*node, *sources], memory_mb << 20, make)
+
+
+@contextlib.contextmanager
+def booted(argv: Sequence[str], folder: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs a hypervisor, whose output is the guest's console, until the guest has booted."""
+    parent, deadline = os.getpid(), time.monotonic() + BOOT_LIMIT_S
+    with (
+        tempfile.NamedTemporaryFile("ab", dir=folder) as console,
+        subprocess.Popen(
+            argv,
+            cwd=folder,
+            env=program_env(),
+            stdin=subprocess.PIPE,
+            stdout=console,
+            stderr=console,
+            start_new_session=True,
+            preexec_fn=lambda: stop_with_parent(parent),  # noqa: PLW1509
+        ) as hypervisor,
+    ):
+        try:
+            while ASKING not in (said := Path(console.name).read_bytes()):
+                if hypervisor.poll() is not None or time.monotonic() > deadline:
+                    text = said.decode(errors="replace")
+                    cause = complaint(text.partition("Kernel panic")[0] or text) or "it hangs"
+                    fix = 'see whether it runs with start = "boot"'
+                    raise ArmError(f"its template did not boot: {cause}", fix)
+                time.sleep(0.05)
+            yield hypervisor
+        finally:
+            hypervisor.kill()
