@@ -23,18 +23,20 @@
 #define ASK_EVERY_MS 5
 #define DEVICE_WAIT_NS (60 * NS_PER_S)
 
-static void await_device(const char *path)
+/* A device's file can be there before the device. */
+static int await_device(const char *path, int flags)
 {
-    for (int64_t until_ns = now_ns() + DEVICE_WAIT_NS; access(path, F_OK) < 0; usleep(1000))
+    int device;
+    for (int64_t until_ns = now_ns() + DEVICE_WAIT_NS; (device = open(path, flags)) < 0; usleep(1000))
         need(now_ns() < until_ns, path);
+    return device;
 }
 
 static void open_channel(const char *path)
 {
     struct termios raw;
-    await_device(path);
-    int channel = open(path, O_RDWR | O_NOCTTY | O_NONBLOCK);
-    need(channel >= 0 && tcgetattr(channel, &raw) == 0, path);
+    int channel = await_device(path, O_RDWR | O_NOCTTY | O_NONBLOCK);
+    need(tcgetattr(channel, &raw) == 0, path);
     cfmakeraw(&raw);
     raw.c_cflag |= CLOCAL;
     need(tcsetattr(channel, TCSANOW, &raw) == 0 && fcntl(channel, F_SETFL, 0) == 0, path);
@@ -150,8 +152,8 @@ void run_vm(char **words)
     raise_loopback();
     bool on_disks = words[2] != NULL;
     if (on_disks) {
-        await_device(words[1]);
-        await_device(words[2]);
+        close(await_device(words[1], O_RDONLY));
+        close(await_device(words[2], O_RDONLY));
         need(mkdir("/system", 0755) == 0 && mount(words[1], "/system", "squashfs", MS_RDONLY, NULL) == 0,
              words[1]);
     }
