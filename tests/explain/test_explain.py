@@ -12,6 +12,7 @@ from support.services import need, output_of
 from support.site import CHECKOUT, Site, shell_workload
 
 SAMPLE = CHECKOUT / "tests/samples/explanation-1"
+COPIES = "echo >a; cat " + "a " * 70 + ">b"  # with copy_file_range
 JOB = """
 import os, threading
 for n in range({0}):
@@ -56,7 +57,7 @@ def test_every_price_is_measured():
 def explained(tmp_path_factory, gvisor):
     need("strace")
     site = Site(tmp_path_factory.mktemp("explain"))
-    workload = shell_workload("dd if=/dev/zero of=/dev/null bs=1 count=30000")
+    workload = shell_workload("dd if=/dev/zero of=/dev/null bs=1 count=30000; " + COPIES)
     arms = f'[arms.native]\n[arms.gvisor]\nexecutable = "{gvisor}"'
     plan = site.write("plan.toml", f"rounds = 3\n{workload}{arms}")
     site.printed = site.heptare("explain", plan, "--out", site.out).stdout
@@ -66,13 +67,14 @@ def explained(tmp_path_factory, gvisor):
 def test_gvisors_cost_is_put_down_to_the_calls_and_set_beside_the_measured_one(explained):
     document = json.loads(explained.heptare("explain", explained.out, "--format=json").stdout)
     (row,) = document["rows"]
-    assert document["counts"]["sh"]["stream calls"] == pytest.approx(60_000, abs=10)
+    assert document["counts"]["sh"]["stream calls"] == pytest.approx(60_000, abs=50)
     added = {each["cause"]: each["added_s"] for each in document["causes"]}
     assert set(sorted(added, key=added.get)[-2:]) == {"pipes and devices", "launch and teardown"}
     assert row["predicted_s"] == pytest.approx(sum(added.values()))
     assert row["unexplained_s"] == pytest.approx(row["measured_s"] - row["predicted_s"])
     assert min(row["measured_s"], row["predicted_s"]) > 0
     assert "unexplained ms" in explained.printed
+    assert "sh often calls copy_file_range" in explained.printed
 
 
 def test_a_stored_explanation_gives_the_table_that_it_gave(site):

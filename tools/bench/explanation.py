@@ -13,6 +13,8 @@ PLAN = """rounds = 6
 [workloads."heavy in calls"]
 command = ["sh", "-c", "seq 30000 | while read -r n; do echo $n; done | sort -r"]
 [workloads."heavy in files"]
+command = ["sh", "-c", "tar -C /usr/share -cf a perl && tar -xf a && find -type f | xargs cksum"]
+[workloads."with cp"]
 command = ["sh", "-c", "cp -r /usr/include/linux /usr/share/zoneinfo . && grep -rl UTC && rm -r *"]
 [arms.native]
 [arms.gvisor]
@@ -30,4 +32,8 @@ def gvisor_prediction(folder: Path) -> Iterator[Target]:
     for row in json.loads(done.stdout)["rows"]:
         error = row["predicted_s"] / row["measured_s"] - 1
         measured = f"{row['predicted_s']:.2f} s; measured {row['measured_s']:.2f} s: {error:+.0%}"
-        yield Target(f"explain, {row['workload']}", measured, "within 25%", abs(error) <= 0.25)
+        what = f"explain, {row['workload']}"
+        if row["workload"] == "with cp":  # which works in another way under gVisor
+            yield Target(what, measured, "a warning", b"with cp often calls" in done.stdout)
+        else:
+            yield Target(what, measured, "within 25%", abs(error) <= 0.25)

@@ -80,11 +80,8 @@ def _install(folder: Path) -> tuple[str, list[str]]:
 
     for_jobs = RUNTIMES["apptainer"].for_jobs
     assert for_jobs
-    launcher, own = for_jobs(resolve_policy(plan).arms[0], Path), folder / "own"
-    for name in launcher.root.folders:
-        (own / "root" / name).mkdir(parents=True)
-    for name, target in launcher.root.links.items():
-        (own / "root" / name).symlink_to(target)
+    launcher, own = for_jobs(resolve_policy(plan).arms[0], lambda: folder), folder / "own"
+    own.mkdir()
     os.chown(own, USER.pw_uid, USER.pw_gid)
     words = [
         word.replace(jobs.INSTALLED, str(installed))

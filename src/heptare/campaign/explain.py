@@ -129,4 +129,5 @@ def _counted(folder: Path, workload: str, trace: Path) -> Traced:
     usage = {name: values[0] for name, values in trial["usage"].items()}
     counts = {**operations.counts, "starts": 1, "waits": usage["voluntary_switches"]}
     counts["faults"] = usage["minor_faults"] + usage["major_faults"]
-    return Traced(workload, trial["metrics"]["wall_s"]["values"][0], operations.calls, counts)
+    wall_s = trial["metrics"]["wall_s"]["values"][0]
+    return Traced(workload, wall_s, operations.calls, counts, dict(operations.not_in_gvisor))

@@ -5,15 +5,17 @@ from pathlib import Path
 
 from heptare.analysis.result import Result, analyze
 from heptare.campaign.explain import COSTS_FOLDER, UNIT_COSTS, read_explanation
-from heptare.explain.prediction import predictions
+from heptare.explain.prediction import Traced, predictions
 from heptare.inputs.campaign import read_measurements
 from heptare.inputs.measurements import Note
 from heptare.node.errors import HeptareError
 from heptare.node.messages import listed
+from heptare.node.spec import Campaign, read_campaign
 from heptare.report import explanation
 from heptare.report.summary import Summary
 
 KEPT_NOTES = ("emulated", "unavailable", "incomplete", "other-image", "speculation", "shared-node")
+NOTABLE = 0.001  # of a job's calls
 
 
 def explained(folder: Path) -> Summary:
@@ -28,10 +30,22 @@ def explained(folder: Path) -> Summary:
         text = f"The campaign ran on another {listed(unlike)}, so its times are left out."
         notes.append(Note("other-node", text, "Explain it on one of its nodes.", first=True))
         measured = None
+    notes += _detours(stored.jobs, read_campaign(folder / COSTS_FOLDER))
     rows, causes = predictions(stored.jobs, units, UNIT_COSTS, measured)
     if rows.empty:
         raise HeptareError("no arm but the baseline has unit costs", "see the messages above")
     return explanation.summary(stored.jobs, rows, causes, notes, str(folder))
+
+
+def _detours(jobs: list[Traced], campaign: Campaign) -> Iterator[Note]:
+    arms = [arm.name for arm in campaign.arms if arm.runtime == "gvisor"]
+    for job in jobs if arms else ():
+        if often := [name for name, n in job.not_in_gvisor.items() if n > NOTABLE * job.calls]:
+            text = (
+                f"{job.workload} often calls {listed(often)}, which gVisor may lack. The job then "
+                f"takes another way, so the prediction for {listed(arms)} may be far too low."
+            )
+            yield Note("detour", text, "Go by the measured time.", first=True)
 
 
 def _analyzed(folder: Path) -> Result:

@@ -21,6 +21,7 @@ def _transfer(direction: str, cause: str) -> dict[str, Cost]:
     }
 
 
+FIRST_OPEN = {"first_read_ns": 1.0, "small_read_ns": -1, "null_call_ns": -1}
 # A microbenchmark of several calls is less those that are counted on their own, such as close.
 COSTS = {
     "calls": Cost("other system calls", {"null_call_ns": 1}),
@@ -34,9 +35,8 @@ COSTS = {
     "missing": Cost("looking files up", {"missing_ns": 1}),
     "path steps": Cost("looking files up", {"deep_stat_ns": 0.25, "stat_ns": -0.25}),
     "opens": Cost("opening files", {"open_close_ns": 1, "null_call_ns": -1}),
-    "first opens": Cost(
-        "opening files", {"first_read_ns": 1, "small_read_ns": -1, "null_call_ns": -1}
-    ),
+    "first opens": Cost("opening files", FIRST_OPEN),
+    "opens after a look": Cost("opening files", FIRST_OPEN | {"first_stat_ns": -1, "stat_ns": 1}),
     "listings": Cost("listing folders", {"list_ns": 0.5, "open_close_ns": -0.5}),
     "creations": Cost("changing files", {"create_ns": 1, "small_write_ns": -1, "null_call_ns": -1}),
     "links": Cost("changing files", {"make_folder_ns": 1}),

@@ -12,6 +12,8 @@ RESULT = re.compile(r"\) += (\S+?)(?:<(.*)>)?(?: .*)?$")
 DESCRIPTOR = re.compile(r"\d+<(.*?)>(?:,|\)|\(deleted\))")
 PATH = re.compile(r'(?:(?:AT_FDCWD|\d+)<(.*?)>, )?"((?:[^"\\]|\\.)*)"')
 REMEMBERED = 1000  # paths that a sandbox keeps in mind; gVisor's own figure
+# A program that finds these missing goes another way, at a cost that no native trace shows.
+NOT_IN_GVISOR = ("copy_file_range", "io_uring_enter")
 FAMILIES = {
     "read": r"p?readv?(2|64)?|recv(from|m?msg)",
     "write": r"p?writev?(2|64)?|send(to|m?msg)",
@@ -33,7 +35,8 @@ class Operations:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.calls = 0
-        self._recent: OrderedDict[str, None] = OrderedDict()
+        self.not_in_gvisor: Counter[str] = Counter()
+        self._recent: OrderedDict[str, bool] = OrderedDict()  # whether each has been opened
         self._begun: dict[str, str] = {}
 
     def read(self, lines: Iterable[str]) -> None:
@@ -49,6 +52,8 @@ class Operations:
         family = (found := _FAMILY.fullmatch(name)) and found.lastgroup
         result = (ending := RESULT.search(rest)) and ending[1]
         failed = result == "-1"
+        if name in NOT_IN_GVISOR:
+            self.not_in_gvisor[name] += 1
         if family in ("read", "write", "copy"):
             self._transfer(family, rest, int(result) if result and result.isdigit() else 0)
         elif family == "fork":
@@ -84,12 +89,14 @@ class Operations:
         folder, name = (found[1] or "", found[2]) if found else ("", "")
         path = os.path.normpath(os.path.join(folder, name))
         self.counts["path steps"] += max(0, len([step for step in name.split("/") if step]) - 1)
-        new = bool(name) and self._is_new(path)
+        new, opened = bool(name) and path not in self._recent, self._recent.get(path, not name)
+        self._remember(path, opened=opened or family == "open")
         if failed:
             kind = "missing"
         elif family == "open":
             made = new and ("O_CREAT" in rest or "O_TMPFILE" in rest)
-            kind = "creations" if made else "first opens" if new else "opens"
+            kind = "opens" if opened else "opens after a look"
+            kind = "creations" if made else "first opens" if new else kind
         elif family == "stat":
             kind = "first stats" if new else "stats"
         else:
@@ -98,13 +105,11 @@ class Operations:
             self._recent.pop(path, None)
         self.counts[kind] += 1
 
-    def _is_new(self, path: str) -> bool:
-        new = path not in self._recent
-        self._recent[path] = None
+    def _remember(self, path: str, *, opened: bool) -> None:
+        self._recent[path] = opened
         self._recent.move_to_end(path)
         if len(self._recent) > REMEMBERED:
             self._recent.popitem(last=False)
-        return new
 
 
 def _is_device(path: str) -> bool:

@@ -26,6 +26,7 @@ class Traced:
     wall_s: float
     calls: int
     counts: dict[str, float]
+    not_in_gvisor: dict[str, int]
 
 
 def predictions(

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
-from heptare.node import images, isolation
+from heptare.node import images, isolation, store
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.programs import SLOW_S, SYSTEM_PATH, call, network_env, program_env, search_path
@@ -130,7 +132,7 @@ def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
         *("--pwd", "/", *read_only_mounts(root.binds), jobs.BINDS),
         *bind_mount(jobs.INSTALLED, jobs.INSTALLED, "ro"),
         *apptainer_options(arm, folder),
-        *(*arm.options, jobs.ROOT if host else arm.image, jobs.INNER),
+        *(*arm.options, str(_shared_root(root, folder())) if host else arm.image, jobs.INNER),
     ]
     env = {"HOME": SLOT, "LC_ALL": "C", **_own_env(program, SYSTEM_PATH, SLOT)}
     return jobs.JobLauncher(
@@ -140,9 +142,20 @@ def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
         isolation.CONTAINER,
         False,
         SYMPTOMS,
-        root=root,
         bind_words=jobs.mount_words(),
     )
+
+
+def _shared_root(root: tree.Root, folder: Path) -> Path:
+    """Apptainer only reads it. To make one for each task would cost up to 15 ms on a disk."""
+
+    def make(place: Path) -> None:
+        tree.make_tree(root, place)
+        for name in ("tmp", "var/tmp"):
+            (place / name).chmod(0o755)
+
+    digest = hashlib.sha256(repr(root).encode()).hexdigest()[:8]
+    return store.ensure(folder / f"root-{digest}", make)
 
 
 def describe(launcher: Launcher, context: Context) -> dict[str, str]:
