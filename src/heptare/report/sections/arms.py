@@ -1,5 +1,6 @@
 """What each arm buys: how it was started, and the isolation that was seen from inside."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -14,6 +15,9 @@ LEGEND = (
     "and cgroup are namespaces. caps counts the workload's effective capabilities."
 )
 MOST_NAMED = 20
+# As the engines, bubblewrap, systemd-nspawn and the stopwatch have them. W is a word and its end.
+FORMS = (r"--mount\0[^\0]*,ro'?\0", r"--ro-bind\0WW", r"'?--bind-ro=W", r"bind\0WWread-only\0W")
+READ_ONLY = re.compile(rf"(?<=\0)(?:{'|'.join(FORMS)})".replace("W", r"[^\0]*\0"))
 
 
 def parts(result: Result) -> Iterator[Part]:
@@ -40,14 +44,7 @@ def _line(each: Confinement) -> Cells:
 
 def _folded(command: list[str]) -> str:
     """Without the read-only binds, of which an arm has dozens."""
-    binds = [
-        at
-        for at, word in enumerate(command[:-1])
-        if word == "--mount" and command[at + 1].endswith(",ro")
-    ]
-    words = [shlex.quote(word) for word in command]
-    for at in binds:
-        words[at : at + 2] = ["", ""]
-    if binds:
-        words[binds[0]] = f"[{count(len(binds), 'read-only mount')}: see --format md]"
-    return " ".join(filter(None, words))
+    text = "".join(f"{shlex.quote(word)}\0" for word in command)
+    label = f"[{count(len(READ_ONLY.findall(text)), 'read-only mount')}: see --format md]\0"
+    text = READ_ONLY.sub("", READ_ONLY.sub(lambda _: label, text, count=1))
+    return text.replace("\0", " ").strip()
