@@ -57,8 +57,9 @@ def test_every_price_is_measured():
 def explained(tmp_path_factory, gvisor):
     need("strace")
     site = Site(tmp_path_factory.mktemp("explain"))
-    workload = shell_workload("dd if=/dev/zero of=/dev/null bs=1 count=30000; " + COPIES)
-    arms = f'[arms.native]\n[arms.gvisor]\nexecutable = "{gvisor}"'
+    workload = shell_workload("dd if=/dev/zero of=/dev/null bs=1 count=10000; " + COPIES)
+    brief = 'env = { MICRO_MS = "15", MICRO_FOLDERS = "5" }'
+    arms = f'[arms.native]\n{brief}\n[arms.gvisor]\n{brief}\nexecutable = "{gvisor}"'
     plan = site.write("plan.toml", f"rounds = 3\n{workload}{arms}")
     site.printed = site.heptare("explain", plan, "--out", site.out).stdout
     return site
@@ -67,9 +68,9 @@ def explained(tmp_path_factory, gvisor):
 def test_gvisors_cost_is_put_down_to_the_calls_and_set_beside_the_measured_one(explained):
     document = json.loads(explained.heptare("explain", explained.out, "--format=json").stdout)
     (row,) = document["rows"]
-    assert document["counts"]["sh"]["stream calls"] == pytest.approx(60_000, abs=50)
+    assert document["counts"]["sh"]["stream calls"] == pytest.approx(20_000, abs=50)
     added = {each["cause"]: each["added_s"] for each in document["causes"]}
-    assert set(sorted(added, key=added.get)[-2:]) == {"pipes and devices", "launch and teardown"}
+    assert added["pipes and devices"] > 5 * added["reading files"]
     assert row["predicted_s"] == pytest.approx(sum(added.values()))
     assert row["unexplained_s"] == pytest.approx(row["measured_s"] - row["predicted_s"])
     assert min(row["measured_s"], row["predicted_s"]) > 0

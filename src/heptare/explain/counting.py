@@ -8,7 +8,8 @@ from collections.abc import Iterable
 STRACE = ["-f", "-qq", "-y", "-s", "0", "-e", "signal=none", "-e", "verbose=clone3"]
 LINE = re.compile(r"(\d+) +(?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)")
 UNFINISHED = " <unfinished ...>"
-RESULT = re.compile(r"\) += (\S+?)(?:<(.*)>)?(?: .*)?$")
+NAMES = re.compile(r'"(?:[^"\\]|\\.)*"|<[^<>]*>')  # of files, which may hold anything
+RESULT = re.compile(r"\) += (\S+)")
 DESCRIPTOR = re.compile(r"\d+<(.*?)>(?:,|\)|\(deleted\))")
 PATH = re.compile(r'(?:(?:AT_FDCWD|\d+)<(.*?)>, )?"((?:[^"\\]|\\.)*)"')
 REMEMBERED = 1000  # paths that a sandbox keeps in mind; gVisor's own figure
@@ -50,7 +51,7 @@ class Operations:
 
     def _count(self, name: str, rest: str) -> None:
         family = (found := _FAMILY.fullmatch(name)) and found.lastgroup
-        result = (ending := RESULT.search(rest)) and ending[1]
+        result = (ending := RESULT.search(NAMES.sub("", rest))) and ending[1]
         failed = result == "-1"
         if name in NOT_IN_GVISOR:
             self.not_in_gvisor[name] += 1

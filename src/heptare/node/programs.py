@@ -77,9 +77,9 @@ def call(
     return (done.stdout + done.stderr * with_errors).strip()
 
 
-def answer(*argv: str) -> str:
+def answer(*argv: str, limit_s: float = 60) -> str:
     """What a program says of itself; nothing if it cannot."""
     try:
-        return call(argv, program_env(), "")
+        return call(argv, program_env(), "", limit_s)
     except ArmError:
         return ""

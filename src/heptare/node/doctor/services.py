@@ -11,7 +11,7 @@ from pathlib import Path
 from heptare.node import cvmfs, cvmfs_private
 from heptare.node.doctor.check import ABSENT, FAILED, OK, WARNING, Check
 from heptare.node.errors import ArmError, HeptareError
-from heptare.node.programs import call, program_env, search_path
+from heptare.node.programs import answer, call, program_env, search_path
 from heptare.node.spec import Cvmfs
 from heptare.node.system_files import mounts
 
@@ -61,7 +61,8 @@ def _cvmfs(wanted: Cvmfs) -> Iterator[Check]:
                 text,
                 "mount it with the client, or trials cannot tell warm from cold",
             )
-        elif "(offline)" in _answer(["cvmfs_config", "stat", "-v", name]):  # where `probe` says OK
+        elif "(offline)" in answer("cvmfs_config", "stat", "-v", name, limit_s=PATIENCE_S):
+            # There `probe` says OK.
             fix = "check CVMFS_HTTP_PROXY and the servers with `cvmfs_config chksetup`"
             yield Check(
                 name,
@@ -75,13 +76,6 @@ def _cvmfs(wanted: Cvmfs) -> Iterator[Check]:
                 OK,
                 f"mounted, at revision {cvmfs.attribute(top / name, 'revision')}",
             )
-
-
-def _answer(argv: list[str]) -> str:
-    try:
-        return call(argv, program_env(), "", PATIENCE_S)
-    except ArmError:
-        return ""
 
 
 def _scheduler(name: str, argv: list[str], variable: str) -> Check:

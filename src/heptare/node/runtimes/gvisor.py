@@ -16,9 +16,9 @@ from heptare.node.spec import Arm
 
 INSTALL = "install runsc"
 PLATFORMS = ("systrap", "ptrace", "kvm")
+KVM = Symptom("", 'see that KVM works for this user, or set platform = "systrap"')
 SYMPTOMS = (
     Symptom(r"(?i)cgroup", "it cannot make its cgroup", ("--ignore-cgroups",)),
-    Symptom(r"/dev/kvm", 'let this user open /dev/kvm, or set platform = "systrap"'),
     Symptom(r"unknown platform", "upgrade runsc, or choose another platform"),
     Symptom(r"(?i)user namespace|re-executing", sandbox.USER_NAMESPACES),
 )
@@ -32,8 +32,9 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     flags = [f"--platform={platform}", "--network=host"]
     if arm.engine:
         return _under_podman(arm, context, program, platform, flags)
+    symptoms = (*SYMPTOMS, *[KVM] * (platform == "kvm"))
     launcher = oci.on_bundle(
-        arm, context, program, SYMPTOMS, [*flags, *["--rootless"] * bool(os.geteuid())]
+        arm, context, program, symptoms, [*flags, *["--rootless"] * bool(os.geteuid())]
     )
     return _as_gvisor(arm, launcher, f"{launcher.facts['version']} on {platform}")
 
