@@ -15,6 +15,7 @@ static const char usage[] = "usage: stopwatch outside BARRIER_FD LIMIT_S JOB LOG
                             "       stopwatch inside JOB\n"
                             "       stopwatch native BARRIER_FD LIMIT_S JOB\n"
                             "       stopwatch confine STEP... -- COMMAND...\n"
+                            "       stopwatch put SOCKET RESOURCE BODY COMMAND...\n"
                             "       stopwatch micro NAME...\n"
                             "       stopwatch look|idle\n";
 
@@ -67,6 +68,8 @@ int main(int argc, char **argv)
         boot_guest();
     if (strcmp(role, "confine") == 0)
         confine_and_exec(argv + 2);
+    if (strcmp(role, "put") == 0 && argc > 5)
+        serve_and_put(argv + 2);
     if (strcmp(role, "micro") == 0)
         return run_micros(argv[0], argv + 2);
     if (strcmp(role, "idle") == 0) /* as the init of a system container */

@@ -58,6 +58,9 @@ void take_census(const char *job_path);
 /* micro.c */
 int run_micros(char *program, char **names);
 
+/* request.c */
+_Noreturn void serve_and_put(char **words);
+
 /* main.c */
 int inside(const char *job_path, int64_t entered_ns);
 
