@@ -20,7 +20,7 @@ def _needs_apptainer(arm: Arm) -> bool:
         return arm.executable is None
     if arm.runtime in ("command", "htcondor"):
         return False
-    has_store = (arm.engine or arm.runtime) in ("docker", "podman")
+    has_store = arm.runtime == "kata" or (arm.engine or arm.runtime) in ("docker", "podman")
     try:  # it also unpacks images for the others
         kind = images.kind_of(arm.image)
         return kind in images.PACKED_KINDS if has_store else kind not in ("host", "folder")

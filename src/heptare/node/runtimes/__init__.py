@@ -11,8 +11,10 @@ from heptare.node.runtimes import (
     bubblewrap,
     command,
     docker,
+    firecracker,
     gvisor,
     htcondor,
+    kata,
     lxc,
     lxd,
     native,
@@ -68,6 +70,12 @@ RUNTIMES = {
         qemu.prepare,
         (*_VM_KEYS, "sharing", "emulated"),
         choices={"start": qemu.STARTS, "sharing": qemu.SHARINGS},
+    ),
+    "firecracker": Runtime(firecracker.prepare, _VM_KEYS, choices={"start": firecracker.STARTS}),
+    "kata": Runtime(
+        kata.prepare,
+        ("image", "options", "executable", "start", "engine"),
+        choices={"start": ("boot",), "engine": kata.ENGINES},
     ),
     "command": Runtime(
         command.prepare, ("prefix", "image", *CONFINING_KEYS), for_jobs=command.for_jobs

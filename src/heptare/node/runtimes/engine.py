@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass
+from pathlib import Path
 
 from heptare.node import images
 from heptare.node.context import Context
@@ -63,14 +64,18 @@ def _inspect(engine: Engine, name: str) -> str:
     return engine.call("image", "inspect", "--format", "{{.Id}}", name)
 
 
-def _import(engine: Engine, context: Context, image: str, kind: str) -> str:
-    """Under a name of our own, since `load` could replace one of the site's images."""
+def archive_of(context: Context, image: str, kind: str) -> tuple[Path, str]:
+    """To import under a name of our own, since `load` could replace one of the site's images."""
     if kind == "host":
         folder = images.host_skeleton(context)
     else:
         folder = image if kind == "folder" else apptainer.converted(context, image, folder=True)
     archive = images.packed(context, folder)
-    name = f"localhost/{context.scratch.name}-{archive.stem}"
+    return archive, f"localhost/{context.scratch.name}-{archive.stem}"
+
+
+def _import(engine: Engine, context: Context, image: str, kind: str) -> str:
+    archive, name = archive_of(context, image, kind)
     engine.call("import", "--change", f"LABEL {label(context)}", str(archive), name)
     archive.unlink()
     return name

@@ -1,0 +1,116 @@
+"""Kata Containers: Docker or nerdctl boots a VM for each container."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+
+from heptare.node import facts, images
+from heptare.node.context import Context
+from heptare.node.errors import ArmError
+from heptare.node.programs import answer, call, program_env
+from heptare.node.runtimes import docker, engine, sandbox
+from heptare.node.runtimes.launcher import (
+    SLOT,
+    Launcher,
+    Symptom,
+    bind_mount,
+    find_executable,
+    has_option,
+)
+from heptare.node.spec import Arm
+
+ENGINES = ("docker", "nerdctl")
+RUNTIME = "io.containerd.kata.v2"
+SHIM = "containerd-shim-kata-v2"
+OLDEST_DOCKER = (22, 6)  # which was released as 23.0
+NERDCTL = "install nerdctl 2.1.4 or later, and start containerd"
+NERDCTL_VARIABLES = ("CONTAINERD_ADDRESS", "CONTAINERD_NAMESPACE", "CONTAINERD_SNAPSHOTTER")
+SYMPTOMS = (
+    Symptom(
+        r"(?i)binary not installed|(unknown|invalid) runtime",
+        f"install Kata Containers with {SHIM} in containerd's PATH, or give the name that Docker "
+        'has for it: options = ["--runtime=kata"]',
+    ),
+    Symptom(r"(?i)\bkvm\b|vhost", "load the modules kvm_intel or kvm_amd, and vhost_vsock"),
+)
+
+
+def prepare(arm: Arm, context: Context) -> Launcher:
+    _refuse_shared_network(arm)
+    options = [] if has_option(arm, "--runtime") else ["--runtime", RUNTIME]
+    options += [] if has_option(arm, "--network", "--net") else ["--network", "none"]
+    under = _under_nerdctl if arm.engine == "nerdctl" else _under_docker
+    launcher = under(replace(arm, options=[*options, *arm.options]), context)
+    release = re.findall(r"version: (\d[\w.-]*)", answer(SHIM, "--version"))[:1]
+    version = " ".join(["Kata", *release, *["(emulated)"] * facts.emulated()])
+    return replace(
+        launcher,
+        arm=arm,
+        evidence=("kernel",),
+        symptoms=(*SYMPTOMS, *launcher.symptoms),
+        facts={**launcher.facts, "version": f"{version}, under {launcher.facts['version']}"},
+        emulated=facts.emulated(),
+    )
+
+
+def _refuse_shared_network(arm: Arm) -> None:
+    """Kata takes over the interfaces of the namespace that it is given."""
+    shared = r"--net(work)?[= ](\S*[=,])?(host(?![\w.-])|container:|ns:)"
+    if re.search(shared, " ".join(arm.options)):
+        raise ArmError(
+            "Kata can break the network of the node or container that it shares one with",
+            'remove that option, or give it "--network=bridge"',
+        )
+
+
+def _under_docker(arm: Arm, context: Context) -> Launcher:
+    version = docker.daemon_version(docker.client(arm.executable))
+    found = re.match(r"(\d+)\.(\d+)", version)
+    if found and (int(found[1]), int(found[2])) < OLDEST_DOCKER:
+        raise ArmError(
+            f"Docker {version} cannot start Kata's containers",
+            'upgrade to Docker 23 or later, or set engine = "nerdctl"',
+        )
+    return docker.prepare(arm, context)
+
+
+def _under_nerdctl(arm: Arm, context: Context) -> Launcher:
+    program = find_executable(arm.executable or "nerdctl", NERDCTL)
+    sandbox.need_root("Kata under nerdctl")  # another user's nerdctl seeks a rootless containerd
+    nerdctl = engine.Engine([program], program_env(*NERDCTL_VARIABLES))
+    storage = nerdctl.call("info", "--format", "{{.Driver}}", fix=NERDCTL)
+    # Its --mount is split at every comma, and knows no quotes.
+    paths = [path for pair in images.binds_for(context, arm.image) for path in pair]
+    for path in (str(context.scratch.path), *paths):
+        if re.search('[,"\n]', path):
+            raise ArmError(f"nerdctl cannot bind {path}", "use a path with no comma or quote")
+    quoted = bind_mount(SLOT, SLOT)[1]
+
+    engine.sweep_by_label(nerdctl, context)
+    image = _nerdctl_image(nerdctl, context, arm.image)
+    user = [] if has_option(arm, "--user", "-u") else ["--user", f"0:{os.getegid()}"]
+    argv = engine.run_argv(nerdctl, context, arm, image, *user)
+    argv[argv.index(quoted)] = quoted.replace('"', "")
+    known = {
+        "version": call([program, "--version"], nerdctl.env, NERDCTL).replace(" version", ""),
+        "privilege": "root daemon",
+        "storage": storage,
+        "image_version": images.image_version(arm.image),
+    }
+    return Launcher(arm, argv, nerdctl.env, stdin=True, facts=known)
+
+
+def _nerdctl_image(nerdctl: engine.Engine, context: Context, image: str) -> str:
+    """By name: nerdctl labels no import, and `inspect` gives an ID that `run` does not know."""
+    if (kind := images.kind_of(image)) in ("name", "registry"):
+        engine.image_id(nerdctl, context, image)
+        return image.removeprefix("docker://")
+    ours = f"reference=localhost/heptare-{context.campaign.id}-*"
+    find = ["images", "--filter", ours, "--format", "{{.Repository}}"]
+    context.scratch.remember(nerdctl.sweep(find, ["rmi", "--force"], last=True))
+    archive, name = engine.archive_of(context, image, kind)
+    nerdctl.call("import", str(archive), name, fix=NERDCTL)
+    archive.unlink()
+    return name
