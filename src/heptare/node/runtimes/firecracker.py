@@ -31,9 +31,12 @@ KVM_BOOT_S, EMULATED_BOOT_S = 15, 300
 INSTALL = "put the program of a Firecracker release in PATH, or name it as the arm's executable"
 USE_QEMU = 'or use runtime = "qemu", which can emulate'
 SAVE_FIX = 'free some space in the cache, or set start = "boot"'
-# A reset through the keyboard controller is what ends Firecracker. That has nothing else to probe.
-PARAMETERS = ("console=ttyS0", "quiet", "panic=-1", "reboot=k", *guest.QUICKLY)
-PARAMETERS_FOR_SPEED = ("i8042.noaux", "i8042.nomux", "i8042.dumbkbd", "swiotlb=noforce")
+PARAMETERS = (
+    *("console=ttyS0", "loglevel=3"),  # only grave messages, since they can tear a mark apart
+    *("panic=-1", "reboot=k"),  # a reset through the keyboard controller ends Firecracker
+    *("i8042.noaux", "i8042.nomux", "i8042.dumbkbd", "swiotlb=noforce"),  # its own defaults
+    *guest.QUICKLY,
+)
 QUIETLY = ("--level", "Error")  # its log shares standard output with the marks
 SOCKET, STATE, MEMORY = "api", "state", "memory"
 # The File backend is a private mapping: the kernel copies a page when the clone writes to it.
@@ -117,6 +120,7 @@ def _check(program: str, machine: guest.Machine, context: Context) -> None:
         raise ArmError(f"{KVM} opens, but no guest boots on it", fix)
 
 
+@functools.cache
 def kvm_boots(program: str, kernel: Path, scratch: Path) -> bool:
     """With no root to mount, a kernel that runs soon panics, and Firecracker ends."""
     config = scratch / "firecracker-probe.json"
@@ -151,7 +155,7 @@ def _configuration(
     usual = {"is_root_device": False, "is_read_only": False}
     boot = {
         "kernel_image_path": str(machine.kernel / "vmlinux"),
-        "boot_args": " ".join([*PARAMETERS, *PARAMETERS_FOR_SPEED]),
+        "boot_args": " ".join(PARAMETERS),
         **({"initrd_path": str(initrd)} if initrd else {}),
     }
     return json.dumps(
