@@ -29,10 +29,11 @@ NERDCTL = "install nerdctl 2.1.4 or later, and start containerd"
 NERDCTL_VARIABLES = ("CONTAINERD_ADDRESS", "CONTAINERD_NAMESPACE", "CONTAINERD_SNAPSHOTTER")
 SYMPTOMS = (
     Symptom(
-        r"(?i)binary not installed|(unknown|invalid) runtime",
+        "binary not installed",
         f"install Kata Containers with {SHIM} in containerd's PATH, or give the name that Docker "
         'has for it: options = ["--runtime=kata"]',
     ),
+    Symptom("invalid runtime name", "name one of the runtimes that `docker info` lists"),
     Symptom(r"(?i)\bkvm\b|vhost", "load the modules kvm_intel or kvm_amd, and vhost_vsock"),
 )
 
