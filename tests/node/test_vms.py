@@ -48,11 +48,11 @@ def test_a_vms_figures_come_from_the_host_and_emulation_is_named_everywhere(clon
         assert b"emulated" in render(result, form), form
 
 
-def test_a_template_is_used_again_until_its_image_or_kernel_changes(clones, guest_image):
-    def made(**keys):
+def test_a_template_is_used_again_until_what_it_was_made_from_changes(clones):
+    def made():
         shutil.rmtree(clones.out.with_name("again"), ignore_errors=True)
         plan = clones.plan.replace("rounds = 2", "rounds = 1").replace("sleep 1", "")
-        path = clones.write("again.toml", plan + vm("disk", image="root", sharing="block", **keys))
+        path = clones.write("again.toml", plan + vm("disk", image="root", sharing="block"))
         said = clones.heptare("run", path, "--out", "again").stderr
         return [kind for kind in ("disk", "template") if f"Making a VM's {kind}" in said]
 
@@ -100,6 +100,11 @@ def test_an_ordinary_user_boots_a_vm_over_virtiofs_and_it_cannot_write_to_the_no
     workload = shell_workload(script, binds=str(site.folder), output="out")
     site.run(ONCE + workload + vm("shared", start="boot", sharing="virtiofs"))
     assert site.records("trial")[0]["inside"]["uid"] == str(ordinary_user.pw_uid)
+
+
+def test_vms_that_would_not_fit_in_memory_are_refused(qemu, site):
+    plan = f"slots = 2000\n{ONCE}{shell_workload('true')}{vm('clone')}"
+    assert "takes 1074 MB a copy" in site.run(plan, status=2).stderr
 
 
 @pytest.mark.parametrize(

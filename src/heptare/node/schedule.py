@@ -34,6 +34,7 @@ def schedule(
         workload = by_name[block.workload]
         warmups = {name: arms[name].warmups[workload.name] for name in block.arms if name in arms}
         peaks = [trial.mean("max_rss_bytes", "runtime_pss_bytes") for trial in warmups.values()]
+        peaks += [arms[name].launcher.memory_mb << 20 for name in warmups]
         slot_bytes = max((workload.memory_mb or 0) * 1e6, *peaks)
         copies = fit_slots(block.slots, workload, slot_bytes, capacity)
         expected_s = {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import http.client
 import json
 import os
 import re
@@ -91,6 +90,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         takes_program=False,
         gather=disks.gather,
         emulated=emulated,
+        memory_mb=machine.memory_mb,
     )
 
 
@@ -178,6 +178,8 @@ def _save(argv: list[str], folder: Path, context: Context) -> None:
 
 
 def _ask(address: Path, method: str, resource: str, **body: str) -> None:
+    import http.client  # here, since it would cost every worker several MB
+
     link = http.client.HTTPConnection("localhost")
     with socket.socket(socket.AF_UNIX) as link.sock:
         try:

@@ -57,6 +57,7 @@ class Launcher:
     takes_program: bool = True  # if not, one of those files names it
     gather: Callable[[Path], None] | None = None  # brings a slot's results back, untimed
     emulated: bool = False
+    memory_mb: int = 0  # that each copy may come to use, whatever the workload
 
     @property
     def expected(self) -> list[str]:

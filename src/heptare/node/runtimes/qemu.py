@@ -72,6 +72,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         takes_program=False,
         gather=disks.gather if system else None,
         emulated=emulated,
+        memory_mb=machine.memory_mb,
     )
 
 
