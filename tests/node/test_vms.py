@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from heptare.report import FORMATS, render
+from heptare.report import FORMATS, plots, render
 from support.clones import assert_unlike, telling_workload
 from support.services import need_root
 from support.site import Site, processes_with, shell_workload, toml, wait_until
@@ -44,6 +44,9 @@ def test_a_vms_figures_come_from_the_host_and_emulation_is_named_everywhere(clon
     result = analyzed(clones.out)
     assert only(result.table, arm="clone", metric="wall_s").withheld == "emulated"
     assert result.table.verdict.isna().all()
+    assert (result.table.emulated == (result.table.arm != "bubblewrap")).all()
+    for _, figure in plots.figures(result):
+        assert any("Emulated" in text.get_text() for text in figure.texts)
     for form in FORMATS.keys() - {"root"}:
         assert b"emulated" in render(result, form), form
 
@@ -110,6 +113,7 @@ def test_vms_that_would_not_fit_in_memory_are_refused(qemu, site):
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
+        ({"runtime": "kvm"}, "set its runtime to one of qemu"),
         ({"start": "cloned"}, 'did you mean "clone"'),
         ({"sharing": "virtiofs"}, "a guest with virtiofs cannot be saved"),
         ({"guest_kernel": "plan.toml"}, "is not an x86 kernel image"),

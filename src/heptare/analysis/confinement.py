@@ -37,7 +37,13 @@ def confinements(trials: pd.DataFrame, origins: list[Origin], arms: list[str]) -
     for origin, record in ((each, record) for each in origins for record in each.arms):
         arm, host, facts = record["arm"], record["host"], record["facts"]
         storage = f"{facts['storage']} storage" if "storage" in facts else facts.get("mount", "")
-        how = arm, facts.get("version", record["runtime"]), facts.get("privilege", ""), storage
+        storage += f", Linux {facts['guest_kernel']}" if "guest_kernel" in facts else ""
+        how = (
+            arm,
+            facts.get("version", record["runtime"]),
+            facts.get("privilege", ""),
+            storage.lstrip(", "),
+        )
         for isolation, seccomp, mask, lsm in seen.get((origin.input, arm, host), ()):
             own = Confinement(
                 *how, isolation.split(), seccomp, named(mask), lsm, record["command"], []

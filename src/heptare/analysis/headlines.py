@@ -5,7 +5,7 @@ from collections import defaultdict
 import pandas as pd
 
 from heptare.analysis.comparison import Comparison
-from heptare.analysis.table import COLUMNS, Row, column_for
+from heptare.analysis.table import COLUMNS, PLACES, Row, column_for
 
 NOT_MEASURED = "not measured"
 
@@ -28,8 +28,8 @@ def headlines(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
         labels = dict(zip(keys, key, strict=True))
         wanted = {*expected[str(labels["workload"])], *never}
         wanted -= {labels["versus"], comparison.design.control}
-        absent = {"n": 0, "invalid": 0, "withheld": NOT_MEASURED}
-        absent |= dict.fromkeys(COLUMNS[-3:], "") | labels
+        absent = {"n": 0, "invalid": 0, "withheld": NOT_MEASURED, "emulated": False}
+        absent |= dict.fromkeys(PLACES, "") | labels
         rows += [own.get(n, absent | {varied: n}) for n in comparison.order if n in wanted]
     found = pd.DataFrame(rows, columns=COLUMNS).assign(headline=True, compares=varied)
     return found.astype(table.dtypes.to_dict())

@@ -16,12 +16,13 @@ from heptare.inputs.metrics import Metric
 from heptare.node.spec import FULL
 
 POOLED = "all"
+PLACES = ("campaign", "node", "node_type")
 COLUMNS = [
     *("workload", "metric", "unit", "kernel", "arm", "slots", "versus", "n", "mean"),
     *("overhead_pct", "ci_low_pct", "ci_high_pct", "verdict"),
     *("difference", "difference_low", "difference_high"),
     *("invalid", "pairs", "replicated_by", "more_needed"),
-    *("replicates", "withheld", "headline", "campaign", "node", "node_type"),
+    *("replicates", "withheld", "headline", *PLACES, "emulated"),
 ]
 COUNTS = dict.fromkeys(["n", "invalid", "pairs", "more_needed", "replicates"], "Int64")
 FIGURES = [name for name in COLUMNS if name.endswith("_pct") or name.startswith(("diff", "mean"))]
@@ -129,6 +130,7 @@ class _Tabulator:
                 "n": len(valid),
                 "mean": _mean(valid, cell.loads),
                 "invalid": int(self._failed[own.row].sum()),
+                "emulated": self._emulated[own.row].any(),
             }
             control = row["arm"] == comparison.design.control
             row["headline"] &= name != versus and not control
@@ -211,6 +213,7 @@ def overhead_table(trials: pd.DataFrame, comparison: Comparison) -> pd.DataFrame
 
 def as_table(rows: list[Row]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=COLUMNS)
+    table["emulated"] = table["emulated"].eq(True)
     texts = dict.fromkeys(["verdict", "replicated_by", "withheld"], "str")
     table = table.astype(COUNTS | texts | dict.fromkeys(FIGURES, "float") | {"headline": "bool"})
-    return table.assign(**{n: table[n].astype("str").fillna("") for n in COLUMNS[-3:]})
+    return table.assign(**{n: table[n].astype("str").fillna("") for n in PLACES})

@@ -1,6 +1,7 @@
 """From the folder of an explanation to its report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from heptare.analysis.result import Result, analyze
@@ -30,6 +31,8 @@ def explained(folder: Path) -> Summary:
         text = f"The campaign ran on another {listed(unlike)}, so its times are left out."
         notes.append(Note("other-node", text, "Explain it on one of its nodes.", first=True))
         measured = None
+    if measured and measured is not units:
+        notes += [replace(n, text=f"In the campaign: {n.text}") for n in measured.warnings]
     notes += _detours(stored.jobs, read_campaign(folder / COSTS_FOLDER))
     rows, causes = predictions(stored.jobs, units, UNIT_COSTS, measured)
     if rows.empty:

@@ -15,6 +15,7 @@ from heptare.explain.costs import AMOUNTS, COSTS
 ESTIMATES = ("predicted", "measured", "unexplained")
 COLUMNS = ["workload", "arm", "versus", "slots", "baseline_s"]
 COLUMNS += [f"{name}_{end}" for name in ESTIMATES for end in ("s", "low_s", "high_s", "pct")]
+COLUMNS += ["emulated"]
 CAUSE_COLUMNS = ["workload", "arm", "cause", "operations", "added_s", "low_s", "high_s"]
 
 
@@ -35,6 +36,7 @@ def predictions(
     """A row for each workload and arm, and one for each of their causes. `name` is unit-costs'."""
     rounds = paired_trials(units.trials, units.comparison)
     rounds = rounds[(rounds["workload"] == name) & (rounds["arm"] != units.baseline)]
+    emulated = set(units.trials.loc[units.trials["emulated"], "arm"])
     rows, causes = [], []
     for job in jobs:
         for arm, own in rounds.groupby("arm", sort=False):
@@ -44,7 +46,7 @@ def predictions(
             row = _compared(
                 added.sum(axis=1).to_numpy(), job, str(arm), measured, own["slots"].iloc[0]
             )
-            rows.append({**labels, "versus": units.baseline, **row})
+            rows.append({**labels, "versus": units.baseline, **row, "emulated": arm in emulated})
     return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(causes, columns=CAUSE_COLUMNS)
 
 

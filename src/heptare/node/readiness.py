@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, replace
 
 from heptare.node.context import Context
@@ -73,6 +74,8 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
             raise ArmError(_cause(trial), "make the arm give that isolation, or correct its expect")
         usual = CONFINED if arm.confinement else "check the arm's options and image"
         raise ArmError(_cause(trial), launcher.advice_for(said) or usual)
+    if "kernel" in trial.evidence and (release := trial.readings[0].seen.get("kernel_release")):
+        launcher = replace(launcher, facts={**launcher.facts, "guest_kernel": release})
     if runtime.describe:
         return replace(launcher, facts={**launcher.facts, **runtime.describe(launcher, context)})
     return launcher
@@ -119,6 +122,9 @@ def _workload_fix(trial: Trial, launcher: Launcher, workload: Workload) -> str:
         return "set the workload's output to a file that it writes in its working folder"
     if launcher.arm.confinement:
         return CONFINED
+    said = f"{trial.failure} {trial.logs['stderr.log']} {trial.logs['runtime.log']}"
+    if launcher.memory_mb and re.search(r"(?i)killed|memory|bad_alloc", said):
+        return f"raise the arm's memory_mb, which is {launcher.memory_mb}"
     if launcher.env is not None:
         return "list the folders that the workload needs in its binds, or check the arm's image"
     return (

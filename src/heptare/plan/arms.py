@@ -12,6 +12,7 @@ from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
 
 ANY_RUNTIME_KEYS = ("runtime", "env", "expect")
+PROGRAMS = {"runsc": "gvisor", "bwrap": "bubblewrap", "incus": "lxd", "singularity": "apptainer"}
 IMAGE_FILES = (".sif", ".tar", ".tgz", ".tar.gz")
 
 
@@ -26,12 +27,8 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
     runtime = (table.runtime or name).lower()
     if runtime not in RUNTIMES:
         if table.runtime:
-            raise file.error([*key, "runtime"], f'unknown: "{runtime}"', nearest(runtime, RUNTIMES))
-        raise file.error(
-            key,
-            "has no runtime, and its name is not one",
-            nearest(name, RUNTIMES, f"set its runtime to one of {', '.join(RUNTIMES)}"),
-        )
+            raise file.error([*key, "runtime"], f'unknown: "{runtime}"', _meant(runtime, table))
+        raise file.error(key, "has no runtime, and its name is not one", _meant(runtime, table))
     for given in sorted(table.model_fields_set - {*ANY_RUNTIME_KEYS, *RUNTIMES[runtime].keys}):
         takers = ", ".join(other for other in RUNTIMES if given in RUNTIMES[other].keys)
         raise file.error(
@@ -71,6 +68,13 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
             for each, names in RUNTIMES[runtime].choices.items()
         },
     )
+
+
+def _meant(name: str, table: ArmTable) -> str:
+    """Only a runtime that takes the arm's keys can have been meant."""
+    given = table.model_fields_set - set(ANY_RUNTIME_KEYS)
+    names = [each for each, own in RUNTIMES.items() if given <= set(own.keys)] or list(RUNTIMES)
+    return nearest(PROGRAMS.get(name, name), names, f"set its runtime to one of {', '.join(names)}")
 
 
 def _chosen(file: PlanFile, key: list[str], given: str | None, names: tuple[str, ...]) -> Any:

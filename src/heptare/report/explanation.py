@@ -37,7 +37,7 @@ def _ms(value_s: float, high_s: float) -> str:
 
 def _job(job: Traced, rows: pd.DataFrame, causes: pd.DataFrame) -> Iterator[Part]:
     first, measured = rows.iloc[0], bool(rows["measured_s"].notna().any())
-    moved = (amount(job.counts.get(f"{way} bytes", 0), "bytes") for way in ("read", "write"))
+    moved = (f"{job.counts.get(f'{way} bytes', 0) / 1e6:.1f} MB" for way in ("read", "write"))
     yield Heading(f"{job.workload}, at {count(first['slots'], 'slot')}")
     yield Paragraph(
         f"In {first['versus']} it takes {amount(first['baseline_s'], 's')}, makes {job.calls} "
@@ -70,4 +70,4 @@ def _causes(row: Row, causes: pd.DataFrame) -> list[Cells]:
         ]
         for at, each in enumerate(sure.head(MOST_CAUSES).to_dict("records"))
     ]
-    return lines or [[row["arm"], "none", "", "", ""]]
+    return lines or [[row["arm"], "none is sure", "", "", ""]]

@@ -82,6 +82,17 @@ def mixed_hardware(trials: pd.DataFrame, scope: list[str]) -> Iterator[Note]:
         yield warning("mixed-hardware", f"The nodes have {len(cpus)} CPU models: {listed(cpus)}.")
 
 
+def _emulated_outputs(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
+    if not trials["emulated"].any():
+        return
+    usual = trials.loc[trials["arm"] == baseline, "checksum"].unique()
+    if len(
+        arms := trials.loc[trials["emulated"] & ~trials["checksum"].isin(usual), "arm"].unique()
+    ):
+        text = f"The output of {listed(arms)} differs from {baseline}'s, as it may on another CPU."
+        yield Note("emulated-output", text, "So it is not known to be right.")
+
+
 def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
     """What differs between the arms besides their isolation."""
     if hosts := list(trials.loc[trials["emulated"], "node"].unique()):
@@ -91,6 +102,7 @@ def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
             text = f"The CPU of {arms} is emulated: those times say nothing about hardware."
         yield Note("emulated", text, "Measure on hardware, with KVM for VMs.", first=True)
     known = trials[(trials["failure"] == "") & (trials["image"] != "")]
+    yield from _emulated_outputs(known, baseline)
     known = known[["arm", "image", "speculation"]].drop_duplicates()
     usual = known[known["arm"] == baseline]
     if usual.empty:

@@ -14,7 +14,7 @@ from heptare.node.runtimes import docker, oci, podman, sandbox
 from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
 from heptare.node.spec import Arm
 
-INSTALL = "install runsc"
+INSTALL = "install runsc, or name it as the arm's executable"
 PLATFORMS = ("systrap", "ptrace", "kvm")
 KVM = Symptom("", 'see that KVM works for this user, or set platform = "systrap"')
 SYMPTOMS = (

@@ -59,6 +59,9 @@ def machine_for(arm: Arm, context: Context) -> Machine:
     workloads = context.campaign.workloads
     needed_mb = max(1.3 * each.memory_mb if each.memory_mb else USUAL_MB for each in workloads)
     memory_mb = arm.memory_mb or SYSTEM_MB + 2 * int(needed_mb / 2)
+    if memory_mb < (most_mb := max(each.memory_mb or 0 for each in workloads)):
+        cause = f"its VM has {memory_mb} MB, and a workload needs {most_mb:.0f}"
+        raise ArmError(cause, "raise the arm's memory_mb")
     if memory_mb > (free_mb := context.capacity.memory_bytes >> 20):
         raise ArmError(f"its VM has {memory_mb} MB, and {free_mb} are free", "lower its memory_mb")
     cpus = arm.cpus or max(each.cpus_per_slot for each in workloads)

@@ -44,9 +44,15 @@ def cached(
     cache = packs.cache_for(name, need_bytes, context.campaign.worker_cache, context.scratch.path)
 
     def replace_older(partial: Path) -> None:
-        say(f"Making a VM's {kind}, which is kept in {cache / name}")
+        kept = f"which is kept in {cache / name}"
+        lost = "for this run alone: no cache has room and may be written to (see HEPTARE_CACHE)"
+        say(f"Making a VM's {kind}, {lost if cache == context.scratch.path else kept}")
         partial.chmod(0o700)  # it may hold what only this user can read
-        make(partial)
+        try:
+            make(partial)
+        except BaseException:
+            shutil.rmtree(partial, ignore_errors=True)
+            raise
         for older in cache.glob(f"{family}-*"):
             shutil.rmtree(older, ignore_errors=True)
 

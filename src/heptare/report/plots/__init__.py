@@ -10,6 +10,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from heptare.analysis.result import Result
+from heptare.node.messages import listed
 from heptare.report.plots import blocks, cpu, forest, operations, phases, slots, trials
 
 # Each plot's caption, and what draws it unless the input has nothing for it.
@@ -50,6 +51,7 @@ STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 5),
     "figure.constrained_layout.use": True,
     "legend.frameon": False,
     "svg.fonttype": "none",
@@ -67,9 +69,13 @@ def _styled() -> Iterator[None]:
 
 
 def figures(result: Result) -> Iterator[tuple[str, Figure]]:
+    emulated = list(result.trials.loc[result.trials["emulated"], "arm"].unique())
     for name, (_, draw) in PLOTS.items():
         with _styled():
             figure = draw(result)
+            if figure and emulated:
+                label = f"Emulated, so no measure of hardware: {listed(emulated, 6)}"
+                figure.suptitle(f"{label}\n{figure.get_suptitle()}".strip(), color="firebrick")
         if figure:
             yield name, figure
 

@@ -85,7 +85,7 @@ def sentence(result: Result) -> str:
     ):
         names: dict[str, list[str]] = {word: [] for word in SAYINGS}
         for name, own in rows.groupby(str(compares), sort=False):
-            names[_overall(own)].append(SUBJECTS[str(compares)].format(name))
+            names[_overall(own)].append(SUBJECTS[str(compares)].format(name) + _over_in(own))
         clauses += [f"{listed(own)} {SAYINGS[w][len(own) > 1]}" for w, own in names.items() if own]
     budget = f"the budget of {result.comparison.budget_pct:g}%"
     guessed = f", and with {result.baseline} as the baseline" * result.comparison.guessed
@@ -98,6 +98,12 @@ def _broken(result: Result) -> Iterator[str]:
         ran = set(result.trials.loc[result.trials["kernel"] == kernel, "arm"].unique())
         if names := [arm for arm in arms if arm not in ran]:
             yield f"{listed(names)} cannot run under {kernel}"
+
+
+def _over_in(rows: pd.DataFrame) -> str:
+    """Among many metrics, one can be over by chance."""
+    over, total = rows.loc[rows["verdict"] == "over", "metric"].nunique(), rows["metric"].nunique()
+    return f" (in {over} of {total} metrics)" * (over > 0 and total > MOST_METRICS)
 
 
 def _overall(rows: pd.DataFrame) -> str:

@@ -12,7 +12,8 @@ from heptare.report.document import Cells, Command, Heading, Paragraph, Part, ta
 
 LEGEND = (
     "As seen from inside. rootfs is a root file system of its own; mnt, pid, user, net, ipc, uts "
-    "and cgroup are namespaces. caps counts the workload's effective capabilities."
+    "and cgroup are namespaces; kernel is a kernel of its own. "
+    "caps counts the workload's effective capabilities."
 )
 MOST_NAMED = 20
 # As the engines, bubblewrap, systemd-nspawn and the stopwatch have them. W is a word and its end.
@@ -38,7 +39,8 @@ def parts(result: Result) -> Iterator[Part]:
 def _line(each: Confinement) -> Cells:
     how = ", ".join(filter(None, [each.runtime, each.privilege, each.storage]))
     capabilities = "" if each.capabilities is None else str(len(each.capabilities))
-    isolation = " ".join(each.isolation) or "none"
+    # Another kernel's namespaces cannot be compared with the node's.
+    isolation = "kernel" if "kernel" in each.isolation else " ".join(each.isolation) or "none"
     return [each.arm, how, isolation, each.seccomp, capabilities, each.lsm or "none"]
 
 
