@@ -40,7 +40,7 @@ ARMS = {  # the arm's keys, and the isolation that it must show
 
 
 def test_no_runtime_is_left_out():
-    with_tests_of_their_own = {"native", "command", "htcondor"}
+    with_tests_of_their_own = {"native", "command", "htcondor", "xen"}
     assert {name.split()[0] for name in ARMS} == RUNTIMES.keys() - with_tests_of_their_own
 
 

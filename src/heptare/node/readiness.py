@@ -16,6 +16,7 @@ from heptare.node.spec import Arm, Workload
 from heptare.node.trial import Trial, run_trial
 
 START_LIMIT_S = 120.0
+EMULATED_START_LIMIT_S = 600.0
 FIRST_RUN_LIMIT_S = 48 * 3600.0  # nothing is known yet about how long the workload takes
 LIMIT_OVER_EXPECTED = 10
 EMULATION = 50  # times as long as on hardware
@@ -63,8 +64,9 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
         check_enforceable(arm.confinement)
     launcher = runtime.prepare(arm, context)
     nothing = Workload("nothing", [str(context.stopwatch), "look"])
-    limit_s = max(workload.timeout_s or START_LIMIT_S for workload in context.campaign.workloads)
-    while (trial := run_trial(context, launcher, nothing, 1, min(limit_s, START_LIMIT_S))).failure:
+    most_s = EMULATED_START_LIMIT_S if launcher.emulated else START_LIMIT_S
+    limit_s = max(workload.timeout_s or most_s for workload in context.campaign.workloads)
+    while (trial := run_trial(context, launcher, nothing, 1, min(limit_s, most_s))).failure:
         said = trial.logs["runtime.log"]
         if remedied := launcher.remedied_for(said):
             launcher = remedied

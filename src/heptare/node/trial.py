@@ -109,7 +109,8 @@ def _completed(
     metrics = dict(reading.metrics)
     if "energy_j" in counters:
         metrics["energy_j"] = counters["energy_j"] / copies
-    if not reading.inner_seen and "daemon" in launcher.facts.get("privilege", ""):
+    by_daemon = not reading.inner_seen and "daemon" in launcher.facts.get("privilege", "")
+    if by_daemon or launcher.only_a_client:
         for name in ("runtime_cpu_s", "runtime_pss_bytes"):  # they are only the client's
             metrics.pop(name, None)
     if "kernel" in isolation.evidence(reading.seen, context.outside):

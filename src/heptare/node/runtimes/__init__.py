@@ -21,6 +21,7 @@ from heptare.node.runtimes import (
     oci,
     podman,
     qemu,
+    xen,
 )
 from heptare.node.runtimes.confinement import Folder
 from heptare.node.runtimes.jobs import JobLauncher
@@ -69,6 +70,7 @@ RUNTIMES = {
         (*_VM_KEYS, "sharing", "emulated"),
         choices={"start": qemu.STARTS, "sharing": qemu.SHARINGS},
     ),
+    "xen": Runtime(xen.prepare, _VM_KEYS, choices={"start": xen.STARTS}),
     "command": Runtime(
         command.prepare, ("prefix", "image", *CONFINING_KEYS), for_jobs=command.for_jobs
     ),

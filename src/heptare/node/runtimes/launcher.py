@@ -57,6 +57,7 @@ class Launcher:
     takes_program: bool = True  # if not, one of those files names it
     gather: Callable[[Path], None] | None = None  # brings a slot's results back, untimed
     emulated: bool = False
+    only_a_client: bool = False  # of a hypervisor, whose guests are no processes of this node
 
     @property
     def expected(self) -> list[str]:
