@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench coverage cluster pins clean
+.PHONY: run test test-xen lint bench coverage cluster pins clean
 
 run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
@@ -11,6 +11,9 @@ run: $(VENV)/.heptare
 test: $(VENV)/.test
 	@$(BIN)/python -m compileall -q src # which PYTHONDONTWRITEBYTECODE would leave to every command
 	$(BIN)/pytest $(or $(TESTS),--numprocesses=3 --dist=loadgroup)
+
+test-xen: $(VENV)/.test
+	$(BIN)/pytest --durations=0 tests/xen/test_domains.py
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check

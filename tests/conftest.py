@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.services", "support.schedulers", "support.kernels", "support.plugin"]
 pytest_plugins += ["support.sandboxes"]
+collect_ignore = ["xen"]  # too slow: `make test-xen` names its file
 
 
 def group_of(item):

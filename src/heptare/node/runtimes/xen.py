@@ -65,11 +65,11 @@ exit $status"""
 BLOCK_SCRIPT = f"""#!/bin/sh -e
 at=$XENBUS_PATH
 [ "$1" = add ] || exec losetup --detach "$(xenstore-read "$at/node")"
-file=$(xenstore-read "$at/params")
+file=$(xenstore-read -R "$at/params")
 node=$(losetup --find --show "$file")
 case $file in */{disks.WORK_DISK}) losetup --direct-io=on "$node" 2>/dev/null || :; esac
 exec xenstore-write "$at/node" "$node" "$at/physical-device" "$(stat -c %t:%T "$node")" \\
-    "$at/hotplug-status" connected
+    "$at/physical-device-path" "$node" "$at/hotplug-status" connected
 """
 NAMES = 'all=$("$0" list) && echo "$all" | sed -n "s/^\\($1[^ ]*\\).*/\\1/p"'
 
