@@ -32,6 +32,7 @@ SYMPTOMS = (
 )
 # With -F, xl stays until it has removed the domain that ended. `xl console` takes no input from a
 # pipe, so the console's terminal is joined directly. The end of our input ends the domain.
+# xl's first error is said again at the end, since its later ones are about cleaning up.
 SCRIPT = f"""xl=$1 name=$2
 shift 2
 destroy() {{
@@ -53,13 +54,16 @@ while read -r line; do
         cat <"$console" 2>/dev/null &
         relays=$!
         {{ while read -r line; do printf '%s\\n' "$line"; done >"$console" 2>&-; kill $$; }} <&3 &
-        relays="$relays $!";;
-    *) printf '%s\\n' "$line" >&2
+        relays="$relays $!"
+        continue;;
+    *error*) cause=${{cause:-$line}}
     esac
+    printf '%s\\n' "$line" >&2
 done <{MESSAGES}
 wait $monitor
 status=$?
 kill $relays 2>&-
+[ $status = 0 ] || printf '%s\\n' "$cause" >&2
 exit $status"""
 # Xen's own script takes one lock for the whole node, and leaves every disk in dom0's page cache.
 BLOCK_SCRIPT = f"""#!/bin/sh -e
