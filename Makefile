@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-hypervisors lint bench coverage cluster pins clean
+.PHONY: run test test-hypervisors test-xen lint bench coverage cluster pins clean
 
 run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
@@ -14,6 +14,9 @@ test: $(VENV)/.test
 
 test-hypervisors: $(VENV)/.test
 	$(BIN)/pytest tests/hypervisors
+
+test-xen: $(VENV)/.test
+	$(BIN)/pytest --durations=0 tests/xen/test_domains.py
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check

@@ -23,6 +23,7 @@ from heptare.node.runtimes import (
     oci,
     podman,
     qemu,
+    xen,
 )
 from heptare.node.runtimes.confinement import Folder
 from heptare.node.runtimes.jobs import JobLauncher
@@ -77,6 +78,7 @@ RUNTIMES = {
         ("image", "options", "executable", "start", "engine"),
         choices={"start": ("boot",), "engine": kata.ENGINES},
     ),
+    "xen": Runtime(xen.prepare, _VM_KEYS, choices={"start": xen.STARTS}),
     "command": Runtime(
         command.prepare, ("prefix", "image", *CONFINING_KEYS), for_jobs=command.for_jobs
     ),

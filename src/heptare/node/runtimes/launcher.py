@@ -58,6 +58,7 @@ class Launcher:
     gather: Callable[[Path], None] | None = None  # brings a slot's results back, untimed
     emulated: bool = False
     memory_mb: int = 0  # that each copy may come to use, whatever the workload
+    only_a_client: bool = False  # of a hypervisor, whose guests are no processes of this node
 
     @property
     def expected(self) -> list[str]:
