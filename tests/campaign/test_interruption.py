@@ -1,9 +1,11 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
+from heptare.batch.zipapp import write_worker
 from support.services import need_root, output_of
 from support.site import processes_with, shell_workload, wait_until
 
@@ -102,7 +104,9 @@ def small_disk(site):
 
 def test_a_full_disk_under_the_campaign_loses_no_finished_block(site, small_disk):
     site.out = small_disk / "out"
-    (small_disk / "ballast").write_bytes(bytes(3_800_000))
+    write_worker(worker := site.folder / "worker.pyz")
+    room = shutil.disk_usage(small_disk).free - worker.stat().st_size
+    (small_disk / "ballast").write_bytes(bytes(room - 100_000))
     done = site.run(f"rounds = 300\n{shell_workload('true')}[arms.native]", status=1)
     assert "the disk is full" in done.stderr
     assert 0 < site.rows()["native", "wall_s", 1]["n"] < 300
