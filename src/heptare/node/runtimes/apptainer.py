@@ -161,9 +161,8 @@ def _shared_root(root: tree.Root, folder: Path) -> Path:
 def describe(launcher: Launcher, context: Context) -> dict[str, str]:
     """How a SIF gets mounted, from one untimed start with --debug."""
     program, *arguments = launcher.command(str(context.scratch.path / "apptainer"))
-    if (
-        launcher.arm.engine or os.path.isdir(arguments[-1]) or not os.path.exists(arguments[-1])
-    ):  # a cold CVMFS's
+    image = arguments[-1]  # which is not there yet if it is a cold CVMFS's
+    if launcher.arm.engine or os.path.isdir(image) or not os.path.exists(image):
         return {}
     debug = subprocess.run(
         [program, "--debug", *arguments, str(context.stopwatch), "look"],

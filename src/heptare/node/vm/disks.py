@@ -53,7 +53,8 @@ def system_disk(arm: Arm, context: Context) -> Path:
         for _, inside in root.binds
         for mount in context.cvmfs.mounts
     ):
-        raise ArmError("a CVMFS repository cannot be copied to a disk", "use QEMU with 9p or virtiofs")
+        fix = "use QEMU with 9p or virtiofs"
+        raise ArmError("a CVMFS repository cannot be copied to a disk", fix)
     root = replace(root, binds=[b for b in root.binds if b[0] != str(context.stopwatch.parent)])
     # An image that was unpacked for this worker has new times, so its file stands for it.
     own = [path for path, _ in root.binds if not path.startswith(str(context.scratch.path))]
