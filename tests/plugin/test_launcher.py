@@ -53,7 +53,7 @@ def test_the_jobs_cgroup_limits_hold_and_a_runtime_that_leaves_them_is_refused(
 def test_a_killed_launcher_takes_its_task_along_and_the_next_one_cleans_up(
     arm, plugin, user, isolate
 ):
-    mark = f"86400.{os.getpid()}"
+    mark = f"86403.{os.getpid()}"
     task = user.start(*isolate(arm, "sh", "-c", f"sleep {mark} & echo up; wait"))
     assert task.stdout.readline() == "up\n"
     (left,) = plugin.scratch.iterdir()

@@ -53,6 +53,12 @@ def processes_with(text):
     return found
 
 
+def as_at_a_terminal():
+    """Tests that run in the background or under nohup would hand these on as ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Site:
     def __init__(self, folder, program=(sys.executable, "-m", "heptare"), user=None):
         self.folder = folder
@@ -79,7 +85,7 @@ class Site:
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+            preexec_fn=as_at_a_terminal,  # noqa: PLW1509
             **self._as,
         )
         self._started.append(process)
