@@ -38,14 +38,14 @@ def slurm_plugin(folder: Path) -> Iterator[Target]:
         yield Target("the Slurm plugin", "not measured: its Slurm needs root", "be measured", False)
         return
     folder.chmod(0o755)
-    line, by_hand = _install(folder)
+    line, by_hand, own_env = _install(folder)
     with _allocation(folder) as env:
 
         def step(plugstack: str, *words: str) -> Step:
             def run() -> float:
                 (folder / "plugstack.conf").write_text(plugstack)  # each step reads it anew
                 began = time.perf_counter()
-                _as_user(["srun", *words], env)
+                _as_user(["srun", *words], env | own_env)
                 return 1e3 * (time.perf_counter() - began)
 
             return run
@@ -67,8 +67,8 @@ def _more(what: str, own: Step, beside: Step, pairs: int, most_ms: float) -> Tar
     return Target(what, measured, f"at most {most_ms} ms more", middle <= most_ms)
 
 
-def _install(folder: Path) -> tuple[str, list[str]]:
-    """The line for plugstack.conf, and the same container as a command."""
+def _install(folder: Path) -> tuple[str, list[str], dict[str, str]]:
+    """The line for plugstack.conf, and the same container as a command with its environment."""
     places = [f"{name}={folder}" for name in ("PREFIX", "VARDIR", "BUILD")]
     make = ["make", "-C", str(shipped("plugins/slurm")), "install", *places]
     subprocess.run(make, check=True, capture_output=True)
@@ -88,8 +88,9 @@ def _install(folder: Path) -> tuple[str, list[str]]:
         for each in launcher.command(str(own))[:-1]
         for word in (bind_mount("/tmp", "/tmp") if each == jobs.BINDS else [each])
     ]
-    exported = f"--export=ALL,APPTAINER_CONFIGDIR={own}/config"
-    return f"optional {installed}/heptare.so arms={folder}/arms", [exported, *words, "/bin/true"]
+    # With the same PATH: an Apptainer that cannot find its helpers skips its image driver.
+    env = {"APPTAINER_CONFIGDIR": f"{own}/config", "PATH": (launcher.env or {})["PATH"]}
+    return f"optional {installed}/heptare.so arms={folder}/arms", [*words, "/bin/true"], env
 
 
 def _as_user(argv: list[str], env: dict[str, str]) -> str:
