@@ -137,3 +137,18 @@ def test_a_fleets_loss_goes_by_the_score_and_not_by_a_projected_time(tmp_path):
 def test_kernel_symbols_fall_into_their_groups(group, symbols):
     found = {name: group_of("kernel", name) for name in symbols.split()}
     assert found == dict.fromkeys(found, group)
+
+
+def test_a_wide_table_in_a_terminal_has_each_metric_above_its_rows_and_keeps_names_whole(tmp_path):
+    arm = "apptainer-in-docker"
+    made = MadeUp(tmp_path, ["native", arm], [WORKLOADS["io"]], rounds=3)
+    blocks = [
+        {"native": io_trial(1e6, 0, 1000), arm: io_trial(rate, 0.3, 1000)}
+        for rate in (0.8e6, 1e6, 1.1e6)
+    ]
+    made.attempt(blocks, workload="io")
+    lines = render(made.result(), "table").decode().splitlines()
+    assert max(map(len, lines)) <= 100
+    headers = [at for at, line in enumerate(lines) if line.split()[:3] == ["slots", "arm", "n"]]
+    assert [lines[at - 1].split()[0] for at in headers] == ["read_4k", "read_1m"]
+    assert [lines[at + 3].split()[:2] for at in headers] == [[arm, "3"]] * 2

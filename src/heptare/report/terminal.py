@@ -2,10 +2,12 @@
 
 import io
 import textwrap
+from collections.abc import Iterator
+from itertools import groupby
 
 from rich import box
 from rich import table as rich_table
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from heptare.analysis.result import Result
@@ -17,7 +19,7 @@ WIDTH = 100
 RULE_UNDER_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 STYLES = {"within": "green", "over": "red", "undecided": "yellow"}
 STYLES |= {"answer": "bold", "alarm": "bold red"}
-LONGEST_HEADER = 20  # over figures: an arm's name may stand there
+LONGEST_NAME = 20  # that is kept whole: an arm's, in a column or over one
 
 
 def render(result: Result | Summary, *, colour: bool = False) -> str:
@@ -46,6 +48,8 @@ def _shown(part: Heading | Paragraph | Bullets | Command | Table) -> RenderableT
             return Text("\n".join(_wrapped(item, "- ", "  ") for item in part.items))
         case Command():
             return Text(_wrapped(part.short, "    ", "    "))
+        case Table() if _grouped_by_metric(part) and _width(part) > WIDTH:
+            return Group(*_by_metric(part))
         case Table():
             return _table(part)
 
@@ -56,12 +60,37 @@ def _wrapped(text: str, first: str, later: str) -> str:
     )
 
 
+def _columns(table: Table) -> Iterator[list[str]]:
+    for at, header in enumerate(table.headers):
+        yield [header, *(str(row[at]) for group in table.groups for row in group if at < len(row))]
+
+
+def _width(table: Table) -> int:
+    return sum(2 + max(map(len, column)) for column in _columns(table)) - 1
+
+
+def _grouped_by_metric(table: Table) -> bool:
+    return table.headers[0] == "metric" and not any(
+        row[0] for group in table.groups for row in group[1:]
+    )
+
+
+def _by_metric(table: Table) -> Iterator[RenderableType]:
+    """Makes room: each metric's name goes above its rows."""
+    runs = groupby(table.groups, lambda group: str(group[0][0]))
+    for number, (metric, groups) in enumerate(runs):
+        yield Text("\n" * bool(number) + f" {metric}", "bold")
+        rest = [[row[1:] for row in group] for group in groups]
+        yield _table(Table(table.headers[1:], table.figures[1:], rest))
+
+
 def _table(table: Table) -> rich_table.Table:
     made = rich_table.Table(
         box=RULE_UNDER_HEADER, show_edge=False, padding=(0, 0, 0, 1), header_style=""
     )
-    for header, figures in zip(table.headers, table.figures, strict=True):
-        whole = figures and len(header) <= LONGEST_HEADER
+    for (header, *cells), figures in zip(_columns(table), table.figures, strict=True):
+        names = header == "arm" and all(len(cell) <= LONGEST_NAME for cell in cells)
+        whole = names or (figures and len(header) <= LONGEST_NAME)
         made.add_column(
             Text(header), justify="right" if figures else "left", overflow="fold", no_wrap=whole
         )
