@@ -42,6 +42,11 @@ class Table:
     figures: list[bool]  # for each column: figures stand on the right, and are never wrapped
     groups: list[list[Cells]]  # of rows
 
+    def widths(self) -> list[int]:
+        """Of each column's longest cell or header, in characters."""
+        rows = [self.headers, *(row for group in self.groups for row in group)]
+        return [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+
 
 @dataclass(frozen=True)
 class Command:

@@ -98,8 +98,7 @@ def _cell(cell: object, figure: bool) -> str:
 
 def _columns(table: Table) -> str:
     """The widest columns of text wrap, as far as the page demands."""
-    rows = [table.headers, *(row for group in table.groups for row in group)]
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    widths = table.widths()
 
     def total(most: int) -> int:
         return sum(

@@ -60,13 +60,8 @@ def _wrapped(text: str, first: str, later: str) -> str:
     )
 
 
-def _columns(table: Table) -> Iterator[list[str]]:
-    for at, header in enumerate(table.headers):
-        yield [header, *(str(row[at]) for group in table.groups for row in group if at < len(row))]
-
-
 def _width(table: Table) -> int:
-    return sum(2 + max(map(len, column)) for column in _columns(table)) - 1
+    return sum(2 + width for width in table.widths()) - 1
 
 
 def _grouped_by_metric(table: Table) -> bool:
@@ -88,8 +83,8 @@ def _table(table: Table) -> rich_table.Table:
     made = rich_table.Table(
         box=RULE_UNDER_HEADER, show_edge=False, padding=(0, 0, 0, 1), header_style=""
     )
-    for (header, *cells), figures in zip(_columns(table), table.figures, strict=True):
-        names = header == "arm" and all(len(cell) <= LONGEST_NAME for cell in cells)
+    for header, width, figures in zip(table.headers, table.widths(), table.figures, strict=True):
+        names = header == "arm" and width <= LONGEST_NAME
         whole = names or (figures and len(header) <= LONGEST_NAME)
         made.add_column(
             Text(header), justify="right" if figures else "left", overflow="fold", no_wrap=whole
