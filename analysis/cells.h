@@ -20,16 +20,23 @@ struct Pair {
    std::string node;
    int round;
    bool laterStage; // of a round that the first rounds asked for
+   bool sequential; // of a campaign that stops as soon as its rounds are enough
    double own, baseline;
 };
 
 // One arm at one slot count.
 struct Cell {
-   std::string campaign, workload, kernel, arm, versus;
+   std::string campaign, workload, kernel, arm, versus, pairing;
    int slots;
    std::vector<Pair> pairs;
    double mean = NAN, overheadPct = NAN, halfWidthPct = NAN;
 };
+
+// No job takes less than no time.
+inline double LowPct(const Cell &cell)
+{
+   return std::max(cell.overheadPct - cell.halfWidthPct, -100.0);
+}
 
 struct Metric {
    std::string name, unit, better;
@@ -68,21 +75,23 @@ inline std::vector<Cell> ReadCells(TFile &file, const Metric &metric)
    TTree &tree = Tree(file, "trials");
    TLeaf *own = tree.GetLeaf(metric.name.c_str());
    TLeaf *baseline = tree.GetLeaf(("baseline_" + metric.name).c_str());
+   TLeaf *sequential = tree.GetLeaf("sequential");
    std::map<std::string, size_t> arms;
-   std::map<std::tuple<std::string, std::string, std::string, int, size_t>, Cell> found;
+   std::map<std::tuple<std::string, std::string, std::string, int, size_t, std::string>, Cell> found;
    for (Long64_t entry = 0; own && baseline && entry < tree.GetEntries(); ++entry) {
       tree.GetEntry(entry);
       if (std::isnan(own->GetValue()) || std::isnan(baseline->GetValue()))
          continue;
       const Cell cell{Text(tree, "campaign"), Text(tree, "workload"),
                       Text(tree, "kernel"),   Text(tree, "arm"),
-                      Text(tree, "versus"),   int(tree.GetLeaf("slots")->GetValue()), {}};
+                      Text(tree, "versus"),   tree.GetLeaf("pairing") ? Text(tree, "pairing") : "whole",
+                      int(tree.GetLeaf("slots")->GetValue()), {}};
       const size_t arm = arms.emplace(cell.arm, arms.size()).first->second;
-      const auto key = std::make_tuple(cell.campaign, cell.workload, cell.kernel, cell.slots, arm);
+      const auto key = std::make_tuple(cell.campaign, cell.workload, cell.kernel, cell.slots, arm, cell.pairing);
       found.emplace(key, cell).first->second.pairs.push_back(
          {Text(tree, "node") + '\n' + Text(tree, "node_type"),
           int(tree.GetLeaf("round")->GetValue()), tree.GetLeaf("later_stage")->GetValue() != 0,
-          own->GetValue(), baseline->GetValue()});
+          sequential && sequential->GetValue() != 0, own->GetValue(), baseline->GetValue()});
    }
    std::vector<Cell> cells;
    for (auto &each : found)
@@ -100,7 +109,7 @@ inline std::vector<Pair> Units(const std::vector<Pair> &pairs)
       members[{pair.node, byNode ? 0 : pair.round}].push_back(&pair);
    std::vector<Pair> units;
    for (const auto &[key, own] : members) {
-      Pair unit{key.first, key.second, !byNode && own[0]->laterStage, 0, 0};
+      Pair unit{key.first, key.second, !byNode && own[0]->laterStage, !byNode && own[0]->sequential, 0, 0};
       for (const Pair *pair : own) {
          unit.own += pair->own / own.size();
          unit.baseline += pair->baseline / own.size();
@@ -120,6 +129,7 @@ inline double Mean(const std::vector<Pair> &units, double Pair::*side)
 
 // R - 1 +- t * sd(arm - R * baseline) / (sqrt(n) * mean(baseline)), with R the ratio of the means.
 // Where the first rounds decided how many would follow, they alone supply sd and t (Stein).
+// Where the rounds went on until they were enough, t has one degree of freedom less.
 inline void Estimate(Cell &cell, const Metric &metric)
 {
    const std::vector<Pair> units = Units(cell.pairs);
@@ -139,7 +149,7 @@ inline void Estimate(Cell &cell, const Metric &metric)
    double squares = 0;
    for (const Pair &unit : first)
       squares += std::pow(unit.*cost - ratio * unit.*base, 2);
-   const double t = ROOT::Math::tdistribution_quantile(0.975, freedom);
+   const double t = ROOT::Math::tdistribution_quantile(0.975, std::max(freedom - first[0].sequential, 1.0));
    cell.halfWidthPct = 100 * t * std::sqrt(squares / freedom / units.size()) / Mean(first, base);
 }
 

@@ -44,7 +44,7 @@ inline void WriteCsv(const std::vector<Cell> &cells, const Metric &metric, const
          out << CsvText(text) << ',';
       out << c.slots << ',' << c.pairs.size();
       for (const double value :
-           {c.mean, c.overheadPct, c.overheadPct - c.halfWidthPct, c.overheadPct + c.halfWidthPct})
+           {c.mean, c.overheadPct, heptare::LowPct(c), c.overheadPct + c.halfWidthPct})
          out << ',' << Figure("%.10g", value);
       out << '\n';
    }
@@ -67,7 +67,7 @@ inline void Print(const std::vector<Cell> &cells, const Metric &metric)
                 "mean", "overhead %", "95% from", "to");
       printf("%5d  %-*s  %5zu %12.7g %14s %14s %14s\n", c.slots, width, c.arm.c_str(), c.pairs.size(),
              c.mean, Figure("%+.6f", c.overheadPct).c_str(),
-             Figure("%+.6f", c.overheadPct - c.halfWidthPct).c_str(),
+             Figure("%+.6f", heptare::LowPct(c)).c_str(),
              Figure("%+.6f", c.overheadPct + c.halfWidthPct).c_str());
    }
 }

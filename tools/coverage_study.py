@@ -4,8 +4,8 @@ Each simulated campaign is a workload of one table, which goes through `heptare.
 """
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import heptare
 from heptare.analysis.adaptive import total_rounds
+from heptare.inputs.measurements import Design as Plan
 from heptare.inputs.measurements import Measurements, Origin, as_trials
 from heptare.inputs.metrics import WALL, Metric
 from heptare.node.spec import Arm, Campaign, Workload
@@ -89,19 +90,33 @@ def kernels(design: Design) -> pd.DataFrame:
     return trials.assign(kernel=trials["arm"], arm="native", boot=boots)
 
 
-def adaptive(design: Design) -> pd.DataFrame:
-    trials = design.timed(np.ones(len(design.rows)), 0.015).astype({"workload": str})
-    workloads = [Workload(name, []) for name in trials["workload"].unique()]
-    arms = [Arm(name, "native") for name in ("native", "arm")]
-    plan = Campaign(
-        "", 0, workloads, arms, "native", None, [1], 6, 2.0, max_rounds=30, precision_pct=1.5
-    )
-    first = as_trials(trials[trials["round"] <= plan.rounds])
-    totals = total_rounds(
-        Measurements(first, {WALL: Metric("s")}, origins=[Origin("", plan, {}, [], 0, 0)])
-    )
-    run = trials[trials["round"] <= trials["workload"].map({w: t["1"] for w, t in totals.items()})]
-    return as_trials(run.assign(later_stage=run["round"] > plan.rounds))
+def stopped_when_enough(noise: float, budget_pct: float) -> Callable[[Design], pd.DataFrame]:
+    """6 to 30 rounds, by the rule that real campaigns follow, for a precision of 1.5%."""
+
+    def simulate(design: Design) -> pd.DataFrame:
+        trials = design.timed(np.ones(len(design.rows)), noise).astype({"workload": str})
+        trials = trials.assign(sequential=True)
+        totals = {name: {"1": 6} for name in trials["workload"].unique()}
+        arms = [Arm(name, "native") for name in ("native", "arm")]
+
+        def so_far(names: Iterable[str]) -> pd.DataFrame:
+            last = trials["workload"].map({name: totals[name]["1"] for name in names})
+            return as_trials(trials[trials["round"] <= last])
+
+        growing = dict(totals)
+        while growing:
+            workloads = [Workload(name, []) for name in growing]
+            plan = Campaign("", 0, workloads, arms, "native", None, [1], 6, budget_pct)
+            origin = Origin("", replace(plan, max_rounds=30, precision_pct=1.5), {}, [], 0, 0)
+            measured = Measurements(
+                so_far(growing), {WALL: Metric("s")}, Plan(budget_pct=budget_pct), origins=[origin]
+            )
+            decided = total_rounds(measured, growing)
+            growing = {name: own for name, own in decided.items() if own != totals[name]}
+            totals |= decided
+        return so_far(totals)
+
+    return simulate
 
 
 def spikes(design: Design) -> pd.DataFrame:
@@ -141,8 +156,18 @@ HOLDS = {
         "by 2 points, on 3 nodes whose speeds vary by 10%", by_node, {"node": range(3)}
     ),
     "missing trials": Scenario("15% at random, of 10 rounds", missing, {"round": range(1, 11)}),
-    "adaptive rounds": Scenario(
-        "6 to 30, for a precision of 1.5%", adaptive, {"round": range(1, 31)}
+    "a range, stopped early": Scenario(
+        "6 to 30 rounds for a precision of 1.5%, with the budget at the truth",
+        stopped_when_enough(0.01, 3),
+        {"round": range(1, 31)},
+    ),
+    "a range, stopped late": Scenario(
+        "the same with 2% of noise", stopped_when_enough(0.02, 3), {"round": range(1, 31)}
+    ),
+    "a range, stopped by a verdict": Scenario(
+        "with 3% of noise, and a budget of 10%",
+        stopped_when_enough(0.03, 10),
+        {"round": range(1, 31)},
     ),
     "unpaired arms": Scenario("with unequal variances", unpaired, {}),
     "kernels": Scenario("5 boots each, which vary by 2%", kernels, {"boot": range(5)}),

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 static int signals = -1;
+static bool may_reap; /* a SIGCHLD has come since the last look */
 
 void become_supervisor(void)
 {
@@ -29,13 +30,18 @@ void become_supervisor(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
+int signal_descriptor(void)
+{
+    return signals;
+}
+
 static void exec_child(const struct child *child)
 {
     sigset_t none;
     sigemptyset(&none);
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for (int target = 0; target < 4; target++) {
+    for (int target = 0; target < CHILD_DESCRIPTORS; target++) {
         int source = child->descriptors[target];
         if (source == target)
             fcntl(source, F_SETFD, 0);
@@ -60,10 +66,12 @@ void start_child(struct child *child)
         fail("run", child->argv[0]);
     }
     child->pid = pid;
-    for (int target = 0; target < 4; target++)
+    for (int target = 0; target < CHILD_DESCRIPTORS; target++)
         if (child->descriptors[target] > STDERR_FILENO)
             close(child->descriptors[target]);
-    fcntl(child->stream, F_SETFL, O_NONBLOCK);
+    for (int at = 0; at < CHILD_STREAMS; at++)
+        if (child->streams[at].pipe >= 0)
+            fcntl(child->streams[at].pipe, F_SETFL, O_NONBLOCK);
 }
 
 static bool sleep_until(struct pollfd *watched, nfds_t count, int64_t deadline_ns)
@@ -75,63 +83,87 @@ static bool sleep_until(struct pollfd *watched, nfds_t count, int64_t deadline_n
 }
 
 /* Passes on what the stream holds now. False once it holds nothing. */
-static bool read_stream(struct child *child)
+static bool read_stream(struct stream *stream, bool *marked)
 {
     char bytes[4096];
-    ssize_t size = read(child->stream, bytes, sizeof bytes);
-    if (size > 0)
-        child->on_bytes(bytes, (size_t)size);
-    else if (size == 0)
-        child->stream = -1;
+    ssize_t size = read(stream->pipe, bytes, sizeof bytes);
+    if (size > 0 && stream->on_bytes(bytes, (size_t)size))
+        *marked = true;
+    if (size == 0)
+        stream->pipe = -1;
     return size > 0;
 }
 
-static int next_signal(void)
+/* Bounded, since a descendant may go on writing. A pipe holds 16 such reads. */
+static void drain_streams(struct child *child)
 {
-    struct signalfd_siginfo info;
-    return read(signals, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
+    bool marked;
+    for (int at = 0; at < CHILD_STREAMS; at++)
+        for (int reads = 0; reads < 16 && read_stream(&child->streams[at], &marked); reads++)
+            continue;
 }
 
-static bool reaped(struct child *child)
+bool told_to_end(void)
+{
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof info) != sizeof info)
+        return false;
+    if (info.ssi_signo != SIGCHLD)
+        return true;
+    may_reap = true;
+    return false;
+}
+
+static bool reaped(struct child *child, bool *marked)
 {
     pid_t pid;
-    while ((pid = wait4(-1, &child->status, WNOHANG, &child->usage)) > 0)
-        if (pid == child->pid) {
+    int options = WNOHANG | (child->awaits_stop ? WUNTRACED : 0);
+    while (may_reap && (pid = wait4(-1, &child->status, options, &child->usage)) > 0)
+        if (WIFSTOPPED(child->status)) {
+            *marked = true;
+        } else if (pid == child->pid) {
             child->ended_ns = now_ns();
             return true;
         }
+    may_reap = false;
     return false;
+}
+
+static bool lifeline_holds(const struct child *child)
+{
+    char bytes[64];
+    ssize_t size = read(STDIN_FILENO, bytes, sizeof bytes);
+    if (size > 0 && child->relay >= 0 && write(child->relay, bytes, (size_t)size) < 0)
+        return true; /* the child has gone, which its end will tell */
+    return size > 0;
 }
 
 enum ending await_child(struct child *child, int64_t deadline_ns)
 {
     int input = child->lifeline ? STDIN_FILENO : -1;
-    for (;;) {
-        struct pollfd watched[] = {
-            {child->stream, POLLIN, 0}, {signals, POLLIN, 0}, {input, POLLIN, 0}};
-        if (!sleep_until(watched, 3, deadline_ns))
+    bool marked = false;
+    while (!reaped(child, &marked)) {
+        struct pollfd watched[] = {{child->streams[0].pipe, POLLIN, 0},
+                                   {child->streams[1].pipe, POLLIN, 0},
+                                   {signals, POLLIN, 0},
+                                   {input, POLLIN, 0}};
+        if (marked)
+            return MARKED;
+        if (!sleep_until(watched, 4, deadline_ns))
             return TIMED_OUT;
-        if (watched[0].revents)
-            read_stream(child);
-        if (watched[1].revents) {
-            if (next_signal() != SIGCHLD)
-                return CALLED_OFF;
-            if (reaped(child)) {
-                /* Bounded, since a descendant may go on writing. A pipe holds 16 such reads. */
-                for (int reads = 0; reads < 16 && read_stream(child); reads++)
-                    continue;
-                return EXITED;
-            }
-        }
-        if (watched[2].revents) {
-            char byte;
-            if (read(STDIN_FILENO, &byte, 1) != 1)
-                return CALLED_OFF;
-        }
+        for (int at = 0; at < CHILD_STREAMS; at++)
+            if (watched[at].revents)
+                read_stream(&child->streams[at], &marked);
+        if (watched[2].revents && told_to_end())
+            return CALLED_OFF;
+        if (watched[3].revents && !lifeline_holds(child))
+            return CALLED_OFF;
     }
+    drain_streams(child);
+    return EXITED;
 }
 
 const char *ending_name(enum ending ending)
 {
-    return ending == EXITED ? "exited" : ending == TIMED_OUT ? "timed-out" : "called-off";
+    return ending == EXITED ? "exited" : "called-off";
 }

@@ -9,11 +9,10 @@
 #include <unistd.h>
 
 #define LIFELINE_WAIT_MS 1000
-#define CENSUS_WAIT_MS 5000
 
-static const char usage[] = "usage: stopwatch outside BARRIER_FD LIMIT_S JOB LOG COMMAND...\n"
+static const char usage[] = "usage: stopwatch outside BARRIER_FD JOB LOG COMMAND...\n"
                             "       stopwatch inside JOB\n"
-                            "       stopwatch native BARRIER_FD LIMIT_S JOB\n"
+                            "       stopwatch native BARRIER_FD JOB\n"
                             "       stopwatch confine STEP... -- COMMAND...\n"
                             "       stopwatch put SOCKET RESOURCE BODY COMMAND...\n"
                             "       stopwatch micro NAME...\n"
@@ -23,17 +22,12 @@ static const char usage[] = "usage: stopwatch outside BARRIER_FD LIMIT_S JOB LOG
 static void wait_at_barrier(const char *descriptor)
 {
     int barrier = atoi(descriptor);
-    char byte = '\n';
-    if (write(STDOUT_FILENO, &byte, 1) != 1)
+    char byte;
+    if (dprintf(STDOUT_FILENO, "%c\n", AT_BARRIER) < 0)
         fail("write to", "the worker");
     while (read(barrier, &byte, 1) < 0 && errno == EINTR)
         continue;
     close(barrier);
-}
-
-static int64_t limit_ns(const char *seconds)
-{
-    return (int64_t)(strtod(seconds, NULL) * (double)NS_PER_S);
 }
 
 /* The outside sends one byte. It proves that standard input leads there, and not to a wrapper's
@@ -51,13 +45,7 @@ int inside(const char *job_path, int64_t entered_ns)
     mark("enter", "%" PRId64, entered_ns);
     prepare_workload(job_path);
     bool lifeline = byte_arrives(LIFELINE_WAIT_MS) || job_promises_lifeline();
-    int status = run_workload(lifeline, NO_DEADLINE);
-    if (lifeline && status == 0) { /* for the outside's census, whose time is not counted */
-        mark("hold", "%" PRId64, now_ns());
-        byte_arrives(CENSUS_WAIT_MS);
-        mark("leave", "%" PRId64, now_ns());
-    }
-    return status;
+    return run_workload(lifeline);
 }
 
 int main(int argc, char **argv)
@@ -80,14 +68,14 @@ int main(int argc, char **argv)
     if (strcmp(role, "inside") == 0 && argc == 3)
         return inside(argv[2], entered_ns);
 
-    if (strcmp(role, "outside") == 0 && argc > 6) {
-        prepare_runtime(argv[4], argv[5], argv + 6);
+    if (strcmp(role, "outside") == 0 && argc > 5) {
+        prepare_runtime(argv[3], argv[4], argv + 5);
         wait_at_barrier(argv[2]);
-        run_runtime(limit_ns(argv[3]));
-    } else if (strcmp(role, "native") == 0 && argc == 5) {
-        prepare_workload(argv[4]);
+        run_runtime();
+    } else if (strcmp(role, "native") == 0 && argc == 4) {
+        prepare_workload(argv[3]);
         wait_at_barrier(argv[2]);
-        run_workload(true, limit_ns(argv[3]));
+        run_workload(true);
     } else if (strcmp(role, "look") == 0 && argc == 2) {
         mark_surroundings();
     } else {

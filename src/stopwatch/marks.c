@@ -32,6 +32,12 @@ static void add_to_report(int64_t arrival_ns, const char *line)
         report_size += (size_t)size;
 }
 
+/* What the inside waits for cannot wait for the report. */
+static void pass_on_at_once(const char *state)
+{
+    dprintf(STDOUT_FILENO, "%c\n", state[0]);
+}
+
 void mark(const char *key, const char *format, ...)
 {
     char line[MAX_LINE - sizeof PREFIX];
@@ -42,6 +48,10 @@ void mark(const char *key, const char *format, ...)
     va_end(values);
     line[strcspn(line, "\n")] = '\0';
 
+    if (!sending && strcmp(key, WAITS) == 0) {
+        pass_on_at_once(line + key_size);
+        return;
+    }
     if (!sending) {
         add_to_report(now_ns(), line);
         return;
@@ -68,12 +78,12 @@ void mark_surroundings(void)
 }
 
 /* Lines that are not marks are the runtime's own, and go to its log. */
-enum wish receive_marks(const char *bytes, size_t size)
+bool receive_marks(const char *bytes, size_t size)
 {
     static char line[MAX_LINE];
     static size_t length;
     int64_t arrival_ns = now_ns();
-    enum wish wish = NOTHING;
+    bool asked = false;
     for (size_t at = 0; at < size; at++) {
         if (bytes[at] != '\n') {
             if (bytes[at] != '\r' && length < sizeof line - 1)
@@ -81,17 +91,17 @@ enum wish receive_marks(const char *bytes, size_t size)
             continue;
         }
         line[length] = '\0';
-        if (strncmp(line, PREFIX "hold ", strlen(PREFIX "hold ")) == 0)
-            wish = CENSUS;
         if (strcmp(line, ASKING) == 0)
-            wish = ORDER;
+            asked = true;
+        else if (strncmp(line, PREFIX WAITS " ", strlen(PREFIX WAITS " ")) == 0)
+            pass_on_at_once(line + strlen(PREFIX WAITS " "));
         else if (strncmp(line, PREFIX, strlen(PREFIX)) == 0)
             add_to_report(arrival_ns, line + strlen(PREFIX));
         else if (length > 0)
             fprintf(stderr, "%s\n", line);
         length = 0;
     }
-    return wish;
+    return asked;
 }
 
 void print_report(void)

@@ -37,18 +37,14 @@ static void send_order(void)
     dprintf(inner_lifeline, "%c%s\n", ORDER_BEGINS, text);
 }
 
-static void on_marks(const char *bytes, size_t size)
+static bool on_marks(const char *bytes, size_t size)
 {
     static bool ordered;
-    enum wish wish = receive_marks(bytes, size);
-    if (wish == ORDER && runtime.lifeline && !ordered) {
+    if (receive_marks(bytes, size) && runtime.lifeline && !ordered) {
         ordered = true;
         send_order();
-    } else if (wish == CENSUS && runtime.lifeline) {
-        take_census(job);
-        if (write(inner_lifeline, "\n", 1) < 0)
-            return; /* it has gone on by itself */
     }
+    return false;
 }
 
 void prepare_runtime(const char *job_path, const char *log_path, char **argv)
@@ -64,10 +60,10 @@ void prepare_runtime(const char *job_path, const char *log_path, char **argv)
     job = job_path;
     runtime = (struct child){
         .argv = argv,
-        .descriptors = {lifeline[0], marks[1], STDERR_FILENO, -1},
-        .stream = marks[0],
-        .on_bytes = on_marks,
+        .descriptors = {lifeline[0], marks[1], STDERR_FILENO, -1, -1},
+        .streams = {{marks[0], on_marks}, {-1, NULL}},
         .lifeline = true,
+        .relay = inner_lifeline,
     };
 }
 
@@ -81,11 +77,11 @@ static void call_off(void)
         kill(-runtime.pid, SIGTERM);
 }
 
-void run_runtime(int64_t limit_ns)
+void run_runtime(void)
 {
     int64_t launch_ns = now_ns();
     start_child(&runtime);
-    enum ending ending = await_child(&runtime, launch_ns + limit_ns);
+    enum ending ending = await_child(&runtime, NO_DEADLINE);
     mark("launch", "%" PRId64, launch_ns);
     mark("runtime", "%s", ending_name(ending));
     if (ending == EXITED)

@@ -2,7 +2,9 @@
  *
  * Inside, it writes marks to standard output, one a line: "@heptare KEY VALUE". That is the one
  * channel that every runtime passes on. Outside, it stamps each mark's arrival, and when all is
- * over prints one report for the worker: "ARRIVAL_NS KEY VALUE" lines. */
+ * over prints one report for the worker: "ARRIVAL_NS KEY VALUE" lines.
+ *
+ * Before and after the workload, and between its turns, the inside waits for the worker's orders. */
 #ifndef STOPWATCH_H
 #define STOPWATCH_H
 
@@ -22,26 +24,34 @@
 void send_marks_to_outside(void);
 void mark(const char *key, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void mark_surroundings(void);
-enum wish { NOTHING, ORDER, CENSUS }; /* what the inside now waits for */
-enum wish receive_marks(const char *bytes, size_t size);
+bool receive_marks(const char *bytes, size_t size); /* whether a VM has asked for its order */
 void print_report(void);
 _Noreturn void fail(const char *action, const char *object);
 
 /* child.c */
+#define CHILD_DESCRIPTORS 5
+#define CHILD_STREAMS 2
+struct stream {
+    int pipe; /* from the child; -1 for none */
+    bool (*on_bytes)(const char *bytes, size_t size); /* returns whether to end the wait */
+};
 struct child {
     char **argv;
-    int descriptors[4]; /* become its 0 to 3; -1 for none */
-    int stream;         /* a pipe from it, whose bytes go to on_bytes */
-    void (*on_bytes)(const char *bytes, size_t size);
+    int descriptors[CHILD_DESCRIPTORS]; /* become its 0, 1, 2 and so on; -1 for none */
+    struct stream streams[CHILD_STREAMS];
     bool lifeline; /* whether the end of our standard input means that our caller is gone */
+    int relay;     /* where what arrives on the lifeline is passed to; -1 for nowhere */
+    bool awaits_stop; /* whether a child that stops ends the wait, as a mark does */
     pid_t pid;
     int status;
     int64_t ended_ns;
     struct rusage usage;
 };
-enum ending { EXITED, TIMED_OUT, CALLED_OFF };
+enum ending { EXITED, TIMED_OUT, CALLED_OFF, MARKED };
 
 void become_supervisor(void);
+int signal_descriptor(void);
+bool told_to_end(void); /* takes the next signal */
 void start_child(struct child *child);
 enum ending await_child(struct child *child, int64_t deadline_ns);
 const char *ending_name(enum ending ending);
@@ -49,11 +59,45 @@ const char *ending_name(enum ending ending);
 /* workload.c */
 int64_t microseconds(struct timeval time);
 void prepare_workload(const char *job_path);
-int run_workload(bool lifeline, int64_t limit_ns);
+int run_workload(bool lifeline);
 bool job_promises_lifeline(void);
 
-/* census.c */
-void take_census(const char *job_path);
+/* orders.c. The states are the letters that the worker reads. */
+#define WAITS "waits"
+enum state {
+    AT_BARRIER = 'B',
+    LAUNCHED = 'L',
+    LAUNCHED_FOR_TURNS = 'F', /* and able to take them */
+    STOPPED = 'S',
+    READY = 'R', /* stopped, for the first time since the ready mark */
+    ENDED = 'E',
+    UNREACHABLE = 'U', /* no order can get here, so it goes on by itself */
+};
+struct worker_order {
+    bool is_turn;
+    int64_t length_ns; /* of the turn, or else of the delay before going on freely */
+};
+bool open_pipes(const char *orders_path, const char *replies_path);
+void use_lifeline(bool lifeline);
+bool ask_worker(enum state state, struct worker_order *order); /* false if called off */
+void wait_out(const struct worker_order *order);
+
+/* family.c */
+struct family_totals {
+    int64_t cpu_ns, queued_ns, peak_bytes;
+    bool refused; /* whether a process could not be stopped */
+};
+bool can_see_family(void);
+void set_helpers_aside(void);
+bool family_is_waiting(void);
+/* Returns false as soon as the pause does. */
+bool stop_family(bool (*pause_for_signal)(int attempt, bool running, pid_t pid));
+void continue_family(void);
+struct family_totals total_family(void);
+
+/* turns.c */
+int64_t turn_clock_ns(void); /* the sum of the turns so far */
+enum ending run_in_turns(struct child *child, struct worker_order order, const bool *is_ready);
 
 /* micro.c */
 int run_micros(char *program, char **names);
@@ -86,7 +130,7 @@ void raise_loopback(void);
 
 /* runtime.c */
 void prepare_runtime(const char *job_path, const char *log_path, char **argv);
-void run_runtime(int64_t limit_ns);
+void run_runtime(void);
 char *write_hex(char *text, const void *bytes, size_t size);
 
 #endif

@@ -15,7 +15,13 @@
 #include <unistd.h>
 
 static struct child workload;
-static bool promised_lifeline;
+static bool promised_lifeline, in_turns, can_take_turns, is_ready;
+static int64_t start_ns;
+
+/* When the first and the last event ended, by the workload's own clock. */
+static struct {
+    int64_t first_ns, last_ns;
+} events = {-1, -1};
 
 static char *read_job(const char *path, size_t *size)
 {
@@ -56,31 +62,66 @@ static void keep_to_cpus(const cpu_set_t *allowed)
         sched_setaffinity(0, sizeof both, &both);
 }
 
-static void mark_ready(const char *bytes, size_t size)
+/* Arms that take turns must meet the same CPU's changes of speed. */
+static void pin_to_cpus(const cpu_set_t *wanted)
 {
-    static bool marked;
+    cpu_set_t current, both;
+    if (CPU_COUNT(wanted) == 0 || sched_getaffinity(0, sizeof current, &current) < 0)
+        return;
+    CPU_AND(&both, &current, wanted);
+    if (CPU_EQUAL(&both, wanted))
+        sched_setaffinity(0, sizeof both, &both);
+}
+
+/* The time that the workload has had. With turns, that is less than has passed. */
+static int64_t workload_clock_ns(void)
+{
+    return in_turns ? turn_clock_ns() : now_ns() - start_ns;
+}
+
+static bool on_ready(const char *bytes, size_t size)
+{
     (void)bytes;
     (void)size;
-    if (!marked)
-        mark("ready", "%" PRId64, now_ns());
-    marked = true;
+    if (is_ready)
+        return false;
+    is_ready = true;
+    events.first_ns = -1;
+    mark("ready", "%" PRId64, start_ns + workload_clock_ns());
+    return in_turns; /* the other arms catch up, and all begin their loops together */
+}
+
+static bool on_event(const char *bytes, size_t size)
+{
+    (void)bytes;
+    (void)size;
+    events.last_ns = workload_clock_ns();
+    if (events.first_ns < 0)
+        events.first_ns = events.last_ns;
+    return false;
 }
 
 void prepare_workload(const char *job_path)
 {
     size_t size, arguments = 0;
     char *entries = read_job(job_path, &size), *value;
-    cpu_set_t cpus;
+    char *orders_path = NULL, *replies_path = NULL;
+    bool wants_turns = false;
+    cpu_set_t cpus, pinned;
     CPU_ZERO(&cpus);
-    int ready[2];
+    CPU_ZERO(&pinned);
+    int ready[2], event[2];
     workload.argv = calloc(size + 1, sizeof *workload.argv);
-    if (!workload.argv || pipe2(ready, O_CLOEXEC) < 0)
+    if (!workload.argv || pipe2(ready, O_CLOEXEC) < 0 || pipe2(event, O_CLOEXEC) < 0)
         fail("prepare", job_path);
-    workload.stream = ready[0];
-    workload.on_bytes = mark_ready;
+    workload.streams[0] = (struct stream){ready[0], on_ready};
+    workload.streams[1] = (struct stream){event[0], on_event};
+    workload.relay = -1;
     workload.descriptors[0] = open_or_fail("/dev/null", O_RDONLY);
     workload.descriptors[3] = ready[1];
+    workload.descriptors[4] = event[1];
     setenv("HEPTARE_READY_FD", "3", 1);
+    setenv("HEPTARE_EVENT_FD", "4", 1);
 
     for (char *entry = entries; entry < entries + size; entry += strlen(entry) + 1) {
         if ((value = value_of(entry, "argument")))
@@ -89,6 +130,14 @@ void prepare_workload(const char *job_path)
             putenv(value);
         else if ((value = value_of(entry, "cpu")))
             CPU_SET((size_t)atoi(value), &cpus);
+        else if ((value = value_of(entry, "pin")))
+            CPU_SET((size_t)atoi(value), &pinned);
+        else if ((value = value_of(entry, "orders")))
+            orders_path = value;
+        else if ((value = value_of(entry, "replies")))
+            replies_path = value;
+        else if (value_of(entry, "turns"))
+            wants_turns = true;
         else if ((value = value_of(entry, "stdout")))
             workload.descriptors[1] = open_or_fail(value, O_WRONLY | O_CREAT | O_APPEND);
         else if ((value = value_of(entry, "stderr")))
@@ -104,6 +153,9 @@ void prepare_workload(const char *job_path)
     }
     keep_to_cpus(&cpus);
     mark_surroundings();
+    pin_to_cpus(&pinned);
+    bool has_pipes = orders_path && replies_path && open_pipes(orders_path, replies_path);
+    can_take_turns = wants_turns && has_pipes && can_see_family();
 }
 
 bool job_promises_lifeline(void)
@@ -116,25 +168,57 @@ int64_t microseconds(struct timeval time)
     return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
 }
 
+static enum ending run_when_told(void)
+{
+    struct worker_order order;
+    if (!ask_worker(can_take_turns ? LAUNCHED_FOR_TURNS : LAUNCHED, &order))
+        return CALLED_OFF;
+    in_turns = order.is_turn;
+    if (!in_turns)
+        wait_out(&order);
+    start_ns = now_ns();
+    mark("start", "%" PRId64, start_ns);
+    if (in_turns)
+        return run_in_turns(&workload, order, &is_ready);
+    start_child(&workload);
+    return await_child(&workload, NO_DEADLINE);
+}
+
+static void mark_end(void)
+{
+    const struct rusage *used = &workload.usage;
+    mark("end", "%" PRId64, workload.ended_ns);
+    mark("usage", "%d %" PRId64 " %" PRId64 " %ld %ld %ld %ld %ld %ld %ld", workload.status,
+         microseconds(used->ru_utime), microseconds(used->ru_stime), used->ru_maxrss,
+         used->ru_minflt, used->ru_majflt, used->ru_nvcsw, used->ru_nivcsw, used->ru_inblock,
+         used->ru_oublock);
+    if (events.first_ns >= 0 && events.last_ns > events.first_ns)
+        mark("steady", "%" PRId64, events.last_ns - events.first_ns);
+}
+
+/* One copy's teardown must not slow the others' work. The wait is not counted. */
+static void hold_before_teardown(void)
+{
+    struct worker_order order;
+    mark("hold", "%" PRId64, now_ns());
+    if (ask_worker(ENDED, &order))
+        wait_out(&order);
+    mark("leave", "%" PRId64, now_ns());
+}
+
 /* Returns the workload's exit status, as a shell would give it. */
-int run_workload(bool lifeline, int64_t limit_ns)
+int run_workload(bool lifeline)
 {
     workload.lifeline = lifeline;
-    int64_t start_ns = now_ns();
-    mark("start", "%" PRId64, start_ns);
-    start_child(&workload);
-    enum ending ending =
-        await_child(&workload, limit_ns == NO_DEADLINE ? NO_DEADLINE : start_ns + limit_ns);
-    if (ending == EXITED) {
-        const struct rusage *used = &workload.usage;
-        mark("end", "%" PRId64, workload.ended_ns);
-        mark("usage", "%d %" PRId64 " %" PRId64 " %ld %ld %ld %ld %ld", workload.status,
-             microseconds(used->ru_utime), microseconds(used->ru_stime), used->ru_maxrss,
-             used->ru_minflt, used->ru_majflt, used->ru_nvcsw, used->ru_nivcsw);
-    } else {
+    use_lifeline(lifeline);
+    enum ending ending = run_when_told();
+    if (ending == EXITED)
+        mark_end();
+    if (workload.pid > 0)
         kill(-workload.pid, SIGKILL);
-    }
     mark("workload", "%s", ending_name(ending));
+    if (ending == EXITED && workload.status == 0)
+        hold_before_teardown();
     end_descendants(0);
     if (ending != EXITED)
         return STOPWATCH_FAILED;

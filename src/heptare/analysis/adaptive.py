@@ -1,45 +1,64 @@
-"""Stein's two stages: the first rounds fix how many there will be in all.
-
-Stopping as soon as an interval looks narrow enough would pick the lucky ones, and cover too rarely.
-"""
+"""For a plan with a range of rounds: whether the rounds so far are enough, and if not, how many."""
 
 import math
-from dataclasses import replace
 
 import pandas as pd
 
-from heptare.analysis.comparison import main_metrics
+from heptare.analysis.comparison import Comparison
 from heptare.analysis.setting import Choices, prepared
-from heptare.analysis.table import overhead_table
+from heptare.analysis.table import Row, overhead_table
 from heptare.inputs.measurements import Measurements
 from heptare.plan.blocks import Totals
 
+# A verdict ends the campaign only if the budget lies this many half-widths from the figure. Each
+# look is another chance of a wrong verdict, and this margin pays for that.
+DECIDING_HALF_WIDTHS = 2
+# Each look costs a warm-up or a wait in the queue. Few rounds, though, forecast their need badly.
+MIN_STEP, MAX_STEP = 1.3, 2
 
-def total_rounds(first_stage: Measurements) -> Totals:
-    """For each workload and slot count, enough for its least precise arm, up to the plan's most."""
-    campaign, trials = first_stage.origins[0].campaign, first_stage.trials
-    # "full" is another number on each kind of node, and is planned as one.
-    place = {str(slots): at for at, slots in enumerate(campaign.slots)}
-    by_load = trials.assign(slots=trials["load"].map(place).astype(int))
-    trials, arms, _, _ = prepared(replace(first_stage, trials=by_load), Choices())
-    table = overhead_table(trials, arms)
-    mains = [(name, each) for name, own in arms.metrics.items() for each in main_metrics(own)]
-    table = table[table.set_index(["workload", "metric"]).index.isin(mains)]
-    if len(campaign.arms) > 2:
-        table = table[table["arm"] != campaign.control]
-    half_widths = table["ci_high_pct"] - table["overhead_pct"]
-    widest = half_widths.groupby([table["workload"], table["slots"].astype(str)]).max()
 
-    def total(half_width_pct: float) -> int:
-        if pd.isna(half_width_pct) or not campaign.precision_pct:
-            return campaign.rounds
-        needed = math.ceil(campaign.rounds * (half_width_pct / campaign.precision_pct) ** 2)
-        return max(campaign.rounds, min(needed, campaign.max_rounds or 0))
-
+def total_rounds(so_far: Measurements, done: Totals) -> Totals:
+    """The same as `done` where that is enough. The sizes of one job keep the same rounds."""
+    campaign = so_far.origins[0].campaign
+    assert campaign.precision_pct
+    trials, arms, _, _ = prepared(so_far, Choices())
+    families = {each.name: each.family or each.name for each in campaign.workloads}
+    growth = dict.fromkeys(families.values(), 1.0)
+    for row in _deciding_rows(overhead_table(trials, arms), arms):
+        family = families[row["workload"]]
+        growth[family] = max(growth[family], _growth(row, arms.budget_pct, campaign.precision_pct))
     return {
-        workload.name: {
-            load: total(widest.get((workload.name, str(at)), math.nan))
-            for load, at in place.items()
+        workload: {
+            load: max(
+                rounds,
+                min(math.ceil(rounds * growth[families[workload]]), campaign.max_rounds or 0),
+            )
+            for load, rounds in by_load.items()
         }
-        for workload in campaign.workloads
+        for workload, by_load in done.items()
     }
+
+
+def _deciding_rows(table: pd.DataFrame, arms: Comparison) -> list[Row]:
+    """The headlines. A plan with no arm but the control has none, and asks for its noise."""
+    rows = table[table["headline"]]
+    if rows.empty:
+        answers = [(name, metric) for name, own in arms.headlines.items() for metric in own]
+        rows = table[table.set_index(["workload", "metric"]).index.isin(answers)]
+    return rows.dropna(subset="overhead_pct").to_dict("records")
+
+
+def _growth(row: Row, budget_pct: float, precision_pct: float) -> float:
+    """By what factor the row's rounds should grow before the next look."""
+    half_width_pct = row["ci_high_pct"] - row["overhead_pct"]
+    if math.isnan(half_width_pct):
+        return MAX_STEP
+    enough_pct = precision_pct
+    if pd.notna(row["verdict"]):
+        # Isolation rarely speeds a job up, so a small gain is mostly luck, and is no reason to stop.
+        figure_pct = row["overhead_pct"]
+        figure_pct = figure_pct if figure_pct > 0 else min(figure_pct + budget_pct, 0)
+        enough_pct = max(enough_pct, abs(figure_pct - budget_pct) / DECIDING_HALF_WIDTHS)
+    if half_width_pct <= enough_pct:
+        return 1
+    return float(min(max((half_width_pct / enough_pct) ** 2, MIN_STEP), MAX_STEP))

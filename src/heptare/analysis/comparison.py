@@ -27,6 +27,9 @@ class Comparison:
     sloped: frozenset[str] = frozenset()  # workloads whose projection rests on two sizes
     never_within: dict[tuple[str, str], str] = field(default_factory=dict)  # by workload and arm
     guessed: bool = False  # nothing said which is the reference, so it is the first
+    unprojected: dict[str, str] = field(default_factory=dict)  # why a projection has no verdict
+    # Workloads whose trials are only the means to a figure for the plan's job.
+    projected: frozenset[str] = frozenset()
 
     @property
     def fixed(self) -> list[str]:

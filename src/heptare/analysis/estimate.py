@@ -19,18 +19,21 @@ class Estimate:
     spread: float  # the standard deviation of one unit; NaN for a single unit
     units: int
     freedom: float | None = None  # of the spread, where it is not units - 1
+    spent_freedom: int = 0  # on deciding when to stop
+    floor: float = -math.inf  # below which the quantity cannot lie
 
     @property
     def half_width(self) -> float:
         return self._half_width(self.units) if self.units > 1 else math.nan
 
     def _half_width(self, units: int) -> float:
-        freedom = units - 1 if self.freedom is None else self.freedom
+        usual = max(units - 1 - self.spent_freedom, 1)
+        freedom = usual if self.freedom is None else self.freedom
         return float(stdtrit(freedom, (1 + LEVEL) / 2) * self.spread / math.sqrt(units))
 
     @property
     def low(self) -> float:
-        return self.value - self.half_width
+        return float(np.maximum(self.value - self.half_width, self.floor))
 
     @property
     def high(self) -> float:

@@ -22,7 +22,9 @@ def headlines(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
         expected[workload].add(name)
     groups: dict[tuple[object, ...], dict[str, Row]] = defaultdict(dict)
     for row in _fullest(answering, comparison).dropna(subset=keys).to_dict("records"):
-        groups[tuple(row[name] for name in keys)][row[varied]] = row
+        own = groups[tuple(row[name] for name in keys)]
+        if row[varied] not in own or _answers_before(row, own[row[varied]]):
+            own[row[varied]] = row
     rows = []
     for key, own in groups.items():
         labels = dict(zip(keys, key, strict=True))
@@ -33,6 +35,11 @@ def headlines(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
         rows += [own.get(n, absent | {varied: n}) for n in comparison.order if n in wanted]
     found = pd.DataFrame(rows, columns=COLUMNS).assign(headline=True, compares=varied)
     return found.astype(table.dtypes.to_dict())
+
+
+def _answers_before(row: Row, other: Row) -> bool:
+    """The two are one arm's rows in its two pairings."""
+    return bool(row["headline"] and (not other["headline"] or row["verdict"] == "over"))
 
 
 def _fullest(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:

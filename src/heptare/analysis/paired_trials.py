@@ -7,6 +7,7 @@ from heptare.analysis.comparison import Comparison
 from heptare.analysis.sides import NO_BLOCK
 
 LABELS = ["workload", "kernel", "arm", "slots", "node", "node_type", "later_stage"]
+LABELS += ["pairing", "sequential"]
 
 
 def paired_trials(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:

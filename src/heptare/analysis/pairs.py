@@ -10,6 +10,7 @@ from heptare.analysis.sides import NO_BLOCK, Codes, Side, means_by, varies
 from heptare.inputs.metrics import Metric
 
 LEAST_BOOTS = 3
+SEQUENTIAL_FREEDOM = 1
 LOADS = 1 << 20  # more than there can be
 
 
@@ -22,21 +23,28 @@ class Units:
     kind: str
     pairs: int | None = None  # None where the sides are not paired
     first: int | None = None  # so many decided how many more there would be
+    sequential: bool = False  # whether the units so far decided, again and again, to go on
 
     def overhead_pct(self, metric: Metric) -> Estimate:
         """For a rate it is the extra time, so that positive is always worse."""
         sides = (self.own, self.reference)
         cost, base = sides if metric.better == "lower" else sides[::-1]
-        if not metric.better:
+        if not metric.better or (len(cost) and cost.mean() < 0):
             return estimate.NO_ESTIMATE
         if self.pairs is None:
-            return estimate.unpaired_overhead_pct(cost, base)
-        return estimate.paired_overhead_pct(cost, base, self.first)
+            found = estimate.unpaired_overhead_pct(cost, base)
+        else:
+            found = estimate.paired_overhead_pct(cost, base, self.first)
+        return replace(self._widened(found), floor=-100)  # no job takes less than no time
 
     def difference(self) -> Estimate:
         if self.pairs is None:
             return estimate.unpaired_difference(self.own, self.reference)
-        return estimate.paired_difference(self.own, self.reference, self.first)
+        return self._widened(estimate.paired_difference(self.own, self.reference, self.first))
+
+    def _widened(self, found: Estimate) -> Estimate:
+        """Stopping at a narrow interval favours the lucky ones. `make coverage` shows the price."""
+        return replace(found, spent_freedom=SEQUENTIAL_FREEDOM) if self.sequential else found
 
 
 def by_unit(units: Codes, side: Side, loads: int, *values: Samples) -> tuple[Codes, list[Samples]]:
@@ -92,7 +100,8 @@ def _paired(own: Side, baseline: Side, loads: int) -> Units:
     names, (cost, base, later) = by_unit(units, own, loads, *values)
     pairs = len(own) if loads == 1 else int(np.isin(units, names).sum())
     if kind == "node" or not later.any():
-        return Units(cost, base, kind, pairs)
+        sequential = kind == "round" and bool(own.sequential.any())
+        return Units(cost, base, kind, pairs, sequential=sequential)
     order = np.argsort(later > 0, kind="stable")
     return Units(cost[order], base[order], kind, pairs, int((later == 0).sum()))
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from heptare.analysis import verdicts
 from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.sides import codes, in_baseline, valid_values
 from heptare.inputs.metrics import WALL, Metric
+from heptare.plan.prospects import MIN_GROWTH, MIN_LOOP_S
 
 DERIVED = {"fixed_s": Metric("s"), PROJECTED: Metric("s")}
-SHORTEST_LOOP_S = 0.1  # of a shorter one, too much is the process's start and exit
-LEAST_GROWTH = 1.5  # sizes that are closer give a slope that is mostly noise
 SAME_ROUND = ["series", "kernel", "node", "round", "load", "arm"]
 
 
@@ -35,7 +35,7 @@ def with_derived(
     if not job_hours or WALL not in trials:
         return trials, []
     counts = in_baseline(trials, baselines) & (trials["failure"] == "")
-    projected = _extrapolated(trials, counts, job_hours * 3600)
+    projected = _stretched(trials, counts, job_hours * 3600)
     slopes = []
     for slope in _slopes(trials[counts]):
         along = _along(trials, counts, slope, job_hours * 3600)
@@ -45,15 +45,55 @@ def with_derived(
     return trials.assign(**{PROJECTED: projected}), slopes
 
 
-def _extrapolated(trials: pd.DataFrame, counts: pd.Series, job_s: float) -> "pd.Series[float]":
-    """The loop, stretched until the baseline lasts `job_s`."""
+def without_verdict(
+    trials: pd.DataFrame, baselines: dict[str, str], sloped: frozenset[str]
+) -> dict[str, str]:
+    """The workloads whose projection cannot carry a verdict, and why."""
+    if PROJECTED not in trials:
+        return {}
+    valid = trials["failure"] == ""
+    workloads = trials["workload"][valid]
+    reasons = {
+        str(name): verdicts.EXTRAPOLATED
+        for name, held in trials["held"][valid].groupby(workloads).all().items()
+        if not held
+    }
+    if "loop_s" in trials:
+        baseline = trials[valid & in_baseline(trials, baselines)]
+        sizes = baseline.groupby("family")["workload"].nunique()
+        marked = _has_steady_part(trials, valid & in_baseline(trials, baselines))
+        for name, own in baseline.groupby("workload"):
+            family = own["family"].iloc[0]
+            if own["loop_s"].groupby(own["slots"]).mean().min() < MIN_LOOP_S:
+                reasons.setdefault(str(name), verdicts.SHORT_LOOP)
+            elif family and sizes[family] > 1 and not marked[own.index].all():
+                reasons.setdefault(str(name), verdicts.CLOSE_SIZES)
+    return {name: reason for name, reason in reasons.items() if name not in sloped}
+
+
+def _has_steady_part(trials: pd.DataFrame, counts: pd.Series) -> "pd.Series[bool]":
+    """For each trial, whether all of its workload marked their events, far enough apart."""
+    if "steady_s" not in trials:
+        return pd.Series(False, trials.index)
+    workload, steady_s = trials["workload"], trials["steady_s"]
+    everywhere = (steady_s.notna() | (trials["failure"] != "")).groupby(workload).transform("all")
+    return everywhere & (steady_s.where(counts).groupby(workload).transform("mean") >= MIN_LOOP_S)
+
+
+def _stretched(trials: pd.DataFrame, counts: pd.Series, job_s: float) -> "pd.Series[float]":
+    """What grows with a job, stretched until the baseline lasts `job_s`. The rest is paid once."""
     if "loop_s" not in trials:
         return pd.Series(np.nan, trials.index)
-    cell = codes(trials, "workload", "slots")
-    fixed_s = trials["fixed_s"].where(counts).groupby(cell).transform("mean")
-    loop_s = trials["loop_s"].where(counts).groupby(cell).transform("mean")
-    stretch = ((job_s - fixed_s) / loop_s).where(loop_s >= SHORTEST_LOOP_S)
-    return trials["fixed_s"] + stretch.where(stretch > 0) * trials["loop_s"]
+    growing_s = trials["loop_s"]
+    if (marked := _has_steady_part(trials, counts)).any():
+        growing_s = growing_s.mask(marked, trials["steady_s"])
+    once_s = trials[WALL] - growing_s
+    cell = codes(trials, "workload", "slots", "pairing")
+    usual_once_s = once_s.where(counts).groupby(cell).transform("mean")
+    usual_growing_s = growing_s.where(counts).groupby(cell).transform("mean")
+    stretch = (job_s - usual_once_s) / usual_growing_s
+    wanted = (stretch > 0) & (trials["held"] | (usual_growing_s >= MIN_LOOP_S))
+    return once_s + stretch.where(wanted) * growing_s
 
 
 def _slopes(baseline: pd.DataFrame) -> list[Slope]:
@@ -63,7 +103,7 @@ def _slopes(baseline: pd.DataFrame) -> list[Slope]:
     for _, family in by_slots.groupby("family"):
         sizes = family.droplevel("family").unstack("slots").dropna(axis=1).mean(axis=1)
         names = [str(name) for name in sizes.sort_values().index]
-        if sizes.max() >= LEAST_GROWTH * sizes.min():
+        if sizes.max() >= MIN_GROWTH * sizes.min():
             slopes.append(Slope(names[0], names[-1], names))
     return slopes
 
@@ -72,16 +112,24 @@ def _along(
     trials: pd.DataFrame, counts: pd.Series, slope: Slope, job_s: float
 ) -> "pd.Series[float]":
     """Each long trial with the short one of its round, on the line through the two."""
-    times = trials[[*SAME_ROUND, "slots"]].assign(s=valid_values(trials, WALL), counts=counts)
+    # A line through launch and teardown would stretch their jitter. They are added once.
+    once_s = trials.reindex(columns=["launch_s", "teardown_s"]).sum(axis=1).where(trials["held"], 0)
+    times = trials[[*SAME_ROUND, "slots", "pairing"]].assign(
+        long_s=valid_values(trials, WALL) - once_s, once_s=once_s, counts=counts
+    )
     short, long = (
-        times[(trials["workload"] == name) & (trials["round"] != "")]
+        times[(trials["workload"] == name) & (trials["round"] != "")].dropna(subset="long_s")
         for name in (slope.short, slope.long)
     )
-    both = long.reset_index().merge(short[[*SAME_ROUND, "s"]], on=SAME_ROUND, suffixes=("", "_0"))
-    both = both.set_index("index").dropna(subset=["s", "s_0"])
-    means = (
-        both[["s_0", "s"]].where(both["counts"], axis=0).groupby(both["slots"]).transform("mean")
+    # The short size may have been too short for turns.
+    alike, any_pairing = (
+        long.join(short.groupby(keys)["long_s"].mean().rename("short_s"), on=keys)["short_s"]
+        for keys in ([*SAME_ROUND, "pairing"], SAME_ROUND)
     )
-    share = (job_s - means["s_0"]) / (means["s"] - means["s_0"])
-    share = share.where(means["s"] > means["s_0"])
-    return (both["s_0"] + share * (both["s"] - both["s_0"])).reindex(trials.index)
+    both = long.assign(short_s=alike.fillna(any_pairing)).dropna(subset="short_s")
+    of_baseline = both[["once_s", "short_s", "long_s"]].where(both["counts"], axis=0)
+    means = of_baseline.groupby(codes(both, "slots", "pairing")).transform("mean")
+    growth_s = means["long_s"] - means["short_s"]
+    share = ((job_s - means["once_s"] - means["short_s"]) / growth_s).where(growth_s > 0)
+    projected = both["once_s"] + both["short_s"] + share * (both["long_s"] - both["short_s"])
+    return projected.reindex(trials.index)

@@ -7,11 +7,12 @@ import pandas as pd
 
 from heptare.analysis import comparison
 from heptare.analysis.comparison import PROJECTED, Comparison
-from heptare.analysis.projection import DERIVED, Slope, with_derived
+from heptare.analysis.projection import DERIVED, Slope, with_derived, without_verdict
 from heptare.analysis.sides import with_codes
-from heptare.analysis.verdicts import INVALID
+from heptare.analysis.verdicts import EXTRAPOLATED, INVALID
 from heptare.inputs.limits import check_cell_count
 from heptare.inputs.measurements import USUAL_BASELINES, Measurements, Note, text_column
+from heptare.inputs.metrics import WALL
 from heptare.node.errors import InputError
 from heptare.node.messages import listed
 from heptare.node.spec import NodeType
@@ -61,14 +62,36 @@ def prepared(
     headlines = {workload: comparison.main_metrics(own) for workload, own in metrics.items()}
     headlines |= {name: [] for name in _only_explaining(measurements, set(metrics))}
     never = {(workload, arm): INVALID for workload in metrics for arm in design.failed_warmup}
+    sloped = frozenset(slope.long for slope in slopes)
+    unprojected = without_verdict(trials, baselines, sloped)
+    projected = {
+        workload
+        for workload, own in metrics.items()
+        if PROJECTED in own
+        and headlines[workload] == [WALL]
+        and workload not in measurements.micro
+        and unprojected.get(workload) != EXTRAPOLATED
+    }
+    headlines |= {workload: [PROJECTED] for workload in projected}
     for slope in slopes:
+        projected |= {name for name in slope.family if name in metrics}
         headlines |= {name: [PROJECTED] if name == slope.long else [] for name in slope.family}
         failed = (trials["workload"] == slope.short) & (trials["failure"] != "")
         never |= {(slope.long, arm): INVALID for arm in trials.loc[failed, "arm"].unique()}
     budget_pct = choices.budget_pct or design.budget_pct or comparison.USUAL_BUDGET_PCT
-    sloped = frozenset(slope.long for slope in slopes)
     made = Comparison(
-        "arm", baselines, arms, budget_pct, metrics, headlines, design, scope, sloped, never
+        varied="arm",
+        references=baselines,
+        order=arms,
+        budget_pct=budget_pct,
+        metrics=metrics,
+        headlines=headlines,
+        design=design,
+        scope=scope,
+        sloped=sloped,
+        never_within=never,
+        unprojected=unprojected,
+        projected=frozenset(projected),
     )
     known = choices.baseline or design.baseline or arms[0].casefold() in USUAL_BASELINES
     return (

@@ -55,7 +55,9 @@ def _overheads(trials: pd.DataFrame, arms: Comparison) -> Iterator[tuple[Row, Si
                 base = sides.pop(baseline)
                 rate = arms.metrics[workload][metric].better == "higher"
                 for arm in (name for name in sides if name != arms.design.control):
-                    own, other = in_same_blocks(sides[arm], base) or (sides[arm].valid, base.valid)
+                    pairing, side = max(sides[arm].by_pairing().items(), key=lambda p: len(p[1]))
+                    alike = base.by_pairing().get(pairing, base)
+                    own, other = in_same_blocks(side, alike) or (side.valid, alike.valid)
                     labels = {**group.labels, "metric": metric, "arm": arm, "slots": cell.slots}
                     yield labels, _by_boot(other, own) if rate else _by_boot(own, other)
 

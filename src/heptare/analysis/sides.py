@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from heptare.analysis.estimate import Samples
+from heptare.node.spec import TURNS, WHOLE
 
 Codes = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -25,6 +26,8 @@ class Side:
     node: Codes
     boot: Codes
     later_stage: Mask
+    sequential: Mask
+    in_turns: Mask
     value: Samples  # NaN for a trial that is invalid, or lacks the metric
 
     def __len__(self) -> int:
@@ -36,6 +39,14 @@ class Side:
     def measuring(self, values: Samples) -> Self:
         """`values` has one for each row of the table of trials."""
         return replace(self, value=values[self.row])
+
+    def by_pairing(self) -> dict[str, Self]:
+        """Times in turns and times of whole trials are never pooled."""
+        if not self.in_turns.any():
+            return {WHOLE: self}
+        if self.in_turns.all():
+            return {TURNS: self}
+        return {TURNS: self[self.in_turns], WHOLE: self[~self.in_turns]}
 
     @property
     def valid(self) -> Self:
@@ -58,7 +69,7 @@ def codes(trials: pd.DataFrame, *columns: str) -> Codes:
 
 
 def blocks(trials: pd.DataFrame) -> Codes:
-    own = codes(trials, "workload", "kernel", "series", "node", "round", "load")
+    own = codes(trials, "workload", "kernel", "series", "node", "round", "load", "turn_group")
     return np.where(trials["round"] == "", NO_BLOCK, own)
 
 
@@ -84,6 +95,8 @@ def all_of(trials: pd.DataFrame) -> Side:
         codes(trials, "node", "node_type"),
         codes(trials, "node", "boot"),
         trials["later_stage"].to_numpy(),
+        trials["sequential"].to_numpy(),
+        (trials["pairing"] == TURNS).to_numpy(),
         np.full(len(trials), np.nan),
     )
 
@@ -91,6 +104,14 @@ def all_of(trials: pd.DataFrame) -> Side:
 def in_baseline(trials: pd.DataFrame, references: dict[str, str]) -> "pd.Series[bool]":
     """`references` names each workload's baseline. Differing categories would not compare."""
     return trials["arm"].astype(object) == trials["workload"].map(references).astype(object)
+
+
+def of_main_pairing(trials: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
+    """Where a cell has both pairings, the trials of the one that has more."""
+    in_turns = trials["pairing"] == TURNS
+    if in_turns.all() or not in_turns.any():
+        return trials
+    return trials[in_turns == (in_turns.groupby(codes(trials, *cell)).transform("mean") >= 0.5)]
 
 
 def valid_values(trials: pd.DataFrame, metric: str) -> Samples:

@@ -13,7 +13,8 @@ from heptare.analysis.estimate import Samples
 from heptare.analysis.pairs import LEAST_BOOTS, Units, arm_units, boot_units, by_unit
 from heptare.analysis.sides import Codes, Side, all_of, means_by, valid_values, varies
 from heptare.inputs.metrics import Metric
-from heptare.node.spec import FULL
+from heptare.node.spec import FULL, WHOLE
+from heptare.node.unseen import MAX_UNSEEN_OF_BUDGET
 
 POOLED = "all"
 PLACES = ("campaign", "node", "node_type")
@@ -22,10 +23,13 @@ COLUMNS = [
     *("overhead_pct", "ci_low_pct", "ci_high_pct", "verdict"),
     *("difference", "difference_low", "difference_high"),
     *("invalid", "pairs", "replicated_by", "more_needed"),
-    *("replicates", "withheld", "headline", *PLACES, "emulated"),
+    *("replicates", "withheld", "headline", *PLACES, "emulated", "pairing", "pairing_reason"),
 ]
 COUNTS = dict.fromkeys(["n", "invalid", "pairs", "more_needed", "replicates"], "Int64")
 FIGURES = [name for name in COLUMNS if name.endswith("_pct") or name.startswith(("diff", "mean"))]
+
+UNSEEN = ("unseen_share", "unseen_loop_share")
+OF_THE_LOOP = ("loop_s", "steady_s", PROJECTED)
 
 Row = dict[Any, Any]
 
@@ -90,6 +94,8 @@ class _Tabulator:
     def __post_init__(self) -> None:
         self._failed = (self.trials["failure"] != "").to_numpy()
         self._emulated = self.trials["emulated"].to_numpy()
+        self._reasons = self.trials["pairing_reason"].array
+        self._unseen = {name: self.trials[name].to_numpy() for name in UNSEEN}
         self._cpu, self._release = (
             self.trials[name].cat.codes.to_numpy() for name in ("node_type", "release")
         )
@@ -122,29 +128,41 @@ class _Tabulator:
         sides = {
             n: side.measuring(self._values[common["metric"]]) for n, side in cell.sides.items()
         }
-        for name, own in sides.items():
-            valid = own.valid
-            row: Row = common | {
-                column_for(comparison.varied): name,
-                "versus": versus,
-                "n": len(valid),
-                "mean": _mean(valid, cell.loads),
-                "invalid": int(self._failed[own.row].sum()),
-                "emulated": self._emulated[own.row].any(),
-            }
-            control = row["arm"] == comparison.design.control
-            row["headline"] &= name != versus and not control
-            if name != versus and versus in sides:
-                never = comparison.never_within.get((row["workload"], row["arm"]))
-                never = never_within.get(name, never)
-                row |= self._compared(row, own, sides[versus], cell.loads, metric, never)
-                row |= {"more_needed": None} if control else {}
-            yield name, row
+        references = sides[versus].by_pairing() if versus in sides else {}
+        for name, side in sides.items():
+            rows = []
+            for pairing, own in (pairings := side.by_pairing()).items():
+                if len(pairings) > 1 and len(np.unique(own.load)) < cell.loads:
+                    continue  # the pooled row would need the other pairing's slot counts
+                row: Row = common | {column_for(comparison.varied): name, "versus": versus}
+                row |= self._described(own, pairing, cell.loads)
+                control = row["arm"] == comparison.design.control
+                row["headline"] &= name != versus and not control
+                if name != versus and references:
+                    never = comparison.never_within.get((row["workload"], row["arm"]))
+                    never = never_within.get(name, never)
+                    reference = references.get(pairing, sides[versus])
+                    row |= self._compared(row, own, reference, cell.loads, metric, never)
+                    row |= {"more_needed": None} if control else {}
+                rows.append(row)
+            yield from ((name, row) for row in _with_one_headline(rows))
         for name in (each for each in comparison.order if each not in sides):
             row = common | {column_for(comparison.varied): name, "versus": versus, "n": 0}
             if why := comparison.design.cannot_run.get(row["kernel"], {}).get(row["arm"]):
                 headline = row["headline"] and name != versus
                 yield name, row | {"invalid": 0, "withheld": why, "headline": headline}
+
+    def _described(self, own: Side, pairing: str, loads: int) -> Row:
+        valid = own.valid
+        reason = self._reasons[own.row[-1]] if pairing == WHOLE else ""
+        return {
+            "n": len(valid),
+            "mean": _mean(valid, loads),
+            "invalid": int(self._failed[own.row].sum()),
+            "emulated": self._emulated[own.row].any(),
+            "pairing": pairing,
+            "pairing_reason": reason or None,
+        }
 
     def _compared(
         self, row: Row, own: Side, reference: Side, loads: int, metric: Metric, never: str | None
@@ -179,8 +197,14 @@ class _Tabulator:
         return figures | verdicts.judged(overhead, comparison.budget_pct, never, blur_pct)
 
     def _no_verdict(self, row: Row, own: Side, reference: Side, units: Units) -> str | None:
-        if row["metric"] == PROJECTED and row["workload"] not in self.comparison.sloped:
-            return verdicts.EXTRAPOLATED
+        if row["metric"] == PROJECTED and row["workload"] in self.comparison.unprojected:
+            return self.comparison.unprojected[row["workload"]]
+        if own.in_turns.any() != reference.in_turns.any():
+            return verdicts.OTHER_PAIRING
+        if cause := self._flattering(row["metric"], own) or self._flattering(
+            row["metric"], reference
+        ):
+            return f"{verdicts.FLATTERED}: {cause}"
         if self._emulated[own.row].any() or self._emulated[reference.row].any():
             return verdicts.EMULATED
         if units.pairs is None and varies(self._cpu[own.row], self._cpu[reference.row]):
@@ -193,6 +217,28 @@ class _Tabulator:
             return verdicts.MIXED_RELEASES
         few = min(len(units.own), len(units.reference)) < LEAST_BOOTS
         return verdicts.FEW_BOOTS if few else None
+
+    def _flattering(self, metric: str, side: Side) -> str | None:
+        """The cause, if the pairing may have left out a part of the side's time that matters."""
+        shares = self._unseen[UNSEEN[metric in OF_THE_LOOP]][side.row]
+        if np.isnan(shares).all():
+            return None
+        if 100 * np.nanmean(shares) <= MAX_UNSEEN_OF_BUDGET * self.comparison.budget_pct:
+            return None
+        return str(self.trials["unseen_cause"].iloc[side.row[np.nanargmax(shares)]])
+
+
+def _with_one_headline(rows: list[Row]) -> list[Row]:
+    """Of an arm's two pairings the sound one with more trials answers, and any that is over."""
+
+    def standing(row: Row) -> tuple[bool, int]:
+        return not str(row.get("withheld")).startswith(verdicts.FLATTERED), row.get("pairs") or 0
+
+    best = max(rows, key=standing, default=None)
+    return [
+        row | {"headline": row["headline"] and (row is best or row.get("verdict") == "over")}
+        for row in rows
+    ]
 
 
 def _mean(valid: Side, loads: int) -> float:
@@ -214,6 +260,8 @@ def overhead_table(trials: pd.DataFrame, comparison: Comparison) -> pd.DataFrame
 def as_table(rows: list[Row]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=COLUMNS)
     table["emulated"] = table["emulated"].eq(True)
-    texts = dict.fromkeys(["verdict", "replicated_by", "withheld"], "str")
+    texts = dict.fromkeys(
+        ["verdict", "replicated_by", "withheld", "pairing", "pairing_reason"], "str"
+    )
     table = table.astype(COUNTS | texts | dict.fromkeys(FIGURES, "float") | {"headline": "bool"})
     return table.assign(**{n: table[n].astype("str").fillna("") for n in PLACES})

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from heptare.analysis.sides import of_main_pairing
 from heptare.inputs.metrics import WALL
 
 CURVE = ["input", "node", "node_type", "workload", "kernel", "arm"]
@@ -17,6 +18,7 @@ def throughput(trials: pd.DataFrame, scope: list[str], control: str | None) -> p
     keys = [name for name in CURVE if name in scope or name not in ("input", "node")]
     if WALL not in trials:
         return pd.DataFrame(columns=[*keys, "slots", WALL, "jobs_per_hour", "knee"])
+    trials = of_main_pairing(trials, [*keys, "slots"])
     counted = (trials["failure"] == "") & (trials["arm"] != control) & (trials[WALL] > 0)
     nodes = list(dict.fromkeys([*keys, "slots", "node"]))
     by_node = trials.loc[counted, [*nodes, WALL]].groupby(nodes)[WALL].mean()

@@ -5,6 +5,7 @@ import re
 
 import pandas as pd
 
+from heptare.analysis.sides import of_main_pairing
 from heptare.inputs.measurements import NODE_COLUMNS, Origin
 
 OWN = ["runtime_cpu_s", "runtime_pss_bytes", "energy_j"]
@@ -44,7 +45,8 @@ def cpu_split(trials: pd.DataFrame, scope: list[str], control: str | None) -> pd
     keys = [*scope, "workload", "kernel", "arm"]
     fullest = trials["slots"] == trials.groupby(keys[:-1])["slots"].transform("max")
     counted = fullest & (trials["failure"] == "") & (trials["arm"] != control)
-    own = trials.loc[counted & trials["node_user_s"].notna()]
+    own = of_main_pairing(trials.loc[counted & trials["node_user_s"].notna()], keys)
+    own = own.assign(node_steal_s=own["node_steal_s"].mask(own["turn_group"] > 0))  # of all arms
     per_job = own[NODE_COLUMNS].div(own["slots"], axis=0).assign(slots=own["slots"])
     groups = pd.concat([per_job, own.reindex(columns=OWN)], axis=1).groupby([own[k] for k in keys])
     means = groups.mean()

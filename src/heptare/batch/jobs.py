@@ -7,6 +7,7 @@ from itertools import groupby
 from heptare.node.capacity import MEMORY_SHARE
 from heptare.node.errors import InputError
 from heptare.node.messages import duration
+from heptare.node.readiness import why_never_turns
 from heptare.node.spec import FULL, Block, Campaign, Kernel, Workload
 
 UNKNOWN_RUN_S = 60  # for a command with neither expected_s nor timeout_s
@@ -97,10 +98,15 @@ def _place(campaign: Campaign, number: int) -> tuple[str | None, str | None]:
 
 def resources(campaign: Campaign) -> Resources:
     exclusive, workloads = campaign.request.exclusive, campaign.workloads
-    if FULL in campaign.slots or (exclusive and not all(each.memory_mb for each in workloads)):
+    in_turns = not all(why_never_turns(campaign, each) for each in workloads)
+    known = all(each.memory_mb for each in workloads)
+    if FULL in campaign.slots or (exclusive and (in_turns or not known)):
         return Resources(None, None)
     slots = max(map(int, campaign.slots))
     slot_mb = max(w.memory_mb or UNKNOWN_MB_PER_CPU * w.cpus_per_slot for w in workloads)
-    memory_mb = math.ceil(slots * (slot_mb + RUNTIME_MB_PER_SLOT) / MEMORY_SHARE) + WORKER_MB
+    arm_mb = slots * (slot_mb + RUNTIME_MB_PER_SLOT)
     cpus = slots * max(each.cpus_per_slot for each in workloads)
+    # Arms that take turns are alive at once: as many as an ordinary job's memory would hold.
+    arms = min(len(campaign.arms), int(cpus * UNKNOWN_MB_PER_CPU // arm_mb)) if in_turns else 1
+    memory_mb = math.ceil(max(arms, 1) * arm_mb / MEMORY_SHARE) + WORKER_MB
     return Resources(None if exclusive else cpus, memory_mb)

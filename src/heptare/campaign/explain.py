@@ -14,7 +14,7 @@ from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import listed, say
 from heptare.node.programs import search_path
 from heptare.node.records import records_of
-from heptare.node.spec import FULL, STOPWATCH, Campaign, Workload
+from heptare.node.spec import FULL, STOPWATCH, WHOLE, Campaign, Workload
 from heptare.plan.resolve import ResolvedPlan
 from heptare.plan.workloads import sized
 from heptare.software.workloads import built_in
@@ -59,6 +59,7 @@ def _here(campaign: Campaign) -> Campaign:
         kernels=[],
         boots=1,
         perf=False,
+        pairing=WHOLE,  # as the unit costs must be, which the jobs' times are set against
     )
 
 

@@ -9,7 +9,7 @@ from heptare.campaign.folder import PLAN_COPY
 from heptare.node.errors import InputError
 from heptare.node.messages import say
 from heptare.node.records import finished_blocks, utc_now
-from heptare.node.spec import Batch, read_campaign
+from heptare.node.spec import CAMPAIGN_FORMAT, Batch, read_campaign
 from heptare.plan.blocks import all_blocks
 from heptare.plan.resolve import ResolvedPlan
 
@@ -50,6 +50,7 @@ def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
         id=secrets.token_hex(4),
         created=utc_now(),
         heptare=__version__,
+        format=CAMPAIGN_FORMAT,
         skip_unavailable=True,
         scheduler=scheduler,
         batch={**old.batch, scheduler: request},

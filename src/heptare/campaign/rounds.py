@@ -1,16 +1,24 @@
-"""Further rounds, for a plan with `rounds = { min, max }`."""
+"""Further rounds: those that a plan's range calls for, and those that `resume --rounds` adds."""
 
-import json
 from collections.abc import Container
 from pathlib import Path
 
+from heptare.campaign.folder import exclusively
+from heptare.node.errors import InputError
 from heptare.node.messages import count, say
 from heptare.node.spec import Block, Campaign
-from heptare.plan.blocks import FURTHER_FILE, planned_blocks, undecided
+from heptare.plan.blocks import (
+    planned_blocks,
+    planned_totals,
+    round_blocks,
+    store_totals,
+    undecided,
+)
+from heptare.plan.resolve import MAX_BLOCKS
 
 
 def missing_blocks(folder: Path, campaign: Campaign, finished: Container[str]) -> list[Block]:
-    """Once the first stage is finished, this decides on further rounds, once and for all."""
+    """Whenever all rounds so far are finished, this decides whether there will be more."""
     if undecided(folder, campaign) and all(
         block.id in finished for block in planned_blocks(folder, campaign)
     ):
@@ -22,14 +30,37 @@ def _decide(folder: Path, campaign: Campaign) -> None:
     from heptare.analysis.adaptive import total_rounds  # pandas, which most campaigns do without
     from heptare.inputs.campaign import read_measurements
 
-    totals = total_rounds(read_measurements(folder))
-    partial = folder / f".{FURTHER_FILE}"
-    partial.write_text(json.dumps(totals, indent=1) + "\n")
-    partial.rename(folder / FURTHER_FILE)
+    done = planned_totals(folder, campaign)
+    totals = total_rounds(read_measurements(folder), done)
+    store_totals(folder, totals, final=totals == done)
     more = [
-        f"{count(total - campaign.rounds, 'more round')} of {workload} at slots = {slots}"
-        for workload, by_slots in totals.items()
-        for slots, total in by_slots.items()
-        if total > campaign.rounds
+        f"{count(added, 'more round')} of {workload}"
+        for workload, by_load in totals.items()
+        if (added := max(total - done[workload][load] for load, total in by_load.items()))
     ]
-    say(f"For intervals of +/-{campaign.precision_pct:g}%: {'; '.join(more) or 'no more rounds'}.")
+    aim = f"For verdicts, or intervals of +/-{campaign.precision_pct:g}%"
+    at_most = any(n >= (campaign.max_rounds or 0) for own in done.values() for n in own.values())
+    enough = "the range allows no more rounds" if at_most else "no more rounds"
+    say(f"{aim}: {'; '.join(more) or enough}.")
+
+
+def extend(folder: Path, campaign: Campaign, rounds: int) -> None:
+    """Bring every workload and slot count to `rounds`. What has more keeps them."""
+    if campaign.doctor:
+        raise InputError(f"{folder} holds a doctor's findings, and no rounds", "leave out --rounds")
+    if (blocks := rounds * len(round_blocks(campaign, 1))) > MAX_BLOCKS:
+        cause = f"{rounds} rounds are {blocks} blocks, and the limit is {MAX_BLOCKS}"
+        raise InputError(cause, "ask for fewer rounds")
+    with exclusively(folder, wait=bool(campaign.scheduler)):
+        planned = planned_totals(folder, campaign)
+        least = min(total for by_load in planned.values() for total in by_load.values())
+        if rounds < least:
+            raise InputError(
+                f"{folder} is planned for {count(least, 'round')} already, and none is dropped",
+                f"--rounds is the total: ask for {least} or more",
+            )
+        totals = {
+            workload: {load: max(total, rounds) for load, total in by_load.items()}
+            for workload, by_load in planned.items()
+        }
+        store_totals(folder, totals, final=True)

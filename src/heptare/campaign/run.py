@@ -72,14 +72,13 @@ def _run_missing(
         install_missing(campaign, mirror)
         run = boots.run_in_guests if campaign.guest else boots.run_this_boot
         return run(folder, campaign, missing, skip_unavailable=skip_unavailable)
-    # A second pass finds the further rounds, if the plan has any.
-    for _ in range(2 if undecided(folder, campaign) else 1):
-        if not (blocks := missing()):
-            remove_leftovers(campaign.id, campaign.scratch)
-            break
+    while blocks := missing():
         install_missing(campaign, mirror)
         if status := run_here(folder, campaign, blocks, skip_unavailable=skip_unavailable):
             return status
+        if not undecided(folder, campaign):
+            return 0
+    remove_leftovers(campaign.id, campaign.scratch)
     return 0
 
 

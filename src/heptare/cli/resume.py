@@ -12,19 +12,30 @@ from heptare.cli.status import wait_for_table
 
 @click.command()
 @options.campaign
+@click.option(
+    "--rounds",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Bring the campaign to this many rounds in all.",
+)
 @options.wait
 @options.skip_unavailable
 @options.mirror
-def resume(folder: Path, wait: bool, skip_unavailable: bool, mirror: str | None) -> None:
+def resume(
+    folder: Path, rounds: int | None, wait: bool, skip_unavailable: bool, mirror: str | None
+) -> None:
     """Run, or submit, the blocks that a campaign still lacks."""
     from heptare.campaign import run
     from heptare.campaign.dispatch import dispatch
+    from heptare.campaign.rounds import extend
     from heptare.campaign.status import campaign_status
     from heptare.campaign.status_text import details
     from heptare.node.messages import say
     from heptare.node.spec import read_campaign
 
     campaign = read_campaign(folder)
+    if rounds:
+        extend(folder, campaign, rounds)
     if not campaign.scheduler:
         status = run.resume(folder, mirror, skip_unavailable=skip_unavailable)
         sys.exit(status or end_with_table(folder))

@@ -12,12 +12,14 @@ from heptare.cli.analyze import end_with_table
 @click.command()
 @click.argument("plan", type=click.Path(path_type=Path), required=False)
 @options.out
+@click.option("--dry-run", is_flag=True, help="Print the expected time, and stop.")
 @options.skip_unavailable
 @options.prefix
 @options.mirror
 def run(
     plan: Path | None,
     out: Path,
+    dry_run: bool,
     skip_unavailable: bool,
     prefix: Path | None,
     mirror: str | None,
@@ -26,11 +28,19 @@ def run(
 
     Without PLAN, a quick one measures whichever of Apptainer, Docker and podman work here.
     """
+    from heptare.campaign.forecast import forecast
     from heptare.campaign.run import start
+    from heptare.node.messages import say
+    from heptare.plan.prospects import obstacles
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve
     from heptare.shipped import shipped
 
     file = read_plan(plan or shipped("site-config/quick.toml"))
     resolved = resolve(file, skip_unavailable=skip_unavailable or plan is None)
+    for warning in obstacles(resolved.campaign):
+        say(warning)
+    if dry_run:
+        click.echo(forecast(resolved.campaign))
+        return
     sys.exit(start(resolved.with_software_at(prefix), out, mirror) or end_with_table(out))

@@ -50,6 +50,7 @@ def submit(
     from heptare.campaign.like import plan_like
     from heptare.node.errors import InputError
     from heptare.node.messages import count, say
+    from heptare.plan.prospects import obstacles
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve
 
@@ -64,6 +65,8 @@ def submit(
             "submit needs either a plan and a scheduler, or --like",
             "write `heptare submit site.toml --to slurm` or `heptare submit --like OLD`",
         )
+    for warning in [] if doctor else obstacles(resolved.campaign):
+        say(warning)
     prepared = submission.prepare(resolved.with_software_at(prefix, pack), out, mirror)
     campaign = prepared.campaign
     stage = f", for the first {campaign.rounds} of up to {campaign.max_rounds} rounds"

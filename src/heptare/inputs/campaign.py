@@ -66,7 +66,7 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
             [kernel.name for kernel in campaign.kernels if kernel.part_of],
             kernel_notes.same_kernels(origin),
             kernel_notes.cannot_run(unavailable),
-            [each.name for each in campaign.workloads if each.built_in == "startup"],
+            [each.name for each in campaign.workloads if each.only_starts],
             boxed,
         ),
         [
@@ -105,7 +105,7 @@ def _progress(folder: Path, origin: Origin, records: Records) -> Iterator[Note]:
         text = f"Only {origin.finished_blocks} of {origin.planned_blocks} blocks are finished."
         yield Note("incomplete", text, "`heptare status` says where the rest stand.")
     if undecided(folder, origin.campaign):
-        text = "precision_pct may need further rounds."
+        text = "The plan's range may call for further rounds."
         yield Note("first-stage", text, "`heptare resume` adds them.")
     if uncounted := records.trials_seen - len(records.trials):
         text = f"{count(uncounted, 'trial')} of unfinished or repeated blocks: kept, not counted."

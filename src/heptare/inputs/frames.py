@@ -29,7 +29,7 @@ def as_frame(measurements: Measurements) -> pd.DataFrame:
     """`attrs` carries the plan's choices, as plain data that any file format can store."""
     trials, metrics = measurements.trials, measurements.metrics
     frame = trials[[*FIRST, *metrics, *(name for name in TRIAL_COLUMNS if name not in FIRST)]]
-    frame = frame.astype({name: str for name, blank in TRIAL_COLUMNS.items() if blank == ""})
+    frame = frame.astype({n: str for n, blank in TRIAL_COLUMNS.items() if isinstance(blank, str)})
     frame.loc[frame["failure"] != "", list(metrics)] = float("nan")
     frame.attrs = {
         "design": asdict(measurements.design),

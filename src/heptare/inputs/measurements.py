@@ -11,7 +11,7 @@ import pandas as pd
 
 from heptare.inputs.metrics import Metric
 from heptare.node.records import Record
-from heptare.node.spec import Campaign, NodeType, Workload
+from heptare.node.spec import WHOLE, Campaign, NodeType, Workload
 
 USUAL_BASELINES = ("native", "baseline", "bare", "bare metal", "bare-metal", "baremetal", "host")
 CPU_MODES = ("user", "system", "iowait", "softirq", "guest", "steal")
@@ -36,7 +36,15 @@ TRIAL_COLUMNS: dict[str, Any] = {
     "release": "",
     "boot": "",
     "order": math.nan,  # grows with time: seconds since 1970 where known, else a count
-    "later_stage": False,  # of a round that the first rounds asked for
+    "later_stage": False,  # of a round that the first rounds alone asked for, as in format 1
+    "sequential": False,  # of a campaign that stops as soon as its rounds are enough
+    "pairing": WHOLE,
+    "pairing_reason": "",  # why it was a whole trial
+    "turn_group": 0,  # tells apart the sets of arms that took turns in one block
+    "held": False,  # its copies began together, and its launch was timed without a queue
+    "unseen_share": math.nan,  # of its time, which the pairing may have left out
+    "unseen_loop_share": math.nan,
+    "unseen_cause": "",
     "emulated": False,
     "crowded": False,
     "image": "",

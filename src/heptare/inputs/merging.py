@@ -59,7 +59,7 @@ def definitions(origin: Origin) -> dict[str, object]:
         "the CVMFS cache": campaign.cvmfs.cache,
         **{
             f'workload "{each.name}"' + (f" ({each.size})" if each.size else ""): (
-                each.command,
+                each.built_in if each.software else each.command,
                 each.env,
                 each.cpus_per_slot,
                 each.cold,

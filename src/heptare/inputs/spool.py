@@ -15,9 +15,9 @@ from heptare.inputs.limits import check_trial_count
 from heptare.inputs.measurements import Note
 from heptare.node.errors import InputError
 from heptare.node.messages import count, listed
-from heptare.node.records import RECORD_FORMAT
 from heptare.node.stored import GZIP_ERRORS, open_stored
 
+SPOOL_FORMAT = 1
 START = b'{"format":'
 MARK = re.compile(rb'\{"format":(\d+),"kind":"(?:step|task)","scheduler":')
 LONGEST_LINE = 1 << 16
@@ -159,9 +159,9 @@ def _entry(line: bytes, path: Path, *, trusted: bool) -> Step | Task | None:
     try:
         entry: Step | Task = _decode(line.decode(errors="replace"))
     except (ValueError, RecursionError):
-        if trusted and (found := MARK.match(line)) and int(found[1]) > RECORD_FORMAT:
+        if trusted and (found := MARK.match(line)) and int(found[1]) > SPOOL_FORMAT:
             cause = f"{path} has record format {int(found[1])}, and this heptare reads"
-            raise InputError(f"{cause} {RECORD_FORMAT}", "upgrade heptare") from None
+            raise InputError(f"{cause} {SPOOL_FORMAT}", "upgrade heptare") from None
         return None
     return entry if isinstance(entry, Step) or entry.metrics else None
 

@@ -17,7 +17,7 @@ from heptare.inputs.checksums import COPIES_DIFFER
 from heptare.inputs.measurements import NODE_COLUMNS, as_trials, text_column
 from heptare.inputs.metrics import WALL, Metric
 from heptare.node.records import RECORD_FORMAT
-from heptare.node.spec import Campaign
+from heptare.node.spec import WHOLE, Campaign
 
 SECCOMP_MODES = {"0": "off", "1": "strict", "2": "filter"}
 LABELS: tuple[str, ...] = (
@@ -32,6 +32,8 @@ LABELS: tuple[str, ...] = (
     "log",
 )
 LABELS += ("host", "boot_id", "emulated", "kernel", "notes")
+LABELS += ("pairing", "pairing_reason", "turn_group", "together")
+APART = "its copies cannot be held until all have launched"
 Known = Annotated[int, msgspec.Meta(le=RECORD_FORMAT)]
 
 
@@ -57,6 +59,15 @@ class Counters(msgspec.Struct, frozen=True, gc=False):
 class Repository(msgspec.Struct, gc=False):
     revision: int | None = None
     downloads: int | None = None
+
+
+class Unseen(msgspec.Struct, gc=False):
+    share: float
+    cause: str
+
+
+class Turns(msgspec.Struct, gc=False):
+    all_cpu_s: float
 
 
 class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
@@ -87,6 +98,12 @@ class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
     counters: Counters = Counters()
     cvmfs: dict[str, Repository] | None = None
     notes: tuple[str, ...] = ()
+    pairing: str = WHOLE
+    pairing_reason: str = ""
+    turn_group: int = 0
+    together: bool | None = None  # format 1 did not hold its copies
+    turns: Turns | None = None
+    unseen: dict[str, Unseen] | None = None
 
 
 class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):
@@ -105,6 +122,16 @@ def _cvmfs(used: dict[str, Repository]) -> tuple[str, float]:
     revisions = (f"{name}@{each.revision}" for name, each in used.items() if each.revision)
     counts = [each.downloads for each in used.values() if each.downloads is not None]
     return " ".join(revisions), sum(counts) if counts else math.nan
+
+
+def _unseen(trial: Trial) -> tuple[str, float, float]:
+    """The cause, and the shares of the whole run and of the loop."""
+    if trial.together is False:
+        return APART, 1, 1
+    if not trial.unseen:
+        return "", math.nan, math.nan
+    run, loop = trial.unseen["run"], trial.unseen["loop"]
+    return (run if run.share > loop.share else loop).cause, run.share, loop.share
 
 
 def _cached_share(line: bytes) -> float:
@@ -137,7 +164,8 @@ class TrialTable:
         """Returns the trial's row. `node` is its CPU, kernel release and number of CPUs."""
         raw = b"[%b,%b,%b]" % (trial.checksums, trial.isolation, trial.inside)
         revisions, downloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", math.nan)
-        context = _labels_of(trial), raw, node, revisions
+        cause, *unseen = _unseen(trial)
+        context = _labels_of(trial), raw, node, revisions, cause
         number = self._contexts.setdefault(context, len(self._contexts))
         metrics, row = trial.metrics, self.length
         if (flat := self._means.get(names := tuple(metrics))) is None:
@@ -149,16 +177,17 @@ class TrialTable:
         flat.append(row)
         flat.fromlist([sum(each.values) / len(each.values) for each in metrics.values()])
         cached = _cached_share(line) if trial.workload in self._with_fio else math.nan
-        own = [number, trial.round, trial.time.timestamp(), downloads, cached]
+        all_cpu_s = trial.turns.all_cpu_s if trial.turns else math.nan
+        own = [number, trial.round, trial.time.timestamp(), downloads, cached, all_cpu_s, *unseen]
         self._numbers.fromlist([*own, *astuple(trial.counters)])
         self.length = row + 1
         return row
 
     def frame(self, rows: list[int]) -> pd.DataFrame:
-        width = 5 + len(Counters.__struct_fields__)
+        width = 8 + len(Counters.__struct_fields__)
         numbers = np.frombuffer(self._numbers).reshape(-1, width)[rows].T
-        context, rounds, order, downloads, cached = numbers[:5]
-        counters = dict(zip(Counters.__struct_fields__, numbers[5:], strict=True))
+        context, rounds, order, downloads, cached, all_cpu_s, unseen, unseen_in_loop = numbers[:8]
+        counters = dict(zip(Counters.__struct_fields__, numbers[8:], strict=True))
         busy_s, steal_s = counters["busy_s"], counters["steal_s"]
         contexts = as_trials([self._labels(each) for each in self._contexts])
         trials = contexts.take(context.astype(int)).reset_index(drop=True)
@@ -169,9 +198,15 @@ class TrialTable:
                 columns[name][own.astype(int)] = values
         metrics = {name: values[rows] for name, values in columns.items()}
         own_s = trials["slots"].to_numpy() * metrics.get("cpu_s", np.nan)
+        own_s = np.where(trials["turn_group"] > 0, all_cpu_s, own_s)
+        # Format 1 chose its further rounds once, from the first ones: Stein's two stages.
+        ranged, two_stages = bool(self._campaign.max_rounds), self._campaign.format == 1
         return trials.assign(
             round=text_column(rounds.astype(int)),
-            later_stage=rounds > self._campaign.rounds if self._campaign.max_rounds else False,
+            later_stage=rounds > self._campaign.rounds if ranged and two_stages else False,
+            sequential=ranged and not two_stages,
+            unseen_share=unseen,
+            unseen_loop_share=unseen_in_loop,
             order=order,
             downloads=downloads,
             steal_share=pd.Series(steal_s) / (busy_s + steal_s),
@@ -184,12 +219,14 @@ class TrialTable:
         )
 
     def _labels(self, context: tuple[Any, ...]) -> dict[str, Any]:
-        own, raw, (cpu, release, cpus), revisions = context
+        own, raw, (cpu, release, cpus), revisions, unseen_cause = context
         labels = dict(zip(LABELS, own, strict=True))
         checksums, isolation, inside = json.loads(raw)
         workload = {each.name: each for each in self._campaign.workloads}[labels["workload"]]
         facts = {
             "notes": "\n".join(labels["notes"]),
+            "held": labels.pop("together") is not None,
+            "unseen_cause": unseen_cause,
             "series": self._campaign.id,
             "family": workload.family,
             "node": labels.pop("host"),

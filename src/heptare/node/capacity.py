@@ -33,9 +33,9 @@ def measure_capacity(root: Path = Path("/")) -> Capacity:
     return Capacity(cpus, min(cpu_limits), int(MEMORY_SHARE * min(memory_limits)))
 
 
-def cgroups(root: Path, controller: str) -> Iterator[Path]:
-    """Our cgroup's folder and its ancestors: any of them can set a limit."""
-    for line in read_text(root / "proc/self/cgroup").splitlines():
+def cgroups(root: Path, controller: str, process: str = "self") -> Iterator[Path]:
+    """The folder of a process's cgroup, and its ancestors: any of them can set a limit."""
+    for line in read_text(root / "proc" / process / "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             mount = root / "sys/fs/cgroup" / (controller if controllers else "")
@@ -43,14 +43,29 @@ def cgroups(root: Path, controller: str) -> Iterator[Path]:
             yield from (mount / part for part in (group, *group.parents))
 
 
+def cpu_quota(group: Path) -> float | None:
+    """How many CPUs' worth of time the cgroup may use, if it has a limit."""
+    words = read_text(group / "cpu.max").split() or [
+        read_text(group / "cpu.cfs_quota_us"),
+        read_text(group / "cpu.cfs_period_us"),
+    ]
+    return int(words[0]) / int(words[1]) if words[0].isdigit() else None
+
+
 def _cpu_quotas(root: Path) -> Iterator[int]:
     for group in cgroups(root, "cpu"):
-        words = read_text(group / "cpu.max").split() or [
-            read_text(group / "cpu.cfs_quota_us"),
-            read_text(group / "cpu.cfs_period_us"),
-        ]
-        if words[0].isdigit():
-            yield max(1, int(words[0]) // int(words[1]))
+        if quota := cpu_quota(group):
+            yield max(1, int(quota))
+
+
+def cores_first(cpus: list[int], root: Path = Path("/")) -> list[int]:
+    """One thread of every core before the second of any, which is how the kernel fills a node."""
+    cores: dict[str, list[int]] = {}
+    for cpu in cpus:
+        siblings = root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
+        cores.setdefault(read_text(siblings) or str(cpu), []).append(cpu)
+    rank = {cpu: at for threads in cores.values() for at, cpu in enumerate(threads)}
+    return sorted(cpus, key=rank.__getitem__)
 
 
 def _memory_left(root: Path) -> Iterator[int]:

@@ -29,7 +29,12 @@ def read_meters(root: Path = Path("/")) -> Meters:
 
 def joules_since(before: Meters, elapsed_s: float, root: Path = Path("/")) -> float | None:
     """None if a meter may have gone all the way round, since nothing reads it during a trial."""
-    ranges, now = _zones(root), read_meters(root)
+    ranges = _zones(root)
     if not ranges or min(ranges.values()) <= MOST_WATTS * elapsed_s * 1e6:
         return None
-    return sum((now[zone] - then) % ranges[zone] for zone, then in before.items()) / 1e6
+    return joules_between(before, read_meters(root), root)
+
+
+def joules_between(before: Meters, after: Meters, root: Path = Path("/")) -> float:
+    ranges = _zones(root)
+    return sum((after[zone] - then) % (ranges[zone] or 1) for zone, then in before.items()) / 1e6

@@ -7,14 +7,17 @@ import re
 from dataclasses import dataclass, replace
 
 from heptare.node.context import Context
+from heptare.node.crew import Entry
 from heptare.node.errors import ArmError
 from heptare.node.programs import complaint
 from heptare.node.records import Record
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
-from heptare.node.spec import Arm, Workload
+from heptare.node.spec import WHOLE, Arm, Campaign, Workload
 from heptare.node.trial import Trial, run_trial
+from heptare.node.turns import run_in_turns
+from heptare.node.unseen import WAITING_NOISE
 
 START_LIMIT_S = 120.0
 EMULATED_START_LIMIT_S = 600.0
@@ -36,6 +39,7 @@ UNREPORTED = {
 class ReadyArm:
     launcher: Launcher
     warmups: dict[str, Trial]  # by workload
+    no_turns: dict[str, str]  # why it cannot take turns, by workload
 
     def record(self) -> Record:
         launcher = self.launcher
@@ -67,7 +71,8 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
     nothing = Workload("nothing", [str(context.stopwatch), "look"])
     most_s = EMULATED_START_LIMIT_S if launcher.emulated else START_LIMIT_S
     limit_s = max(workload.timeout_s or most_s for workload in context.campaign.workloads)
-    while (trial := run_trial(context, launcher, nothing, 1, min(limit_s, most_s))).failure:
+    limit_s = min(limit_s, most_s)
+    while (trial := run_trial(context, Entry(launcher, nothing, 1, limit_s))).failure:
         said = trial.logs["runtime.log"]
         if remedied := launcher.remedied_for(said):
             launcher = remedied
@@ -85,25 +90,76 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
 
 def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> ReadyArm:
     """Run each workload once, at its smallest size. The baseline comes first, with None."""
-    warmups = {}
+    warmups, no_turns = {}, {}
     for workload in context.campaign.workloads:
         expected_s = baseline.warmups[workload.name].mean("wall_s") if baseline else None
         if workload.node_inputs and not os.path.isdir(workload.node_inputs):
             raise ArmError(f"there is no folder {workload.node_inputs}", "see that CVMFS has it")
         if expected_s and launcher.emulated:
             expected_s *= EMULATION
-        trial = run_smallest(context, launcher, workload, expected_s)
+        trial, reason = _rehearse(context, launcher, workload, expected_s)
+        if reason:
+            no_turns[workload.name] = reason
         if trial.failure:
             raise ArmError(_cause(trial), _workload_fix(trial, launcher, workload))
         warmups[workload.name] = trial
-    return ReadyArm(launcher, warmups)
+    return ReadyArm(launcher, warmups, no_turns)
+
+
+def why_never_turns(campaign: Campaign, workload: Workload) -> str | None:
+    """What the plan alone says against turns."""
+    if campaign.pairing == WHOLE:
+        return "the plan asks for whole trials"
+    if len(campaign.arms) - len(campaign.arms_apart) < 2:
+        return "there is no arm to take turns with"
+    if workload.only_starts:
+        return "the workload is launch and teardown alone"
+    if workload.metrics or workload.time_boxed:
+        return "the workload reads the clock itself"
+    if workload.cold or campaign.cvmfs.cache == "cold":
+        return "each trial needs a cold cache"
+    return None
+
+
+def _rehearse(
+    context: Context, launcher: Launcher, workload: Workload, expected_s: float | None
+) -> tuple[Trial, str | None]:
+    """The warm-up, and any reason why the arm cannot take turns.
+
+    The arm takes its turns alone. That shows whether it bears being stopped, and how much it waits
+    when nothing can go on behind its back.
+    """
+    reason = why_never_turns(context.campaign, workload)
+    if not reason and (launcher.emulated or "guest_kernel" in launcher.facts):
+        reason = "it has a kernel of its own, which goes on while the workload is stopped"
+    if not reason and launcher.arm.name in context.campaign.arms_apart:
+        reason = "the scheduler starts it in a job of its own"
+    if reason:
+        return run_smallest(context, launcher, workload, expected_s), reason
+
+    limit_s = time_limit_s(workload, expected_s)
+    entry = Entry(launcher, smallest(workload), 1, limit_s, in_turns=True)
+    (trial,) = run_in_turns(context, [entry])
+    if trial.failure:
+        return run_smallest(context, launcher, workload, expected_s), "it fails when it is stopped"
+    if not trial.turns or trial.turns.refused:
+        return replace(trial, turns=None), "its processes cannot be stopped"
+    from_disk = trial.readings[0].usage["major_faults"] or trial.readings[0].usage["blocks_in"]
+    if from_disk and trial.turns.run.waiting_share(1) > WAITING_NOISE:  # the caches were cold
+        (again,) = run_in_turns(context, [entry])
+        return (again, None) if again.turns or again.failure else (trial, None)
+    return trial, None
+
+
+def smallest(workload: Workload) -> Workload:
+    return replace(workload, env={**workload.env, **workload.warmup_env})
 
 
 def run_smallest(
     context: Context, launcher: Launcher, workload: Workload, expected_s: float | None
 ) -> Trial:
-    smallest = replace(workload, env={**workload.env, **workload.warmup_env})
-    return run_trial(context, launcher, smallest, 1, time_limit_s(workload, expected_s))
+    limit_s = time_limit_s(workload, expected_s)
+    return run_trial(context, Entry(launcher, smallest(workload), 1, limit_s))
 
 
 def _cause(trial: Trial) -> str:

@@ -6,13 +6,19 @@ import os
 import signal
 from dataclasses import dataclass, field
 
+from heptare.node.census import Helpers
+
 INNER_MARKS = ("enter", "start", "ready", "end", "hold", "leave")
-COUNTERS = ("minor_faults", "major_faults", "voluntary_switches", "forced_switches")
+COUNTERS = (
+    *("minor_faults", "major_faults", "voluntary_switches", "forced_switches"),
+    *("blocks_in", "blocks_out"),
+)
 UNITS = {
     "wall_s": "s",
     "launch_s": "s",
     "init_s": "s",
     "loop_s": "s",
+    "steady_s": "s",
     "teardown_s": "s",
     "cpu_s": "s",
     "max_rss_bytes": "bytes",
@@ -20,7 +26,17 @@ UNITS = {
     "runtime_pss_bytes": "bytes",
     "energy_j": "J",
 }
-UNSEEN, DESCENDANT = 0, 1  # what the census found the inner stopwatch to be
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What a copy that takes turns has had, up to some moment."""
+
+    turns_s: float
+    cpu_s: float
+    queued_s: float  # ready to run, and waiting for a CPU
+    peak_bytes: int  # of all its processes together
+    refused: bool  # whether one of those could not be stopped
 
 
 @dataclass(frozen=True)
@@ -32,7 +48,7 @@ class Reading:
     metrics: dict[str, float] = field(default_factory=dict)
     usage: dict[str, float] = field(default_factory=dict)
     clock: str | None = None
-    inner_seen: bool = True  # among the node's processes, which in a sandbox it is not
+    totals: dict[str, Totals] = field(default_factory=dict)  # at start, ready and end
 
 
 @dataclass(frozen=True)
@@ -54,15 +70,15 @@ def seen_in(report: str) -> dict[str, str]:
     return {key[4:]: mark.text for key, mark in _marks(report) if key.startswith("see.")}
 
 
-def read_report(report: str, boot_id: str | None, limit_s: float) -> Reading:
+def read_report(report: str, boot_id: str | None, helpers: Helpers | None = None) -> Reading:
     listed = _marks(report)
     marks, seen = dict(listed), seen_in(report)
     if sum(key == "enter" for key, _ in listed) > 1:
         return Reading("the launcher ran the workload more than once", seen)
     try:
-        if failure := _failure(marks, limit_s):
+        if failure := _failure(marks):
             return Reading(failure, seen)
-        return _timed(marks, seen, shared_kernel=seen.get("boot_id", boot_id) == boot_id)
+        return _timed(marks, seen, helpers, shared_kernel=seen.get("boot_id", boot_id) == boot_id)
     except (ValueError, KeyError, IndexError):
         return Reading("the launcher garbled the stopwatch's standard output", seen)
 
@@ -75,12 +91,10 @@ def _ending(status: int) -> str:
     return f"exited with status {os.WEXITSTATUS(status)}"
 
 
-def _failure(marks: dict[str, Mark], limit_s: float) -> str | None:
+def _failure(marks: dict[str, Mark]) -> str | None:
     endings = {marks[key].text for key in ("runtime", "workload") if key in marks}
     if "error" in marks:
         return marks["error"].text
-    if "timed-out" in endings:
-        return f"timed out after {limit_s:g} s"
     if "called-off" in endings or not endings:
         return "the stopwatch was stopped by a signal"
     if "usage" in marks and (status := marks["usage"].numbers[0]):
@@ -92,7 +106,9 @@ def _failure(marks: dict[str, Mark], limit_s: float) -> str | None:
     return f"the launcher {_ending(status)} after the workload" if status else None
 
 
-def _timed(marks: dict[str, Mark], seen: dict[str, str], *, shared_kernel: bool) -> Reading:
+def _timed(
+    marks: dict[str, Mark], seen: dict[str, str], helpers: Helpers | None, *, shared_kernel: bool
+) -> Reading:
     inner = {key: marks[key] for key in INNER_MARKS if key in marks}
     launched = marks.get("launch", marks["start"]).numbers[0]
     # On our own kernel the inner stamps are exact, where a mark's way through a daemon takes
@@ -101,32 +117,47 @@ def _timed(marks: dict[str, Mark], seen: dict[str, str], *, shared_kernel: bool)
         launched <= mark.numbers[0] <= mark.arrival_ns for mark in inner.values()
     )
     at = {key: mark.numbers[0] if shared else mark.arrival_ns for key, mark in inner.items()}
-    phases_ns = {"launch_s": 0, "loop_s": at["end"] - at.get("ready", at["start"]), "teardown_s": 0}
+    if "at.end" in marks:  # the workload's time is the sum of its turns, which only it knows
+        work_ns = marks["at.end"].numbers[0]
+        init_ns = marks.get("ready", marks["start"]).numbers[0] - marks["start"].numbers[0]
+    else:
+        work_ns, init_ns = at["end"] - at["start"], at.get("ready", at["start"]) - at["start"]
+    phases_ns = {"launch_s": 0, "loop_s": work_ns - init_ns, "teardown_s": 0}
     if "ready" in at:
-        phases_ns["init_s"] = at["ready"] - at["start"]
+        phases_ns["init_s"] = init_ns
     if "launch" in marks:  # from "enter" to "start" the stopwatch looks around: not counted
         phases_ns["launch_s"] = at["enter"] - launched
         held = at["leave"] - at["hold"] if "leave" in at else 0
         phases_ns["teardown_s"] = max(0, marks["exit"].numbers[0] - at["end"] - held)
     phases_ns["wall_s"] = sum(phases_ns.values())
+    if "steady" in marks:
+        phases_ns["steady_s"] = marks["steady"].numbers[0]
 
     _, user_us, system_us, max_rss_kib, *counters = marks["usage"].numbers
     metrics = {name: ns / 1e9 for name, ns in phases_ns.items()}
     metrics.update(cpu_s=(user_us + system_us) / 1e6, max_rss_bytes=max_rss_kib * 1024)
-    metrics.update(_runtimes_own(marks, user_us + system_us))
+    metrics.update(_runtimes_own(marks, helpers, user_us + system_us))
     usage = {"user_s": user_us / 1e6, "system_s": system_us / 1e6, **dict(zip(COUNTERS, counters))}
-    inner_seen = "census" not in marks or marks["census"].numbers[0] != UNSEEN
-    return Reading(None, seen, metrics, usage, "shared" if shared else "arrival", inner_seen)
+    totals = {key[3:]: _totals(mark) for key, mark in marks.items() if key.startswith("at.")}
+    return Reading(None, seen, metrics, usage, "shared" if shared else "arrival", totals)
 
 
-def _runtimes_own(marks: dict[str, Mark], workloads_us: int) -> dict[str, float]:
+def _totals(mark: Mark) -> Totals:
+    turns_ns, cpu_ns, queued_ns, peak_bytes, refused = mark.numbers
+    return Totals(turns_ns / 1e9, cpu_ns / 1e9, queued_ns / 1e9, peak_bytes, bool(refused))
+
+
+def _runtimes_own(
+    marks: dict[str, Mark], helpers: Helpers | None, workloads_us: int
+) -> dict[str, float]:
     """A sandbox's processes run the workload, so its time is part of theirs."""
     if "launch" not in marks:
         return {"runtime_cpu_s": 0, "runtime_pss_bytes": 0}
-    if "census" not in marks or "all_cpu" not in marks:
+    if not helpers or "all_cpu" not in marks:
         return {}
-    inner, kib, daemons_us = marks["census"].numbers
-    own_us = marks["all_cpu"].numbers[0] + daemons_us - workloads_us * (inner == DESCENDANT)
+    cpu_s = marks["all_cpu"].numbers[0] / 1e6 + helpers.daemon_cpu_s
+    if helpers.inner_is_descendant:
+        cpu_s -= workloads_us / 1e6
     # Below zero, the runtime did not wait for its child, whose time is then lost to us.
-    cpu = {"runtime_cpu_s": own_us / 1e6} if own_us >= 0 else {}
-    return {**cpu, "runtime_pss_bytes": kib * 1024}
+    cpu = {"runtime_cpu_s": round(cpu_s, 6)} if cpu_s >= 0 else {}
+    return {**cpu, "runtime_pss_bytes": helpers.pss_bytes}

@@ -12,7 +12,7 @@ from typing import Any
 from heptare.node.errors import InputError
 from heptare.node.stored import GZIP_ERRORS, open_stored
 
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 RECORDS_FOLDER = "records"
 LOGS_FOLDER = "logs"
 

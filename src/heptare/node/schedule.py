@@ -15,6 +15,7 @@ class Scheduled:
     block: Block
     workload: Workload
     copies: int
+    slot_bytes: float  # the memory of one copy
     expected_s: dict[str, float]  # by arm, in the order of their trials
 
 
@@ -43,7 +44,7 @@ def schedule(
             busy_cpus = trial.mean("cpu_s", "runtime_cpu_s") / max(trial.mean("wall_s"), 1e-9)
             crowding = copies * max(busy_cpus, 0.5) / capacity.usable_cpus
             expected_s[name] = alone_s * max(1, crowding)
-        scheduled.append(Scheduled(block, workload, copies, expected_s))
+        scheduled.append(Scheduled(block, workload, copies, slot_bytes, expected_s))
     return scheduled
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import json
 import os
 import re
@@ -60,6 +61,12 @@ class Scratch:
             + ", ".join(map(str, places)),
             'name one on a local disk, with scratch = "/path" in the plan or with TMPDIR',
         )
+
+    @functools.cached_property
+    def in_memory(self) -> bool:
+        kinds = mounts()
+        kind = next((kinds[folder] for folder in self.path.parents if folder in kinds), "")
+        return kind in ("tmpfs", "ramfs")
 
     def short_path(self) -> Path:
         """A folder whose path is plain, and leaves room for the names of sockets."""

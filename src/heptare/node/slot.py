@@ -33,6 +33,14 @@ class Slot:
     def metrics(self) -> Path:
         return self.path / "metrics"
 
+    @property
+    def orders(self) -> Path:
+        return self.path / "orders"
+
+    @property
+    def replies(self) -> Path:
+        return self.path / "replies"
+
     def make(self, *inputs: Path | str | None) -> None:
         self.work.mkdir(parents=True)
         for folder in filter(None, inputs):
@@ -60,17 +68,15 @@ class Slot:
             **arm.env,
         }
 
-    def write_job(
-        self, command: list[str], env: dict[str, str], cpus: list[int], *, lifeline: bool
-    ) -> None:
+    def write_job(self, command: list[str], env: dict[str, str], settings: list[str]) -> None:
+        """`settings` are further entries; src/stopwatch/workload.c reads them."""
         entries = [
             f"folder={self.work}",
             f"stdout={self.path / 'stdout.log'}",
             f"stderr={self.path / 'stderr.log'}",
             *(f"argument={word}" for word in command),
             *(f"variable={name}={value}" for name, value in env.items()),
-            *(f"cpu={cpu}" for cpu in cpus),
-            *(["lifeline=yes"] if lifeline else []),
+            *settings,
         ]
         self.job.write_bytes(b"".join(os.fsencode(entry) + b"\0" for entry in entries))
         self.job.chmod(0o644)
@@ -84,6 +90,14 @@ class Slot:
         if len(digests) == 1:
             return digests[0]
         return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+    def size_bytes(self) -> int:
+        return sum(
+            os.lstat(os.path.join(folder, name)).st_blocks * 512
+            for folder, _, names in os.walk(self.path)
+            for name in names
+            if os.access(folder, os.X_OK)
+        )
 
     def log_tails(self) -> dict[str, str]:
         tails = {}

@@ -13,12 +13,13 @@ from typing import Any
 from heptare.node.errors import InputError
 from heptare.node.stored import GZIP_ERRORS, open_stored, stored
 
-CAMPAIGN_FORMAT = 1
+CAMPAIGN_FORMAT = 2
 CAMPAIGN_FILE = "campaign.json"
 HOST_IMAGE = "host"
 STOPWATCH = "{stopwatch}"  # as the program of a built-in workload
 FULL = "full"
 STANDARD_OUTPUT = "-"
+AUTO, TURNS, WHOLE = "auto", "turns", "whole"  # the pairings
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Workload:
     cold: bool = False  # each trial begins with an empty page cache
     reference_scores: dict[str, float] = field(default_factory=dict)
     scaling: float = 1.0
+
+    @property
+    def only_starts(self) -> bool:
+        """Whether it is there to time launch and teardown."""
+        return self.built_in == "startup"
 
 
 @dataclass(frozen=True)
@@ -214,6 +220,8 @@ class Campaign:
     doctor: bool = False  # its jobs examine their nodes, and time nothing
     profiles: list[Kernel] = field(default_factory=list)  # for the doctor to know
     perf: bool = False
+    pairing: str = WHOLE
+    turn_ms: float | None = None  # None to choose it from the warm-up
     created: str = ""
     heptare: str = ""
     format: int = CAMPAIGN_FORMAT

@@ -1,4 +1,4 @@
-"""One trial: a stopwatch per slot, all released together."""
+"""One trial: an arm's copies run, are read and judged, and leave the node as it was."""
 
 from __future__ import annotations
 
@@ -6,24 +6,27 @@ import errno
 import os
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import mean
 
 from heptare.node import isolation
+from heptare.node.census import Helpers
 from heptare.node.context import Context
+from heptare.node.copies import Copy
 from heptare.node.counters import Counters, read_counters, since
+from heptare.node.crew import Crew, Entry
 from heptare.node.cvmfs import Usage
 from heptare.node.energy import joules_since, read_meters
 from heptare.node.page_cache import empty_page_cache
-from heptare.node.processes import end_orphans, uninterrupted
+from heptare.node.processes import end_orphans
 from heptare.node.readings import UNITS, Reading, read_report
 from heptare.node.records import Record
 from heptare.node.reported import UnreportedError, read_reported
-from heptare.node.runtimes.launcher import Launcher, Start
-from heptare.node.scratch import remove_folder
+from heptare.node.runtimes.launcher import Launcher
 from heptare.node.slot import Slot
-from heptare.node.spec import STOPWATCH, Workload
+from heptare.node.spec import Workload
+from heptare.node.unseen import TurnReport
 
 FULL_DISK_BYTES = 1 << 20
 PANIC = r"Kernel panic - not syncing: (.*)"
@@ -40,6 +43,9 @@ class Trial:
     cvmfs: Usage = field(default_factory=dict)
     declared: dict[str, dict[str, str]] = field(default_factory=dict)  # the workload's metrics
     notes: list[str] = field(default_factory=list)
+    together: bool = True  # whether its copies could be held until all had launched
+    folder_bytes: int = 0  # that a copy had on the disk at its end; known only with turns
+    turns: TurnReport | None = None
 
     def mean(self, metric: str, otherwise: str = "") -> float:
         """Of the other metric where the first is absent, and 0 where both are."""
@@ -67,6 +73,7 @@ class Trial:
             "counters": self.counters,
             **({"cvmfs": self.cvmfs} if self.cvmfs else {}),
             **({"notes": self.notes} if self.notes else {}),
+            "together": self.together,
             "clock": first.clock,
             "checksums": self.checksums,
             "isolation": self.evidence,
@@ -74,43 +81,67 @@ class Trial:
         }
 
 
-def run_trial(
-    context: Context, launcher: Launcher, workload: Workload, copies: int, limit_s: float
-) -> Trial:
-    """Make the slots' folders, time the copies, judge them, and leave the node as it was."""
-    folder = context.scratch.path / f"trial-{os.urandom(4).hex()}"
-    folder.mkdir()
-    slots = [Slot(folder / str(number)) for number in range(copies)]
-    for slot in slots:
-        slot.make(workload.node_inputs, workload.inputs and context.folder / workload.inputs)
-    notes = empty_page_cache(context, launcher) if workload.cold else []
-    with context.cvmfs.during_trial() as usage:
-        reports, counters = _race(context, launcher, workload, slots, limit_s)
-    if shutil.disk_usage(folder).free < FULL_DISK_BYTES:  # whatever happened is not the arm's fault
+def run_trial(context: Context, entry: Entry) -> Trial:
+    """A whole trial: the arm has the node to itself. This process sleeps while it runs."""
+    crew = Crew(context, entry)
+    crew.make_folders()
+    notes = empty_page_cache(context, entry.launcher) if entry.workload.cold else []
+    with context.cvmfs.during_trial() as usage, crew.at_barrier():
+        before, meters = read_counters(), read_meters()
+        crew.launch()
+        crew.run_whole()
+        crew.take_census("end")
+        crew.take_down()
+        counters = since(before)
+        if (joules := joules_since(meters, counters["elapsed_s"])) is not None:
+            counters["energy_j"] = joules
+    trial = judged(context, crew, counters, usage)
+    return replace(trial, notes=list(dict.fromkeys([*notes, *trial.notes])))
+
+
+def judged(context: Context, crew: Crew, counters: Counters, usage: Usage) -> Trial:
+    """Read what the crew has left, and then remove it. Nothing may be running any more."""
+    entry, slots = crew.entry, [copy.slot for copy in crew.copies]
+    if shutil.disk_usage(crew.folder).free < FULL_DISK_BYTES:  # then nothing is the arm's fault
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(context.scratch.path.parent))
-    if launcher.gather:
+    if entry.launcher.gather:
         for slot in slots:
-            launcher.gather(slot.path)
-    boot_id = context.outside.get("boot_id")
-    readings = [read_report(report, boot_id, limit_s) for report in reports]
-    readings = [_completed(each, context, launcher, counters, copies) for each in readings]
-    trial = _judge(context, launcher, workload, slots, readings)
+            entry.launcher.gather(slot.path)
+    helpers = crew.helpers.get("end") or [None] * len(slots)
+    readings = [
+        _read(context, entry, copy, found, counters) for copy, found in zip(crew.copies, helpers)
+    ]
+    readings = _without_queue(readings, crew.timed_alone)
+    trial = _judge(context, entry.launcher, entry.workload, slots, readings)
+    folder_bytes = slots[0].size_bytes() if entry.in_turns else 0
     if trial.failure:
         end_orphans()
         context.scratch.sweep()
-    remove_folder(folder)
-    notes = list(dict.fromkeys([*notes, *trial.notes]))
-    return replace(trial, counters=counters, cvmfs=usage, declared=workload.metrics, notes=notes)
+    crew.remove_folders()
+    return replace(
+        trial,
+        counters=counters,
+        cvmfs=usage,
+        declared=entry.workload.metrics,
+        together=len(slots) == 1 or not any(copy.unreachable for copy in crew.copies),
+        folder_bytes=folder_bytes,
+    )
 
 
-def _completed(
-    reading: Reading, context: Context, launcher: Launcher, counters: Counters, copies: int
+def _read(
+    context: Context, entry: Entry, copy: Copy, helpers: Helpers | None, counters: Counters
 ) -> Reading:
+    launcher = entry.launcher
+    reading = read_report(
+        copy.report, context.outside.get("boot_id"), None if copy.unreachable else helpers
+    )
+    if copy.timed_out:
+        return Reading(f"timed out after {entry.limit_s:g} s", reading.seen)
     metrics = dict(reading.metrics)
     if "energy_j" in counters:
-        metrics["energy_j"] = counters["energy_j"] / copies
-    by_daemon = not reading.inner_seen and "daemon" in launcher.facts.get("privilege", "")
-    if by_daemon or launcher.only_a_client:
+        metrics["energy_j"] = counters["energy_j"] / entry.copies
+    hidden = helpers is not None and not helpers.inner_seen
+    if launcher.only_a_client or (hidden and "daemon" in launcher.facts.get("privilege", "")):
         for name in ("runtime_cpu_s", "runtime_pss_bytes"):  # they are only the client's
             metrics.pop(name, None)
     if "kernel" in isolation.evidence(reading.seen, context.outside):
@@ -120,77 +151,17 @@ def _completed(
     return replace(reading, metrics=metrics)
 
 
-def _race(
-    context: Context, launcher: Launcher, workload: Workload, slots: list[Slot], limit_s: float
-) -> tuple[list[str], Counters]:
-    """The stopwatches' reports and the node's counters. This process sleeps while they run."""
-    barrier, release = os.pipe()
-    lifeline, holder = os.pipe()  # closes however this process ends, and the stopwatches act on it
-    stopwatches: list[subprocess.Popen[bytes]] = []
-    with open(barrier, "rb"), open(lifeline, "rb"), open(release, "wb") as gate:
-        try:
-            for slot in slots:
-                argv, env = _stopwatch(context, launcher, workload, slot, barrier, limit_s)
-                stopwatches.append(_start(argv, env, slot.work, lifeline, barrier))
-            outputs = [stopwatch.stdout for stopwatch in stopwatches if stopwatch.stdout]
-            heads = [output.readline() for output in outputs]  # each says that it is set
-            before, meters = read_counters(), read_meters()
-            gate.close()
-            for stopwatch in stopwatches:
-                stopwatch.wait()
-            counters = since(before)
-            if (joules := joules_since(meters, counters["elapsed_s"])) is not None:
-                counters["energy_j"] = joules
-            reports = [head + output.read() for head, output in zip(heads, outputs)]
-            return [report.decode(errors="replace") for report in reports], counters
-        finally:
-            with uninterrupted():
-                os.close(holder)
-                gate.close()
-                for stopwatch in stopwatches:
-                    with stopwatch:  # waits for it, and closes its pipe
-                        pass
-
-
-def _start(
-    argv: list[str], env: dict[str, str], folder: Path, lifeline: int, barrier: int
-) -> subprocess.Popen[bytes]:
-    # In a session of its own, a stopwatch survives a kill of our process group, and cleans up.
-    return subprocess.Popen(
-        argv,
-        env=env,
-        cwd=folder,
-        stdin=lifeline,
-        stdout=subprocess.PIPE,
-        pass_fds=[barrier],
-        start_new_session=True,
-    )
-
-
-def _stopwatch(
-    context: Context,
-    launcher: Launcher,
-    workload: Workload,
-    slot: Slot,
-    barrier: int,
-    limit_s: float,
-) -> tuple[list[str], dict[str, str]]:
-    """Write the slot's job file, and return the outer stopwatch's arguments and environment."""
-    env = slot.environment(context, workload, launcher.arm)
-    # A wrapper is handed the environment, so that its changes count. A container gets it inside.
-    set_inside = {} if launcher.env is None else env
-    program, *words = workload.command
-    ours = workload.built_in and program == STOPWATCH
-    command = [str(context.stopwatch) if ours else program, *words]
-    cpus = [] if "kernel" in launcher.evidence else context.capacity.cpus  # which numbers its own
-    slot.write_job(command, set_inside, cpus, lifeline=launcher.stdin)
-    stopwatch, settings = str(context.stopwatch), [str(barrier), repr(limit_s)]
-    if not launcher.argv:
-        return [stopwatch, "native", *settings, str(slot.job)], env
-    name = f"{context.scratch.name}-{slot.path.parent.name}-{slot.path.name}"
-    runtime = launcher.words_for(Start(slot.path, name, [stopwatch, "inside", str(slot.job)]))
-    files = [str(slot.job), str(slot.path / "runtime.log")]
-    return [stopwatch, "outside", *settings, *files, *runtime], launcher.env or env
+def _without_queue(readings: list[Reading], timed_alone: int) -> list[Reading]:
+    """The copies that launched in a crowd get the launch and teardown of those that did alone."""
+    if not timed_alone or any(reading.failure for reading in readings):
+        return readings
+    alone, crowd = readings[:timed_alone], readings[timed_alone:]
+    once = {name: mean(r.metrics[name] for r in alone) for name in ("launch_s", "teardown_s")}
+    corrected = []
+    for reading in crowd:
+        wall_s = reading.metrics.get("init_s", 0) + reading.metrics["loop_s"] + sum(once.values())
+        corrected.append(replace(reading, metrics={**reading.metrics, **once, "wall_s": wall_s}))
+    return [*alone, *corrected]
 
 
 def _judge(

@@ -9,16 +9,16 @@ from dataclasses import replace
 
 from heptare.node import doctor, facts, isolation, kernel_match, perf
 from heptare.node.allocation import allocation
+from heptare.node.blocks import BlockRunner
 from heptare.node.context import Context
 from heptare.node.errors import ArmError, HeptareError, InputError
 from heptare.node.job import Job
 from heptare.node.kernel_state import RunningKernel
 from heptare.node.messages import ProgressLine, count, duration, say
-from heptare.node.readiness import ReadyArm, run_smallest, start_arm, time_limit_s, warm_up
-from heptare.node.records import LOGS_FOLDER, Record, RecordWriter
+from heptare.node.readiness import ReadyArm, run_smallest, start_arm, warm_up
+from heptare.node.records import Record, RecordWriter
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.schedule import Scheduled, check_memory, schedule, warn_of_crowding
-from heptare.node.trial import Trial, run_trial
 
 
 class Worker:
@@ -45,8 +45,6 @@ class Worker:
         self._control = None if apart else context.campaign.control
         name = job.blocks[0].kernel  # a job has one
         self._kernel = context.campaign.kernel(name) if name else None
-        self._previous_arm: str | None = None
-        self._failures = 0
         self._still_warm: set[str] = set()  # the workloads that have run since a cold one
 
     def run(self) -> None:
@@ -68,10 +66,11 @@ class Worker:
         arms = self._warm_up(launchers)
         scheduled = schedule(blocks, context.campaign.workloads, arms, context.capacity)
         warn_of_crowding(scheduled, context.capacity)
+        runner = BlockRunner(context, arms, self._baseline, self._attempt, self._write)
         if context.campaign.perf:
-            self._profile(scheduled, arms)
+            self._profile(scheduled, arms, runner)
         context.scratch.flush()
-        self._run_blocks(scheduled, arms)
+        self._run_blocks(scheduled, arms, runner)
 
     def _write(self, kind: str, fields: Record) -> None:
         self._records.write(
@@ -118,7 +117,6 @@ class Worker:
                 continue
             self._write("arm", arms[name].record())
             self._compare_output(arms[name], arms[self._baseline])
-            self._previous_arm = name
         return arms
 
     def _leave_out(self, errors: dict[str, ArmError], *, started: bool = False) -> None:
@@ -155,14 +153,16 @@ class Worker:
             if own == usual:
                 say(f'warning: arm "{name}" gave other output than the baseline in its warm-up')
 
-    def _profile(self, scheduled: list[Scheduled], arms: dict[str, ReadyArm]) -> None:
+    def _profile(
+        self, scheduled: list[Scheduled], arms: dict[str, ReadyArm], runner: BlockRunner
+    ) -> None:
         """Once a campaign: before the first round's fullest load."""
         fullest = self._context.campaign.slots[-1]
         for item in (s for s in scheduled if (s.block.round, s.block.slots) == (1, fullest)):
-            self._warm_again(item, arms)
+            self._warm_again(item, arms, runner)
             for name in (name for name in item.expected_s if name != self._control):
                 labels = {"workload": item.workload.name, "arm": name}
-                run = functools.partial(self._trial, item, arms[name].launcher)
+                run = functools.partial(runner.whole_trial, item, name)
                 try:
                     found = perf.profile(self._context, item.expected_s[name], run)
                 except ArmError as error:
@@ -170,9 +170,9 @@ class Worker:
                     say(f"warning: there will be no CPU profiles of {item.workload.name}: {error}")
                     break
                 self._write("profile", {**labels, **found})
-                self._previous_arm = name
+                runner.previous_arm = name
 
-    def _warm_again(self, item: Scheduled, arms: dict[str, ReadyArm]) -> None:
+    def _warm_again(self, item: Scheduled, arms: dict[str, ReadyArm], runner: BlockRunner) -> None:
         """A cold workload empties the page cache for the warm ones too."""
         workload = item.workload
         if workload.cold:
@@ -183,69 +183,52 @@ class Worker:
                 for name in (name for name in item.expected_s if name != self._control):
                     expected_s = arms[name].warmups[workload.name].mean("wall_s")
                     run_smallest(self._context, arms[name].launcher, workload, expected_s)
-                    self._previous_arm = name
+                    runner.previous_arm = name
 
-    def _trial(self, item: Scheduled, launcher: Launcher) -> Trial:
-        limit_s = time_limit_s(item.workload, item.expected_s[launcher.arm.name])
-        return run_trial(self._context, launcher, item.workload, item.copies, limit_s)
-
-    def _run_blocks(self, scheduled: list[Scheduled], arms: dict[str, ReadyArm]) -> None:
-        total_s = sum(sum(item.expected_s.values()) for item in scheduled)
-        trials = sum(len(item.expected_s) for item in scheduled)
+    def _run_blocks(
+        self, scheduled: list[Scheduled], arms: dict[str, ReadyArm], runner: BlockRunner
+    ) -> None:
+        expected_s = [
+            item.expected_s[name] for item in scheduled for name in runner.trial_names(item)
+        ]
         say(
-            f"Timing {count(trials, 'trial')} in {count(len(scheduled), 'block')}. "
-            f"That should take about {duration(total_s)}."
+            f"Timing {count(len(expected_s), 'trial')} in {count(len(scheduled), 'block')}. "
+            f"That should take about {duration(sum(expected_s))}."
         )
-        progress, began, done_s = ProgressLine(), time.monotonic(), 0.0
+        progress, trials = Progress(len(scheduled), sum(expected_s)), 0
         for number, item in enumerate(scheduled, 1):
             self._check_kernel()
             block_began = time.monotonic()
-            self._warm_again(item, arms)
-            for position, (name, expected_s) in enumerate(item.expected_s.items()):
-                pace = (time.monotonic() - began) / done_s if done_s else 1
-                progress.show(
-                    f"  block {number} of {len(scheduled)}: {name} at "
-                    f"{count(item.copies, 'slot')}, {duration(pace * (total_s - done_s))} left"
-                )
-                self._run_trial(item, arms[name].launcher, position)
-                done_s += expected_s
+            self._warm_again(item, arms, runner)
+            in_block = runner.run(item, functools.partial(progress.announce, number, item))
             self._check_kernel()
-            finished = {"block": item.block.id, "trials": len(item.expected_s)}
             took_s = round(time.monotonic() - block_began, 3)
-            self._records.write("finished", {**finished, "took_s": took_s}, durable=True)
+            finished = {"block": item.block.id, "trials": in_block, "took_s": took_s}
+            self._records.write("finished", finished, durable=True)
             self._job.note_finished(item.block)
-        say(f"Timed {count(trials, 'trial')} in {duration(time.monotonic() - began)}.")
+            trials += in_block
+        say(f"Timed {count(trials, 'trial')} in {duration(progress.elapsed_s)}.")
 
-    def _run_trial(self, item: Scheduled, launcher: Launcher, position: int) -> None:
-        arm, trial = launcher.arm, self._trial(item, launcher)
-        log = self._keep_log(trial) if trial.failure else None
-        if log:
-            say(f'warning: a trial of "{arm.name}" is invalid: {trial.failure} (see {log})')
-        self._write(
-            "trial",
-            {
-                "block": item.block.id,
-                "round": item.block.round,
-                "load": str(item.block.slots),
-                "position": position,
-                "workload": item.workload.name,
-                "size": item.workload.size,
-                "arm": arm.name,
-                "image": arm.image,
-                "previous_arm": self._previous_arm,
-                "log": log,
-                **({"emulated": True} if launcher.emulated else {}),
-                **trial.record(),
-            },
-        )
-        self._previous_arm = arm.name
 
-    def _keep_log(self, trial: Trial) -> str:
-        self._failures += 1
-        name = f"{LOGS_FOLDER}/{self._attempt}-{self._failures}.log"
-        (self._context.folder / LOGS_FOLDER).mkdir(exist_ok=True)
-        sections = [f"== end of {log}\n{tail}" for log, tail in trial.logs.items() if tail]
-        (self._context.folder / name).write_text(
-            "\n".join([f"{trial.failure}\n", *sections]), "utf-8"
+class Progress:
+    """Says what runs, and how long the rest will take at the pace so far."""
+
+    def __init__(self, blocks: int, expected_s: float) -> None:
+        self._blocks = blocks
+        self._expected_s = expected_s
+        self._done_s = 0.0
+        self._began = time.monotonic()
+        self._line = ProgressLine()
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._began
+
+    def announce(self, number: int, item: Scheduled, what: str, arms: list[str]) -> None:
+        pace = self.elapsed_s / self._done_s if self._done_s else 1
+        left_s = pace * max(self._expected_s - self._done_s, 0)
+        self._line.show(
+            f"  block {number} of {self._blocks}: {what} at "
+            f"{count(item.copies, 'slot')}, {duration(left_s)} left"
         )
-        return name
+        self._done_s += sum(item.expected_s[name] for name in arms)

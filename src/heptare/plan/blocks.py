@@ -10,6 +10,7 @@ from heptare.node.spec import Block, Campaign
 from heptare.node.stored import open_stored, stored
 
 FURTHER_FILE = "rounds.json"
+OPEN_FILE = "rounds.open"  # there while the totals may still grow
 
 Totals = dict[str, dict[str, int]]  # the number of rounds, by workload and slot count
 
@@ -53,9 +54,28 @@ def _totals(folder: Path) -> Totals | None:
     return totals
 
 
+def planned_totals(folder: Path, campaign: Campaign) -> Totals:
+    return _totals(folder) or {
+        workload.name: {str(slots): campaign.rounds for slots in campaign.slots}
+        for workload in campaign.workloads
+    }
+
+
+def store_totals(folder: Path, totals: Totals, *, final: bool) -> None:
+    """In an order that leaves the question open wherever it is interrupted."""
+    (folder / OPEN_FILE).touch()
+    partial = folder / f".{FURTHER_FILE}"
+    partial.write_text(json.dumps(totals, indent=1) + "\n")
+    partial.rename(folder / FURTHER_FILE)
+    if final:
+        (folder / OPEN_FILE).unlink()
+
+
 def undecided(folder: Path, campaign: Campaign) -> bool:
     """Whether further rounds may yet be added."""
-    return campaign.precision_pct is not None and not stored(folder / FURTHER_FILE)
+    if campaign.precision_pct is None:
+        return False
+    return not stored(folder / FURTHER_FILE) or bool(stored(folder / OPEN_FILE))
 
 
 def planned_blocks(folder: Path, campaign: Campaign) -> list[Block]:

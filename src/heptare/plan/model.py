@@ -209,6 +209,8 @@ class Plan(JobKeys):
     baseline: Text | None = None
     job_hours: Positive | None = None
     control: bool = True
+    pairing: Annotated[Literal["auto", "turns", "whole"], BeforeValidator(lower_case)] = "auto"
+    turn_ms: Annotated[float, Field(ge=1, le=1000)] | None = None
     perf: bool = False
     seed: Annotated[int, Field(ge=0)] | None = None
     scratch: Text | None = None

@@ -20,6 +20,7 @@ from heptare.plan.suggestion import nearest
 from heptare.plan.workloads import Inputs, resolve_workloads
 
 MAX_BLOCKS = 200_000
+PRECISION_OF_BUDGET = 0.25  # the half-width at which a range of rounds stops, by default
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ def resolve(
             f"the plan has {blocks} blocks, and the limit is {MAX_BLOCKS}",
             "ask for fewer rounds or slot counts",
         )
+    ranged = not isinstance(plan.rounds, int)
     campaign = Campaign(
         id=secrets.token_hex(4),
         seed=secrets.randbelow(2**32) if plan.seed is None else plan.seed,
@@ -82,8 +84,10 @@ def resolve(
         control=control,
         slots=plan.slots,
         rounds=rounds,
-        max_rounds=max_rounds if plan.precision_pct else None,
-        precision_pct=plan.precision_pct,
+        max_rounds=max_rounds if ranged else None,
+        precision_pct=(plan.precision_pct or PRECISION_OF_BUDGET * plan.budget_pct)
+        if ranged
+        else None,
         budget_pct=plan.budget_pct,
         job_hours=plan.job_hours,
         skip_unavailable=skip_unavailable or scheduler is not None,
@@ -99,6 +103,8 @@ def resolve(
         guest=resolve_guest(file),
         hazards=hazards(),
         perf=plan.perf,
+        pairing=plan.pairing,
+        turn_ms=plan.turn_ms,
         cvmfs=resolve_cvmfs(file, [each.workload for each in workloads], arms),
         created=utc_now(),
         heptare=__version__,
@@ -115,9 +121,6 @@ def _rounds(file: PlanFile) -> tuple[int, int]:
             fix = "write rounds = { min = 6, max = 30 }"
             raise file.error(["precision_pct"], "needs a range of rounds", fix)
         return rounds, rounds
-    if not precision_pct:
-        fix = "add the half-width of the interval to aim at, as in precision_pct = 1.0"
-        raise file.error(["rounds"], "a range needs precision_pct", fix)
     if rounds.max < rounds.min:
         raise file.error(["rounds", "max"], f"is less than min, {rounds.min}", "raise it")
     return rounds.min, rounds.max

@@ -19,6 +19,8 @@ from heptare.software.workloads import BuiltIn, built_in, built_in_names
 ONLY_FOR = {"place": "fileio"}
 ONLY_FOR |= dict.fromkeys(["benchmark", "reference_scores", "scaling"], "hepscore")
 
+MIN_MARKED_EVENTS = 4
+
 Inputs = dict[str, Path]  # by their path in the work folder
 
 
@@ -94,6 +96,8 @@ def _built_in(
     if table.seed and not known.seed_variable:
         raise file.error([*key, "seed"], f"does not apply to {name}", "remove it")
     workload = sized(known, label, general, mount_dir(file))
+    if file.plan.job_hours and known.events_variable and not _has_other_size(file, name):
+        workload = _with_events_to_mark(known, workload)
     own = {known.seed_variable: str(table.seed)} if table.seed else {}
     own |= {"FILEIO_PLACE": table.place} if name == "fileio" else {}
     # Only whole jobs grow with their size.
@@ -106,6 +110,25 @@ def _built_in(
         raise file.error([*key, "benchmark"], "is missing", fix)
     scored = replace(workload, reference_scores=table.reference_scores, scaling=table.scaling)
     return _command(file, key, table, replace(scored, command=table.benchmark))
+
+
+def _has_other_size(file: PlanFile, name: str) -> bool:
+    tables = file.plan.workloads.items()
+    return len({str(table.size) for key, table in tables if (table.name or key) == name}) > 1
+
+
+def _with_events_to_mark(known: BuiltIn, workload: Workload) -> Workload:
+    """A projection leaves out the first event, which has costs that later ones do not."""
+    events = int(workload.env[known.events_variable])
+    if events >= MIN_MARKED_EVENTS or not workload.expected_s:
+        return workload
+    growth = MIN_MARKED_EVENTS / events
+    return replace(
+        workload,
+        env={**workload.env, known.events_variable: str(MIN_MARKED_EVENTS)},
+        loop_over_warmup=workload.loop_over_warmup * growth,
+        expected_s=known.init_s + (workload.expected_s - known.init_s) * growth,
+    )
 
 
 def sized(known: BuiltIn, label: str | int, general: Workload, cvmfs: str = "") -> Workload:

@@ -1,10 +1,12 @@
 """Numbers and verdicts as people read them. What does not apply is empty."""
 
 import math
+import shlex
 
 import pandas as pd
 
 from heptare.analysis import verdicts
+from heptare.analysis.result import Result
 from heptare.analysis.table import Row
 from heptare.node.messages import count
 from heptare.report.document import Cells, Verdict
@@ -51,14 +53,32 @@ def with_margin(value: float, margin: float) -> str:
     return f"{value:+z.{digits}f}" + ("" if math.isnan(margin) else f" +/-{margin:.{digits}f}")
 
 
-def judgement(row: Row) -> Cells:
+def judgement(row: Row, result: Result) -> Cells:
     """The overhead, its interval and the verdict."""
     word = row["verdict"] if isinstance(row["verdict"], str) else ""
     span = interval(row["ci_low_pct"], row["ci_high_pct"])
-    return [percent(row["overhead_pct"]), span, Verdict(word, _remark(row))]
+    return [percent(row["overhead_pct"]), span, Verdict(word, _remark(row, result))]
 
 
-def _remark(row: Row) -> str:
+def figures_alone(row: Row, result: Result) -> Cells:
+    """Of a trial that is only the means to a projection: no verdict, but what is wrong with it."""
+    flawed = row["invalid"] or pd.isna(row["overhead_pct"])
+    remark = _remark(row, result) if flawed else ""
+    return [*judgement(row, result)[:2], Verdict("", remark)]
+
+
+def _resume_command(row: Row, result: Result) -> str | None:
+    """The command for the rounds that would decide the row, if it comes from one campaign."""
+    measurements = result.measurements
+    if len(measurements.origins) != 1 or len(measurements.paths) != 1:
+        return None
+    trials = result.trials
+    rounds = trials.loc[trials["workload"] == row["workload"], "round"].nunique()
+    folder = shlex.quote(str(measurements.paths[0]))
+    return f"heptare resume {folder} --rounds {rounds + row['more_needed']}"
+
+
+def _remark(row: Row, result: Result) -> str:
     unit, more, withheld = row["replicated_by"], row["more_needed"], row["withheld"]
     unit = "run" if unit == "round" and pd.isna(row["pairs"]) else unit
     if row["invalid"]:
@@ -75,6 +95,12 @@ def _remark(row: Row) -> str:
         return withheld if pd.notna(row["verdict"]) else f"none: {withheld}"
     if pd.isna(more):
         return ""
+    if (
+        more <= MANY
+        and row["replicated_by"] == "round"
+        and (command := _resume_command(row, result))
+    ):
+        return f"try: {command}"
     return "needs " + (
         f"~{count(more, f'more {unit}')}" if more <= MANY else f"over {MANY} {unit}s"
     )

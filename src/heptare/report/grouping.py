@@ -46,7 +46,13 @@ def header(column: str) -> str:
 
 
 def single_loads(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["slots"] != POOLED].astype({"slots": int})
+    """An arm that has both pairings at a slot count keeps its headline, or else its larger row."""
+    rows = rows[rows["slots"] != POOLED].astype({"slots": int})
+    if rows["pairing"].nunique() < 2:
+        return rows
+    keys = [name for name in (*WHERE, "workload", "metric", "arm", "slots") if name in rows]
+    ranked = rows.sort_values(["headline", "n"], ascending=False, kind="stable")
+    return ranked.drop_duplicates(keys).sort_index()
 
 
 def at_fullest(rows: pd.DataFrame) -> pd.DataFrame:

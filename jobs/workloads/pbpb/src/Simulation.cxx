@@ -6,24 +6,31 @@
 #include <G4EmParameters.hh>
 #include <G4HadronicParameters.hh>
 #include <G4RunManager.hh>
+#include <G4UserEventAction.hh>
 #include <Randomize.hh>
 
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <stdexcept>
+#include <string>
 
 #include <unistd.h>
 
 namespace {
 
-/// Tells heptare's stopwatch, if there is one, that initialisation is over.
-void MarkReady()
+/// Gives heptare's stopwatch, if there is one, a mark on the descriptor that `variable` names.
+void Mark(const std::string &variable)
 {
-   const char *descriptor = std::getenv("HEPTARE_READY_FD");
+   const char *descriptor = std::getenv(variable.c_str());
    if (descriptor && write(std::atoi(descriptor), "\n", 1) != 1)
-      throw std::runtime_error("cannot write to HEPTARE_READY_FD");
+      throw std::runtime_error("cannot write to " + variable);
 }
+
+/// From the end of the first event to the end of the last, a job does nothing that it does only once.
+class EventMarks : public G4UserEventAction {
+   void EndOfEventAction(const G4Event *) override { Mark("HEPTARE_EVENT_FD"); }
+};
 
 void Simulate(int events, int maxPrimaries, int seed)
 {
@@ -36,9 +43,10 @@ void Simulate(int events, int maxPrimaries, int seed)
    G4EmParameters::Instance()->SetVerbose(0);
    G4HadronicParameters::Instance()->SetVerboseLevel(0);
    run->SetUserAction(new Collisions(seed, maxPrimaries));
+   run->SetUserAction(new EventMarks);
    run->Initialize();
    run->BeamOn(0); // builds the physics tables, which belong to initialisation
-   MarkReady();
+   Mark("HEPTARE_READY_FD");
 
    run->BeamOn(events);
    if (!hits->Close())

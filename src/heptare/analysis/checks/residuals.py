@@ -8,7 +8,7 @@ from heptare.analysis.estimate import Samples
 from heptare.analysis.sides import Codes, codes
 from heptare.inputs.metrics import Metric
 
-KEPT = ["input", "series", "workload", "kernel", "node", "node_type", "arm", "slots"]
+KEPT = ["input", "series", "workload", "kernel", "node", "node_type", "arm", "slots", "pairing"]
 
 
 def log_times(trials: pd.DataFrame, metrics: dict[str, dict[str, Metric]]) -> pd.DataFrame:

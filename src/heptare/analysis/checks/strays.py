@@ -48,7 +48,7 @@ def odd_nodes(times: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
     ratio = times["y"] - base.groupby(times["block"]).transform("max")
     times = times.assign(y=times["y"].where(is_baseline, ratio), is_baseline=is_baseline)
     times = times[times["y"].notna() & (times["arm"] != arms.design.control)]
-    kind = [*kind, "arm", "is_baseline"]
+    kind = [*kind, "arm", "is_baseline", "pairing"]
     nodes = times.groupby([*kind, "node"])["y"].agg(["mean", "var", "size"]).reset_index()
     nodes = nodes[nodes.groupby(kind)["node"].transform("size") >= LEAST_NODES]
     if nodes.empty:

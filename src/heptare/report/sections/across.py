@@ -11,7 +11,7 @@ from heptare.report import grouping
 from heptare.report.document import Bullets, Cells, Heading, Paragraph, Part, Verdict, table
 from heptare.report.figures import JUDGEMENT, amount, judgement, with_margin
 from heptare.report.sections import ranking
-from heptare.report.sections.overheads import main_rows
+from heptare.report.sections.overheads import judged_rows
 
 FINDINGS = {"not seen": "no change seen", "dearer": "dearer", "cheaper": "cheaper"}
 
@@ -21,8 +21,8 @@ def parts(result: Result) -> Iterator[Part]:
         return
     varied, (first, *later) = column_for(across.comparison.varied), across.comparison.order
     where = [name for name in grouping.WHERE if name != varied]
-    keys = [*where, "workload", "metric", "arm", "slots"]
-    rows = main_rows(result, across.table)
+    keys = [*where, "workload", "metric", "arm", "slots", "pairing"]
+    rows = judged_rows(result, across.table)
     before = rows.loc[rows[varied] == first, [*keys, "mean"]]
     rows = rows.merge(before, "left", keys, suffixes=("", "_before"))
     yield from ranking.parts(result)
@@ -34,9 +34,12 @@ def parts(result: Result) -> Iterator[Part]:
             f"{first}, whichever has fewer."
         )
         own = rows[rows[varied] == name]
-        labels = [*grouping.varying(own, ["workload", "metric", *where]), "arm"]
+        labels = [*grouping.varying(own, ["workload", "metric", *where, "pairing"]), "arm"]
         groups = (
-            [_line(row, labels, first=not at) for at, row in enumerate(arm.to_dict("records"))]
+            [
+                _line(row, result, labels, first=not at)
+                for at, row in enumerate(arm.to_dict("records"))
+            ]
             for _, arm in own.groupby(labels, sort=False)
         )
         figures = ["slots", "n", "before", "after", *JUDGEMENT]
@@ -46,11 +49,17 @@ def parts(result: Result) -> Iterator[Part]:
             yield from _changes(result, name)
 
 
-def _line(row: Row, labels: list[str], *, first: bool) -> Cells:
+def _line(row: Row, result: Result, labels: list[str], *, first: bool) -> Cells:
     before: float = row["mean_before"] if pd.isna(row["pairs"]) else row["mean"] - row["difference"]
     means = [amount(value, row["unit"]) for value in (before, row["mean"])]
     units: str = "" if pd.isna(row["replicates"]) else str(row["replicates"])
-    return [*(row[n] * first for n in labels), str(row["slots"]), units, *means, *judgement(row)]
+    return [
+        *(row[n] * first for n in labels),
+        str(row["slots"]),
+        units,
+        *means,
+        *judgement(row, result),
+    ]
 
 
 def _shifts(result: Result, rows: pd.DataFrame, name: str, where: list[str]) -> Iterator[Part]:

@@ -39,13 +39,14 @@ def parts(result: Result) -> Iterator[Part]:
         yield Paragraph(f"Mind the warnings below: {listed(later, len(later))}.")
     if _only_starts(result):
         return
-    spread_out = result.slopes or result.across or result.arms["slots"].nunique() > 1
+    spread_out = result.comparison.projected or result.across or result.arms["slots"].nunique() > 1
+    rows = rows.fillna({"pairing": ""})
     if spread_out and rows["metric"].nunique() <= MOST_METRICS:
         varied = grouping.varying(rows, ["workload", "metric", *grouping.WHERE])
-        labels = [*varied, "arm", *grouping.varying(rows, ["versus", "slots"])]
+        labels = [*varied, "arm", *grouping.varying(rows, ["versus", "slots", "pairing"])]
         groups = (
             [
-                [*(str(row[name]) for name in labels), *judgement(row)]
+                [*(str(row[name]) for name in labels), *judgement(row, result)]
                 for row in own.to_dict("records")
             ]
             for _, own in rows.groupby("compares", sort=False)

@@ -40,8 +40,8 @@ def parts(result: Result) -> Iterator[Part]:
             yield Heading(f"Where the cost comes from, {place}")
             yield from _phases(with_loop, rows["versus"].iloc[0])
         workload = rows["workload"].iloc[0]
-        if by_arm and workload in result.comparison.sloped:
-            yield from _along_slope(result, own, where)
+        if by_arm and result.comparison.headlines[workload] == [PROJECTED]:
+            yield from _for_the_job(result, own, where)
         elif with_loop and not any(workload in slope.family for slope in result.slopes):
             baseline = rows[(rows["metric"] == WALL) & (rows["arm"] == rows["versus"])]
             yield from _extrapolated(result, with_loop, baseline["mean"].iloc[0])
@@ -72,23 +72,46 @@ def _phase_line(arm: str, metrics: dict[str, Row], phases: list[str]) -> Cells:
     return [arm, *fixed, percent(loop["overhead_pct"]) + half]
 
 
-def _along_slope(result: Result, rows: pd.DataFrame, where: str) -> Iterator[Part]:
-    slope = next(each for each in result.slopes if each.long == rows["workload"].iloc[0])
+def _how_projected(result: Result, rows: pd.DataFrame) -> str:
+    workload, metrics = rows["workload"].iloc[0], set(rows["metric"])
+    for slope in (each for each in result.slopes if each.long == workload):
+        return (
+            f"Along the line from {slope.short} to {slope.long}, round by round. A cost that is "
+            "paid once does not tilt that line."
+        )
+    if "steady_s" in metrics:
+        return (
+            "The events after the first are stretched to that length. Launch, init, the first "
+            "event and teardown are added once."
+        )
+    if "init_s" in metrics:
+        stretched = "All that follows the workload's ready mark is"
+    else:
+        stretched = "The workload marks no end of its init, so all of its own time is"
+    return (
+        f"{stretched} stretched to that length, and the rest is added once. If some of that "
+        "happens only once in a job, mark the events or add a second size."
+    )
+
+
+def _for_the_job(result: Result, rows: pd.DataFrame, where: str) -> Iterator[Part]:
     hours = result.comparison.design.job_hours
     yield Heading(grouping.phrase(f"What that means for a job of {hours:g} h", where))
     yield Paragraph(
-        f"Along the line from {slope.short} to {slope.long}, round by round. A cost that is paid "
-        "once does not tilt that line, so this projection gets a verdict."
+        f"{_how_projected(result, rows)} The verdict says whether the whole interval is within or "
+        f"over the budget of {result.comparison.budget_pct:g}%."
     )
     own = rows[(rows["metric"] == PROJECTED) & (rows["arm"] != rows["versus"])]
+    own = own.fillna({"pairing": ""})
+    labels = ["arm", *grouping.varying(own, ["pairing"])]
     groups = (
         [
-            [str(slots) * (not at), row["arm"], *judgement(row)]
+            ["" if at else str(slots), *(row[name] for name in labels), *judgement(row, result)]
             for at, row in enumerate(cell.to_dict("records"))
         ]
         for slots, cell in own.groupby("slots", sort=False)
     )
-    yield table(["slots", "arm"], JUDGEMENT, ["verdict"], *groups)
+    yield table(["slots", *labels], JUDGEMENT, ["verdict"], *groups)
 
 
 def _extrapolated(result: Result, by_arm: ByArm, trial_s: float) -> Iterator[Part]:

@@ -9,9 +9,10 @@ from heptare.analysis.result import Result
 from heptare.analysis.table import POOLED, Row
 from heptare.inputs.metrics import WALL
 from heptare.node.messages import count, listed
+from heptare.node.spec import TURNS
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Verdict, table
-from heptare.report.figures import JUDGEMENT, amount, judgement, without_unit
+from heptare.report.figures import JUDGEMENT, amount, figures_alone, judgement, without_unit
 
 MOST_POOLED = 3  # of a workload with more metrics, the pooled rows are left to --format csv
 
@@ -22,6 +23,16 @@ def main_rows(result: Result, rows: pd.DataFrame) -> pd.DataFrame:
         grouping.without_parts(rows, result),
         {name: main_metrics(own) for name, own in metrics.items()},
     )
+
+
+def judged_rows(result: Result, rows: pd.DataFrame) -> pd.DataFrame:
+    """Like `main_rows`, with the plan's job in place of the trials that stand for it."""
+    comparison = result.comparison
+    metrics = {
+        name: comparison.headlines[name] if name in comparison.projected else main_metrics(own)
+        for name, own in comparison.metrics.items()
+    }
+    return grouping.of_metrics(grouping.without_parts(rows, result), metrics)
 
 
 def parts(result: Result) -> Iterator[Part]:
@@ -42,16 +53,48 @@ def parts(result: Result) -> Iterator[Part]:
         if not number:
             yield Paragraph(_legend(result, rows))
         labels = grouping.varying(own, ["workload", "metric"])
+        pairings = grouping.varying(own, ["pairing"])
+        judged = not own["workload"].isin(result.comparison.projected).all()
         groups = (
             [
-                _line(row, [*labels, "slots"], first=not at)
+                _line(row, result, [*labels, "slots"], pairings, first=not at)
                 for at, row in enumerate(cell.to_dict("records"))
             ]
             for _, cell in own.groupby(["workload", "metric", "slots"], sort=False)
         )
-        yield table([*labels, "slots", "arm"], ["n", "mean", *JUDGEMENT], ["verdict"], *groups)
+        yield table(
+            [*labels, "slots", "arm", *pairings],
+            ["n", "mean", *JUDGEMENT],
+            ["verdict" if judged else ""],
+            *groups,
+        )
+    yield from _pairings(result)
     if not result.measurements.origins:  # a campaign's other metrics have their own section
         yield from _other_metrics(result.arms.drop(index=every.index))
+
+
+def _pairings(result: Result) -> Iterator[Part]:
+    """Which arms took turns, and why the others did not."""
+    trials = result.trials
+    found = trials.loc[trials["held"], ["workload", "arm", "pairing", "pairing_reason"]]
+    found = found.drop_duplicates().sort_values(["pairing", "arm"], key=_by_name_or_plan)
+    texts = []
+    for (pairing, reason), own in found.groupby(["pairing", "pairing_reason"], sort=False):
+        arms, workloads = own["arm"].unique(), own["workload"].unique()
+        who = "All arms" if 1 < len(arms) == found["arm"].nunique() else listed(arms)
+        if len(workloads) < found["workload"].nunique():
+            who += f" in {listed(workloads)}"
+        if pairing == TURNS:
+            texts.append(f"{who} took turns on the same CPUs, which cancels the node's noise.")
+        else:
+            texts.append(f"{who} got whole trials: {reason}.")
+    if texts:
+        yield Paragraph(" ".join(texts))
+
+
+def _by_name_or_plan(column: pd.Series) -> pd.Series:
+    """Turns come before whole trials, and the arms keep the plan's order."""
+    return column.astype(str) if column.name == "pairing" else column
 
 
 def _other_metrics(rows: pd.DataFrame) -> Iterator[Part]:
@@ -101,18 +144,28 @@ def _legend(result: Result, rows: pd.DataFrame) -> str:
     metrics = result.measurements.metrics
     rates = any(metrics[name].better == "higher" for name in rows["metric"].unique())
     sign = "+ is slower" + ", so for a rate it is the extra time" * rates
+    verdict = (
+        "The verdict says whether the whole interval is within or over the budget of "
+        f"{result.comparison.budget_pct:g}%."
+    )
+    if rows["workload"].isin(result.comparison.projected).all():
+        what = "Time per trial"
+        verdict = "Launch and init weigh far more here than in a long job, so there is no verdict."
     return (
         f"{what} against {listed(rows['versus'].unique(), 3)}; {sign}. slots is the number of "
-        "jobs at once, and n counts valid trials. The verdict says whether the whole interval is "
-        f"within or over the budget of {result.comparison.budget_pct:g}%."
+        f"jobs at once, and n counts valid trials. {verdict}"
     ) + (
         f" {design.control} is {design.baseline} again, and shows the noise." * bool(design.control)
     )
 
 
-def _line(row: Row, labels: list[str], *, first: bool) -> Cells:
-    own = judgement(row)
+def _line(
+    row: Row, result: Result, labels: list[str], pairings: list[str], *, first: bool
+) -> Cells:
+    only_a_means = row["workload"] in result.comparison.projected
+    own = figures_alone(row, result) if only_a_means else judgement(row, result)
     if row["arm"] == row["versus"]:
         own = ["baseline", "", own[2] if row["invalid"] else Verdict("", "")]
     names = [(without_unit(row[n]) if n == "metric" else str(row[n])) * first for n in labels]
-    return [*names, row["arm"], str(row["n"]), amount(row["mean"], row["unit"]), *own]
+    names += [row["arm"], *(row[name] if pd.notna(row[name]) else "" for name in pairings)]
+    return [*names, str(row["n"]), amount(row["mean"], row["unit"]), *own]

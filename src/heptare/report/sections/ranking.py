@@ -25,7 +25,7 @@ def parts(result: Result) -> Iterator[Part]:
         )
         groups: list[list[Cells]] = [
             [
-                [row["arm"] * (not place), row["kernel"], *judgement(row)]
+                [row["arm"] * (not place), row["kernel"], *judgement(row, result)]
                 for place, row in enumerate(arm)
             ]
             for arm in ranked

@@ -9,6 +9,7 @@ from heptare.analysis.result import Result
 from heptare.analysis.usage import GROUPS, OWN
 from heptare.inputs.measurements import CPU_MODES
 from heptare.node.messages import listed
+from heptare.node.spec import TURNS
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Plot, table
 from heptare.report.figures import amount, with_margin
@@ -80,9 +81,12 @@ def _split(rows: pd.DataFrame, result: Result) -> Iterator[Part]:
         return
     yield Heading("Where the CPU time goes")
     boxed = [name for name in rows["workload"].unique() if name in result.measurements.time_boxed]
+    whose = "the whole node's, whatever caused them"
+    if (result.trials["pairing"] == TURNS).any():
+        whose = "the workload's for an arm that took turns, and otherwise the whole node's"
     yield Paragraph(
-        "Means for one job at the fullest load. CPU seconds, switches and faults are the whole "
-        "node's, whatever caused them; own is the runtime's. A column of zeros is left out."
+        f"Means for one job at the fullest load. CPU seconds, switches and faults are {whose}; "
+        "own is the runtime's. A column of zeros is left out."
         + f" The time of {listed(boxed)} is set, so a slower arm does less in these seconds."
         * bool(boxed)
     )

@@ -1,0 +1,125 @@
+"""Runs the trials of one block, in turns or whole, and writes their records."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from heptare.node.context import Context
+from heptare.node.crew import Entry
+from heptare.node.messages import listed, say
+from heptare.node.pairing import Pairing
+from heptare.node.readiness import ReadyArm, smallest, time_limit_s
+from heptare.node.records import LOGS_FOLDER, Record
+from heptare.node.schedule import Scheduled
+from heptare.node.spec import AUTO, TURNS, WHOLE
+from heptare.node.trial import Trial, run_trial
+from heptare.node.turns import run_in_turns
+
+
+class BlockRunner:
+    def __init__(
+        self,
+        context: Context,
+        arms: dict[str, ReadyArm],
+        baseline: str,
+        attempt: str,
+        write: Callable[[str, Record], None],
+    ) -> None:
+        self.previous_arm: str | None = list(arms)[-1]  # which was warmed up last
+        self._context = context
+        self._arms = arms
+        self._baseline = baseline
+        self._attempt = attempt
+        self._write = write
+        self._pairing = Pairing(context, arms, baseline)
+        self._failures = 0
+        self._position = 0
+
+    def trial_names(self, item: Scheduled) -> list[str]:
+        """The arm of each trial, as things stand. The baseline may have several."""
+        arrangement = self._pairing.arrange(item)
+        return [*(name for group in arrangement.groups for name in group), *arrangement.whole]
+
+    def run(self, item: Scheduled, announce: Callable[[str, list[str]], None]) -> int:
+        """Returns the number of trials. `announce` is told what is next, and the arms in that."""
+        self._position = 0
+        arrangement = self._pairing.arrange(item)
+        for number, names in enumerate(arrangement.groups, 1):
+            announce(f"{listed(names, 3)} in turns", names)
+            entries = [self._entry(item, name) for name in names]
+            trials = run_in_turns(self._context, entries, self._pairing.turn_s(item))
+            if number == 1 and self._turns_are_to_blame(item, trials):
+                self._pairing.rule_out(item)
+                return self.run(item, announce)
+            self.previous_arm = None
+            for name, trial in zip(names, trials):
+                fields = self._pairing.learn(item, name, trial)
+                self._record(item, name, trial, {"pairing": TURNS, "turn_group": number, **fields})
+        for name, reason in arrangement.whole.items():
+            announce(name, [name])
+            trial = self.whole_trial(item, name)
+            self._record(item, name, trial, {"pairing": WHOLE, "pairing_reason": reason})
+            self.previous_arm = name
+        return self._position
+
+    def whole_trial(self, item: Scheduled, name: str) -> Trial:
+        limit_s = time_limit_s(item.workload, item.expected_s[name])
+        entry = Entry(self._arms[name].launcher, item.workload, item.copies, limit_s)
+        return run_trial(self._context, entry)
+
+    def _entry(self, item: Scheduled, name: str) -> Entry:
+        return Entry(
+            launcher=self._arms[name].launcher,
+            workload=item.workload,
+            copies=item.copies,
+            limit_s=time_limit_s(item.workload, item.expected_s[name]),
+            in_turns=True,
+            pins=self._pairing.pins(item),
+        )
+
+    def _turns_are_to_blame(self, item: Scheduled, trials: list[Trial]) -> bool:
+        """A fixed port or a lock file fails beside a stopped run, in any arm."""
+        if self._context.campaign.pairing != AUTO or not any(trial.failure for trial in trials):
+            return False
+        baseline = self._arms[self._baseline]
+        limit_s = time_limit_s(item.workload, baseline.warmups[item.workload.name].mean("wall_s"))
+        alone = Entry(baseline.launcher, smallest(item.workload), 1, limit_s, in_turns=True)
+        side_by_side = run_in_turns(self._context, [alone, alone])
+        if not any(trial.failure for trial in side_by_side):
+            return False
+        return not run_in_turns(self._context, [alone])[0].failure
+
+    def _record(self, item: Scheduled, name: str, trial: Trial, pairing: Record) -> None:
+        launcher = self._arms[name].launcher
+        log = self._keep_log(trial) if trial.failure else None
+        if log:
+            say(f'warning: a trial of "{name}" is invalid: {trial.failure} (see {log})')
+        self._write(
+            "trial",
+            {
+                "block": item.block.id,
+                "round": item.block.round,
+                "load": str(item.block.slots),
+                "position": self._position,
+                "workload": item.workload.name,
+                "size": item.workload.size,
+                "arm": name,
+                "image": launcher.arm.image,
+                "previous_arm": self.previous_arm,
+                "log": log,
+                **({"emulated": True} if launcher.emulated else {}),
+                **pairing,
+                **trial.record(),
+            },
+        )
+        self._position += 1
+
+    def _keep_log(self, trial: Trial) -> str:
+        self._failures += 1
+        name = f"{LOGS_FOLDER}/{self._attempt}-{self._failures}.log"
+        (self._context.folder / LOGS_FOLDER).mkdir(exist_ok=True)
+        sections = [f"== end of {log}\n{tail}" for log, tail in trial.logs.items() if tail]
+        (self._context.folder / name).write_text(
+            "\n".join([f"{trial.failure}\n", *sections]), "utf-8"
+        )
+        return name

@@ -1,0 +1,181 @@
+"""Decides which arms of a block take turns, and which get whole trials, and says why."""
+
+from __future__ import annotations
+
+import math
+import shutil
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from statistics import mean
+
+from heptare.node.capacity import cores_first
+from heptare.node.context import Context
+from heptare.node.readiness import ReadyArm, why_never_turns
+from heptare.node.records import Record
+from heptare.node.schedule import Scheduled
+from heptare.node.spec import AUTO
+from heptare.node.trial import Trial
+from heptare.node.turns import turn_length_s
+from heptare.node.unseen import MAX_UNSEEN_OF_BUDGET, TurnReport, Unseen, unseen_in
+
+MIN_RUN_S = 0.2  # twenty of the shortest turns
+MAX_WAITING = 0.5
+RUNTIME_BYTES = 30e6  # for each copy, where the runtime's own memory is not known
+ROOM_SHARE = 0.8  # of the scratch folder's free space
+
+TOO_SHORT = "the workload is too short for turns"
+MOSTLY_WAITS = "the workload mostly waits"
+NO_ROOM = "the node cannot hold its copies beside the baseline's"
+INVISIBLE = "its processes cannot be seen, so its limits are not known"
+NOT_SIDE_BY_SIDE = "the workload fails while a stopped run of it exists"
+AS_REFERENCE = "it is the reference for arms that get whole trials"
+BASELINE_CANNOT = "the baseline cannot take turns"
+NO_PARTNER = "no other arm can take turns"
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """One block. The baseline is in every group, and among the whole trials if there are any."""
+
+    groups: list[list[str]]  # of arms that take turns with each other
+    whole: dict[str, str]  # the other arms, with the reason
+
+
+class Pairing:
+    """What one job has learnt about its arms, from their warm-ups and their trials so far."""
+
+    def __init__(self, context: Context, arms: dict[str, ReadyArm], baseline: str) -> None:
+        self._context = context
+        self._arms = arms
+        self._baseline = baseline
+        self._unseen: dict[tuple[str, str], list[Unseen]] = defaultdict(list)
+        self._exclusive: set[str] = set()  # workloads of which two runs cannot be alive at once
+        self._cores = cores_first(context.capacity.cpus)
+
+    def arrange(self, item: Scheduled) -> Arrangement:
+        campaign, names = self._context.campaign, list(item.expected_s)
+        if reason := self._why_all_whole(item):
+            return Arrangement([], dict.fromkeys(names, reason))
+        if reason := self._why_whole(item, self._baseline):
+            whole = dict.fromkeys(names, BASELINE_CANNOT)
+            return Arrangement([], {**whole, self._baseline: reason})
+
+        others = [name for name in names if name != self._baseline]
+        reasons = {name: reason for name in others if (reason := self._why_whole(item, name))}
+        able = [name for name in others if name not in reasons]
+        if able == [campaign.control] and (reasons or campaign.arms_apart):
+            reasons[able.pop()] = NO_PARTNER
+        if reasons or campaign.arms_apart or not able:
+            reasons[self._baseline] = AS_REFERENCE if able else NO_PARTNER
+        groups = [[n for n in names if n in group] for group in self._grouped(item, able)]
+        return Arrangement(groups, {name: reasons[name] for name in names if name in reasons})
+
+    def _why_all_whole(self, item: Scheduled) -> str | None:
+        workload = item.workload
+        if reason := why_never_turns(self._context.campaign, workload):
+            return reason
+        if workload.name in self._exclusive:
+            return NOT_SIDE_BY_SIDE
+        alone = self._alone(item, self._baseline)
+        if not alone or self._context.campaign.pairing != AUTO:
+            return None
+        if self._run_s(item) < MIN_RUN_S:
+            return TOO_SHORT
+        span = alone.loop if self._context.campaign.job_hours else alone.run
+        return MOSTLY_WAITS if span.waiting_share(1) > MAX_WAITING else None
+
+    def _why_whole(self, item: Scheduled, name: str) -> str | None:
+        arm = self._arms[name]
+        alone = self._alone(item, name)
+        if not alone:
+            return arm.no_turns[item.workload.name]
+        if name != self._baseline and not self._fits(item, [self._baseline, name]):
+            return NO_ROOM
+        if not alone.visible and arm.launcher.arm.options:
+            return INVISIBLE
+        if self._context.campaign.pairing != AUTO:
+            return None
+        # Once there are timed trials they decide, since a warm-up may have met cold caches.
+        found = self._unseen[item.workload.name, name] or [self._for_headline(item, name, alone)]
+        limit = MAX_UNSEEN_OF_BUDGET * self._context.campaign.budget_pct / 100
+        if mean(unseen.share for unseen in found) > limit:
+            return max(found, key=lambda unseen: unseen.share).cause
+        return None
+
+    def _alone(self, item: Scheduled, name: str) -> TurnReport | None:
+        return self._arms[name].warmups[item.workload.name].turns
+
+    def _run_s(self, item: Scheduled) -> float:
+        """How long the baseline should take, from its warm-up at the smallest size."""
+        warmup = self._arms[self._baseline].warmups[item.workload.name]
+        return warmup.mean("init_s") + warmup.mean("loop_s") * item.workload.loop_over_warmup
+
+    def turn_s(self, item: Scheduled) -> float:
+        planned_ms = self._context.campaign.turn_ms
+        return planned_ms / 1000 if planned_ms else turn_length_s(self._run_s(item))
+
+    def _grouped(self, item: Scheduled, names: list[str]) -> list[list[str]]:
+        """The baseline with as many arms as the node holds, and again with the next."""
+        groups: list[list[str]] = []
+        for name in names:
+            if groups and self._fits(item, [*groups[-1], name]):
+                groups[-1].append(name)
+            else:
+                groups.append([self._baseline, name])
+        return groups
+
+    def _fits(self, item: Scheduled, names: list[str]) -> bool:
+        memory_bytes = disk_bytes = 0.0
+        for name in names:
+            warmup = self._arms[name].warmups[item.workload.name]
+            peak_bytes = warmup.turns.peak_bytes if warmup.turns else 0
+            memory_bytes += max(item.slot_bytes, peak_bytes)
+            memory_bytes += warmup.mean("runtime_pss_bytes") or RUNTIME_BYTES
+            disk_bytes += warmup.folder_bytes * item.workload.loop_over_warmup
+        if self._context.scratch.in_memory:
+            memory_bytes += disk_bytes
+        room_bytes = ROOM_SHARE * shutil.disk_usage(self._context.scratch.path).free
+        return (
+            item.copies * memory_bytes <= self._context.capacity.memory_bytes
+            and item.copies * disk_bytes <= room_bytes
+        )
+
+    def _cpus_per_copy(self, item: Scheduled) -> int:
+        """More than the plan says if the baseline, left alone, uses more."""
+        alone = self._alone(item, self._baseline)
+        used = math.ceil(alone.run.share(alone.run.cpu_s) - 0.1) if alone else 1
+        return max(item.workload.cpus_per_slot, used)
+
+    def pins(self, item: Scheduled) -> list[list[int]]:
+        """The CPUs of each copy, the same in every arm. None where they would have to be shared."""
+        width = self._cpus_per_copy(item)
+        if item.copies * width > len(self._cores):
+            return []
+        return [self._cores[at * width : (at + 1) * width] for at in range(item.copies)]
+
+    def _unseen_of(self, item: Scheduled, name: str, report: TurnReport) -> dict[str, Unseen]:
+        warmup, cpus = self._arms[name].warmups[item.workload.name], self._cpus_per_copy(item)
+        assert warmup.turns
+        stolen_s = warmup.counters.get("steal_s", 0)
+        return {
+            "run": unseen_in(report, report.run, warmup.turns.run, stolen_s, cpus),
+            "loop": unseen_in(report, report.loop, warmup.turns.loop, stolen_s, cpus),
+        }
+
+    def _for_headline(self, item: Scheduled, name: str, report: TurnReport) -> Unseen:
+        found = self._unseen_of(item, name, report)
+        return found["loop" if self._context.campaign.job_hours else "run"]
+
+    def learn(self, item: Scheduled, name: str, trial: Trial) -> Record:
+        """Take note of a trial in turns, and return what its record says about them."""
+        if not trial.turns:
+            return {}
+        self._unseen[item.workload.name, name].append(self._for_headline(item, name, trial.turns))
+        found = self._unseen_of(item, name, trial.turns)
+        return {
+            "turns": {"length_s": self.turn_s(item), **asdict(trial.turns)},
+            "unseen": {label: asdict(unseen) for label, unseen in found.items()},
+        }
+
+    def rule_out(self, item: Scheduled) -> None:
+        self._exclusive.add(item.workload.name)
