@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-hypervisors test-xen lint bench coverage cluster pins clean
+.PHONY: run test test-hypervisors test-xen lint bench accuracy coverage cluster pins clean
 
 run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
@@ -27,6 +27,9 @@ lint: $(VENV)/.test
 
 bench: $(VENV)/.bench
 	PYTHONPATH=tools $(BIN)/python -m bench $(BENCH)
+
+accuracy: $(VENV)/.heptare
+	@$(BIN)/python tools/accuracy_study.py $(STUDY)
 
 coverage: $(VENV)/.heptare
 	@$(BIN)/python tools/coverage_study.py

@@ -129,7 +129,7 @@ inline double Mean(const std::vector<Pair> &units, double Pair::*side)
 
 // R - 1 +- t * sd(arm - R * baseline) / (sqrt(n) * mean(baseline)), with R the ratio of the means.
 // Where the first rounds decided how many would follow, they alone supply sd and t (Stein).
-// Where the rounds went on until they were enough, t has one degree of freedom less.
+// Where the rounds went on until they were enough, t is that of a 96.5% interval.
 inline void Estimate(Cell &cell, const Metric &metric)
 {
    const std::vector<Pair> units = Units(cell.pairs);
@@ -149,7 +149,7 @@ inline void Estimate(Cell &cell, const Metric &metric)
    double squares = 0;
    for (const Pair &unit : first)
       squares += std::pow(unit.*cost - ratio * unit.*base, 2);
-   const double t = ROOT::Math::tdistribution_quantile(0.975, std::max(freedom - first[0].sequential, 1.0));
+   const double t = ROOT::Math::tdistribution_quantile(first[0].sequential ? 0.9825 : 0.975, freedom);
    cell.halfWidthPct = 100 * t * std::sqrt(squares / freedom / units.size()) / Mean(first, base);
 }
 

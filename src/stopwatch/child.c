@@ -118,13 +118,17 @@ static bool reaped(struct child *child, bool *marked)
 {
     pid_t pid;
     int options = WNOHANG | (child->awaits_stop ? WUNTRACED : 0);
-    while (may_reap && (pid = wait4(-1, &child->status, options, &child->usage)) > 0)
+    while (may_reap && (pid = wait4(-1, &child->status, options, &child->usage)) > 0) {
         if (WIFSTOPPED(child->status)) {
             *marked = true;
-        } else if (pid == child->pid) {
+            continue;
+        }
+        child->reaped_cpu_us += microseconds(child->usage.ru_utime) + microseconds(child->usage.ru_stime);
+        if (pid == child->pid) {
             child->ended_ns = now_ns();
             return true;
         }
+    }
     may_reap = false;
     return false;
 }

@@ -300,9 +300,10 @@ void continue_family(void)
 
 static bool add_cpu_time(pid_t pid, struct status *status)
 {
-    clockid_t clock;
+    /* What clock_getcpuclockid() returns, without a system call that a profile would have to allow. */
+    clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | 2);
     struct timespec used;
-    if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
+    if (clock_gettime(clock, &used) == 0)
         totals.cpu_ns += used.tv_sec * NS_PER_S + used.tv_nsec;
     totals.cpu_ns += status->reaped_ticks * NS_PER_S / sysconf(_SC_CLK_TCK);
     return true;
@@ -310,9 +311,7 @@ static bool add_cpu_time(pid_t pid, struct status *status)
 
 struct family_totals total_family(void)
 {
-    struct rusage reaped;
-    getrusage(RUSAGE_CHILDREN, &reaped);
-    totals.cpu_ns = 1000 * (microseconds(reaped.ru_utime) + microseconds(reaped.ru_stime));
+    totals.cpu_ns = 0;
     walk(add_cpu_time);
     return totals;
 }

@@ -46,6 +46,7 @@ struct child {
     int status;
     int64_t ended_ns;
     struct rusage usage;
+    int64_t reaped_cpu_us; /* with that of the orphans that have ended meanwhile */
 };
 enum ending { EXITED, TIMED_OUT, CALLED_OFF, MARKED };
 
@@ -84,7 +85,8 @@ void wait_out(const struct worker_order *order);
 
 /* family.c */
 struct family_totals {
-    int64_t cpu_ns, queued_ns, peak_bytes;
+    int64_t cpu_ns; /* of those that are alive, with the children that they have waited for */
+    int64_t queued_ns, peak_bytes;
     bool refused; /* whether a process could not be stopped */
 };
 bool can_see_family(void);

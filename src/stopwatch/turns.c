@@ -92,6 +92,7 @@ static bool take_turn(int64_t length_ns)
 static void mark_totals(const char *key)
 {
     struct family_totals totals = total_family();
+    totals.cpu_ns += 1000 * workload->reaped_cpu_us;
     mark(key, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d", counted_ns, totals.cpu_ns,
          totals.queued_ns, totals.peak_bytes, totals.refused);
 }

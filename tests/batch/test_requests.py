@@ -39,8 +39,10 @@ def test_a_block_longer_than_a_job_may_be_is_refused(campaign):
     ("top", "expected"),
     [
         ('slots = "full"', Resources(None, None)),
-        ("slots = 9", Resources(None, 11300)),
-        ("slots = 9\nexclusive = false", Resources(72, 11300)),
+        ('slots = 9\npairing = "whole"', Resources(None, 11300)),
+        ('slots = 9\npairing = "whole"\nexclusive = false', Resources(72, 11300)),
+        ("slots = 9", Resources(None, None)),
+        ("slots = 9\nexclusive = false", Resources(72, 33300)),
     ],
 )
 def test_cpus_and_memory_follow_from_the_plan(campaign, top, expected):
@@ -52,7 +54,6 @@ def test_cpus_and_memory_follow_from_the_plan(campaign, top, expected):
     ("before", "after", "message"),
     [
         ('slots = "full"\nexclusive = false', "", "needs whole nodes"),
-        ("rounds = { min = 6, max = 30 }", "", "needs precision_pct"),
         ("precision_pct = 1", "", "needs a range of rounds"),
         ("rounds = { min = 6, mx = 9 }", "", 'rounds.mx: unknown key\n  fix: did you mean "max"'),
         ('partition = "grid"', "", r"under \[slurm\]"),

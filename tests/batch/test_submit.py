@@ -4,6 +4,7 @@ import os
 import shlex
 from collections import Counter
 
+from support.events import event_workload, native_arm
 from support.schedulers import on
 from support.site import shell_workload, toml, wait_until, wrapper_arm
 
@@ -50,6 +51,16 @@ def test_a_dry_run_submitted_by_hand_gives_the_same_campaign(login, python39):
     login.heptare("resume", login.out, "--wait")
     assert sorted(record["job"] for record in login.records("node")) == ["0-0", "0-1"]
     assert {record["facts"]["python"][:4] for record in login.records("node")} == {"3.9."}
+
+
+@on("slurm", "htcondor")
+def test_arms_take_turns_in_a_job_and_resume_adds_rounds(login):
+    plan = f"rounds = 1\njob_hours = 6\n{event_workload()}expected_s = 1\n{NATIVE}"
+    login.submit(plan + native_arm("slower", UNITS=200), "--wait")
+    login.heptare("resume", login.out, "--rounds", "2", "--wait")
+    row = login.rows()["slower", "projected_s", 1]
+    assert (row["pairing"], row["pairs"]) == ("turns", 2)
+    assert row["overhead_pct"] > 50
 
 
 @on("slurm", "htcondor")
@@ -131,7 +142,7 @@ def test_a_job_for_a_node_that_is_not_there_waits_and_gets_advice(login):
 
 
 @on("slurm")
-def test_further_rounds_go_only_to_the_slot_count_that_needs_them(login):
+def test_further_rounds_are_submitted_while_the_fullest_load_is_too_noisy(login):
     meeting = login.folder / "meeting"
     login.call("mkdir", meeting)
     # Of two copies, the second takes a time that differs from trial to trial.
@@ -139,7 +150,7 @@ def test_further_rounds_go_only_to_the_slot_count_that_needs_them(login):
     script += "sleep $(($(wc -l < n) == 1 ? 4 : 0)); fi"
     plan = "slots = [1, 2]\nrounds = { min = 3, max = 5 }\nprecision_pct = 40\nnodes = 'wn1'\n"
     login.submit(plan + shell_workload(script, expected_s=1) + NATIVE, "--wait")
-    assert Counter(block.rpartition("/")[2] for block in finished(login)) == {"1": 3, "2": 5}
+    assert Counter(block.rpartition("/")[2] for block in finished(login)) == {"1": 5, "2": 5}
 
 
 @on("slurm")

@@ -68,6 +68,7 @@ def test_the_simulation_passes_under_the_shipped_profile_in_every_runtime(
         for t in trials
     }
     assert (len(trials), seen, len({t["checksums"][0] for t in trials})) == (4, {("2", 0, "1")}, 1)
+    assert {t["pairing"] for t in trials} == {"turns"}
 
 
 def test_every_runtime_denies_a_call_outside_the_profile(apptainer, docker, podman, site):

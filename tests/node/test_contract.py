@@ -9,6 +9,7 @@ import pytest
 
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.qemu import STARTS
+from support.events import event_workload
 from support.services import output_of
 from support.site import processes_with, toml, wait_until
 
@@ -44,13 +45,17 @@ def test_no_runtime_is_left_out():
     assert {name.split()[0] for name in ARMS} == RUNTIMES.keys() - with_tests_of_their_own
 
 
-def plan_for(request, name, data):
-    runtime, (keys, shown) = name.split()[0], ARMS[name]
+def arm_keys(request, name):
+    runtime, (keys, _) = name.split()[0], ARMS[name]
     program = request.getfixturevalue(runtime)
     if "engine" in keys:
         request.getfixturevalue(keys["engine"])
     keys = {"runtime": runtime, **keys, **({"executable": program} if runtime == "gvisor" else {})}
-    arm = "".join(f"{key} = {toml(value)}\n" for key, value in keys.items())
+    return "".join(f"{key} = {toml(value)}\n" for key, value in keys.items())
+
+
+def plan_for(request, name, data):
+    arm, shown = arm_keys(request, name), ARMS[name][1]
     return (
         "rounds = 1000\ncontrol = false\n"
         f"[workload]\ncommand = {toml(['./job.sh', AWKWARD, str(data)])}\n"
@@ -109,3 +114,25 @@ def test_a_runtime_runs_the_job_as_given_shows_its_isolation_and_leaves_nothing(
     assert ours not in Path("/proc/mounts").read_text()
     if name == "lxd":
         assert ours not in output_of("lxc", "list") + output_of("lxc", "image", "list")
+
+
+@pytest.mark.parametrize("name", [name for name in ARMS if not name.startswith("qemu")])
+def test_a_container_takes_turns_unless_it_has_a_kernel_of_its_own(request, site, name):
+    arms = f"[arms.native]\n[arms.ours]\n{arm_keys(request, name)}"
+    site.env = dict(os.environ)  # which now names the daemons
+    site.run(f"rounds = 1\nslots = 2\njob_hours = 6\ncontrol = false\n{event_workload(10)}{arms}")
+    (trial,) = (each for each in site.records("trial") if each["arm"] == "ours")
+    assert trial["together"]
+    assert "steady_s" in trial["metrics"]
+    if "kernel" in ARMS[name][1]:
+        assert "a kernel of its own" in trial["pairing_reason"]
+    else:
+        assert trial["pairing"] == "turns", trial["pairing_reason"]
+
+
+def test_a_cpu_quota_calls_for_whole_trials(docker, site):
+    arms = '[arms.native]\n[arms.docker]\noptions = ["--cpus=0.3"]\n'
+    site.run(f"rounds = 1\ncontrol = false\n{event_workload()}{arms}")
+    row = site.rows()["docker", "loop_s", 1]
+    assert "CPU quota" in row["pairing_reason"]
+    assert row["mean"] > 2 * site.rows()["docker", "cpu_s", 1]["mean"]

@@ -7,6 +7,7 @@ import pytest
 
 import heptare
 from heptare.report import render, root
+from support.made_up import MadeUp
 from support.site import CHECKOUT
 from support.tables import analyzed, grid, noise, saved
 
@@ -34,11 +35,21 @@ def assert_agree(done, written, source, cells):
 
 def test_root_and_pandas_agree_on_a_real_campaign(stack, real_campaign, tmp_path):
     trials = heptare.load(real_campaign)
-    assert (trials.later_stage.any(), (trials.failure != "").sum()) == (True, 1)
+    assert (trials.sequential.all(), (trials.failure != "").sum()) == (True, 1)
     done = macro(stack, real_campaign, tmp_path)
     assert_agree(done, tmp_path / "campaign-overhead.csv", real_campaign, 6)
     for plot in ("time", "overhead"):
         assert (tmp_path / f"campaign-{plot}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_they_agree_on_the_two_stages_of_format_1(stack, tmp_path):
+    made = MadeUp(
+        tmp_path / "old", ["native", "arm"], format=1, rounds=3, max_rounds=6, precision_pct=1
+    )
+    made.attempt([{"native": 100, "arm": 100 + more} for more in (1, 3, 2, 9, -4, 5)])
+    assert_agree(
+        macro(stack, made.folder, tmp_path), tmp_path / "campaign-overhead.csv", made.folder, 1
+    )
 
 
 def test_they_agree_on_a_rate_over_several_nodes_and_kernels(stack, tmp_path, monkeypatch):

@@ -11,9 +11,12 @@ from bench.micro import file_io, null_call
 from bench.million import million_trials
 from bench.plugin import slurm_plugin
 from bench.scale import large_campaign
+from bench.turns import changeover, precision_per_second
 from heptare.node.system_files import read_fields
 
 MEASURES = (
+    precision_per_second,
+    changeover,
     reported_time,
     harness_time,
     while_a_trial_runs,

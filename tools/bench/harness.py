@@ -28,7 +28,9 @@ def heptare_run(folder: Path, plan: str) -> tuple[list[str | Path], Path]:
 
 
 def true_plan(trials: int) -> str:
-    return f'rounds = {trials}\n[workload]\ncommand = ["{TRUE}"]\n[arms.native]\n'
+    return (
+        f'pairing = "whole"\nrounds = {trials}\n[workload]\ncommand = ["{TRUE}"]\n[arms.native]\n'
+    )
 
 
 def reported_time(folder: Path) -> Iterator[Target]:

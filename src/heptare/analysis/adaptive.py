@@ -55,7 +55,7 @@ def _growth(row: Row, budget_pct: float, precision_pct: float) -> float:
         return MAX_STEP
     enough_pct = precision_pct
     if pd.notna(row["verdict"]):
-        # Isolation rarely speeds a job up, so a small gain is mostly luck, and is no reason to stop.
+        # Isolation rarely speeds a job up, so a small gain is mostly luck: no reason to stop.
         figure_pct = row["overhead_pct"]
         figure_pct = figure_pct if figure_pct > 0 else min(figure_pct + budget_pct, 0)
         enough_pct = max(enough_pct, abs(figure_pct - budget_pct) / DECIDING_HALF_WIDTHS)

@@ -10,6 +10,8 @@ from scipy.special import stdtr, stdtrit
 
 Samples = NDArray[np.float64]
 LEVEL = 0.95
+# Stopping at a narrow interval favours the lucky ones. At this level about 95% still hold.
+SEQUENTIAL_LEVEL = 0.965
 MOST_MORE_UNITS = 1000
 
 
@@ -19,7 +21,7 @@ class Estimate:
     spread: float  # the standard deviation of one unit; NaN for a single unit
     units: int
     freedom: float | None = None  # of the spread, where it is not units - 1
-    spent_freedom: int = 0  # on deciding when to stop
+    level: float = LEVEL
     floor: float = -math.inf  # below which the quantity cannot lie
 
     @property
@@ -27,9 +29,8 @@ class Estimate:
         return self._half_width(self.units) if self.units > 1 else math.nan
 
     def _half_width(self, units: int) -> float:
-        usual = max(units - 1 - self.spent_freedom, 1)
-        freedom = usual if self.freedom is None else self.freedom
-        return float(stdtrit(freedom, (1 + LEVEL) / 2) * self.spread / math.sqrt(units))
+        freedom = units - 1 if self.freedom is None else self.freedom
+        return float(stdtrit(freedom, (1 + self.level) / 2) * self.spread / math.sqrt(units))
 
     @property
     def low(self) -> float:

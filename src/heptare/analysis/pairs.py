@@ -10,7 +10,6 @@ from heptare.analysis.sides import NO_BLOCK, Codes, Side, means_by, varies
 from heptare.inputs.metrics import Metric
 
 LEAST_BOOTS = 3
-SEQUENTIAL_FREEDOM = 1
 LOADS = 1 << 20  # more than there can be
 
 
@@ -43,8 +42,7 @@ class Units:
         return self._widened(estimate.paired_difference(self.own, self.reference, self.first))
 
     def _widened(self, found: Estimate) -> Estimate:
-        """Stopping at a narrow interval favours the lucky ones. `make coverage` shows the price."""
-        return replace(found, spent_freedom=SEQUENTIAL_FREEDOM) if self.sequential else found
+        return replace(found, level=estimate.SEQUENTIAL_LEVEL) if self.sequential else found
 
 
 def by_unit(units: Codes, side: Side, loads: int, *values: Samples) -> tuple[Codes, list[Samples]]:
@@ -86,7 +84,7 @@ def arm_units(own: Side, baseline: Side, loads: int, *, apart: bool) -> Units:
 
 
 def boot_units(own: Side, reference: Side, loads: int) -> Units:
-    """For kernels and campaigns, which cannot take turns: all trials of one boot share its luck."""
+    """For kernels and campaigns, which share no block: all trials of one boot share its luck."""
     own, reference = own.valid, reference.valid
     if varies(own.node, reference.node):
         return _unit_by_unit(own, reference, "node", loads, LEAST_BOOTS)

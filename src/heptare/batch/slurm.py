@@ -125,7 +125,7 @@ class Slurm:
         return ["sbatch", self._array(list(range(len(group.blocks)))), str(self._script(group))]
 
     def submit(self, group: Group, indices: list[int], earlier: list[str]) -> Receipt | None:
-        # "%N" limits one array, so arrays take turns. One that is pinned fills a single node.
+        # "%N" limits one array, so arrays run in order. One that is pinned fills a single node.
         at_once = (self._request.max_nodes if group.pinned else 1) or 1
         waits = self._request.max_nodes and len(earlier) >= at_once
         after = [f"--dependency=afterany:{earlier[-at_once]}"] if waits else []

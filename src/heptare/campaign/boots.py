@@ -1,4 +1,4 @@
-"""Kernels on one machine: each gets a share of its rounds in each boot, and they take turns."""
+"""Kernels on one machine: each gets a share of its rounds in each boot, and they alternate."""
 
 import shlex
 from collections import defaultdict

@@ -38,6 +38,7 @@ OWN = {
     "/dev/null": set("rw"),
     "/proc/": {"r"},
     "/proc/*/stat": {"r"},
+    "/proc/*/task/{,*/stat,*/children,*/schedstat}": {"r"},
 }
 MOST_IN_A_FOLDER = 12
 

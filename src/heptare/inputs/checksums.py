@@ -7,7 +7,8 @@ from heptare.inputs.measurements import text_column
 COPIES_DIFFER = "its copies gave different outputs"
 DIFFERS_FROM_BASELINE = "its output differs from the baseline's"
 DIFFERS_FROM_ITSELF = "its output differs from that of other trials with the same image"
-ALIKE = ["workload", "kernel", "node", "image", "emulated"]
+# Copies in turns are pinned, and a program may print how many CPUs it has.
+ALIKE = ["workload", "kernel", "node", "image", "emulated", "pairing"]
 
 
 def with_checksums_judged(trials: pd.DataFrame, baseline_arms: list[str]) -> pd.DataFrame:

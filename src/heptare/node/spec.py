@@ -172,7 +172,7 @@ class Batch:
     max_job_hours: float = 12
     max_wait_hours: float = 72
     max_nodes: int | None = None
-    nodes: list[str] = field(default_factory=list)  # rounds take turns over these and the types
+    nodes: list[str] = field(default_factory=list)  # rounds rotate over these and the types
     node_types: list[str] = field(default_factory=list)
     python: str | None = None
     settings: dict[str, str] = field(default_factory=dict)  # partition, requirements, ...

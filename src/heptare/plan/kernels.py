@@ -144,7 +144,7 @@ def resolve_boots(file: PlanFile, rounds: int, kernels: list[Kernel], scheduler:
     """One kernel is compared with no other, so one boot will do."""
     boots = file.plan.boots
     if boots and (scheduler or not kernels):
-        cause = "is for kernels that take turns on one machine"
+        cause = "is for kernels that alternate on one machine"
         raise file.error(["boots"], cause, "remove it; on a scheduler, name several nodes")
     if boots and boots > rounds:
         raise file.error(

@@ -52,6 +52,7 @@ class Table:
 class Command:
     whole: str
     short: str  # for a terminal
+    to_paste: bool = False  # so it stays on one line
 
 
 @dataclass(frozen=True)

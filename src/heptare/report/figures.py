@@ -1,7 +1,6 @@
 """Numbers and verdicts as people read them. What does not apply is empty."""
 
 import math
-import shlex
 
 import pandas as pd
 
@@ -67,15 +66,15 @@ def figures_alone(row: Row, result: Result) -> Cells:
     return [*judgement(row, result)[:2], Verdict("", remark)]
 
 
-def _resume_command(row: Row, result: Result) -> str | None:
-    """The command for the rounds that would decide the row, if it comes from one campaign."""
-    measurements = result.measurements
+def rounds_to_decide(row: Row, result: Result) -> int | None:
+    """The total that `heptare resume --rounds` would need, if the row comes from one campaign."""
+    measurements, more = result.measurements, row["more_needed"]
     if len(measurements.origins) != 1 or len(measurements.paths) != 1:
         return None
+    if pd.isna(more) or more > MANY or row["replicated_by"] != "round":
+        return None
     trials = result.trials
-    rounds = trials.loc[trials["workload"] == row["workload"], "round"].nunique()
-    folder = shlex.quote(str(measurements.paths[0]))
-    return f"heptare resume {folder} --rounds {rounds + row['more_needed']}"
+    return int(trials.loc[trials["workload"] == row["workload"], "round"].nunique() + more)
 
 
 def _remark(row: Row, result: Result) -> str:
@@ -95,12 +94,8 @@ def _remark(row: Row, result: Result) -> str:
         return withheld if pd.notna(row["verdict"]) else f"none: {withheld}"
     if pd.isna(more):
         return ""
-    if (
-        more <= MANY
-        and row["replicated_by"] == "round"
-        and (command := _resume_command(row, result))
-    ):
-        return f"try: {command}"
+    if rounds := rounds_to_decide(row, result):
+        return f"try resume --rounds {rounds}"
     return "needs " + (
         f"~{count(more, f'more {unit}')}" if more <= MANY else f"over {MANY} {unit}s"
     )

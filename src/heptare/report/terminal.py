@@ -33,7 +33,7 @@ def render(result: Result | Summary, *, colour: bool = False) -> str:
             continue
         if not joined and not isinstance(part, Command):
             console.print()
-        console.print(_shown(part))
+        console.print(_shown(part), soft_wrap=isinstance(part, Command) and part.to_paste)
         joined = isinstance(part, Heading)
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines()) + "\n"
 
@@ -46,6 +46,8 @@ def _shown(part: Heading | Paragraph | Bullets | Command | Table) -> RenderableT
             return Text(_wrapped(part.text, "", ""), STYLES.get(part.tone, ""))
         case Bullets():
             return Text("\n".join(_wrapped(item, "- ", "  ") for item in part.items))
+        case Command(to_paste=True):
+            return Text(f"    {part.short}")
         case Command():
             return Text(_wrapped(part.short, "    ", "    "))
         case Table() if _grouped_by_metric(part) and _width(part) > WIDTH:

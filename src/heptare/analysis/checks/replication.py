@@ -45,7 +45,7 @@ def footing(
             "unpaired",
             f"With no round in common with the baseline, compared unpaired: {listed(unpaired)}.",
             "A drift of the node can pass for a cost, and the interval does not show that. "
-            "In a table, a column round pairs the runs that took turns.",
+            "In a table, a column round pairs the runs that belong together.",
         )
     is_baseline = in_baseline(trials, references)
     partnered = trials["block"].isin(trials.loc[is_baseline, "block"]) & (

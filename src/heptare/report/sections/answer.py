@@ -1,5 +1,6 @@
 """The verdict in a sentence, and the rows that it rests on."""
 
+import shlex
 from collections.abc import Iterator
 
 import pandas as pd
@@ -10,8 +11,8 @@ from heptare.analysis.result import Result
 from heptare.inputs.metrics import WALL
 from heptare.node.messages import count, listed
 from heptare.report import grouping
-from heptare.report.document import Paragraph, Part, Plot, table
-from heptare.report.figures import JUDGEMENT, amount, judgement, with_margin
+from heptare.report.document import Command, Paragraph, Part, Plot, table
+from heptare.report.figures import JUDGEMENT, amount, judgement, rounds_to_decide, with_margin
 
 # What is said of one, and of several.
 SAYINGS = {
@@ -52,7 +53,17 @@ def parts(result: Result) -> Iterator[Part]:
             for _, own in rows.groupby("compares", sort=False)
         )
         yield table(list(map(grouping.header, labels)), JUDGEMENT, ["verdict"], *groups)
+    yield from _how_to_decide(result, rows)
     yield Plot("overheads")
+
+
+def _how_to_decide(result: Result, rows: pd.DataFrame) -> Iterator[Part]:
+    totals = [rounds_to_decide(row, result) for row in rows.to_dict("records")]
+    if rounds := max(filter(None, totals), default=0):
+        folder = str(result.measurements.paths[0])
+        command = shlex.join(["heptare", "resume", folder, "--rounds", str(rounds)])
+        yield Paragraph("If the figures and their spread stay, more rounds will decide:")
+        yield Command(command, command, to_paste=True)
 
 
 def _only_starts(result: Result) -> bool:
