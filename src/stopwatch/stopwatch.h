@@ -70,7 +70,7 @@ enum state {
     LAUNCHED = 'L',
     LAUNCHED_FOR_TURNS = 'F', /* and able to take them */
     STOPPED = 'S',
-    READY = 'R', /* stopped, for the first time since the ready mark */
+    AT_MILESTONE = 'M', /* stopped, for the first time since one */
     ENDED = 'E',
     UNREACHABLE = 'U', /* no order can get here, so it goes on by itself */
 };
@@ -98,8 +98,11 @@ void continue_family(void);
 struct family_totals total_family(void);
 
 /* turns.c */
+struct milestones { /* at each, the other arms catch up, and then all go on together */
+    bool ready, first_event;
+};
 int64_t turn_clock_ns(void); /* the sum of the turns so far */
-enum ending run_in_turns(struct child *child, struct worker_order order, const bool *is_ready);
+enum ending run_in_turns(struct child *child, struct worker_order order, const struct milestones *reached);
 
 /* micro.c */
 int run_micros(char *program, char **names);

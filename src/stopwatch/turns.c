@@ -97,18 +97,18 @@ static void mark_totals(const char *key)
          totals.queued_ns, totals.peak_bytes, totals.refused);
 }
 
-enum ending run_in_turns(struct child *child, struct worker_order order, const bool *is_ready)
+enum ending run_in_turns(struct child *child, struct worker_order order, const struct milestones *reached)
 {
-    bool said_ready = false;
+    struct milestones told = {0};
     workload = child;
     set_helpers_aside();
     mark_totals("at.start");
     while (take_turn(order.length_ns)) {
-        enum state state = *is_ready && !said_ready ? READY : STOPPED;
-        if (state == READY)
+        bool is_news = reached->ready != told.ready || reached->first_event != told.first_event;
+        if (reached->ready != told.ready)
             mark_totals("at.ready");
-        said_ready = *is_ready;
-        if (!ask_worker(state, &order))
+        told = *reached;
+        if (!ask_worker(is_news ? AT_MILESTONE : STOPPED, &order))
             return CALLED_OFF;
     }
     mark_totals("at.end");

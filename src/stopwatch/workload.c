@@ -15,7 +15,8 @@
 #include <unistd.h>
 
 static struct child workload;
-static bool promised_lifeline, in_turns, can_take_turns, is_ready;
+static bool promised_lifeline, in_turns, can_take_turns;
+static struct milestones reached;
 static int64_t start_ns;
 
 /* When the first and the last event ended, by the workload's own clock. */
@@ -83,12 +84,12 @@ static bool on_ready(const char *bytes, size_t size)
 {
     (void)bytes;
     (void)size;
-    if (is_ready)
+    if (reached.ready)
         return false;
-    is_ready = true;
+    reached.ready = true;
     events.first_ns = -1;
     mark("ready", "%" PRId64, start_ns + workload_clock_ns());
-    return in_turns; /* the other arms catch up, and all begin their loops together */
+    return in_turns;
 }
 
 static bool on_event(const char *bytes, size_t size)
@@ -98,7 +99,9 @@ static bool on_event(const char *bytes, size_t size)
     events.last_ns = workload_clock_ns();
     if (events.first_ns < 0)
         events.first_ns = events.last_ns;
-    return false;
+    bool is_first = !reached.first_event;
+    reached.first_event = true;
+    return is_first && in_turns;
 }
 
 void prepare_workload(const char *job_path)
@@ -179,7 +182,7 @@ static enum ending run_when_told(void)
     start_ns = now_ns();
     mark("start", "%" PRId64, start_ns);
     if (in_turns)
-        return run_in_turns(&workload, order, &is_ready);
+        return run_in_turns(&workload, order, &reached);
     start_child(&workload);
     return await_child(&workload, NO_DEADLINE);
 }

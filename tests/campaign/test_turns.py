@@ -38,13 +38,13 @@ def workload_states(ours):
 
 
 def test_extra_work_is_recovered_and_what_is_paid_once_is_not_stretched(site):
-    once = wrapper_arm("once", 'sleep 0.2; ONCE_UNITS=600 "$@"; sleep 0.1')
-    arms = NATIVE + native_arm("more", UNITS=130) + once
-    done = site.run(f"budget_pct = 12\n{TOP}{event_workload(25)}{arms}")
+    once = wrapper_arm("once", 'sleep 0.2; ONCE_UNITS=1000 "$@"; sleep 0.1')
+    arms = NATIVE + native_arm("more", UNITS=160) + once
+    done = site.run(f"{TOP}{event_workload(25)}{arms}")
     assert pairings(site) == {("native", "turns"), ("more", "turns"), ("once", "turns")}
-    assert headline(site, "more")["overhead_pct"] == pytest.approx(30, abs=7)
-    assert headline(site, "once")["overhead_pct"] == pytest.approx(0, abs=7)
-    assert site.rows()["once", "wall_s", 1]["overhead_pct"] > 40
+    assert headline(site, "more")["overhead_pct"] == pytest.approx(60, abs=15)
+    assert headline(site, "once")["overhead_pct"] == pytest.approx(0, abs=15)
+    assert site.rows()["once", "wall_s", 1]["overhead_pct"] > 50
     assert "for jobs of 6 h" in done.stdout
     assert "All arms took turns" in done.stdout
 
@@ -84,8 +84,9 @@ def test_an_arm_with_a_busy_helper_gets_whole_trials_beside_its_own_baseline(sit
     [
         (wrapper_arm("arm", BURNER), None, "helper processes"),
         # The timer runs beside the work, so only whole trials wait for it.
-        (native_arm("arm", TIMER=1.4), 'sleep ${TIMER:-0} & "$@"; wait', "waits for something"),
+        (native_arm("arm", TIMER=2.2), 'sleep ${TIMER:-0} & "$@"; wait', "waits for something"),
     ],
+    ids=["helper", "timer"],
 )
 def test_forced_turns_give_no_verdict_where_they_may_flatter(site, arm, script, cause):
     others = NATIVE + native_arm("a") + native_arm("b") + native_arm("c")

@@ -46,7 +46,8 @@ class BlockRunner:
         arrangement = self._pairing.arrange(item)
         for number, names in enumerate(arrangement.groups, 1):
             announce(f"{listed(names, 3)} in turns", names)
-            entries = [self._entry(item, name) for name in names]
+            pins = self._pairing.pins(item)
+            entries = [self._entry(item, name, pins) for name in names]
             trials = run_in_turns(self._context, entries, self._pairing.turn_s(item))
             if number == 1 and self._turns_are_to_blame(item, trials):
                 self._pairing.rule_out(item)
@@ -67,14 +68,14 @@ class BlockRunner:
         entry = Entry(self._arms[name].launcher, item.workload, item.copies, limit_s)
         return run_trial(self._context, entry)
 
-    def _entry(self, item: Scheduled, name: str) -> Entry:
+    def _entry(self, item: Scheduled, name: str, pins: list[list[int]]) -> Entry:
         return Entry(
             launcher=self._arms[name].launcher,
             workload=item.workload,
             copies=item.copies,
             limit_s=time_limit_s(item.workload, item.expected_s[name]),
             in_turns=True,
-            pins=self._pairing.pins(item),
+            pins=pins,
         )
 
     def _turns_are_to_blame(self, item: Scheduled, trials: list[Trial]) -> bool:

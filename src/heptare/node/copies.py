@@ -21,7 +21,7 @@ class State(enum.Enum):
     LAUNCHED = b"L"
     LAUNCHED_FOR_TURNS = b"F"  # and able to take them
     STOPPED = b"S"
-    READY = b"R"  # stopped, for the first time since the ready mark
+    AT_MILESTONE = b"M"  # stopped at the ready mark, or at the end of the first event
     ENDED = b"E"
     UNREACHABLE = b"U"  # no order gets there, so it goes on by itself
     BUSY = b"busy"

@@ -14,6 +14,7 @@ from heptare.node.readiness import ReadyArm, why_never_turns
 from heptare.node.records import Record
 from heptare.node.schedule import Scheduled
 from heptare.node.spec import AUTO
+from heptare.node.system_files import read_text
 from heptare.node.trial import Trial
 from heptare.node.turns import turn_length_s
 from heptare.node.unseen import MAX_UNSEEN_OF_BUDGET, TurnReport, Unseen, unseen_in
@@ -50,7 +51,6 @@ class Pairing:
         self._baseline = baseline
         self._unseen: dict[tuple[str, str], list[Unseen]] = defaultdict(list)
         self._exclusive: set[str] = set()  # workloads of which two runs cannot be alive at once
-        self._cores = cores_first(context.capacity.cpus)
 
     def arrange(self, item: Scheduled) -> Arrangement:
         campaign, names = self._context.campaign, list(item.expected_s)
@@ -149,9 +149,10 @@ class Pairing:
     def pins(self, item: Scheduled) -> list[list[int]]:
         """The CPUs of each copy, the same in every arm. None where they would have to be shared."""
         width = self._cpus_per_copy(item)
-        if item.copies * width > len(self._cores):
+        cpus = cores_first(_from_ours(self._context.capacity.cpus))
+        if item.copies * width > len(cpus):
             return []
-        return [self._cores[at * width : (at + 1) * width] for at in range(item.copies)]
+        return [cpus[at * width : (at + 1) * width] for at in range(item.copies)]
 
     def _unseen_of(self, item: Scheduled, name: str, report: TurnReport) -> dict[str, Unseen]:
         warmup, cpus = self._arms[name].warmups[item.workload.name], self._cpus_per_copy(item)
@@ -179,3 +180,10 @@ class Pairing:
 
     def rule_out(self, item: Scheduled) -> None:
         self._exclusive.add(item.workload.name)
+
+
+def _from_ours(cpus: list[int]) -> list[int]:
+    """Beginning with the one that the kernel has just put us on, which no other job will want."""
+    fields = read_text("/proc/self/stat").rpartition(")")[2].split()
+    ours = int(fields[36]) if len(fields) > 36 else 0
+    return sorted(cpus, key=lambda cpu: cpu < ours)

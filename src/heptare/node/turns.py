@@ -107,16 +107,17 @@ def _with_usage(trial: Trial) -> Counters:
 
 
 def _take_all_turns(players: list[Player], turn_s: float, pins: list[list[int]]) -> None:
-    """All arms initialise, and then all begin their loops together."""
+    """The arms wait for each other at the ready mark, and again after the first event."""
     for player in players:
         if player.crew.in_state(State.LAUNCHED, State.BUSY):
             player.can_take_turns = False
             player.crew.run_whole()
     with _on_cpus(pins[-1] if pins else []):
-        for moment, waiting in (("start", State.LAUNCHED_FOR_TURNS), ("ready", State.READY)):
+        for moment, waiting in (("start", State.LAUNCHED_FOR_TURNS), ("ready", State.AT_MILESTONE)):
             for player in players:
                 player.crew.take_census(moment)
             _go_round(players, turn_s, waiting)
+        _go_round(players, turn_s, State.AT_MILESTONE)
     for player in players:
         player.crew.take_census("end")
 
