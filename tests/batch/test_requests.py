@@ -2,7 +2,7 @@
 
 import pytest
 
-from heptare.batch.jobs import Resources, cut_into_jobs, resources
+from heptare.batch.jobs import Resources, block_s, cut_into_jobs, resources
 from heptare.batch.slurm import index_ranges
 from heptare.batch.slurm_commands import job_id, queued_jobs
 from heptare.node.errors import InputError
@@ -33,6 +33,12 @@ def test_a_block_longer_than_a_job_may_be_is_refused(campaign):
     made = campaign(f'max_job_hours = 2\n[workload]\nsize = "production"\n{ARMS}')
     with pytest.raises(InputError, match="raise max_job_hours"):
         cut_into_jobs(made, all_blocks(made))
+
+
+def test_the_time_request_allows_for_a_baseline_in_each_set_of_arms(campaign):
+    arms = "".join(f'[arms.{name}]\nruntime = "native"\n' for name in "abcd")
+    made = campaign(f"{shell_workload('true', memory_mb=800, expected_s=99)}{arms}")
+    assert block_s(made, all_blocks(made)[0]) == 8 * 100  # 2 GB hold two of the five
 
 
 @pytest.mark.parametrize(

@@ -42,11 +42,25 @@ def run_s(workload: Workload) -> float:
     return LAUNCH_S + (workload.expected_s or workload.timeout_s or UNKNOWN_RUN_S)
 
 
-def block_s(campaign: Campaign, block: Block) -> float:
+def _trials_in(campaign: Campaign, block: Block, workload: Workload, slot_mb: float) -> int:
+    """Where a slot's memory holds only some arms, the baseline runs again with each further set."""
+    arms = len(block.arms)
+    if not workload.memory_mb or why_never_turns(campaign, workload):
+        return arms
+    beside_baseline = int(slot_mb // (workload.memory_mb + RUNTIME_MB_PER_SLOT)) - 1
+    if beside_baseline < 1 or arms < 2:
+        return arms
+    return arms - 1 + math.ceil((arms - 1) / beside_baseline)
+
+
+def block_s(campaign: Campaign, block: Block, slot_mb: float | None = None) -> float:
+    """`slot_mb` is the node's memory for one slot, if that is known."""
     (workload,) = (each for each in campaign.workloads if each.name == block.workload)
     # After a cold workload, a warm one is warmed up again.
     again = not workload.cold and any(each.cold for each in campaign.workloads)
-    return len(block.arms) * (run_s(workload) + again * (workload.warmup_s or run_s(workload)))
+    warmup_s = len(block.arms) * (workload.warmup_s or run_s(workload)) if again else 0
+    slot_mb = slot_mb or UNKNOWN_MB_PER_CPU * workload.cpus_per_slot
+    return _trials_in(campaign, block, workload, slot_mb) * run_s(workload) + warmup_s
 
 
 def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) -> list[Demand]:

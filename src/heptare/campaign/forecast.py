@@ -15,7 +15,7 @@ def forecast(campaign: Campaign) -> str:
         workload = workloads[block.workload]
         copies = fit_slots(block.slots, workload, (workload.memory_mb or 0) * 1e6, capacity)
         crowding = copies * workload.cpus_per_slot / capacity.usable_cpus
-        round_s += block_s(campaign, block) * max(crowding, 1)
+        round_s += block_s(campaign, block, capacity.memory_bytes / 1e6 / copies) * max(crowding, 1)
     warmup_s = len(campaign.arms) * sum(w.warmup_s or run_s(w) for w in campaign.workloads)
 
     def total(rounds: int) -> str:
