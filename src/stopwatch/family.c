@@ -46,6 +46,7 @@ static pid_t last_runner;
 static struct status runner_status; /* saves the next walk a read, while it is fresh */
 static bool runner_is_fresh;
 static struct family_totals totals;
+static int64_t demand_ns;
 
 static bool holds(const struct list *list, pid_t pid)
 {
@@ -244,11 +245,18 @@ static void add_queue_time(pid_t pid, const struct status *status)
             continue;
         int64_t run_ns = strtoll(rest, &rest, 10), queued_ns = atoll(rest);
         struct thread *thread = find_thread(ids->pids[at]);
-        if (thread->id == last_runner || run_ns - thread->run_ns > SIGNAL_WORK_NS)
+        if (thread->id == last_runner || run_ns - thread->run_ns > SIGNAL_WORK_NS) {
             totals.queued_ns += queued_ns - thread->queued_ns;
+            demand_ns += queued_ns - thread->queued_ns + run_ns - thread->run_ns;
+        }
         thread->run_ns = run_ns;
         thread->queued_ns = queued_ns;
     }
+}
+
+int64_t family_demand_ns(void)
+{
+    return demand_ns;
 }
 
 static bool send_stop(pid_t pid)

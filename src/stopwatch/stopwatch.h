@@ -96,6 +96,7 @@ bool family_is_waiting(void);
 bool stop_family(bool (*pause_for_signal)(int attempt, bool running, pid_t pid));
 void continue_family(void);
 struct family_totals total_family(void);
+int64_t family_demand_ns(void); /* how long its threads have run or queued, as of the last stop */
 
 /* turns.c */
 struct milestones { /* at each, the other arms catch up, and then all go on together */

@@ -17,6 +17,8 @@
 static struct child *workload;
 static enum ending ending = TIMED_OUT; /* which here means that only the turn is over */
 static int64_t counted_ns, turn_began_ns;
+static int64_t prolonged_ns; /* for a workload that waited */
+static int64_t parallel_ns;  /* what it wanted of CPUs beyond one */
 
 /* We share a CPU with the workload, so this clock stands still while we use that. */
 static int64_t others_clock_ns(void)
@@ -74,6 +76,7 @@ static void wake_promptly(void)
 static bool take_turn(int64_t length_ns)
 {
     int64_t deadline_ns = now_ns() + length_ns;
+    int64_t counted_before_ns = counted_ns, demand_before_ns = family_demand_ns();
     turn_began_ns = others_clock_ns();
     if (workload->pid) {
         continue_family();
@@ -82,10 +85,16 @@ static bool take_turn(int64_t length_ns)
         wake_promptly(); /* only now, so that the workload does not inherit it */
     }
     bool alive = run_until(deadline_ns);
-    while (alive && family_is_waiting())
-        alive = run_until(now_ns() + LOOK_EVERY_NS);
+    while (alive && family_is_waiting()) {
+        int64_t looked_ns = now_ns();
+        alive = run_until(looked_ns + LOOK_EVERY_NS);
+        prolonged_ns += now_ns() - looked_ns;
+    }
     alive = alive && stop_family(pause_for_signal);
     counted_ns = turn_clock_ns();
+    int64_t beyond_ns = family_demand_ns() - demand_before_ns - (counted_ns - counted_before_ns);
+    if (beyond_ns > length_ns / 10) /* less is our own signals and the kernel's rounding */
+        parallel_ns += beyond_ns;
     return alive;
 }
 
@@ -93,8 +102,9 @@ static void mark_totals(const char *key)
 {
     struct family_totals totals = total_family();
     totals.cpu_ns += 1000 * workload->reaped_cpu_us;
-    mark(key, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d", counted_ns, totals.cpu_ns,
-         totals.queued_ns, totals.peak_bytes, totals.refused);
+    mark(key, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d",
+         counted_ns, totals.cpu_ns, totals.queued_ns, prolonged_ns, parallel_ns, totals.peak_bytes,
+         totals.refused);
 }
 
 enum ending run_in_turns(struct child *child, struct worker_order order, const struct milestones *reached)

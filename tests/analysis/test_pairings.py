@@ -2,6 +2,7 @@
 
 import pytest
 
+import heptare
 from heptare.analysis.gate import obstacles
 from heptare.node.spec import Workload
 from heptare.report import render
@@ -92,6 +93,29 @@ def test_a_line_through_two_sizes_does_not_stretch_the_jitter_of_launches(tmp_pa
     (row,) = two_sizes(tmp_path, 4).to_dict("records")
     assert (row["verdict"], row["overhead_pct"]) == ("within", pytest.approx(1, abs=0.01))
     assert row["ci_high_pct"] < 1.1
+
+
+@pytest.mark.parametrize(
+    ("jitter", "verdict", "overhead_pct"), [(0.01, "over", 40), (0.17, "undecided", 0)]
+)
+def test_a_teardown_that_grows_with_the_job_is_not_taken_for_a_fixed_cost(
+    tmp_path, jitter, verdict, overhead_pct
+):
+    sizes = [Workload(name, ["job"], family="job") for name in ("short", "long")]
+    made = MadeUp(tmp_path, ["native", "arm"], sizes, rounds=4, job_hours=6)
+    for name, loop_s, side in (("short", 2, 1), ("long", 4, -1)):
+        arms = [whole(loop_s + s / 7777, 0.4 * loop_s + s * side * jitter) for s in SIGNS]
+        made.attempt([{"native": whole(loop_s), "arm": arm} for arm in arms], workload=name)
+    (row,) = made.result().headlines.to_dict("records")
+    assert (row["verdict"], round(row["overhead_pct"])) == (verdict, overhead_pct)
+
+
+def test_one_factor_projects_campaigns_of_both_pairings(tmp_path):
+    for name, timed in (("old", whole(2)), ("new", in_turns(4))):
+        MadeUp(tmp_path / name, ["native"], job_hours=6).attempt([{"native": timed}])
+    table = heptare.overhead(tmp_path / "old", tmp_path / "new", compare="campaign")
+    row = table[table.metric == "projected_s"].iloc[-1]
+    assert (row.overhead_pct, row.withheld) == (pytest.approx(100), "the pairings differ")
 
 
 def test_sizes_that_are_too_close_get_no_verdict(tmp_path):

@@ -109,6 +109,17 @@ def test_a_parent_never_sees_its_child_stopped(site):
     assert pairings(site) == {("native", "turns"), ("control", "turns")}
 
 
+@pytest.mark.parametrize(
+    ("script", "cpus"),
+    [('"$@"', 1), ('sleep 0.6; EVENTS=8 "$@" & EVENTS=8 "$@"; wait', len(os.sched_getaffinity(0)))],
+    ids=["serial", "parallel after a wait"],
+)
+def test_only_a_serial_job_is_pinned_to_one_cpu(site, script, cpus):
+    job = event_workload(15, f"{script}; env -u OMP_NUM_THREADS nproc >{site.folder}/cpus")
+    site.run(f'pairing = "turns"\nrounds = 1\n{job}{NATIVE}')
+    assert int((site.folder / "cpus").read_text()) == cpus
+
+
 def test_a_job_of_many_short_processes_takes_turns(site):
     script = "for n in $(seq 150); do head -c 300000 /dev/zero | sha256sum; done"
     site.run(f'pairing = "turns"\nrounds = 2\n{shell_workload(script, output="-")}{NATIVE}')

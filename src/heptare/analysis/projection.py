@@ -3,18 +3,23 @@
 One factor serves all kernels and campaigns, or the baseline would last `job_hours` in each.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from heptare.analysis import verdicts
 from heptare.analysis.comparison import PROJECTED
+from heptare.analysis.estimate import paired_difference
 from heptare.analysis.sides import codes, in_baseline, valid_values
 from heptare.inputs.metrics import WALL, Metric
 from heptare.plan.prospects import MIN_GROWTH, MIN_LOOP_S
 
 DERIVED = {"fixed_s": Metric("s"), PROJECTED: Metric("s")}
+# A wrapper that stages its output out has a teardown that grows with the job. These are the
+# one-sided p-values at which that is put into the line, and at which it only withholds `within`.
+GROWS, MAY_GROW = 0.002, 0.025
+MIN_GROWING_SHARE = 0.002  # of what the longer size adds
 SAME_ROUND = ["series", "kernel", "node", "round", "load", "arm"]
 
 
@@ -25,6 +30,7 @@ class Slope:
     short: str
     long: str
     family: list[str]
+    doubtful: frozenset[str] = frozenset()  # arms whose launch or teardown may grow with the job
 
 
 def with_derived(
@@ -38,10 +44,13 @@ def with_derived(
     projected = _stretched(trials, counts, job_hours * 3600)
     slopes = []
     for slope in _slopes(trials[counts]):
-        along = _along(trials, counts, slope, job_hours * 3600)
+        chances = _chance_of_fixed_cost(trials, slope)
+        growing = [arm for arm, chance in chances.items() if chance < GROWS]
+        doubtful = (arm for arm, chance in chances.items() if GROWS <= chance < MAY_GROW)
+        along = _along(trials, counts, slope, growing, job_hours * 3600)
         if along.notna().any():
             projected = projected.mask(trials["workload"].isin(slope.family), along)
-            slopes.append(slope)
+            slopes.append(replace(slope, doubtful=frozenset(doubtful)))
     return trials.assign(**{PROJECTED: projected}), slopes
 
 
@@ -88,7 +97,7 @@ def _stretched(trials: pd.DataFrame, counts: pd.Series, job_s: float) -> "pd.Ser
     if (marked := _has_steady_part(trials, counts)).any():
         growing_s = growing_s.mask(marked, trials["steady_s"])
     once_s = trials[WALL] - growing_s
-    cell = codes(trials, "workload", "slots", "pairing")
+    cell = codes(trials, "workload", "slots")
     usual_once_s = once_s.where(counts).groupby(cell).transform("mean")
     usual_growing_s = growing_s.where(counts).groupby(cell).transform("mean")
     stretch = (job_s - usual_once_s) / usual_growing_s
@@ -108,12 +117,33 @@ def _slopes(baseline: pd.DataFrame) -> list[Slope]:
     return slopes
 
 
+def _around_s(trials: pd.DataFrame) -> "pd.Series[float]":
+    """Launch and teardown together, where they were timed without a queue."""
+    return trials.reindex(columns=["launch_s", "teardown_s"]).sum(axis=1).where(trials["held"], 0)
+
+
+def _chance_of_fixed_cost(trials: pd.DataFrame, slope: Slope) -> dict[str, float]:
+    """The p-value of each arm whose launch and teardown are longer with the longer size."""
+    valid = trials.assign(around_s=_around_s(trials))[trials["failure"] == ""]
+    rounds = ["arm", "series", "kernel", "node", "round"]
+    short, long = (
+        valid[valid["workload"] == name].groupby(rounds)[["around_s", WALL]].mean()
+        for name in (slope.short, slope.long)
+    )
+    chances = {}
+    for arm, added in (long - short).dropna().groupby("arm"):
+        growth = paired_difference(added["around_s"].to_numpy(), np.zeros(len(added)))
+        if growth.value > MIN_GROWING_SHARE * added[WALL].mean():
+            chances[str(arm)] = growth.p_value() / 2
+    return chances
+
+
 def _along(
-    trials: pd.DataFrame, counts: pd.Series, slope: Slope, job_s: float
+    trials: pd.DataFrame, counts: pd.Series, slope: Slope, growing: list[str], job_s: float
 ) -> "pd.Series[float]":
     """Each long trial with the short one of its round, on the line through the two."""
     # A line through launch and teardown would stretch their jitter. They are added once.
-    once_s = trials.reindex(columns=["launch_s", "teardown_s"]).sum(axis=1).where(trials["held"], 0)
+    once_s = _around_s(trials).mask(trials["arm"].isin(growing), 0)
     times = trials[[*SAME_ROUND, "slots", "pairing"]].assign(
         long_s=valid_values(trials, WALL) - once_s, once_s=once_s, counts=counts
     )
@@ -128,7 +158,7 @@ def _along(
     )
     both = long.assign(short_s=alike.fillna(any_pairing)).dropna(subset="short_s")
     of_baseline = both[["once_s", "short_s", "long_s"]].where(both["counts"], axis=0)
-    means = of_baseline.groupby(codes(both, "slots", "pairing")).transform("mean")
+    means = of_baseline.groupby(both["slots"]).transform("mean")
     growth_s = means["long_s"] - means["short_s"]
     share = ((job_s - means["once_s"] - means["short_s"]) / growth_s).where(growth_s > 0)
     projected = both["once_s"] + both["short_s"] + share * (both["long_s"] - both["short_s"])

@@ -9,7 +9,7 @@ from heptare.analysis import comparison
 from heptare.analysis.comparison import PROJECTED, Comparison
 from heptare.analysis.projection import DERIVED, Slope, with_derived, without_verdict
 from heptare.analysis.sides import with_codes
-from heptare.analysis.verdicts import EXTRAPOLATED, INVALID
+from heptare.analysis.verdicts import EXTRAPOLATED, INVALID, TEARDOWN_GROWS
 from heptare.inputs.limits import check_cell_count
 from heptare.inputs.measurements import USUAL_BASELINES, Measurements, Note, text_column
 from heptare.inputs.metrics import WALL
@@ -76,6 +76,7 @@ def prepared(
     for slope in slopes:
         projected |= {name for name in slope.family if name in metrics}
         headlines |= {name: [PROJECTED] if name == slope.long else [] for name in slope.family}
+        never = {(slope.long, arm): TEARDOWN_GROWS for arm in slope.doubtful} | never
         failed = (trials["workload"] == slope.short) & (trials["failure"] != "")
         never |= {(slope.long, arm): INVALID for arm in trials.loc[failed, "arm"].unique()}
     budget_pct = choices.budget_pct or design.budget_pct or comparison.USUAL_BUDGET_PCT

@@ -22,6 +22,7 @@ OTHER_PAIRING = "the pairings differ"
 # Why it is only undecided.
 INVALID = "invalid trials"
 CARRY_OVER = "carry-over"
+TEARDOWN_GROWS = "its launch or teardown may grow with the job"
 CACHED = "served by a cache"
 LOAD_OVER = "a slot count is over"
 GUESSED = "the baseline is a guess"

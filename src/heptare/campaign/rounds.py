@@ -40,7 +40,7 @@ def _decide(folder: Path, campaign: Campaign) -> None:
     ]
     aim = f"For verdicts, or intervals of +/-{campaign.precision_pct:g}%"
     at_most = any(n >= (campaign.max_rounds or 0) for own in done.values() for n in own.values())
-    enough = "the range allows no more rounds" if at_most else "no more rounds"
+    enough = "no more rounds, as this is the range's max" if at_most else "no more rounds"
     say(f"{aim}: {'; '.join(more) or enough}.")
 
 

@@ -21,6 +21,7 @@ from heptare.node.unseen import MAX_UNSEEN_OF_BUDGET, TurnReport, Unseen, unseen
 
 MIN_RUN_S = 0.2  # twenty of the shortest turns
 MAX_WAITING = 0.5
+SERIAL_CPUS = 1.01  # a workload that wants no more than this does one thing at a time
 RUNTIME_BYTES = 30e6  # for each copy, where the runtime's own memory is not known
 ROOM_SHARE = 0.8  # of the scratch folder's free space
 
@@ -140,16 +141,22 @@ class Pairing:
             and item.copies * disk_bytes <= room_bytes
         )
 
+    def _wanted_cpus(self, item: Scheduled) -> float:
+        """The most that a copy of any arm wanted when it was left alone."""
+        reports = filter(None, (self._alone(item, name) for name in item.expected_s))
+        return max((span.wanted_cpus for r in reports for span in (r.run, r.loop)), default=1)
+
     def _cpus_per_copy(self, item: Scheduled) -> int:
-        """More than the plan says if the baseline, left alone, uses more."""
-        alone = self._alone(item, self._baseline)
-        used = math.ceil(alone.run.share(alone.run.cpu_s) - 0.1) if alone else 1
-        return max(item.workload.cpus_per_slot, used)
+        return max(item.workload.cpus_per_slot, math.ceil(self._wanted_cpus(item) - 0.1))
 
     def pins(self, item: Scheduled) -> list[list[int]]:
         """The CPUs of each copy, the same in every arm. None where they would have to be shared."""
-        width = self._cpus_per_copy(item)
-        cpus = cores_first(_from_ours(self._context.capacity.cpus))
+        cpus, width = (
+            cores_first(_from_ours(self._context.capacity.cpus)),
+            self._cpus_per_copy(item),
+        )
+        if self._wanted_cpus(item) > SERIAL_CPUS:  # then no spare CPU may be kept from it
+            width = max(width, len(cpus) // item.copies)
         if item.copies * width > len(cpus):
             return []
         return [cpus[at * width : (at + 1) * width] for at in range(item.copies)]

@@ -35,6 +35,8 @@ class Totals:
     turns_s: float
     cpu_s: float
     queued_s: float  # ready to run, and waiting for a CPU
+    prolonged_s: float  # the part of its turns that was added because it waited
+    parallel_s: float  # what it wanted of CPUs beyond one
     peak_bytes: int  # of all its processes together
     refused: bool  # whether one of those could not be stopped
 
@@ -143,8 +145,9 @@ def _timed(
 
 
 def _totals(mark: Mark) -> Totals:
-    turns_ns, cpu_ns, queued_ns, peak_bytes, refused = mark.numbers
-    return Totals(turns_ns / 1e9, cpu_ns / 1e9, queued_ns / 1e9, peak_bytes, bool(refused))
+    turns_s, cpu_s, queued_s, prolonged_s, parallel_s = (ns / 1e9 for ns in mark.numbers[:5])
+    peak_bytes, refused = mark.numbers[5:]
+    return Totals(turns_s, cpu_s, queued_s, prolonged_s, parallel_s, peak_bytes, bool(refused))
 
 
 def _runtimes_own(

@@ -24,6 +24,7 @@ from heptare.node.unseen import TurnReport, turn_report
 # Shorter turns cancel more noise. At the longest, changing over takes under 1% of a turn.
 MIN_TURN_S, MAX_TURN_S = 0.01, 0.05
 TURNS_IN_A_RUN = 75
+REHEARSAL_TURN_S = 0.02  # for runs that are not timed
 # Turns of one fixed length could keep step with something periodic, which would always hit one arm.
 JITTER = 0.25
 # The node's counters that say something of all arms together, and are not shared out by turn.
@@ -67,7 +68,9 @@ def turn_length_s(run_s: float) -> float:
     return min(max(run_s / TURNS_IN_A_RUN, MIN_TURN_S), MAX_TURN_S)
 
 
-def run_in_turns(context: Context, entries: list[Entry], turn_s: float = MAX_TURN_S) -> list[Trial]:
+def run_in_turns(
+    context: Context, entries: list[Entry], turn_s: float = REHEARSAL_TURN_S
+) -> list[Trial]:
     """One trial for each entry. The arms launch, and later leave, one after another."""
     players = [Player(Crew(context, entry)) for entry in entries]
     for player in players:

@@ -13,6 +13,10 @@ MAX_UNSEEN_OF_BUDGET = 0.1
 WAITING_NOISE = 0.005  # of a run; the kernel's accounts are no better
 # The share of waiting changes with the node's speed. What turns hide, they hide by half or more.
 WAITING_SPREAD = 0.3
+# On a busy node the stopwatch queues too, up to this much of what the workload does.
+STOPWATCH_QUEUE = 0.3
+CPU_NOISE = 0.03  # a workload on another CPU than its stopwatch runs a little beyond its turns
+FORKING_S = 0.02  # in which a script and the program that it starts both run
 HELPER_ONCE_S = 0.02  # to pass the marks on, and to settle after the launch
 WRITEBACK_BYTES_PER_S = 2.5e9  # that one CPU can hand to a disk
 BLOCK_BYTES = 512
@@ -31,6 +35,8 @@ class Span:
     turns_s: float
     cpu_s: float
     queued_s: float
+    prolonged_s: float
+    parallel_s: float
     helper_cpu_s: float
     elapsed_s: float  # with the other arms' turns, in which the helpers run too
 
@@ -43,7 +49,14 @@ class Span:
 
     def waiting_share(self, cpus: int) -> float:
         """In which the copy's CPUs had nothing of its to do."""
-        return 1 - self.share(self.cpu_s + self.queued_s) / cpus
+        unused = 1 - self.share(self.cpu_s + (1 + STOPWATCH_QUEUE) * self.queued_s) / cpus
+        return max(unused, self.share(self.prolonged_s))
+
+    @property
+    def wanted_cpus(self) -> float:
+        """A wait does not offset a parallel stretch. Short processes show only as CPU time."""
+        parallel_s = max(self.parallel_s, self.cpu_s - (1 + CPU_NOISE) * self.turns_s)
+        return 1 + self.share(max(parallel_s - FORKING_S, 0))
 
 
 @dataclass(frozen=True)
@@ -96,6 +109,8 @@ def _span(crew: Crew, readings: list[Reading], first: str) -> Span:
         turns_s=mean(end.turns_s - then.turns_s for then, end in pairs),
         cpu_s=mean(end.cpu_s - then.cpu_s for then, end in pairs),
         queued_s=mean(end.queued_s - then.queued_s for then, end in pairs),
+        prolonged_s=mean(end.prolonged_s - then.prolonged_s for then, end in pairs),
+        parallel_s=mean(end.parallel_s - then.parallel_s for then, end in pairs),
         helper_cpu_s=helper_cpu_s / len(readings),
         elapsed_s=crew.census_times["end"] - crew.census_times[first],
     )

@@ -12,6 +12,7 @@ from heptare.report.sections import (
     fleet,
     nodes,
     overheads,
+    pairings,
     scaling,
     usage,
 )
@@ -34,6 +35,7 @@ def _of_trials(result: Result, node_facts: bool) -> Iterator[Part]:
     tables = [overheads.parts(result), across.parts(result)]
     for each in tables if result.table is result.arms else tables[::-1]:
         yield from each
+    yield from pairings.parts(result)
     yield from (Plot("operations"), Plot("block-sizes"))
     yield from costs.parts(result)
     yield from usage.parts(result)

@@ -77,7 +77,8 @@ def _how_projected(result: Result, rows: pd.DataFrame) -> str:
     for slope in (each for each in result.slopes if each.long == workload):
         return (
             f"Along the line from {slope.short} to {slope.long}, round by round. A cost that is "
-            "paid once does not tilt that line."
+            "paid once does not tilt that line. Launch and teardown are added once, unless they "
+            "clearly grow with the size."
         )
     if "steady_s" in metrics:
         return (

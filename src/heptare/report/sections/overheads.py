@@ -9,7 +9,6 @@ from heptare.analysis.result import Result
 from heptare.analysis.table import POOLED, Row
 from heptare.inputs.metrics import WALL
 from heptare.node.messages import count, listed
-from heptare.node.spec import TURNS
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Verdict, table
 from heptare.report.figures import JUDGEMENT, amount, figures_alone, judgement, without_unit
@@ -68,33 +67,8 @@ def parts(result: Result) -> Iterator[Part]:
             ["verdict" if judged else ""],
             *groups,
         )
-    yield from _pairings(result)
     if not result.measurements.origins:  # a campaign's other metrics have their own section
         yield from _other_metrics(result.arms.drop(index=every.index))
-
-
-def _pairings(result: Result) -> Iterator[Part]:
-    """Which arms took turns, and why the others did not."""
-    trials = result.trials
-    found = trials.loc[trials["held"], ["workload", "arm", "pairing", "pairing_reason"]]
-    found = found.drop_duplicates().sort_values(["pairing", "arm"], key=_by_name_or_plan)
-    texts = []
-    for (pairing, reason), own in found.groupby(["pairing", "pairing_reason"], sort=False):
-        arms, workloads = own["arm"].unique(), own["workload"].unique()
-        who = "All arms" if 1 < len(arms) == found["arm"].nunique() else listed(arms)
-        if len(workloads) < found["workload"].nunique():
-            who += f" in {listed(workloads)}"
-        if pairing == TURNS:
-            texts.append(f"{who} took turns on the same CPUs, which cancels the node's noise.")
-        else:
-            texts.append(f"{who} got whole trials: {reason}.")
-    if texts:
-        yield Paragraph(" ".join(texts))
-
-
-def _by_name_or_plan(column: pd.Series) -> pd.Series:
-    """Turns come before whole trials, and the arms keep the plan's order."""
-    return column.astype(str) if column.name == "pairing" else column
 
 
 def _other_metrics(rows: pd.DataFrame) -> Iterator[Part]:
