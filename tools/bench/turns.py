@@ -6,6 +6,7 @@ import shutil
 import statistics
 import subprocess
 import time
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,11 +21,13 @@ from heptare.node import store
 from heptare.node.programs import SYSTEM_PATH
 from heptare.node.records import records_of
 from heptare.node.spec import read_campaign
+from heptare.shipped import shipped
 from heptare.software.parts import folder_name
 from restless_load import restless_load
 
 PASSES, ROUNDS = 2, 8  # the three methods alternate, so that they meet the same machine
 WANTED_GAIN = 100
+QUICK_TURN_MS = tomllib.loads(shipped("site-config/quick.toml").read_text())["turn_ms"]
 PBPB = '[workload]\nname = "pbpb"\nsize = "smoke"\n'
 # The second command is the first behind `env`, so the true overhead is next to nothing.
 TWO_COMMANDS = '[arms.native]\n[arms.env]\nruntime = "command"\nprefix = ["env"]\n'
@@ -51,7 +54,8 @@ class Method:
 
 def _run_heptare(folder: Path, pairing: str, method: Method) -> Path:
     argv, out = heptare_run(
-        folder, f'rounds = {ROUNDS}\npairing = "{pairing}"\n{PBPB}{TWO_COMMANDS}'
+        folder,
+        f'rounds = {ROUNDS}\nturn_ms = {QUICK_TURN_MS}\npairing = "{pairing}"\n{PBPB}{TWO_COMMANDS}',
     )
     method.node_s += wall_s(*argv)
     times = heptare.load(out).pivot(index="round", columns="arm", values="wall_s")
@@ -91,7 +95,7 @@ def _compare(folder: Path, machine: str) -> Iterator[Target]:
         yield Target(
             f"turns, {machine}",
             f"+/-{turns.half_width_pct:.2f}% in {turns.node_s:.0f} s; {name} "
-            f"+/-{other.half_width_pct:.1f}% in {other.node_s:.0f} s; {gain:.0f} times; ",
+            f"+/-{other.half_width_pct:.1f}% in {other.node_s:.0f} s; {gain:.0f} times ",
             f"at least {WANTED_GAIN}",
             gain >= WANTED_GAIN,
         )
