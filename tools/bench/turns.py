@@ -53,10 +53,8 @@ class Method:
 
 
 def _run_heptare(folder: Path, pairing: str, method: Method) -> Path:
-    argv, out = heptare_run(
-        folder,
-        f'rounds = {ROUNDS}\nturn_ms = {QUICK_TURN_MS}\npairing = "{pairing}"\n{PBPB}{TWO_COMMANDS}',
-    )
+    top = f'rounds = {ROUNDS}\nturn_ms = {QUICK_TURN_MS}\npairing = "{pairing}"\n'
+    argv, out = heptare_run(folder, f"{top}{PBPB}{TWO_COMMANDS}")
     method.node_s += wall_s(*argv)
     times = heptare.load(out).pivot(index="round", columns="arm", values="wall_s")
     method.native_s += list(times["native"])
