@@ -34,7 +34,6 @@ def test_a_sound_plan_gets_no_warning(site, plan):
 
 
 def test_submit_warns_of_two_nodes_before_it_asks_the_scheduler(site):
-    site.env["PATH"] = str(site.folder)
     plan = site.write("plan.toml", f'nodes = ["wn1", "wn2"]\n{JOB}')
-    done = site.heptare("submit", plan, "--to", "slurm", "--dry-run", status=1)
+    done = site.heptare("submit", plan, "--to", "slurm", "--dry-run")
     assert done.stderr.startswith("warning: the interval will rest on two nodes")

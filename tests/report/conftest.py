@@ -10,11 +10,9 @@ def real_campaign(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("real"))
     count = f"echo >> {site.folder}/n; n=$(wc -l < {site.folder}/n)"
     once = f"[ $n -lt 14 ] || ! mkdir {site.folder}/failed"
-    noisy = wrapper_arm("noisy", f'{count}; sleep 0.0$((n * n % 7)); "$@"; {once}')
-    top = "slots = [1, 2]\n"
-    top += (
-        "rounds = { min = 3, max = 6 }\nprecision_pct = 0.001\nbudget_pct = 0.001\njob_hours = 6\n"
-    )
+    # The noise must reach the workload's own time, since the rounds go by the projection.
+    noisy = wrapper_arm("noisy", f'{count}; sleep 0.0$((n * n % 7)); MORE=$((3 * n)) "$@"; {once}')
+    top = "slots = [1, 2]\nrounds = { min = 3, max = 6 }\nprecision_pct = 1\njob_hours = 6\n"
     arms = "[arms.native]\n" + wrapper_arm(AWKWARD_ARM, 'exec "$@"') + noisy
-    site.run(top + shell_workload("sleep 0.11") + arms, status=1)
+    site.run(top + shell_workload("sleep 0.$((11 + ${MORE:-0}))") + arms, status=1)
     return site.out
