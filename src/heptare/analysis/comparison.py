@@ -24,7 +24,6 @@ class Comparison:
     headlines: dict[str, list[str]]  # the metrics that answer for each workload
     design: Design
     scope: list[str] = field(default_factory=list)  # further columns that split the table
-    sloped: frozenset[str] = frozenset()  # workloads whose projection rests on two sizes
     never_within: dict[tuple[str, str], str] = field(default_factory=dict)  # by workload and arm
     guessed: bool = False  # nothing said which is the reference, so it is the first
     unprojected: dict[str, str] = field(default_factory=dict)  # why a projection has no verdict

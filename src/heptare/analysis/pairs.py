@@ -8,8 +8,8 @@ from heptare.analysis import estimate
 from heptare.analysis.estimate import Estimate, Samples
 from heptare.analysis.sides import NO_BLOCK, Codes, Side, means_by, varies
 from heptare.inputs.metrics import Metric
+from heptare.plan.prospects import LEAST_BOOTS
 
-LEAST_BOOTS = 3
 LOADS = 1 << 20  # more than there can be
 
 

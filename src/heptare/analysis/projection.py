@@ -13,9 +13,10 @@ from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.estimate import paired_difference
 from heptare.analysis.sides import codes, in_baseline, valid_values
 from heptare.inputs.metrics import WALL, Metric
-from heptare.plan.prospects import MIN_GROWTH, MIN_LOOP_S
+from heptare.plan.prospects import MIN_GROWTH
 
 DERIVED = {"fixed_s": Metric("s"), PROJECTED: Metric("s")}
+MIN_LOOP_S = 0.1  # of a shorter loop, too much is the process's start and exit
 # A wrapper that stages its output out has a teardown that grows with the job. These are the
 # one-sided p-values at which that is put into the line, and at which it only withholds `within`.
 GROWS, MAY_GROW = 0.002, 0.025
@@ -68,9 +69,10 @@ def without_verdict(
         if not held
     }
     if "loop_s" in trials:
-        baseline = trials[valid & in_baseline(trials, baselines)]
+        counts = valid & in_baseline(trials, baselines)
+        baseline = trials[counts]
         sizes = baseline.groupby("family")["workload"].nunique()
-        marked = _has_steady_part(trials, valid & in_baseline(trials, baselines))
+        marked = _has_steady_part(trials, counts)
         for name, own in baseline.groupby("workload"):
             family = own["family"].iloc[0]
             if own["loop_s"].groupby(own["slots"]).mean().min() < MIN_LOOP_S:

@@ -89,7 +89,6 @@ def prepared(
         headlines=headlines,
         design=design,
         scope=scope,
-        sloped=sloped,
         never_within=never,
         unprojected=unprojected,
         projected=frozenset(projected),

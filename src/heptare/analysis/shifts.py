@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from heptare.analysis.comparison import Comparison
-from heptare.analysis.pairs import LEAST_BOOTS, boot_units, in_same_blocks
+from heptare.analysis.pairs import boot_units, in_same_blocks
 from heptare.analysis.sides import Side, means_by, valid_values, varies
 from heptare.analysis.table import Row, column_for, groups_of
+from heptare.plan.prospects import LEAST_BOOTS
 
 COLUMNS = [
     *("campaign", "node", "node_type", "workload", "metric", "kernel", "arm", "slots", "versus"),

@@ -10,11 +10,12 @@ import pandas as pd
 from heptare.analysis import verdicts
 from heptare.analysis.comparison import PROJECTED, Comparison
 from heptare.analysis.estimate import Samples
-from heptare.analysis.pairs import LEAST_BOOTS, Units, arm_units, boot_units, by_unit
+from heptare.analysis.pairs import Units, arm_units, boot_units, by_unit
 from heptare.analysis.sides import Codes, Side, all_of, means_by, valid_values, varies
 from heptare.inputs.metrics import Metric
 from heptare.node.spec import FULL, WHOLE
-from heptare.node.unseen import MAX_UNSEEN_OF_BUDGET
+from heptare.node.turn_rules import MAX_UNSEEN_OF_BUDGET
+from heptare.plan.prospects import LEAST_BOOTS
 
 POOLED = "all"
 PLACES = ("campaign", "node", "node_type")

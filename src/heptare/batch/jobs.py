@@ -7,8 +7,8 @@ from itertools import groupby
 from heptare.node.capacity import MEMORY_SHARE
 from heptare.node.errors import InputError
 from heptare.node.messages import duration
-from heptare.node.readiness import why_never_turns
 from heptare.node.spec import FULL, Block, Campaign, Kernel, Workload
+from heptare.node.turn_rules import why_never_turns
 
 UNKNOWN_RUN_S = 60  # for a command with neither expected_s nor timeout_s
 LAUNCH_S = 1
@@ -42,6 +42,10 @@ def run_s(workload: Workload) -> float:
     return LAUNCH_S + (workload.expected_s or workload.timeout_s or UNKNOWN_RUN_S)
 
 
+def warm_up_s(workload: Workload) -> float:
+    return workload.warmup_s or run_s(workload)
+
+
 def _trials_in(campaign: Campaign, block: Block, workload: Workload, slot_mb: float) -> int:
     """Where a slot's memory holds only some arms, the baseline runs again with each further set."""
     arms = len(block.arms)
@@ -58,7 +62,7 @@ def block_s(campaign: Campaign, block: Block, slot_mb: float | None = None) -> f
     (workload,) = (each for each in campaign.workloads if each.name == block.workload)
     # After a cold workload, a warm one is warmed up again.
     again = not workload.cold and any(each.cold for each in campaign.workloads)
-    warmup_s = len(block.arms) * (workload.warmup_s or run_s(workload)) if again else 0
+    warmup_s = len(block.arms) * warm_up_s(workload) if again else 0
     slot_mb = slot_mb or UNKNOWN_MB_PER_CPU * workload.cpus_per_slot
     return _trials_in(campaign, block, workload, slot_mb) * run_s(workload) + warmup_s
 
@@ -73,7 +77,7 @@ def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) 
     demands = []
     for (arm, number, name), group in groupby(sorted(blocks, key=key), key):
         members, kernel = list(group), campaign.kernel(name) if name else None
-        warmup_s = len(members[0].arms) * sum(w.warmup_s or run_s(w) for w in campaign.workloads)
+        warmup_s = len(members[0].arms) * sum(map(warm_up_s, campaign.workloads))
         parts: list[tuple[list[Block], float]] = []
         for block in members:
             cost_s = block_s(campaign, block)

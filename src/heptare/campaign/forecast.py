@@ -1,6 +1,6 @@
 """How long a plan should take on this machine, from the plan alone."""
 
-from heptare.batch.jobs import UNKNOWN_RUN_S, block_s, run_s
+from heptare.batch.jobs import UNKNOWN_RUN_S, block_s, warm_up_s
 from heptare.node.capacity import fit_slots, measure_capacity
 from heptare.node.messages import count, duration, listed
 from heptare.node.spec import Campaign
@@ -16,7 +16,7 @@ def forecast(campaign: Campaign) -> str:
         copies = fit_slots(block.slots, workload, (workload.memory_mb or 0) * 1e6, capacity)
         crowding = copies * workload.cpus_per_slot / capacity.usable_cpus
         round_s += block_s(campaign, block, capacity.memory_bytes / 1e6 / copies) * max(crowding, 1)
-    warmup_s = len(campaign.arms) * sum(w.warmup_s or run_s(w) for w in campaign.workloads)
+    warmup_s = len(campaign.arms) * sum(map(warm_up_s, campaign.workloads))
 
     def total(rounds: int) -> str:
         return duration(warmup_s + rounds * round_s)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from heptare.node.context import Context
 from heptare.node.crew import Entry
@@ -47,7 +48,7 @@ class BlockRunner:
         for number, names in enumerate(arrangement.groups, 1):
             announce(f"{listed(names, 3)} in turns", names)
             pins = self._pairing.pins(item)
-            entries = [self._entry(item, name, pins) for name in names]
+            entries = [replace(self._entry(item, name), in_turns=True, pins=pins) for name in names]
             trials = run_in_turns(self._context, entries, self._pairing.turn_s(item))
             if number == 1 and self._turns_are_to_blame(item, trials):
                 self._pairing.rule_out(item)
@@ -64,19 +65,11 @@ class BlockRunner:
         return self._position
 
     def whole_trial(self, item: Scheduled, name: str) -> Trial:
-        limit_s = time_limit_s(item.workload, item.expected_s[name])
-        entry = Entry(self._arms[name].launcher, item.workload, item.copies, limit_s)
-        return run_trial(self._context, entry)
+        return run_trial(self._context, self._entry(item, name))
 
-    def _entry(self, item: Scheduled, name: str, pins: list[list[int]]) -> Entry:
-        return Entry(
-            launcher=self._arms[name].launcher,
-            workload=item.workload,
-            copies=item.copies,
-            limit_s=time_limit_s(item.workload, item.expected_s[name]),
-            in_turns=True,
-            pins=pins,
-        )
+    def _entry(self, item: Scheduled, name: str) -> Entry:
+        limit_s = time_limit_s(item.workload, item.expected_s[name])
+        return Entry(self._arms[name].launcher, item.workload, item.copies, limit_s)
 
     def _turns_are_to_blame(self, item: Scheduled, trials: list[Trial]) -> bool:
         """A fixed port or a lock file fails beside a stopped run, in any arm."""

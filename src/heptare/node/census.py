@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heptare.node.capacity import cgroups, cpu_quota
-from heptare.node.system_files import read_text
+from heptare.node.system_files import read_text, stat_fields
 
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 PAGE_BYTES = os.sysconf("SC_PAGESIZE")
@@ -37,7 +37,7 @@ class Process:
 
 
 def _describe(pid: int) -> Process | None:
-    fields = read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    fields = stat_fields(pid)
     if len(fields) < 22:
         return None
     return Process(

@@ -86,7 +86,7 @@ class Copy:
     def report(self) -> str:
         return self._output.decode(errors="replace")
 
-    def let_go(self, delay_s: float = 0) -> None:
+    def let_go(self, delay_s: float) -> None:
         self.order(b"g%d\n" % (max(delay_s, 0) * 1e6))
 
     def order(self, line: bytes) -> None:
@@ -159,7 +159,7 @@ def await_copies(copies: list[Copy], limit_s: float, *, launching: bool = False)
     # The last to get its order is the last to reply, so we are mostly woken only once.
     late = [c for c in reversed(copies) if not c.await_reply(deadline, launching=launching)]
     if late:
-        time_out(late)
+        _time_out(late)
     return not late
 
 
@@ -175,8 +175,7 @@ def give_turn(copies: list[Copy], order: bytes, limit_s: float) -> bool:
     return True
 
 
-def time_out(copies: list[Copy]) -> None:
-    late = [copy for copy in copies if copy.state is not State.GONE]
+def _time_out(late: list[Copy]) -> None:
     for copy in late:
         copy.timed_out = True
         copy.call_off()

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from heptare.node.census import Census, Helpers
 from heptare.node.context import Context
-from heptare.node.copies import Copy, State, await_copies, time_out
+from heptare.node.copies import Copy, State, await_copies
 from heptare.node.processes import uninterrupted
 from heptare.node.runtimes.launcher import Launcher, Start
 from heptare.node.scratch import remove_folder
@@ -86,12 +86,16 @@ class Crew:
             yield
         finally:
             with uninterrupted():
-                for copy in self.copies:
-                    copy.call_off()
-                while self._gates:
-                    os.close(self._gates.pop())
-                for copy in self.copies:
-                    copy.finish()
+                self._end_all()
+
+    def _end_all(self) -> None:
+        """The lifelines are cut first, so that a copy behind a gate gives up once that opens."""
+        for copy in self.copies:
+            copy.call_off()
+        while self._gates:
+            os.close(self._gates.pop())
+        for copy in self.copies:
+            copy.finish()
 
     def _stopwatch(self, number: int, barrier: int) -> tuple[list[str], dict[str, str]]:
         """Write the slot's job file, and return the outer stopwatch's arguments and environment."""
@@ -136,10 +140,7 @@ class Crew:
             if not await_copies(members, self.entry.limit_s, launching=True):
                 for copy in self.copies:
                     copy.timed_out = True
-                    copy.call_off()
-                while self._gates:
-                    os.close(self._gates.pop())
-                time_out(self.copies)
+                self._end_all()
                 return
 
     def take_census(self, moment: str) -> None:

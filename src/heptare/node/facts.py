@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from heptare.node.capacity import Capacity
-from heptare.node.system_files import mounts, os_name, read_fields, read_text
+from heptare.node.system_files import file_system_of, os_name, read_fields, read_text
 
 CPU = Path("/sys/devices/system/cpu")
 SECRET_PARAMETER = re.compile(
@@ -35,7 +35,6 @@ def without_secrets(command_line: str) -> str:
 def node_facts(capacity: Capacity, scratch: Path) -> dict[str, Any]:
     cpu = read_fields("/proc/cpuinfo")
     features = cpu.get("flags") or cpu.get("Features", "")
-    file_systems = mounts()
     return {
         "cpu": cpu.get("model name") or f"{cpu.get('CPU implementer')}:{cpu.get('CPU part')}",
         "cpu_features": hashlib.sha256(features.encode()).hexdigest()[:12],
@@ -54,9 +53,7 @@ def node_facts(capacity: Capacity, scratch: Path) -> dict[str, Any]:
         "mitigations": {
             path.name: read_text(path) for path in sorted(CPU.glob("vulnerabilities/*"))
         },
-        "scratch_file_system": next(
-            (file_systems[parent] for parent in scratch.parents if parent in file_systems), None
-        ),
+        "scratch_file_system": file_system_of(scratch),
         "python": sys.version.split()[0],
         "root": os.geteuid() == 0,
     }

@@ -10,14 +10,15 @@ from statistics import mean
 
 from heptare.node.capacity import cores_first
 from heptare.node.context import Context
-from heptare.node.readiness import ReadyArm, why_never_turns
+from heptare.node.readiness import ReadyArm
 from heptare.node.records import Record
 from heptare.node.schedule import Scheduled
 from heptare.node.spec import AUTO
-from heptare.node.system_files import read_text
+from heptare.node.system_files import stat_fields
 from heptare.node.trial import Trial
+from heptare.node.turn_rules import MAX_UNSEEN_OF_BUDGET, why_never_turns
 from heptare.node.turns import turn_length_s
-from heptare.node.unseen import MAX_UNSEEN_OF_BUDGET, TurnReport, Unseen, unseen_in
+from heptare.node.unseen import TurnReport, Unseen, unseen_in
 
 MIN_RUN_S = 0.2  # twenty of the shortest turns
 MAX_WAITING = 0.5
@@ -50,6 +51,7 @@ class Pairing:
         self._context = context
         self._arms = arms
         self._baseline = baseline
+        self._headline_span = "loop" if context.campaign.job_hours else "run"
         self._unseen: dict[tuple[str, str], list[Unseen]] = defaultdict(list)
         self._exclusive: set[str] = set()  # workloads of which two runs cannot be alive at once
 
@@ -97,7 +99,9 @@ class Pairing:
         if self._context.campaign.pairing != AUTO:
             return None
         # Once there are timed trials they decide, since a warm-up may have met cold caches.
-        found = self._unseen[item.workload.name, name] or [self._for_headline(item, name, alone)]
+        found = self._unseen[item.workload.name, name] or [
+            self._unseen_of(item, name, alone)[self._headline_span]
+        ]
         limit = MAX_UNSEEN_OF_BUDGET * self._context.campaign.budget_pct / 100
         if mean(unseen.share for unseen in found) > limit:
             return max(found, key=lambda unseen: unseen.share).cause
@@ -170,16 +174,12 @@ class Pairing:
             "loop": unseen_in(report, report.loop, warmup.turns.loop, stolen_s, cpus),
         }
 
-    def _for_headline(self, item: Scheduled, name: str, report: TurnReport) -> Unseen:
-        found = self._unseen_of(item, name, report)
-        return found["loop" if self._context.campaign.job_hours else "run"]
-
     def learn(self, item: Scheduled, name: str, trial: Trial) -> Record:
         """Take note of a trial in turns, and return what its record says about them."""
         if not trial.turns:
             return {}
-        self._unseen[item.workload.name, name].append(self._for_headline(item, name, trial.turns))
         found = self._unseen_of(item, name, trial.turns)
+        self._unseen[item.workload.name, name].append(found[self._headline_span])
         return {
             "turns": {"length_s": self.turn_s(item), **asdict(trial.turns)},
             "unseen": {label: asdict(unseen) for label, unseen in found.items()},
@@ -191,6 +191,6 @@ class Pairing:
 
 def _from_ours(cpus: list[int]) -> list[int]:
     """Beginning with the one that the kernel has just put us on, which no other job will want."""
-    fields = read_text("/proc/self/stat").rpartition(")")[2].split()
+    fields = stat_fields("self")
     ours = int(fields[36]) if len(fields) > 36 else 0
     return sorted(cpus, key=lambda cpu: cpu < ours)

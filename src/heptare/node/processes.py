@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from types import FrameType
 
-from heptare.node.system_files import read_text
+from heptare.node.system_files import stat_fields
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
@@ -66,8 +66,7 @@ def _children() -> list[int]:
     return [
         int(name)
         for name in os.listdir("/proc")
-        if name.isdigit()
-        and read_text(f"/proc/{name}/stat").rpartition(")")[2].split()[1:2] == [str(os.getpid())]
+        if name.isdigit() and stat_fields(name)[1:2] == [str(os.getpid())]
     ]
 
 

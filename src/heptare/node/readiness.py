@@ -14,8 +14,9 @@ from heptare.node.records import Record
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
-from heptare.node.spec import WHOLE, Arm, Campaign, Workload
+from heptare.node.spec import Arm, Workload
 from heptare.node.trial import Trial, run_trial
+from heptare.node.turn_rules import why_never_turns
 from heptare.node.turns import run_in_turns
 from heptare.node.unseen import WAITING_NOISE
 
@@ -104,21 +105,6 @@ def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> 
             raise ArmError(_cause(trial), _workload_fix(trial, launcher, workload))
         warmups[workload.name] = trial
     return ReadyArm(launcher, warmups, no_turns)
-
-
-def why_never_turns(campaign: Campaign, workload: Workload) -> str | None:
-    """What the plan alone says against turns."""
-    if campaign.pairing == WHOLE:
-        return "the plan asks for whole trials"
-    if len(campaign.arms) - len(campaign.arms_apart) < 2:
-        return "there is no arm to take turns with"
-    if workload.only_starts:
-        return "the workload is launch and teardown alone"
-    if workload.metrics or workload.time_boxed:
-        return "the workload reads the clock itself"
-    if workload.cold or campaign.cvmfs.cache == "cold":
-        return "each trial needs a cold cache"
-    return None
 
 
 def _rehearse(

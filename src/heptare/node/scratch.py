@@ -22,7 +22,7 @@ from heptare.node import processes
 from heptare.node.errors import ArmError, HeptareError
 from heptare.node.messages import say
 from heptare.node.programs import call
-from heptare.node.system_files import mounts
+from heptare.node.system_files import file_system_of, mounts
 
 OWNER = re.compile(r"heptare-[0-9a-f]{8}-[0-9a-f]{6}")
 SWEEPS_FILE = "sweeps.json"
@@ -64,9 +64,7 @@ class Scratch:
 
     @functools.cached_property
     def in_memory(self) -> bool:
-        kinds = mounts()
-        kind = next((kinds[folder] for folder in self.path.parents if folder in kinds), "")
-        return kind in ("tmpfs", "ramfs")
+        return file_system_of(self.path) in ("tmpfs", "ramfs")
 
     def short_path(self) -> Path:
         """A folder whose path is plain, and leaves room for the names of sockets."""

@@ -20,6 +20,11 @@ def read_fields(path: Path | str, separator: str = ":") -> dict[str, str]:
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
+def stat_fields(process: int | str) -> list[str]:
+    """What follows the name in /proc/PID/stat, so the state comes first. Empty if it is gone."""
+    return read_text(f"/proc/{process}/stat").rpartition(")")[2].split()
+
+
 def os_name(root: Path) -> str:
     found = re.search(
         r'^PRETTY_NAME="?([^"\n]*)', read_text(root / "usr/lib/os-release"), re.MULTILINE
@@ -34,3 +39,8 @@ def mounts() -> dict[Path, str]:
         _, point, kind = line.split()[:3]
         found[Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), point))] = kind
     return found
+
+
+def file_system_of(folder: Path) -> str | None:
+    kinds = mounts()
+    return next((kinds[point] for point in folder.parents if point in kinds), None)

@@ -8,8 +8,6 @@ from statistics import mean
 from heptare.node.crew import Crew
 from heptare.node.readings import Reading
 
-# An unseen cost of more than this part of the budget calls for whole trials, or costs the verdict.
-MAX_UNSEEN_OF_BUDGET = 0.1
 WAITING_NOISE = 0.005  # of a run; the kernel's accounts are no better
 # The share of waiting changes with the node's speed. What turns hide, they hide by half or more.
 WAITING_SPREAD = 0.3

@@ -100,9 +100,9 @@ def idle_parts(folder: Path, campaign: Campaign) -> set[str]:
 
 def planned_count(folder: Path, campaign: Campaign) -> int:
     """The length of `planned_blocks`, without the cost of shuffling them."""
-    totals, idle = _totals(folder), idle_parts(folder, campaign)
+    totals, idle = planned_totals(folder, campaign), idle_parts(folder, campaign)
     return sum(
-        totals[block.workload][str(block.slots)] if totals else campaign.rounds
+        totals[block.workload][str(block.slots)]
         for block in round_blocks(campaign, 1)
         if block.kernel not in idle
     )

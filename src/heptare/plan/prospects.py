@@ -7,8 +7,7 @@ from heptare.node.messages import count, listed
 from heptare.node.spec import Campaign, Workload
 
 MIN_GROWTH = 1.5  # sizes that are closer give a slope that is mostly noise
-MIN_LOOP_S = 0.1  # of a shorter loop, too much is the process's start and exit
-MIN_UNITS = 3  # with two, an interval is three times as wide, and kernels get no verdict
+LEAST_BOOTS = 3  # or nodes: with two, an interval is three times as wide
 
 
 def obstacles(campaign: Campaign) -> Iterator[str]:
@@ -38,10 +37,10 @@ def _of_sizes(campaign: Campaign) -> Iterator[tuple[str, str]]:
 def _of_rounds(campaign: Campaign) -> Iterator[tuple[str, str]]:
     if (campaign.max_rounds or campaign.rounds) == 1:
         yield "one round gives no interval, and so no verdict", "set rounds = 6"
-    if len(campaign.kernels) > 1 and not campaign.scheduler and campaign.boots < MIN_UNITS:
+    if len(campaign.kernels) > 1 and not campaign.scheduler and campaign.boots < LEAST_BOOTS:
         yield (
             f"with {count(campaign.boots, 'boot')} each, the kernels will get no verdict",
-            f"set boots, and rounds, to {MIN_UNITS} or more",
+            f"set boots, and rounds, to {LEAST_BOOTS} or more",
         )
 
 
@@ -54,5 +53,5 @@ def _of_nodes(campaign: Campaign) -> Iterator[tuple[str, str]]:
         yield (
             "the interval will rest on two nodes, and be too wide for a verdict "
             "however many rounds they run",
-            f"use {MIN_UNITS} nodes or more; or one, for a verdict about that node",
+            f"use {LEAST_BOOTS} nodes or more; or one, for a verdict about that node",
         )

@@ -62,8 +62,8 @@ def judgement(row: Row, result: Result) -> Cells:
 def figures_alone(row: Row, result: Result) -> Cells:
     """Of a trial that is only the means to a projection: no verdict, but what is wrong with it."""
     flawed = row["invalid"] or pd.isna(row["overhead_pct"])
-    remark = _remark(row, result) if flawed else ""
-    return [*judgement(row, result)[:2], Verdict("", remark)]
+    span = interval(row["ci_low_pct"], row["ci_high_pct"])
+    return [percent(row["overhead_pct"]), span, Verdict("", _remark(row, result) if flawed else "")]
 
 
 def rounds_to_decide(row: Row, result: Result) -> int | None:
