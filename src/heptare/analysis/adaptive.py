@@ -4,9 +4,9 @@ import math
 
 import pandas as pd
 
-from heptare.analysis.comparison import Comparison
+from heptare.analysis.headlines import Answer, answer_to
 from heptare.analysis.setting import Choices, prepared
-from heptare.analysis.table import Row, overhead_table
+from heptare.analysis.table import Row
 from heptare.inputs.measurements import Measurements
 from heptare.plan.blocks import Totals
 
@@ -24,7 +24,7 @@ def total_rounds(so_far: Measurements, done: Totals) -> Totals:
     trials, arms, _, _ = prepared(so_far, Choices())
     families = {each.name: each.family or each.name for each in campaign.workloads}
     growth = dict.fromkeys(families.values(), 1.0)
-    for row in _deciding_rows(overhead_table(trials, arms), arms):
+    for row in _deciding_rows(answer_to(trials, arms)):
         family = families[row["workload"]]
         growth[family] = max(growth[family], _growth(row, arms.budget_pct, campaign.precision_pct))
     return {
@@ -39,9 +39,9 @@ def total_rounds(so_far: Measurements, done: Totals) -> Totals:
     }
 
 
-def _deciding_rows(table: pd.DataFrame, arms: Comparison) -> list[Row]:
+def _deciding_rows(answer: Answer) -> list[Row]:
     """The headlines. A plan with no arm but the control has none, and asks for its noise."""
-    rows = table[table["headline"]]
+    table, rows, arms = answer.table, answer.headlines, answer.comparison
     if rows.empty:
         answers = [(name, metric) for name, own in arms.headlines.items() for metric in own]
         rows = table[table.set_index(["workload", "metric"]).index.isin(answers)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import USUAL_BASELINES, Design
 from heptare.inputs.metrics import WALL, Metric
 from heptare.node.errors import InputError
@@ -24,9 +25,8 @@ class Comparison:
     headlines: dict[str, list[str]]  # the metrics that answer for each workload
     design: Design
     scope: list[str] = field(default_factory=list)  # further columns that split the table
-    never_within: dict[tuple[str, str], str] = field(default_factory=dict)  # by workload and arm
     guessed: bool = False  # nothing said which is the reference, so it is the first
-    unprojected: dict[str, str] = field(default_factory=dict)  # why a projection has no verdict
+    unprojected: dict[str, Doubt] = field(default_factory=dict)  # why a projection has no verdict
     # Workloads whose trials are only the means to a figure for the plan's job.
     projected: frozenset[str] = frozenset()
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED, Comparison
-from heptare.analysis.table import POOLED, overhead_table
+from heptare.analysis.table import POOLED, Row, as_table, overhead_rows
+from heptare.inputs.doubts import Doubt, Effect
 from heptare.inputs.measurements import text_column
 from heptare.node.spec import NodeType
 from heptare.plan.fleet import type_of
@@ -60,15 +61,16 @@ def _losses(trials: pd.DataFrame, comparison: Comparison, fleet: list[NodeType])
         headlines=headlines,
         metrics={w: {m: comparison.metrics[w][m] for m in own} for w, own in headlines.items()},
     )
-    rows = overhead_table(trials, by_type).assign(compares=comparison.varied)
-    rows = rows[rows["headline"] & (rows["overhead_pct"] > -100)]
+    found = [row for row in overhead_rows(trials, by_type) if row["headline"] and "doubts" in row]
+    telling = np.array([_says_something(row, comparison.budget_pct) for row in found], bool)
+    rows = as_table(found).assign(compares=comparison.varied, telling=telling)
     rows = rows.drop_duplicates([*KEYS, "node_type"], keep="last")
     rows = rows.assign(
         nodes=rows["node_type"].map({each.name: each.nodes for each in fleet}),
         hs23=rows["node_type"].map({each.name: each.nodes * each.hs23 for each in fleet}),
     ).astype({"nodes": int, "hs23": float})
     # A job that takes 1 + x as long leaves 1 / (1 + x) of the capacity.
-    slowdown = 1 + rows["overhead_pct"] / 100
+    slowdown = (1 + rows["overhead_pct"] / 100).where(rows["telling"])
     margin = (rows["ci_high_pct"] - rows["overhead_pct"]) / 100 / slowdown**2
     for what in ("hs23", "nodes"):
         rows[f"lost_{what}"] = rows[what] * (1 - 1 / slowdown)
@@ -81,9 +83,22 @@ def _losses(trials: pd.DataFrame, comparison: Comparison, fleet: list[NodeType])
     return pd.DataFrame(parts, columns=COLUMNS)
 
 
+def _says_something(row: Row, budget_pct: float) -> bool:
+    """Whether the interval shows a loss or bounds it by the budget, and can be trusted to."""
+    shows_loss = row["ci_low_pct"] > 0
+    if not (shows_loss or row["ci_high_pct"] < budget_pct):
+        return False
+    if not row.get("withheld"):
+        return True
+    # The fleet asks for a projection, and a type that is missing says nothing against this one.
+    others = row["doubts"] - {Doubt.EXTRAPOLATED, Doubt.UNMEASURED_TYPE}
+    stopping = {Effect.NO_VERDICT} if shows_loss else set(Effect)
+    return not any(doubt.effect in stopping for doubt in others)
+
+
 def _total(types: pd.DataFrame) -> dict[str, object]:
     """The types are independent, so their margins add in quadrature."""
-    sums = types[["nodes", "hs23", "lost_hs23", "lost_nodes"]].sum()
+    sums = types[["nodes", "hs23", "lost_hs23", "lost_nodes"]].sum(skipna=False)
     margins = np.sqrt((types[LOSSES[1::2]] ** 2).sum(skipna=False))
     return {
         **{name: types[name].iloc[0] for name in KEYS},

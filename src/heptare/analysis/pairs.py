@@ -23,6 +23,8 @@ class Units:
     pairs: int | None = None  # None where the sides are not paired
     first: int | None = None  # so many decided how many more there would be
     sequential: bool = False  # whether the units so far decided, again and again, to go on
+    in_blocks: bool = False  # whether the sides ran minutes apart, in shuffled order
+    other_nodes: bool = False  # whether a difference between nodes can pass for a cost
 
     def overhead_pct(self, metric: Metric) -> Estimate:
         """For a rate it is the extra time, so that positive is always worse."""
@@ -76,10 +78,14 @@ def in_same_blocks(own: Side, reference: Side) -> tuple[Side, Side] | None:
 def arm_units(own: Side, baseline: Side, loads: int, *, apart: bool) -> Units:
     """Blocks on one node share that node's quirks, so with several nodes the node is the unit."""
     if not apart and (pairs := in_same_blocks(own, baseline)):
-        return _paired(*pairs, loads)
+        return replace(_paired(*pairs, loads), in_blocks=True)
     own, baseline = own.valid, baseline.valid
+    if len(shared := np.intersect1d(own.node, baseline.node)):
+        own, baseline = own[np.isin(own.node, shared)], baseline[np.isin(baseline.node, shared)]
+    if len(shared) > 1:
+        return _unit_by_unit(own, baseline, "node", loads, 1)
     if varies(own.node, baseline.node):
-        return _unit_by_unit(own, baseline, "node", loads, None if apart else LEAST_BOOTS)
+        return _unit_by_unit(own, baseline, "node", loads, None)
     return _unit_by_unit(own, baseline, "round", loads, None)
 
 
@@ -113,4 +119,4 @@ def _unit_by_unit(own: Side, other: Side, kind: str, loads: int, enough: int | N
         common, at, other_at = np.intersect1d(names, others, return_indices=True)
         if len(common) >= enough or len(common) == len(names) == len(others):
             return Units(cost[at], base[other_at], kind, len(common))
-    return Units(cost, base, kind)
+    return Units(cost, base, kind, other_nodes=kind == "node")

@@ -3,16 +3,19 @@
 One factor serves all kernels and campaigns, or the baseline would last `job_hours` in each.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from heptare.analysis import verdicts
 from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.estimate import paired_difference
 from heptare.analysis.sides import codes, in_baseline, valid_values
+from heptare.inputs.doubts import Doubt
+from heptare.inputs.measurements import Note
 from heptare.inputs.metrics import WALL, Metric
+from heptare.node.messages import listed
 from heptare.plan.prospects import MIN_GROWTH
 
 DERIVED = {"fixed_s": Metric("s"), PROJECTED: Metric("s")}
@@ -55,16 +58,37 @@ def with_derived(
     return trials.assign(**{PROJECTED: projected}), slopes
 
 
+def lacking_for_a_line(trials: pd.DataFrame) -> str:
+    """Why these trials give no line through two sizes of one job."""
+    related = trials[trials["family"] != ""]
+    if not (related.groupby("family")["workload"].nunique() > 1).any():
+        return "that takes two sizes of one workload, in the same rounds"
+    if (related["round"] == "").all():
+        return "the sizes must have run in the same rounds, and the input names no rounds"
+    return f"the longer size must last {MIN_GROWTH:g} times the shorter, in the same rounds"
+
+
+def growing_ends(trials: pd.DataFrame, slopes: list[Slope]) -> Iterator[Note]:
+    for slope in (slope for slope in slopes if slope.doubtful):
+        about = (trials["workload"] == slope.long) & trials["arm"].isin(slope.doubtful)
+        yield Note(
+            Doubt.GROWING_ENDS,
+            f"The launch or teardown of {listed(sorted(slope.doubtful))} may grow with the job.",
+            "More rounds, or sizes that lie further apart, will tell.",
+            about=about.to_numpy(),
+        )
+
+
 def without_verdict(
     trials: pd.DataFrame, baselines: dict[str, str], sloped: frozenset[str]
-) -> dict[str, str]:
+) -> dict[str, Doubt]:
     """The workloads whose projection cannot carry a verdict, and why."""
     if PROJECTED not in trials:
         return {}
     valid = trials["failure"] == ""
     workloads = trials["workload"][valid]
     reasons = {
-        str(name): verdicts.EXTRAPOLATED
+        str(name): Doubt.EXTRAPOLATED
         for name, held in trials["held"][valid].groupby(workloads).all().items()
         if not held
     }
@@ -76,9 +100,9 @@ def without_verdict(
         for name, own in baseline.groupby("workload"):
             family = own["family"].iloc[0]
             if own["loop_s"].groupby(own["slots"]).mean().min() < MIN_LOOP_S:
-                reasons.setdefault(str(name), verdicts.SHORT_LOOP)
+                reasons.setdefault(str(name), Doubt.SHORT_LOOP)
             elif family and sizes[family] > 1 and not marked[own.index].all():
-                reasons.setdefault(str(name), verdicts.CLOSE_SIZES)
+                reasons.setdefault(str(name), Doubt.CLOSE_SIZES)
     return {name: reason for name, reason in reasons.items() if name not in sloped}
 
 

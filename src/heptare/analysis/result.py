@@ -7,19 +7,17 @@ import pandas as pd
 
 from heptare.analysis import setting, usage
 from heptare.analysis.changes import Change, changes
-from heptare.analysis.checks import conditions, likeness, order_effects, replication, strays
+from heptare.analysis.checks import conditions, gaps, likeness, order_effects, replication, strays
 from heptare.analysis.checks.kinds import ADVICE
 from heptare.analysis.checks.residuals import log_times
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.fleet import FleetCost, fleet_cost
-from heptare.analysis.headlines import headlines
-from heptare.analysis.projection import Slope
+from heptare.analysis.headlines import answer_to
+from heptare.analysis.projection import Slope, growing_ends
 from heptare.analysis.setting import Choices
 from heptare.analysis.shifts import overhead_shifts
-from heptare.analysis.table import overhead_table
 from heptare.analysis.throughput import throughput
-from heptare.analysis.verdicts import CACHED, CARRY_OVER
-from heptare.inputs.measurements import Measurements, Note
+from heptare.inputs.measurements import Measurements, Note, with_doubts
 
 
 @dataclass(frozen=True)
@@ -72,48 +70,50 @@ class Result:
 def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:  # noqa: B008
     trials, arms, slopes, notes = setting.prepared(measurements, choices)
     design = arms.design
-    times = log_times(trials, arms.metrics)
-    carried = order_effects.carry_over(times, arms.budget_pct)
-    tainted = {*carried, *(slope.long for slope in slopes if slope.short in carried)}
-    spoilt = {(workload, arm): CARRY_OVER for workload in tainted for arm in arms.order}
-    cached, cache_warnings = conditions.served_by_cache(trials)
-    spoilt |= dict.fromkeys(cached, CACHED)
-    arms = replace(arms, never_within=spoilt | arms.never_within)
+    other = setting.across(measurements.trials, trials, arms, choices)
 
-    table = overhead_table(trials, arms)
-    answering, across = [(table, arms)], None
-    if other := setting.across(measurements.trials, trials, arms, choices):
-        across = Across(other, overhead_table(trials, other), overhead_shifts(trials, arms, other))
-        answering = [*answering * (choices.compare != "campaign"), (across.table, other)]
-    answers = pd.concat([headlines(*each) for each in answering], ignore_index=True)
+    # What the trials show comes first, since it marks them for the verdicts.
+    times = log_times(trials, arms.metrics)
     warnings = [
         *order_effects.control(times, design),
-        *order_effects.drift(times),
-        *carried.values(),
-        *strays.outliers(times),
+        *order_effects.drift(trials, times),
+        *order_effects.carry_over(trials, times, arms.budget_pct),
+        *strays.outliers(trials, times),
         *conditions.disturbances(trials, arms),
-        *cache_warnings,
-        *conditions.failed_trials(trials),
-        *replication.too_few(answers),
+        *conditions.served_by_cache(trials),
+        *conditions.failed_trials(trials, arms),
         *conditions.mixed_hardware(trials, arms.scope),
     ]
+    notes += [
+        *strays.odd_nodes(trials, times, arms),
+        *conditions.unlike_arms(trials, arms.order[0]),
+        *gaps.unmeasured(trials, arms),
+        *gaps.unmatched(trials, times, arms),
+        *growing_ends(trials, slopes),
+    ]
+    trials = with_doubts(trials, [*warnings, *notes])
+
+    of_arms = answer_to(trials, arms)
+    table, answering, across = of_arms.table, [of_arms], None
+    if other:
+        of_other = answer_to(trials, other)
+        across = Across(other, of_other.table, overhead_shifts(trials, arms, other))
+        answering = [of_other] if choices.compare == "campaign" else [of_arms, of_other]
+    answers = pd.concat([answer.headlines for answer in answering], ignore_index=True)
+    warnings += replication.too_few(answers)
     notes = [
-        *strays.odd_nodes(times, arms),
-        *likeness.implausible_gains(answers[:0] if measurements.origins else answers),
-        *(note for _, each in answering for note in likeness.guessed_reference(each)),
-        *(note for each in answering for note in likeness.unlike_nodes(trials, *each)),
+        *(note for answer in answering for note in likeness.notes(trials, answer)),
         *likeness.without_baseline(table),
         *measurements.notes,
         *notes,
-        *conditions.unlike_arms(trials, arms.order[0]),
-        *replication.footing(trials, table, arms.references),
+        *replication.footing(table),
         *replication.unseen_spikes(answers),
     ]
     # No node's capacity goes by a microbenchmark.
     micro = measurements.micro
     of_jobs = [
         replace(each, headlines=each.headlines | {name: [] for name in micro & set(each.headlines)})
-        for _, each in answering
+        for each in (answer.comparison for answer in answering)
     ]
     return Result(
         across.table if across and choices.compare != "arm" else table,

@@ -7,9 +7,9 @@ import pandas as pd
 
 from heptare.analysis import comparison
 from heptare.analysis.comparison import PROJECTED, Comparison
-from heptare.analysis.projection import DERIVED, Slope, with_derived, without_verdict
+from heptare.analysis.projection import DERIVED, Slope, lacking_for_a_line, with_derived, without_verdict
 from heptare.analysis.sides import with_codes
-from heptare.analysis.verdicts import EXTRAPOLATED, INVALID, TEARDOWN_GROWS
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.limits import check_cell_count
 from heptare.inputs.measurements import USUAL_BASELINES, Measurements, Note, text_column
 from heptare.inputs.metrics import WALL
@@ -56,12 +56,10 @@ def prepared(
     trials, slopes = with_derived(with_codes(trials), baselines, design.job_hours)
     metrics = comparison.metrics_by_workload(trials, measurements.metrics | DERIVED)
     if choices.job_hours and not any(PROJECTED in own for own in metrics.values()):
-        text = "No projection: that takes two sizes in the same rounds, or the event loop's time."
-        notes.append(Note("no-projection", text))
+        notes.append(Note("no-projection", f"No projection: {lacking_for_a_line(trials)}."))
 
     headlines = {workload: comparison.main_metrics(own) for workload, own in metrics.items()}
     headlines |= {name: [] for name in _only_explaining(measurements, set(metrics))}
-    never = {(workload, arm): INVALID for workload in metrics for arm in design.failed_warmup}
     sloped = frozenset(slope.long for slope in slopes)
     unprojected = without_verdict(trials, baselines, sloped)
     projected = {
@@ -70,15 +68,12 @@ def prepared(
         if PROJECTED in own
         and headlines[workload] == [WALL]
         and workload not in measurements.micro
-        and unprojected.get(workload) != EXTRAPOLATED
+        and unprojected.get(workload) != Doubt.EXTRAPOLATED
     }
     headlines |= {workload: [PROJECTED] for workload in projected}
     for slope in slopes:
         projected |= {name for name in slope.family if name in metrics}
         headlines |= {name: [PROJECTED] if name == slope.long else [] for name in slope.family}
-        never = {(slope.long, arm): TEARDOWN_GROWS for arm in slope.doubtful} | never
-        failed = (trials["workload"] == slope.short) & (trials["failure"] != "")
-        never |= {(slope.long, arm): INVALID for arm in trials.loc[failed, "arm"].unique()}
     budget_pct = choices.budget_pct or design.budget_pct or comparison.USUAL_BUDGET_PCT
     made = Comparison(
         varied="arm",
@@ -89,7 +84,6 @@ def prepared(
         headlines=headlines,
         design=design,
         scope=scope,
-        never_within=never,
         unprojected=unprojected,
         projected=frozenset(projected),
     )

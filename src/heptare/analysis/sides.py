@@ -68,6 +68,19 @@ def codes(trials: pd.DataFrame, *columns: str) -> Codes:
     return pd.factorize(combined)[0]
 
 
+def with_their_like(trials: pd.DataFrame, chosen: "pd.Series[bool] | Mask", *columns: str) -> Mask:
+    """The chosen trials, and all that agree with one of them in these columns."""
+    groups = codes(trials, *columns)
+    return np.asarray(np.bincount(groups, np.asarray(chosen, float))[groups] > 0)
+
+
+def with_their_sizes(trials: pd.DataFrame, chosen: "pd.Series[bool] | Mask", *columns: str) -> Mask:
+    """Likewise within a workload. Its sizes go together, since one is projected from the others."""
+    related = np.asarray(chosen) & (trials["family"] != "").to_numpy()
+    same_size = with_their_like(trials, chosen, "workload", *columns)
+    return same_size | with_their_like(trials, related, "family", *columns)
+
+
 def blocks(trials: pd.DataFrame) -> Codes:
     own = codes(trials, "workload", "kernel", "series", "node", "round", "load", "turn_group")
     return np.where(trials["round"] == "", NO_BLOCK, own)

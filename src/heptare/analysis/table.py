@@ -1,21 +1,20 @@
 """The overhead table: one row per workload, metric, kernel, arm and slot count."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from heptare.analysis import verdicts
-from heptare.analysis.comparison import PROJECTED, Comparison
+from heptare.analysis.comparison import PROJECTED, Comparison, main_metrics
 from heptare.analysis.estimate import Samples
-from heptare.analysis.pairs import Units, arm_units, boot_units, by_unit
-from heptare.analysis.sides import Codes, Side, all_of, means_by, valid_values, varies
-from heptare.inputs.metrics import Metric
+from heptare.analysis.evidence import Examiner, Question
+from heptare.analysis.pairs import Units, by_unit
+from heptare.analysis.sides import Codes, Mask, Side, all_of, codes, means_by, valid_values
+from heptare.inputs.doubts import Doubt
 from heptare.node.spec import FULL, WHOLE
-from heptare.node.turn_rules import MAX_UNSEEN_OF_BUDGET
-from heptare.plan.prospects import LEAST_BOOTS
 
 POOLED = "all"
 PLACES = ("campaign", "node", "node_type")
@@ -29,10 +28,11 @@ COLUMNS = [
 COUNTS = dict.fromkeys(["n", "invalid", "pairs", "more_needed", "replicates"], "Int64")
 FIGURES = [name for name in COLUMNS if name.endswith("_pct") or name.startswith(("diff", "mean"))]
 
-UNSEEN = ("unseen_share", "unseen_loop_share")
-OF_THE_LOOP = ("loop_s", "steady_s", PROJECTED)
+# What tells a row from the others, whichever nodes it is about.
+ROW_KEYS = ("campaign", "workload", "metric", "kernel", "arm", "slots")
 
 Row = dict[Any, Any]
+RowKey = tuple[Any, ...]
 
 
 def column_for(trial_column: str) -> str:
@@ -57,7 +57,7 @@ class Group:
 
 def groups_of(trials: pd.DataFrame, comparison: Comparison) -> Iterator[Group]:
     everything, slots = all_of(trials), trials["slots"].to_numpy()
-    full = (trials["load"] == FULL).to_numpy()
+    full = _at_full_load(trials, comparison)
     place = {name: at for at, name in enumerate(comparison.order)}
     names = trials[comparison.varied].cat
     varied = np.array([place.get(name, -1) for name in names.categories], int)[names.codes]
@@ -69,14 +69,21 @@ def groups_of(trials: pd.DataFrame, comparison: Comparison) -> Iterator[Group]:
     known = [{n: at for at, n in enumerate(trials[c].cat.categories)} for c in comparison.fixed]
     for key in sorted(found, key=lambda key: list(map(dict.get, known, key))):  # type: ignore[call-overload]
         rows = np.asarray(found[key])
-        most = slots[rows].max()
         cells = [
-            Cell(count, 1, bool(count == most or full[own].any()), sides(own))
-            for count, own in _split(rows, slots)
+            Cell(count, 1, bool(full[own].any()), sides(own)) for count, own in _split(rows, slots)
         ]
         if len(cells) > 1:
             cells.append(Cell(POOLED, len(pd.unique(everything.load[rows])), False, sides(rows)))
         yield Group(dict(zip(comparison.fixed, key, strict=True)), cells)  # type: ignore[call-overload]
+
+
+def _at_full_load(trials: pd.DataFrame, comparison: Comparison) -> Mask:
+    """Each node type has a full load of its own. Only a campaign gives all its nodes one plan."""
+    of_campaign = trials["image"] != ""
+    node = trials["node"].cat.codes.mask(of_campaign, -1)
+    kinds = codes(trials.assign(node=node), *comparison.fixed, "node_type", "node")
+    most = trials["slots"].groupby(kinds).transform("max")
+    return ((trials["slots"] == most) | (trials["load"] == FULL)).to_numpy()
 
 
 def _split(rows: Codes, by: Codes) -> Iterator[tuple[int, Codes]]:
@@ -86,72 +93,93 @@ def _split(rows: Codes, by: Codes) -> Iterator[tuple[int, Codes]]:
     return zip(ordered[np.r_[0, starts]].tolist(), np.split(rows[order], starts), strict=True)
 
 
-@dataclass
-class _Tabulator:
-    trials: pd.DataFrame
-    comparison: Comparison
-    _values: dict[str, Samples] = field(default_factory=dict)
+@dataclass(frozen=True)
+class _Draft:
+    """A row with its figures, before its verdict."""
 
-    def __post_init__(self) -> None:
-        self._failed = (self.trials["failure"] != "").to_numpy()
-        self._emulated = self.trials["emulated"].to_numpy()
-        self._reasons = self.trials["pairing_reason"].array
-        self._unseen = {name: self.trials[name].to_numpy() for name in UNSEEN}
-        self._cpu, self._release = (
-            self.trials[name].cat.codes.to_numpy() for name in ("node_type", "release")
-        )
+    row: Row
+    question: Question | None = None  # None for a row that compares nothing
+    units: Units | None = None
+
+
+class _Tabulator:
+    def __init__(
+        self, trials: pd.DataFrame, comparison: Comparison, unsettled: Collection[RowKey]
+    ) -> None:
+        self._trials, self._comparison, self._unsettled = trials, comparison, unsettled
+        self._varied = column_for(comparison.varied)
+        self._examiner = Examiner(trials, comparison)
+        self._failed = (trials["failure"] != "").to_numpy()
+        self._emulated = trials["emulated"].to_numpy()
+        self._reasons = trials["pairing_reason"].array
+        self._values: dict[str, Samples] = {}
 
     def rows(self, group: Group) -> Iterator[Row]:
         labels = {column_for(name): value for name, value in group.labels.items()}
         workload = labels["workload"]
-        failing = {
-            name: verdicts.INVALID
-            for name, side in group.cells[-1].sides.items()
-            if self._failed[side.row].any()
+        drafts = [
+            each
+            for metric in self._comparison.metrics[workload]
+            for cell in group.cells
+            for each in self._drafts(cell, labels | {"metric": metric})
+        ]
+        # An arm that did less work is in doubt in all its metrics, and at all its slot counts.
+        too_fast = {
+            each[0].row[self._varied] for each in drafts if any(map(self._is_too_fast, each))
         }
-        for name, metric in self.comparison.metrics[workload].items():
-            if name not in self._values:
-                self._values[name] = valid_values(self.trials, name)
-            over: dict[str, str] = {}
-            for cell in group.cells:
-                common = {**labels, "metric": name, "unit": metric.unit, "slots": cell.slots}
-                common["headline"] = cell.fullest and name in self.comparison.headlines[workload]
-                never = (over if cell.slots == POOLED else {}) | failing
-                for varied, row in self._cell_rows(cell, common, metric, never):
-                    over |= {varied: verdicts.LOAD_OVER} if row.get("verdict") == "over" else {}
-                    yield row
+        over = set()
+        for by_pairing in drafts:
+            first = by_pairing[0].row
+            name = first[self._varied]
+            known = [Doubt.IMPLAUSIBLE] if name in too_fast else []
+            if first["slots"] == POOLED and (name, first["metric"]) in over:
+                known.append(Doubt.LOAD_OVER)
+            if self._unsettled and row_key(first) in self._unsettled:
+                known.append(Doubt.NODE_TYPE)
+            rows = [self._judged(draft, known) for draft in by_pairing]
+            if any(row.get("verdict") == "over" for row in rows):
+                over.add((name, first["metric"]))
+            yield from _with_one_headline(rows)
 
-    def _cell_rows(
-        self, cell: Cell, common: Row, metric: Metric, never_within: dict[str, str]
-    ) -> Iterator[tuple[str, Row]]:
-        comparison = self.comparison
-        versus = comparison.references[common["workload"]]
-        sides = {
-            n: side.measuring(self._values[common["metric"]]) for n, side in cell.sides.items()
-        }
+    def _drafts(self, cell: Cell, labels: Row) -> Iterator[list[_Draft]]:
+        """For each arm, kernel or campaign, one draft for each of its pairings."""
+        comparison, workload, metric = self._comparison, labels["workload"], labels["metric"]
+        if metric not in self._values:
+            self._values[metric] = valid_values(self._trials, metric)
+        versus, kind = comparison.references[workload], comparison.metrics[workload][metric]
+        answers = cell.fullest and metric in comparison.headlines[workload]
+        common = labels | {"unit": kind.unit, "slots": cell.slots, "versus": versus}
+        sides = {name: side.measuring(self._values[metric]) for name, side in cell.sides.items()}
         references = sides[versus].by_pairing() if versus in sides else {}
         for name, side in sides.items():
-            rows = []
+            drafts = []
             for pairing, own in (pairings := side.by_pairing()).items():
                 if len(pairings) > 1 and len(np.unique(own.load)) < cell.loads:
-                    continue  # the pooled row would need the other pairing's slot counts
-                row: Row = common | {column_for(comparison.varied): name, "versus": versus}
+                    continue  # The pooled row would need the other pairing's slot counts.
+                row: Row = common | {self._varied: name}
                 row |= self._described(own, pairing, cell.loads)
-                control = row["arm"] == comparison.design.control
-                row["headline"] &= name != versus and not control
-                if name != versus and references:
-                    never = comparison.never_within.get((row["workload"], row["arm"]))
-                    never = never_within.get(name, never)
-                    reference = references.get(pairing, sides[versus])
-                    row |= self._compared(row, own, reference, cell.loads, metric, never)
-                    row |= {"more_needed": None} if control else {}
-                rows.append(row)
-            yield from ((name, row) for row in _with_one_headline(rows))
-        for name in (each for each in comparison.order if each not in sides):
-            row = common | {column_for(comparison.varied): name, "versus": versus, "n": 0}
+                is_control = row["arm"] == comparison.design.control
+                row["headline"] = answers and name != versus and not is_control
+                if name == versus or not references:
+                    drafts.append(_Draft(row))
+                    continue
+                question = Question(
+                    workload=workload,
+                    metric_name=metric,
+                    metric=kind,
+                    names=(name, versus),
+                    own=own,
+                    reference=references.get(pairing, sides[versus]),
+                    loads=cell.loads,
+                )
+                units = self._examiner.units(question)
+                drafts.append(_Draft(row | self._figures(question, units), question, units))
+            if drafts:
+                yield drafts
+        for name in (name for name in comparison.order if name not in sides):
+            row = common | {self._varied: name, "n": 0, "invalid": 0}
             if why := comparison.design.cannot_run.get(row["kernel"], {}).get(row["arm"]):
-                headline = row["headline"] and name != versus
-                yield name, row | {"invalid": 0, "withheld": why, "headline": headline}
+                yield [_Draft(row | {"withheld": why, "headline": answers and name != versus})]
 
     def _described(self, own: Side, pairing: str, loads: int) -> Row:
         valid = own.valid
@@ -165,16 +193,8 @@ class _Tabulator:
             "pairing_reason": reason or None,
         }
 
-    def _compared(
-        self, row: Row, own: Side, reference: Side, loads: int, metric: Metric, never: str | None
-    ) -> Row:
-        comparison = self.comparison
-        if comparison.varied == "arm":
-            apart = not {row["arm"], row["versus"]}.isdisjoint(comparison.design.apart)
-            units = arm_units(own, reference, loads, apart=apart)
-        else:
-            units = boot_units(own, reference, loads)
-        overhead, difference = units.overhead_pct(metric), units.difference()
+    def _figures(self, question: Question, units: Units) -> Row:
+        overhead, difference = units.overhead_pct(question.metric), units.difference()
         figures: Row = {
             "overhead_pct": overhead.value,
             "ci_low_pct": overhead.low,
@@ -186,54 +206,39 @@ class _Tabulator:
             "replicated_by": units.kind,
             "replicates": difference.units,
         }
-        if comparison.varied != "arm" and units.pairs:  # of the nodes that ran both
+        if self._varied != "arm" and units.pairs:  # The mean is that of the nodes that ran both.
             figures["mean"] = float(units.own.mean())
-        if np.isnan(overhead.value):
-            return figures
-        if reason := self._no_verdict(row, own, reference, units):
-            return figures | {"withheld": reason}
-        if comparison.guessed and overhead.value < -comparison.budget_pct:  # over, the other way
-            never = never or verdicts.GUESSED
-        blur_pct = verdicts.rounding_pct(own.valid.value, reference.valid.value)
-        return figures | verdicts.judged(overhead, comparison.budget_pct, never, blur_pct)
+        return figures
 
-    def _no_verdict(self, row: Row, own: Side, reference: Side, units: Units) -> str | None:
-        if row["metric"] == PROJECTED and row["workload"] in self.comparison.unprojected:
-            return self.comparison.unprojected[row["workload"]]
-        if own.in_turns.any() != reference.in_turns.any():
-            return verdicts.OTHER_PAIRING
-        if cause := self._flattering(row["metric"], own) or self._flattering(
-            row["metric"], reference
-        ):
-            return f"{verdicts.FLATTERED}: {cause}"
-        if self._emulated[own.row].any() or self._emulated[reference.row].any():
-            return verdicts.EMULATED
-        if units.pairs is None and varies(self._cpu[own.row], self._cpu[reference.row]):
-            return verdicts.OTHER_CPUS
-        if self.comparison.varied == "arm":  # a budget is a share of a job's time
-            return verdicts.NO_JOB if row["workload"] in self.comparison.design.starting else None
-        if sorted([row["kernel"], row["versus"]]) in self.comparison.design.same_kernels:
-            return verdicts.SAME_KERNEL
-        if varies(self._release[own.row]) or varies(self._release[reference.row]):
-            return verdicts.MIXED_RELEASES
-        few = min(len(units.own), len(units.reference)) < LEAST_BOOTS
-        return verdicts.FEW_BOOTS if few else None
+    def _is_too_fast(self, draft: _Draft) -> bool:
+        question, units = draft.question, draft.units
+        if not question or not units:
+            return False
+        main = main_metrics(self._comparison.metrics[question.workload])
+        if question.metric_name not in (*main, PROJECTED):
+            return False
+        return self._examiner.lacks_proof_of_work(question, units.overhead_pct(question.metric))
 
-    def _flattering(self, metric: str, side: Side) -> str | None:
-        """The cause, if the pairing may have left out a part of the side's time that matters."""
-        shares = self._unseen[UNSEEN[metric in OF_THE_LOOP]][side.row]
-        if np.isnan(shares).all():
-            return None
-        if 100 * np.nanmean(shares) <= MAX_UNSEEN_OF_BUDGET * self.comparison.budget_pct:
-            return None
-        return str(self.trials["unseen_cause"].iloc[side.row[np.nanargmax(shares)]])
+    def _judged(self, draft: _Draft, known: list[Doubt]) -> Row:
+        if not draft.question or not draft.units or np.isnan(draft.row["overhead_pct"]):
+            return draft.row
+        evidence = self._examiner.evidence(draft.question, draft.units, known)
+        row = draft.row | verdicts.judged(evidence, self._comparison.budget_pct)
+        row["doubts"] = frozenset(evidence.doubts)
+        if row["arm"] == self._comparison.design.control:
+            row["more_needed"] = None
+        return row
+
+
+def row_key(row: Row) -> RowKey:
+    return tuple(row.get(name) or "" for name in ROW_KEYS)
 
 
 def _with_one_headline(rows: list[Row]) -> list[Row]:
     """Of an arm's two pairings the sound one with more trials answers, and any that is over."""
 
     def standing(row: Row) -> tuple[bool, int]:
-        return not str(row.get("withheld")).startswith(verdicts.FLATTERED), row.get("pairs") or 0
+        return Doubt.FLATTERED not in row.get("doubts", ()), row.get("pairs") or 0
 
     best = max(rows, key=standing, default=None)
     return [
@@ -250,12 +255,15 @@ def _mean(valid: Side, loads: int) -> float:
     return float((means if len(means) else means_by(valid.load, valid.value)[1][0]).mean())
 
 
-def overhead_table(trials: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
-    """`trials` are `with_codes`."""
-    tabulator = _Tabulator(trials, comparison)
-    return as_table(
-        [row for group in groups_of(trials, comparison) for row in tabulator.rows(group)]
-    )
+def overhead_rows(
+    trials: pd.DataFrame, comparison: Comparison, unsettled: Collection[RowKey] = ()
+) -> list[Row]:
+    """`trials` are `with_codes`. `unsettled` are the rows that pool a type which is not within.
+
+    Beside the table's columns, a row that compares something has its `doubts`.
+    """
+    tabulator = _Tabulator(trials, comparison, unsettled)
+    return [row for group in groups_of(trials, comparison) for row in tabulator.rows(group)]
 
 
 def as_table(rows: list[Row]) -> pd.DataFrame:

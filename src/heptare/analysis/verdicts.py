@@ -1,50 +1,78 @@
-"""Judges an interval against the budget."""
+"""The one place that decides a verdict, from an estimate and the doubts about it."""
 
 import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from heptare.analysis.estimate import Estimate, Samples
+from heptare.analysis.estimate import NO_ESTIMATE, Estimate, Samples
+from heptare.inputs.doubts import Doubt, Effect
 
-# Why a row has no verdict.
-EMULATED = "emulated"
-EXTRAPOLATED = "an extrapolation"
-NO_JOB = "start-up alone"
-OTHER_CPUS = "the CPU models differ"
-MIXED_RELEASES = "a side mixes kernel releases"
-FEW_BOOTS = "fewer than 3 nodes or boots a side"
-SAME_KERNEL = "the kernels are the same"
-SHORT_LOOP = "the loop is too short to project"
-CLOSE_SIZES = "the sizes are too close"
-FLATTERED = "it may be flattered"
-OTHER_PAIRING = "the pairings differ"
-# Why it is only undecided.
-INVALID = "invalid trials"
-CARRY_OVER = "carry-over"
-TEARDOWN_GROWS = "its launch or teardown may grow with the job"
-CACHED = "served by a cache"
-LOAD_OVER = "a slot count is over"
-GUESSED = "the baseline is a guess"
 ROUNDED = "the times are rounded too much"
+# Isolation does not make a job this much faster. A job that did less is the likelier cause.
+IMPLAUSIBLE_PCT = -10
 
 
-def judged(
-    overhead: Estimate, budget_pct: float, never_within: str | None, blur_pct: float
-) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    overhead: Estimate
+    doubts: Mapping[Doubt, str]  # with details for the reader, or ""
+    paired: bool = True  # The sides ran in the same blocks, or were drawn by lot.
+    of_long_job: bool = True
+    # The overhead again, without the trials that one doubt is about.
+    without: Callable[[Doubt], Estimate] = lambda _: NO_ESTIMATE
+    rounding_pct: float = 0
+
+
+def judged(evidence: Evidence, budget_pct: float) -> dict[str, Any]:
     """The columns verdict, withheld and more_needed."""
+    overhead = evidence.overhead
+    doubts = [doubt for doubt in Doubt if doubt in evidence.doubts] if evidence.doubts else []
+    for doubt in doubts:
+        if doubt.effect is Effect.NO_VERDICT:
+            return {"withheld": _reason(doubt, evidence)}
     if math.isnan(overhead.low):
         return {}
     margin_pct = max(overhead.low - budget_pct, budget_pct - overhead.high)
-    within = overhead.value < budget_pct
-    if within and never_within:
-        return {"verdict": "undecided", "withheld": never_within if margin_pct > 0 else None}
+    looks_within = overhead.value < budget_pct
     if margin_pct <= 0:
+        if looks_within and any(doubt.effect is Effect.NOT_WITHIN for doubt in doubts):
+            return {"verdict": "undecided"}  # More rounds would not decide it.
         more = overhead.units_to_clear(budget_pct) - overhead.units
         return {"verdict": "undecided", "more_needed": more}
-    if margin_pct < blur_pct:
+    if margin_pct < evidence.rounding_pct:
         return {"verdict": "undecided", "withheld": ROUNDED}
-    return {"verdict": "within" if within else "over"}
+    if not looks_within:
+        return {"verdict": "over"}
+    for doubt in doubts:
+        if _could_explain(doubt, evidence, budget_pct):
+            return {"verdict": "undecided", "withheld": _reason(doubt, evidence)}
+    return {"verdict": "within"}
+
+
+def _could_explain(doubt: Doubt, evidence: Evidence, budget_pct: float) -> bool:
+    match doubt.effect:
+        case Effect.IF_UNPAIRED:
+            return not evidence.paired
+        case Effect.IF_DECISIVE:
+            return not evidence.without(doubt).high < budget_pct
+        case Effect.IF_REVERSIBLE:
+            return (1 + evidence.overhead.low / 100) * (1 + budget_pct / 100) <= 1
+        case Effect.IF_SHORT:
+            return not evidence.of_long_job
+        case Effect.NO_VERDICT | Effect.NOT_WITHIN:
+            return True
+
+
+def _reason(doubt: Doubt, evidence: Evidence) -> str:
+    return ": ".join(filter(None, [doubt.reason, evidence.doubts[doubt]]))
+
+
+def is_implausible(overhead: Estimate) -> bool:
+    """Whether the arm is far faster, by more than the noise can account for."""
+    return overhead.value < IMPLAUSIBLE_PCT and not overhead.high >= 0
 
 
 def rounding_pct(own: Samples, reference: Samples) -> float:

@@ -6,12 +6,19 @@ from pathlib import Path
 import pandas as pd
 
 from heptare.inputs import campaign_notes, kernel_notes
-from heptare.inputs.checksums import with_checksums_judged
-from heptare.inputs.measurements import Design, Measurements, Note, Origin, constant_column
+from heptare.inputs.checksums import other_outputs, with_checksums_judged
+from heptare.inputs.measurements import (
+    Design,
+    Measurements,
+    Note,
+    Origin,
+    constant_column,
+    with_doubts,
+)
 from heptare.inputs.record_files import Records, read_files
 from heptare.node.errors import InputError
 from heptare.node.messages import count
-from heptare.node.records import Record, record_files
+from heptare.node.records import record_files
 from heptare.node.spec import Campaign, read_campaign
 from heptare.plan.blocks import planned_count, undecided
 
@@ -44,8 +51,18 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
     arms, profiles = records.latest("arm"), records.latest("profile")
     origin = Origin(label, campaign, nodes, arms, len(records.blocks), planned, profiles)
     unavailable = records.latest("unavailable")
+    trials = with_checksums_judged(trials, campaign)
+    notes = [
+        *_progress(folder, origin, records),
+        *campaign_notes.missing_blocks(folder, origin, records.blocks, trials),
+        *campaign_notes.notes(origin, unavailable, trials),
+        *other_outputs(trials, campaign),
+        *kernel_notes.notes(origin, trials),
+        *campaign_notes.cvmfs(campaign, trials),
+        *campaign_notes.of_workloads(origin, trials),
+    ]
     return Measurements(
-        with_checksums_judged(trials, [campaign.baseline, campaign.control or campaign.baseline]),
+        with_doubts(trials, notes),
         records.metrics,
         Design(
             [arm.name for arm in campaign.arms],
@@ -55,13 +72,6 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
             campaign.job_hours,
             campaign.fleet,
             campaign.arms_apart,
-            sorted(
-                {
-                    record["arm"]
-                    for record in unavailable
-                    if record.get("started") and _ran(record, trials)
-                }
-            ),
             [kernel.name for kernel in campaign.kernels],
             [kernel.name for kernel in campaign.kernels if kernel.part_of],
             kernel_notes.same_kernels(origin),
@@ -69,13 +79,7 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
             [each.name for each in campaign.workloads if each.only_starts],
             boxed,
         ),
-        [
-            *_progress(folder, origin, records),
-            *campaign_notes.notes(origin, unavailable),
-            *kernel_notes.notes(origin),
-            *campaign_notes.cvmfs(campaign, trials),
-            *campaign_notes.of_workloads(origin, trials),
-        ],
+        notes,
         [origin],
     )
 
@@ -93,17 +97,7 @@ def _in_plan_order(trials: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
     return trials
 
 
-def _ran(record: Record, trials: pd.DataFrame) -> bool:
-    """That an arm runs nowhere under one kernel says nothing against it under the others."""
-    return bool(
-        ((trials["arm"] == record["arm"]) & (trials["kernel"] == record.get("kernel", ""))).any()
-    )
-
-
 def _progress(folder: Path, origin: Origin, records: Records) -> Iterator[Note]:
-    if origin.finished_blocks < origin.planned_blocks:
-        text = f"Only {origin.finished_blocks} of {origin.planned_blocks} blocks are finished."
-        yield Note("incomplete", text, "`heptare status` says where the rest stand.")
     if undecided(folder, origin.campaign):
         text = "The plan's range may call for further rounds."
         yield Note("first-stage", text, "`heptare resume` adds them.")

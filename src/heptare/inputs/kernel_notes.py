@@ -3,11 +3,17 @@
 import itertools
 from collections.abc import Iterator
 
+import pandas as pd
+
+from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.measurements import Note, Origin
 from heptare.node.messages import listed
 from heptare.node.records import Record
 
-UNSEEN = {False: "this kernel lacks the optional", None: "only root could verify"}
+UNSEEN: list[tuple[bool | None, Kind, str]] = [
+    (False, "lacking", "this kernel lacks the optional"),
+    (None, Doubt.UNVERIFIED, "only root could verify"),
+]
 
 
 def _nodes(origin: Origin, kernel: str) -> list[Record]:
@@ -39,13 +45,15 @@ def cannot_run(unavailable: list[Record]) -> dict[str, dict[str, str]]:
     return found
 
 
-def notes(origin: Origin) -> Iterator[Note]:
+def notes(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
     campaign = origin.campaign
     if not campaign.kernels:
         return
     for one, other in same_kernels(origin):
         text = f"The kernels {one} and {other} were the same on some nodes."
-        yield Note("same-kernels", text, "They get no verdict against each other.", first=True)
+        advice = "They get no verdict against each other."
+        # The doubt is about that one comparison, and not about the trials of either kernel.
+        yield Note(Doubt.SAME_KERNELS, text, advice, first=True, about=False)
     first, *later = campaign.kernels
     own = first.wanted_labels
     usual = _nodes(origin, first.name)
@@ -54,13 +62,15 @@ def notes(origin: Origin) -> Iterator[Note]:
         if had := [s.label for s in added if usual and all(n["settings"][s.label] for n in usual)]:
             text = f"{first.name} already has these settings of {kernel.name}: {listed(had, 100)}."
             yield Note("already", text, "Their cost is in both.")
-    for kernel, (state, what) in itertools.product(campaign.kernels, UNSEEN.items()):
+    for kernel, (state, kind, what) in itertools.product(campaign.kernels, UNSEEN):
         nodes = _nodes(origin, kernel.name)
         wanted = (each.label for each in kernel.settings if each.wanted and not kernel.part_of)
         if unseen := [
             label for label in wanted if any(n["settings"][label] is state for n in nodes)
         ]:
-            yield Note("unverified", f"Of {kernel.name}, {what}: {listed(unseen, 100)}.")
+            text = f"Of {kernel.name}, {what}: {listed(unseen, 100)}."
+            yield Note(kind, text, about=(trials["kernel"] == kernel.name).to_numpy())
     if campaign.guest and not campaign.guest.emulated:
         text = "The kernels ran as KVM guests, which gives a first idea of their cost."
-        yield Note("guest", text, "Paging and devices cost more there: confirm it on hardware.")
+        advice = "Paging and devices cost more there: confirm it on hardware."
+        yield Note(Doubt.GUEST, text, advice)

@@ -1,14 +1,16 @@
 """What the readers hand to the analysis."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.metrics import Metric
 from heptare.node.records import Record
 from heptare.node.spec import WHOLE, Campaign, NodeType, Workload
@@ -27,6 +29,7 @@ TRIAL_COLUMNS: dict[str, Any] = {
     "round": "",
     "node": "",
     "failure": "",  # of an invalid trial
+    "doubts": "",  # the kinds of the notes that cast doubt on it, with spaces between
     "input": "",  # the argument that brought it
     "series": "",  # rounds with one name are one round only within a series
     "load": "",  # the slot count as the plan gave it: "full" is another number on each kind of node
@@ -70,16 +73,18 @@ TRIAL_COLUMNS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Note:
-    kind: str
+    kind: Kind
     text: str
     advice: str = ""
     first: bool = False  # casts doubt on every figure, so it stands above them
+    # The trials that a `Doubt` is about: a mask over the table of the note's maker, all or none.
+    about: NDArray[np.bool_] | bool = field(default=True, compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.text} {self.advice}".rstrip()
 
     def plain(self) -> dict[str, str]:
-        return {"kind": self.kind, "text": self.text, "advice": self.advice}
+        return {"kind": str(self.kind), "text": self.text, "advice": self.advice}
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,6 @@ class Design:
     job_hours: float | None = None
     fleet: list[NodeType] = field(default_factory=list)
     apart: list[str] = field(default_factory=list)  # arms that shared no block with the others
-    failed_warmup: list[str] = field(default_factory=list)  # somewhere
     kernels: list[str] = field(default_factory=list)
     parts: list[str] = field(default_factory=list)  # kernels that have one setting of a profile
     same_kernels: list[list[str]] = field(default_factory=list)  # pairs that did not differ
@@ -140,6 +144,18 @@ class Measurements:
     def micro(self) -> set[str]:
         """The workloads that are no whole job."""
         return self.starting | self.time_boxed
+
+
+def with_doubts(trials: pd.DataFrame, notes: Iterable[Note]) -> pd.DataFrame:
+    """Marks the trials, so that a doubt stays with them through any selection or merge."""
+    for note in notes:
+        if isinstance(note.kind, Doubt) and np.any(note.about):
+            before = trials["doubts"].cat
+            after = [" ".join(sorted({*text.split(), note.kind})) for text in before.categories]
+            texts = text_column(np.array([*before.categories, *after], object))
+            places = before.codes.to_numpy(int) + np.where(note.about, len(after), 0)
+            trials = trials.assign(doubts=texts[places])
+    return trials
 
 
 def text_column(values: Any) -> "pd.Categorical[str]":

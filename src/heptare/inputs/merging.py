@@ -44,7 +44,6 @@ def _design(designs: list[Design]) -> Design:
         cannot_run={kernel: why for design in designs for kernel, why in design.cannot_run.items()},
         starting=sorted({name for design in designs for name in design.starting}),
         time_boxed=sorted({name for design in designs for name in design.time_boxed}),
-        failed_warmup=sorted({arm for design in designs for arm in design.failed_warmup}),
     )
 
 

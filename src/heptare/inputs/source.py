@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from heptare.inputs.doubts import Kind
 from heptare.inputs.measurements import Note
 from heptare.node.errors import InputError
 
@@ -26,7 +27,7 @@ class Source:
     in_folder: bool = False  # the user did not name it, so it may be anything
     notes: list[Note] = field(default_factory=list)
 
-    def note(self, kind: str, text: str, advice: str = "") -> None:
+    def note(self, kind: Kind, text: str, advice: str = "") -> None:
         self.notes.append(Note(kind, f"{self.path}: {text}.", advice))
 
     def note_unknown_outcome(self, tool: str) -> None:

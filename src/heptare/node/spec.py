@@ -86,6 +86,7 @@ class Arm:
     cpus: int | None = None
     memory_mb: int | None = None
     emulated: bool = False
+    output_may_differ: bool = False  # from the baseline's
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from heptare.plan.paths import beside, program
 from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
 
-ANY_RUNTIME_KEYS = ("runtime", "env", "expect")
+ANY_RUNTIME_KEYS = ("runtime", "env", "expect", "output_may_differ")
 PROGRAMS = {"runsc": "gvisor", "bwrap": "bubblewrap", "incus": "lxd", "singularity": "apptainer"}
 IMAGE_FILES = (".sif", ".tar", ".tgz", ".tar.gz")
 
@@ -63,6 +63,7 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         cpus=table.cpus,
         memory_mb=table.memory_mb,
         emulated=table.emulated,
+        output_may_differ=table.output_may_differ,
         **{
             each: _chosen(file, [*key, each], getattr(table, each), names)
             for each, names in RUNTIMES[runtime].choices.items()

@@ -19,7 +19,7 @@ TAKEN = {
     *("previous_arm", "revisions", "downloads", "checksum", "isolation", "seccomp", "capabilities"),
     *("lsm", "speculation", "steal_share", "other_cpus", "throttle_events", "swapped_pages"),
     *("notes", "cached_share", "self", "sequential", "pairing", "pairing_reason", "turn_group"),
-    *("held", "unseen_share", "unseen_loop_share", "unseen_cause"),
+    *("held", "unseen_share", "unseen_loop_share", "unseen_cause", "doubts"),
 }
 
 

@@ -86,6 +86,7 @@ class ArmTable(Table):
     emulated: bool = False
     env: Variables = {}
     expect: Texts = []
+    output_may_differ: bool = False
     seccomp: Line | None = None
     apparmor: Line | None = None
     selinux: Annotated[str, matching(r"\w+", 'give a type, such as "container_t"')] | None = None

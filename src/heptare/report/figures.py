@@ -4,9 +4,9 @@ import math
 
 import pandas as pd
 
-from heptare.analysis import verdicts
 from heptare.analysis.result import Result
 from heptare.analysis.table import Row
+from heptare.inputs.doubts import Doubt
 from heptare.node.messages import count
 from heptare.report.document import Cells, Verdict
 
@@ -88,7 +88,7 @@ def _remark(row: Row, result: Result) -> str:
         if pd.notna(row["difference"]):
             return "no figure: divides by 0"
         return "no figure: no valid pair" if pd.notna(unit) else "nothing to compare with"
-    if pd.isna(row["ci_low_pct"]) and withheld != verdicts.EMULATED:
+    if pd.isna(row["ci_low_pct"]) and withheld != Doubt.EMULATED.reason:
         return f"none from one {unit}"
     if pd.notna(withheld):
         return withheld if pd.notna(row["verdict"]) else f"none: {withheld}"

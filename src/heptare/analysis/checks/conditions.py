@@ -6,6 +6,8 @@ import pandas as pd
 
 from heptare.analysis.checks.kinds import warning
 from heptare.analysis.comparison import Comparison
+from heptare.analysis.sides import Mask, codes, with_their_sizes
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
 from heptare.inputs.metrics import WALL
 from heptare.node.messages import count, listed
@@ -15,28 +17,44 @@ MOST_OTHER_CPUS = 0.25
 LEAST_S = 2  # the kernel counts in ticks of 10 ms, so in less time a share is mostly rounding
 MOST_REASONS = 20
 MOST_CACHED = 0.2
+THROTTLE_S = 0.1  # the longest that one event stops a trial: a period of the CPU quota
+PAGE_S = 0.01  # the longest that one page takes: a seek of a hard disk
+MIN_DELAY_SHARE = 0.001
 
 
 def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
     if stolen := _mean_above(trials, "steal_share", MOST_STEAL):
         names = listed(f"{100 * share:.1f}% on {node}" for node, share in stolen.items())
-        yield warning("steal-time", f"CPU time was stolen: {names}.")
-    for kind, column, what in (
-        ("throttling", "throttle_events", "The CPUs were throttled"),
-        ("swapping", "swapped_pages", "The node swapped"),
+        about = trials["node"].isin(stolen).to_numpy()
+        yield warning(Doubt.STEAL_TIME, f"CPU time was stolen: {names}.", about)
+    for doubt, column, longest_s, what in (
+        (Doubt.THROTTLED, "throttle_events", THROTTLE_S, "The CPUs were throttled"),
+        (Doubt.SWAPPED, "swapped_pages", PAGE_S, "The node swapped"),
     ):
-        if len(hit := trials.loc[trials[column] > 0, "node"]):
-            yield warning(kind, f"{what} in {count(len(hit), 'trial')}, on {listed(hit.unique())}.")
+        if (hit := _delayed(trials, column, longest_s)).any():
+            nodes = listed(trials.loc[hit, "node"].unique())
+            yield warning(doubt, f"{what} in {count(int(hit.sum()), 'trial')}, on {nodes}.", hit)
     # Beside any other arm, the runtime's own work would pass for another's.
     bare = trials["arm"].isin([arms.design.baseline, arms.design.control])
     if loaded := _mean_above(
         trials[bare & (trials["isolation"] == "")], "other_cpus", MOST_OTHER_CPUS
     ):
         names = listed(f"{cpus:.1f} CPUs busy on {node}" for node, cpus in loaded.items())
-        yield warning("other-load", f"Something beside the workload kept {names}.")
+        about = trials["node"].isin(loaded).to_numpy()
+        yield warning(Doubt.OTHER_LOAD, f"Something beside the workload kept {names}.", about)
     if len(crowded := trials.loc[trials["crowded"], "slots"]):
         text = f"From {count(crowded.min(), 'slot')} on, the copies outnumbered the CPUs."
         yield warning("more-slots-than-cpus", text)
+
+
+def _delayed(trials: pd.DataFrame, column: str, longest_s: float) -> Mask:
+    """The trials with such events, where those could have cost their arm a share that matters."""
+    if not (hit := trials[column] > 0).any():
+        return hit.to_numpy()
+    cell = codes(trials, "workload", "kernel", "arm", "slots")
+    time_s = trials.reindex(columns=[WALL])[WALL].fillna(trials["node_elapsed_s"])
+    delay_s = longest_s * trials[column].groupby(cell).transform("sum")
+    return (hit & (delay_s > MIN_DELAY_SHARE * time_s.groupby(cell).transform("sum"))).to_numpy()
 
 
 def _mean_above(trials: pd.DataFrame, column: str, limit: float) -> dict[str, float]:
@@ -50,19 +68,22 @@ def _mean_above(trials: pd.DataFrame, column: str, limit: float) -> dict[str, fl
     return {str(node): float(mean) for node, mean in found.items()}
 
 
-def served_by_cache(trials: pd.DataFrame) -> tuple[list[tuple[str, str]], list[Note]]:
+def served_by_cache(trials: pd.DataFrame) -> Iterator[Note]:
     """The workloads and arms whose file I/O did not reach the disks."""
     known = trials[trials["cached_share"].notna() & (trials["failure"] == "")]
     shares = known.groupby(["workload", "arm"], sort=False)["cached_share"].mean()
-    found = shares[shares > MOST_CACHED]
+    if (found := shares[shares > MOST_CACHED]).empty:
+        return
     texts = (
         f"{share:.0%} for {arm} in {name}" for name, arm, share in found.reset_index().to_numpy()
     )
     text = f"A cache, and not the node's disks, took much of fio's I/O: {listed(texts, 20)}."
-    return list(found.index), [warning("page-cache", text)] * (not found.empty)
+    about = pd.MultiIndex.from_frame(trials[["workload", "arm"]]).isin(found.index)
+    yield warning(Doubt.CACHED, text, about)
 
 
-def failed_trials(trials: pd.DataFrame) -> Iterator[Note]:
+def failed_trials(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
+    """The lost trials may have been an arm's slow ones, or the baseline's fast ones."""
     totals = trials["arm"].value_counts().to_dict()
     failed = trials[trials["failure"] != ""].groupby(["arm", "failure"], sort=False)["log"]
     texts = [
@@ -73,24 +94,18 @@ def failed_trials(trials: pd.DataFrame) -> Iterator[Note]:
     if len(texts) > MOST_REASONS:
         texts[MOST_REASONS:] = [f"Likewise for {len(texts) - MOST_REASONS} more arms or reasons"]
     if texts:
-        yield warning("failed-trials", ". ".join(texts) + ".")
+        invalid, place = trials["failure"] != "", [*arms.scope, "kernel"]
+        about = with_their_sizes(trials, invalid, *place, "arm")
+        if (of_control := invalid & (trials["arm"] == arms.design.control)).any():
+            is_baseline = (trials["arm"] == arms.design.baseline).to_numpy()
+            about |= is_baseline & with_their_sizes(trials, of_control, *place)
+        yield warning(Doubt.INVALID, ". ".join(texts) + ".", about)
 
 
 def mixed_hardware(trials: pd.DataFrame, scope: list[str]) -> Iterator[Note]:
     cpus = [cpu for cpu in trials["node_type"].unique() if cpu]
     if len(cpus) > 1 and not {"node", "node_type"} & set(scope):
         yield warning("mixed-hardware", f"The nodes have {len(cpus)} CPU models: {listed(cpus)}.")
-
-
-def _emulated_outputs(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
-    if not trials["emulated"].any():
-        return
-    usual = trials.loc[trials["arm"] == baseline, "checksum"].unique()
-    if len(
-        arms := trials.loc[trials["emulated"] & ~trials["checksum"].isin(usual), "arm"].unique()
-    ):
-        text = f"The output of {listed(arms)} differs from {baseline}'s, as it may on another CPU."
-        yield Note("emulated-output", text, "So it is not known to be right.")
 
 
 def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
@@ -100,9 +115,9 @@ def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
         if not trials.loc[trials["node"].isin(hosts), "emulated"].all():
             arms = listed(trials.loc[trials["emulated"], "arm"].unique(), 20)
             text = f"The CPU of {arms} is emulated: those times say nothing about hardware."
-        yield Note("emulated", text, "Measure on hardware, with KVM for VMs.", first=True)
+        advice = "Measure on hardware, with KVM for VMs."
+        yield Note(Doubt.EMULATED, text, advice, first=True, about=trials["emulated"].to_numpy())
     known = trials[(trials["failure"] == "") & (trials["image"] != "")]
-    yield from _emulated_outputs(known, baseline)
     known = known[["arm", "image", "speculation"]].drop_duplicates()
     usual = known[known["arm"] == baseline]
     if usual.empty:

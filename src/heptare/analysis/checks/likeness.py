@@ -4,53 +4,72 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from heptare.analysis.comparison import Comparison
+from heptare.analysis.comparison import PROJECTED, Comparison, main_metrics
+from heptare.analysis.headlines import Answer
+from heptare.analysis.table import Row, column_for
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
 from heptare.node.messages import listed
 
-IMPLAUSIBLE_PCT = -30
 OPTIONS = {"arm": "--baseline", "kernel": "--baseline-kernel"}
 
 
-def guessed_reference(comparison: Comparison) -> Iterator[Note]:
+def notes(trials: pd.DataFrame, answer: Answer) -> Iterator[Note]:
+    """These tell of doubts that the comparison has found, and has already acted on."""
+    comparison = answer.comparison
     if comparison.guessed and len(comparison.order) > 1:
         text = f"Nothing says which {comparison.varied} is the baseline, so it is the first: "
+        advice = f"{OPTIONS[comparison.varied]} names another."
+        yield Note(Doubt.GUESSED, f"{text}{comparison.order[0]}.", advice)
+    if rows := _in_doubt(answer, Doubt.IMPLAUSIBLE):
+        main = [row for row in rows if row["metric"] in _judging(comparison, row["workload"])]
         yield Note(
-            "assumed",
-            f"{text}{comparison.order[0]}.",
-            f"{OPTIONS[comparison.varied]} names another.",
-        )
-
-
-def implausible_gains(headlines: pd.DataFrame) -> Iterator[Note]:
-    gains = headlines[
-        (headlines["overhead_pct"] < IMPLAUSIBLE_PCT) & (headlines["metric"] == "wall_s")
-    ]
-    if len(gains):
-        yield Note(
-            "implausible",
-            f"{listed(gains['arm'].unique())} took up to {-gains['overhead_pct'].min():.0f}% less "
-            "time than what it is compared with.",
-            "Check that both did the same work, that the units agree, and which is the baseline.",
+            Doubt.IMPLAUSIBLE,
+            f"{_names(rows, comparison)} took up to "
+            f"{-min(row['overhead_pct'] for row in main):.0f}% less time than what it is compared "
+            "with, and nothing shows that it did the same work.",
+            "Check the work, the units and which is the baseline. A plan proves the work with "
+            "`output`.",
             first=True,
         )
+    if comparison.varied != "arm" and (rows := _in_doubt(answer, Doubt.CHANGED_OUTPUT)):
+        text = f"The output of {_names(rows, comparison)} differs from {comparison.order[0]}'s."
+        yield Note(Doubt.CHANGED_OUTPUT, text, "So they may not have done the same work.")
+    yield from _unlike_nodes(trials, answer)
 
 
-def unlike_nodes(
-    trials: pd.DataFrame, table: pd.DataFrame, comparison: Comparison
-) -> Iterator[Note]:
-    """For sides that share no blocks."""
-    varied = comparison.varied
+def _judging(comparison: Comparison, workload: str) -> list[str]:
+    return [*main_metrics(comparison.metrics[workload]), PROJECTED]
+
+
+def _in_doubt(answer: Answer, doubt: Doubt) -> list[Row]:
+    return [row for row in answer.judged if doubt in row["doubts"]]
+
+
+def _names(rows: list[Row], comparison: Comparison) -> str:
+    return listed(dict.fromkeys(row[column_for(comparison.varied)] for row in rows))
+
+
+def _unlike_nodes(trials: pd.DataFrame, answer: Answer) -> Iterator[Note]:
+    comparison, varied = answer.comparison, answer.comparison.varied
+    if rows := _in_doubt(answer, Doubt.UNLIKE_NODES):
+        yield Note(
+            Doubt.UNLIKE_NODES,
+            f"{_names(rows, comparison)} ran on other nodes than {comparison.order[0]}, and a "
+            "difference between the nodes can pass for a cost or a gain.",
+            "Run both on the same nodes. If the nodes are alike, say so in a column node_type.",
+        )
+        return
     valid = trials.loc[(trials["failure"] == "") & (trials["node"] != ""), [varied, "node"]]
     nodes = valid.drop_duplicates().astype(str).groupby(varied)["node"].agg(set)
     first = nodes.get(comparison.order[0], set())
     alone = sorted(set().union(*(own ^ first for own in nodes)))
-    if alone and first and (table["replicated_by"] == "node").any():
+    if alone and first:
         yield Note(
-            "unlike-nodes",
-            f"Not every {'campaign' if varied == 'input' else varied} ran on {listed(alone)}.",
-            "With three nodes in common, or with rounds, the others are left out. Else a "
-            "difference between the nodes can pass for a cost.",
+            "shared-nodes-only",
+            f"Not every {column_for(varied)} ran on {listed(alone)}.",
+            "Arms are compared on the nodes that they share; kernels and campaigns are, if they "
+            "share three.",
         )
 
 

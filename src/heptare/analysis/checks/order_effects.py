@@ -9,7 +9,8 @@ from scipy.special import stdtr
 from heptare.analysis.checks.kinds import LEVEL, warning
 from heptare.analysis.checks.residuals import centred, change
 from heptare.analysis.estimate import Samples, paired_difference
-from heptare.analysis.sides import NO_BLOCK, Codes, codes
+from heptare.analysis.sides import NO_BLOCK, Codes, codes, with_their_like, with_their_sizes
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Design, Note
 from heptare.node.messages import listed
 
@@ -28,18 +29,19 @@ def control(times: pd.DataFrame, design: Design) -> Iterator[Note]:
     estimate = paired_difference(ratios, np.zeros_like(ratios))
     if estimate.p_value() < LEVEL:
         yield warning(
-            "control-differs",
+            Doubt.CONTROL_DIFFERS,
             f"{design.control} is {design.baseline} under another name, yet differs from it by "
             f"{100 * np.expm1(estimate.value):+.2f}% (p = {estimate.p_value():.1g}).",
         )
 
 
-def drift(times: pd.DataFrame) -> Iterator[Note]:
+def drift(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
     """A trend over each node's blocks, or over each arm's runs where there are no blocks."""
     times = times[times["order"].notna()]
     paired = (times["block"] != NO_BLOCK).to_numpy()
     points = times.assign(
         y=centred(times["y"].to_numpy(), times["cell"].to_numpy()),
+        trial=times.index,
         own=np.where(paired, -1, codes(times, "arm")),
         point=np.where(paired, times["block"], -1 - np.arange(len(times))),
     )
@@ -60,7 +62,10 @@ def drift(times: pd.DataFrame) -> Iterator[Note]:
         first = by_line[["workload", "node", "arm", "own"]].first()
         worst = first.assign(by=found).loc[found.abs().sort_values(ascending=False).index]
         texts = (_drifted(*row) for row in worst.to_numpy())
-        yield warning("drift", f"The times drifted: {listed(texts, 3)}.")
+        # What moved the times of one arm may have moved those of the others on that node.
+        drifting = trials.index.isin(points.loc[np.isin(lines, found.index), "trial"])
+        about = with_their_like(trials, drifting, "workload", "kernel", "node")
+        yield warning(Doubt.DRIFT, f"The times drifted: {listed(texts, 3)}.", about)
 
 
 def _drifted(workload: str, node: str, arm: str, own: int, by: float) -> str:
@@ -68,8 +73,8 @@ def _drifted(workload: str, node: str, arm: str, own: int, by: float) -> str:
     return f"{what}{f' on {node}' if node else ''} ended {change(by)}"
 
 
-def carry_over(times: pd.DataFrame, budget_pct: float) -> dict[str, Note]:
-    """By workload. Tests each arm as a predecessor, beside the effects of block and arm."""
+def carry_over(trials: pd.DataFrame, times: pd.DataFrame, budget_pct: float) -> list[Note]:
+    """Tests each arm as a predecessor in each workload, beside the effects of block and arm."""
     times = times[(times["block"] != NO_BLOCK) & (times["previous_arm"] != "")]
     tests = []
     for workload, own in times.groupby("workload"):
@@ -86,8 +91,9 @@ def carry_over(times: pd.DataFrame, budget_pct: float) -> dict[str, Note]:
         if p * len(tests) < LEVEL and 100 * abs(effect) >= LEAST_CARRY_OVER * budget_pct:
             what = f"Trials of {workload}" if workload else "Trials"
             text = f"{what} that came after {arm} were {change(effect)} (p = {p:.1g})."
-            found.setdefault(workload, warning("carry-over", text))
-    return found
+            about = with_their_sizes(trials, trials["workload"] == workload)
+            found.setdefault(workload, warning(Doubt.CARRY_OVER, text, about))
+    return list(found.values())
 
 
 def _within(values: Samples, groups: tuple[Codes, Codes]) -> Samples:

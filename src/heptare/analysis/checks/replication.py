@@ -6,33 +6,36 @@ import pandas as pd
 
 from heptare.analysis.checks.kinds import warning
 from heptare.analysis.estimate import LEVEL
-from heptare.analysis.sides import NO_BLOCK, in_baseline
+from heptare.inputs.doubts import Kind
 from heptare.inputs.measurements import Note
 from heptare.node.messages import count, listed
 
 ENOUGH_UNITS = 5
+TOO_FEW: dict[str, Kind] = {
+    "round": "too-few-rounds",
+    "node": "too-few-nodes",
+    "boot": "too-few-boots",
+}
 NOUNS = {"arm": "An arm's", "kernel": "A kernel's", "campaign": "A campaign's"}
 
 
 def too_few(headlines: pd.DataFrame) -> Iterator[Note]:
     few = headlines[headlines["overhead_pct"].notna() & (headlines["replicates"] < ENOUGH_UNITS)]
-    texts = []
-    for compares, own in few.groupby("compares", sort=False):
-        least = own.sort_values("replicates").iloc[0]
-        unit = least["replicated_by"]
-        unit = "run" if unit == "round" and pd.isna(least["pairs"]) else unit
-        effect = "gives no interval" if least["replicates"] == 1 else "makes an interval erratic"
-        texts.append(
-            f"{NOUNS[str(compares)]} overhead rests on as little as "
-            f"{count(least['replicates'], unit)}, which {effect}."
-        )
-    if texts:
-        yield warning("too-few-rounds", " ".join(texts))
+    for unit, of_unit in few.groupby("replicated_by", sort=False):
+        texts = []
+        for compares, rows in of_unit.groupby("compares", sort=False):
+            least = rows.sort_values("replicates").iloc[0]
+            noun = "run" if unit == "round" and pd.isna(least["pairs"]) else str(unit)
+            single = least["replicates"] == 1
+            texts.append(
+                f"{NOUNS[str(compares)]} overhead rests on as little as "
+                f"{count(least['replicates'], noun)}, which "
+                f"{'gives no interval' if single else 'makes an interval erratic'}."
+            )
+        yield warning(TOO_FEW[str(unit)], " ".join(texts))
 
 
-def footing(
-    trials: pd.DataFrame, table: pd.DataFrame, references: dict[str, str]
-) -> Iterator[Note]:
+def footing(table: pd.DataFrame) -> Iterator[Note]:
     """`table` compares the arms."""
     compared = table[table["overhead_pct"].notna()]
     if len(nodes := compared.loc[compared["replicated_by"] == "node", "replicates"]):
@@ -46,18 +49,6 @@ def footing(
             f"With no round in common with the baseline, compared unpaired: {listed(unpaired)}.",
             "A drift of the node can pass for a cost, and the interval does not show that. "
             "In a table, a column round pairs the runs that belong together.",
-        )
-    is_baseline = in_baseline(trials, references)
-    partnered = trials["block"].isin(trials.loc[is_baseline, "block"]) & (
-        trials["block"] != NO_BLOCK
-    )
-    cells = partnered.groupby([trials[name] for name in ("workload", "kernel", "arm", "slots")])
-    alone = trials.loc[~is_baseline & ~partnered & cells.transform("any"), "arm"]
-    if len(alone):
-        yield Note(
-            "unmatched",
-            f"No trial of the baseline shares round and node with {count(len(alone), 'trial')} "
-            f"of {listed(alone.unique())}. They count in the means, and not in the overheads.",
         )
 
 

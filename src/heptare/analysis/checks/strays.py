@@ -11,6 +11,7 @@ from heptare.analysis.checks.kinds import LEVEL, warning
 from heptare.analysis.checks.residuals import change
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.sides import NO_BLOCK, codes, in_baseline
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
 from heptare.node.messages import count, listed
 
@@ -22,7 +23,7 @@ LEAST_TRIALS = 5
 LEAST_NODES = 3
 
 
-def outliers(times: pd.DataFrame) -> Iterator[Note]:
+def outliers(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
     """A few trials may agree by luck, so the spread is at least that of all arms at that load."""
     times = times[times.groupby("cell")["y"].transform("size") >= LEAST_TRIALS]
     away = times["y"] - times.groupby("cell")["y"].transform("median")
@@ -36,10 +37,11 @@ def outliers(times: pd.DataFrame) -> Iterator[Note]:
         arms = times.loc[far.index, "arm"].astype(str).value_counts()
         which = listed(f"{count(n, 'trial')} of {arm}" for arm, n in arms.items())
         most = change(max(far, key=abs))
-        yield warning("outliers", f"Far from the others: {which}, by up to {most}.")
+        text = f"Far from the others: {which}, by up to {most}."
+        yield warning(Doubt.OUTLIERS, text, trials.index.isin(far.index))
 
 
-def odd_nodes(times: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
+def odd_nodes(trials: pd.DataFrame, times: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
     """At the fullest load: the baseline's time, and each arm's ratio to it."""
     kind = ["workload", "kernel", "node_type", *(name for name in arms.scope if name == "input")]
     times = times[times["slots"] == times.groupby(kind)["slots"].transform("max")]
@@ -76,7 +78,8 @@ def odd_nodes(times: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
             for arm, by, alone in own[["arm", "away", "is_baseline"]].to_numpy()
         )
         yield Note(
-            "odd-node",
+            Doubt.ODD_NODE,
             f"{node} disagrees with the other nodes of its kind: there, {listed(texts, 3)}.",
             "Check that node; --by node shows each.",
+            about=(trials["node"] == node).to_numpy(),
         )

@@ -11,6 +11,7 @@ from heptare.analysis.jobs.estimate import share_difference_pct
 from heptare.analysis.jobs.survey import Survey, survey_of, time_rows
 from heptare.analysis.setting import Choices
 from heptare.analysis.table import POOLED, Row, as_table
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.jobs import DONE, RUNNING, TIME_LIMIT, Jobs
 from heptare.inputs.measurements import Design, Note
 from heptare.node.errors import InputError
@@ -113,7 +114,7 @@ def _survey_notes(survey: Survey) -> Iterator[Note]:
     jobs, lead = survey.counted, survey.name.capitalize()
     if survey.not_yet:
         text = f"{lead} is not over. Short jobs end first, so its figures are only a first look."
-        yield Note("survey-open", text)
+        yield Note(Doubt.SURVEY_OPEN, text)
     if survey.later:
         text = f"{lead} ended at {survey.wanted} jobs, so {survey.later} later ones do not count."
         fix = "To begin another, render the plan with the count under needed, or else a larger one."

@@ -2,6 +2,7 @@
 
 import fnmatch
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -11,6 +12,7 @@ from heptare.analysis import comparison, verdicts
 from heptare.analysis.jobs.estimate import growth_to_see, more_often, overhead_in_groups_pct
 from heptare.analysis.setting import Choices
 from heptare.analysis.table import Row
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
 from heptare.inputs.jobs import DONE, NOT_STARTED, RUNNING, TIME_LIMIT
 from heptare.inputs.spool import SurveySettings
@@ -20,10 +22,7 @@ GROUP = ["account", "name", "node_type"]
 FILLS_LIMIT = 0.9  # a job that runs for this much of its limit probably stopped because of it
 MOST_KILLED = 0.05
 LEAST_FREEDOM = 10  # with less, the spread is too rough to forecast from or to judge by
-DID_NOT_START = "it could not start some jobs"
-FAILS_MORE = "more of its jobs failed"
-CUT_SHORT = "too many jobs hit their time limit"
-FEW_ALIKE = "too few jobs to compare"
+MAX_MIXED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -86,32 +85,44 @@ def time_rows(survey: Survey) -> list[Row]:
         row |= {"versus": baseline, "n": len(own), "mean": own["wall_s"].mean()}
         row |= {"invalid": len(ended[arm]) - len(own), "headline": arm != baseline}
         if arm != baseline:
-            never = _never_within(ended[arm], ended[baseline])
-            row |= _compared(survey, own, timed[baseline], never)
+            doubts = dict.fromkeys(_doubts(ended[arm], ended[baseline]), "")
+            row |= _compared(survey, own, timed[baseline], doubts)
         rows.append(row)
     return rows
 
 
-def _never_within(own: pd.DataFrame, baseline: pd.DataFrame) -> str | None:
+def _doubts(own: pd.DataFrame, baseline: pd.DataFrame) -> Iterator[Doubt]:
     """Real jobs fail in any arm, so one failure is not yet the arm's own."""
     if (own["outcome"] == NOT_STARTED).any():
-        return DID_NOT_START
+        yield Doubt.DID_NOT_START
     failures = [(int((side["outcome"] != DONE).sum()), len(side)) for side in (own, baseline)]
     if len(own) and len(baseline) and more_often(*failures):
-        return FAILS_MORE
+        yield Doubt.FAILS_MORE
+    if len(own) and len(baseline) and more_often(*failures[::-1]):
+        yield Doubt.BASELINE_FAILS_MORE
     killed_s = own["wall_s"].where(own["outcome"] == TIME_LIMIT).sum()
-    return CUT_SHORT if killed_s > MOST_KILLED * own["wall_s"].sum() else None
+    if killed_s > MOST_KILLED * own["wall_s"].sum():
+        yield Doubt.CUT_SHORT
+    if any(side["other_arms"].mean() > MAX_MIXED_SHARE for side in (own, baseline)):
+        yield Doubt.MIXED_ARMS
 
 
-def _compared(survey: Survey, own: pd.DataFrame, baseline: pd.DataFrame, never: str | None) -> Row:
+def _compared(
+    survey: Survey, own: pd.DataFrame, baseline: pd.DataFrame, doubts: dict[Doubt, str]
+) -> Row:
     overhead = overhead_in_groups_pct(own["wall_s"], baseline["wall_s"])
     row: Row = {"overhead_pct": overhead.value, "replicated_by": "job"}
     row |= {"ci_low_pct": overhead.low, "ci_high_pct": overhead.high, "replicates": overhead.units}
-    steady = (overhead.freedom or 0) >= LEAST_FREEDOM
-    if steady:
+    if (overhead.freedom or 0) >= LEAST_FREEDOM:
         ended = int((survey.counted["outcome"] != RUNNING).sum())
         row["jobs_needed"] = math.ceil(min(ended * growth_to_see(overhead, survey.budget_pct), 1e9))
-    emulated = verdicts.EMULATED if survey.counted["emulated"].any() else None
-    if withheld := survey.not_yet or emulated or (None if steady else FEW_ALIKE):
-        return row | {"withheld": withheld}
-    return row | verdicts.judged(overhead, survey.budget_pct, never, 0) | {"more_needed": None}
+    else:
+        doubts[Doubt.FEW_JOBS] = ""
+    if survey.not_yet:
+        doubts[Doubt.SURVEY_OPEN] = survey.not_yet
+    if survey.counted["emulated"].any():
+        doubts[Doubt.EMULATED] = ""
+    if verdicts.is_implausible(overhead):
+        doubts[Doubt.IMPLAUSIBLE] = ""
+    evidence = verdicts.Evidence(overhead=overhead, doubts=doubts)
+    return row | verdicts.judged(evidence, survey.budget_pct) | {"more_needed": None}

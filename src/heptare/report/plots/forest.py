@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from heptare.analysis.result import Result
 from heptare.analysis.table import Row
-from heptare.analysis.verdicts import NO_JOB
+from heptare.inputs.doubts import Doubt
 from heptare.report import grouping
 from heptare.report.plots.panels import GREY, WIDTH_IN, shortened
 
@@ -15,7 +15,7 @@ MOST_ROWS = 80
 
 def draw(result: Result) -> Figure | None:
     every = result.headlines
-    every = every[every["withheld"] != NO_JOB]
+    every = every[every["withheld"] != Doubt.NO_JOB.reason]
     if every["overhead_pct"].isna().all():
         return None
     keys = grouping.varying(every, ["workload", "metric", *grouping.WHERE, "slots"])

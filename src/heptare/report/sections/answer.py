@@ -10,6 +10,7 @@ from heptare.analysis.headlines import NOT_MEASURED
 from heptare.analysis.result import Result
 from heptare.inputs.metrics import WALL
 from heptare.node.messages import count, listed
+from heptare.plan.fleet import type_of
 from heptare.report import grouping
 from heptare.report.document import Command, Paragraph, Part, Plot, table
 from heptare.report.figures import JUDGEMENT, amount, judgement, rounds_to_decide, with_margin
@@ -41,6 +42,7 @@ def parts(result: Result) -> Iterator[Part]:
     if _only_starts(result):
         return
     spread_out = result.comparison.projected or result.across or result.arms["slots"].nunique() > 1
+    spread_out = spread_out or rows["node_type"].nunique() > result.arms["node_type"].nunique()
     rows = rows.fillna({"pairing": ""})
     if spread_out and rows["metric"].nunique() <= MOST_METRICS:
         varied = grouping.varying(rows, ["workload", "metric", *grouping.WHERE])
@@ -95,10 +97,16 @@ def sentence(result: Result) -> str:
     for compares, rows in grouping.without_parts(result.headlines, result).groupby(
         "compares", sort=False
     ):
-        names: dict[str, list[str]] = {word: [] for word in SAYINGS}
+        names: dict[str, dict[str, list[str]]] = {word: {} for word in SAYINGS}
         for name, own in rows.groupby(str(compares), sort=False):
-            names[_overall(own)].append(SUBJECTS[str(compares)].format(name) + _over_in(own))
-        clauses += [f"{listed(own)} {SAYINGS[w][len(own) > 1]}" for w, own in names.items() if own]
+            word = _overall(own)
+            subject = SUBJECTS[str(compares)].format(name) + _over_in(own)
+            names[word].setdefault(_qualifier(word, own, result), []).append(subject)
+        clauses += [
+            f"{listed(subjects)} {SAYINGS[word][len(subjects) > 1]}{qualifier}"
+            for word, by_qualifier in names.items()
+            for qualifier, subjects in by_qualifier.items()
+        ]
     budget = f"the budget of {result.comparison.budget_pct:g}%"
     guessed = f", and with {result.baseline} as the baseline" * result.comparison.guessed
     clauses += _broken(result)
@@ -110,6 +118,22 @@ def _broken(result: Result) -> Iterator[str]:
         ran = set(result.trials.loc[result.trials["kernel"] == kernel, "arm"].unique())
         if names := [arm for arm in arms if arm not in ran]:
             yield f"{listed(names)} cannot run under {kernel}"
+
+
+def _qualifier(word: str, rows: pd.DataFrame, result: Result) -> str:
+    """On which node types an arm is over, or why it is only undecided."""
+    if word == "over" and result.headlines["node_type"].nunique() > 1:
+        cpus = rows.loc[(rows["verdict"] == "over") & (rows["node_type"] != ""), "node_type"]
+        names = dict.fromkeys(_type_name(cpu, result) for cpu in cpus)
+        return f" on {listed(names, len(names))}" if names else " on the node types together"
+    if word == "undecided" and len(reasons := rows["withheld"].dropna()):
+        return f" ({reasons.iloc[0]})"
+    return ""
+
+
+def _type_name(cpu: str, result: Result) -> str:
+    of_fleet = type_of(cpu, result.comparison.design.fleet)
+    return f"{of_fleet.name} ({cpu})" if of_fleet else cpu
 
 
 def _over_in(rows: pd.DataFrame) -> str:
@@ -144,5 +168,7 @@ def _place(result: Result) -> str:
     slots = rows["slots"].unique()
     load = f"at {count(slots[0], 'slot')}" if len(slots) == 1 else "at the fullest load"
     by_node = rows.loc[rows["replicated_by"] == "node", "replicates"]
-    nodes = by_node.max() if len(by_node) else max(1, len(set(trials["node"].unique()) - {""}))
+    nodes = max(1, len(set(trials["node"].unique()) - {""}))
+    if len(by_node) and rows["node_type"].nunique() == 1:
+        nodes = by_node.max()
     return f"{load} on this node" if nodes == 1 else f"{load} on {nodes} nodes"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED
+from heptare.analysis.projection import lacking_for_a_line
 from heptare.analysis.result import Result
 from heptare.analysis.table import Row
 from heptare.inputs.metrics import WALL
@@ -132,7 +133,7 @@ def _extrapolated(result: Result, by_arm: ByArm, trial_s: float) -> Iterator[Par
     yield Heading(f"What that means for a job of {hours:g} h")
     yield Paragraph(
         f"{short}Here the event loop is stretched to {hours:g} h. That is an extrapolation, so it "
-        "gets no verdict: that takes two sizes of one workload."
+        f"gets no verdict: {lacking_for_a_line(result.trials)}."
     )
     lines: list[Cells] = [
         [

@@ -38,6 +38,8 @@ def _basis(result: Result, rows: pd.DataFrame) -> Iterator[str]:
     if rows.empty:
         return
     yield "At the fullest load; + is a loss, and +/- the 95% interval."
+    if rows["lost_hs23"].isna().any():
+        yield "A loss is known only where its interval lies above zero, or below the budget."
     hours = result.comparison.design.job_hours
     if (rows["metric"] == PROJECTED).any():
         yield f"The jobs are projected to {hours:g} h."
@@ -62,7 +64,10 @@ def _reach(cost: FleetCost) -> Iterator[str]:
 
 
 def _line(row: Row, labels: list[str]) -> Cells:
-    losses = (with_margin(row[name], row[f"{name}_margin"]) for name in ("lost_hs23", "lost_nodes"))
+    losses = (
+        "not known" if pd.isna(row[name]) else with_margin(row[name], row[f"{name}_margin"])
+        for name in ("lost_hs23", "lost_nodes")
+    )
     kind = "all measured" if row["node_type"] == POOLED else row["node_type"]
     return [
         *(row[n] for n in labels),

@@ -1,0 +1,149 @@
+"""Sets two sides against each other, and gathers every doubt about that comparison."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from heptare.analysis import verdicts
+from heptare.analysis.comparison import PROJECTED, Comparison
+from heptare.analysis.estimate import NO_ESTIMATE, Estimate
+from heptare.analysis.pairs import Units, arm_units, boot_units
+from heptare.analysis.sides import Codes, Mask, Side, varies
+from heptare.analysis.verdicts import Evidence
+from heptare.inputs.doubts import Doubt
+from heptare.inputs.metrics import Metric
+from heptare.node.turn_rules import MAX_UNSEEN_OF_BUDGET
+from heptare.plan.prospects import LEAST_BOOTS
+
+OF_THE_LOOP = ("loop_s", "steady_s", PROJECTED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """One row of the table: what `own` costs against `reference`."""
+
+    workload: str
+    metric_name: str
+    metric: Metric
+    names: tuple[str, str]  # of the two arms, kernels or campaigns
+    own: Side
+    reference: Side
+    loads: int  # how many slot counts are pooled
+
+
+class Examiner:
+    """Answers the questions of one comparison."""
+
+    def __init__(self, trials: pd.DataFrame, comparison: Comparison) -> None:
+        self._trials, self._comparison = trials, comparison
+        self._failed = (trials["failure"] != "").to_numpy()
+        self._doubts, self._cpu, self._release, self._checksum = (
+            trials[name].cat.codes.to_numpy()
+            for name in ("doubts", "node_type", "release", "checksum")
+        )
+        self._has_cpu = (trials["node_type"] != "").to_numpy()
+        self._has_checksum = (trials["checksum"] != "").to_numpy()
+        self._unseen = trials["unseen_share"].to_numpy()
+        self._unseen_in_loop = trials["unseen_loop_share"].to_numpy()
+        self._doubts_by_code = [
+            [doubt for doubt in Doubt if doubt in text.split()]
+            for text in trials["doubts"].cat.categories
+        ]
+
+    def units(self, question: Question) -> Units:
+        return self._units(question, question.own, question.reference)
+
+    def evidence(self, question: Question, units: Units, known: list[Doubt]) -> Evidence:
+        """`known` are the doubts that other rows have raised about this one."""
+        own, reference = question.own, question.reference
+        rows = np.concatenate([own.row, reference.row])
+        of_trials = (
+            doubt
+            for code in np.flatnonzero(np.bincount(self._doubts[rows]))
+            for doubt in self._doubts_by_code[code]
+        )
+        found = [*known, *of_trials, *self._of_sides(question, units, rows)]
+        doubts = dict.fromkeys(found, "")
+        if cause := self._flattering(question, own) or self._flattering(question, reference):
+            doubts[Doubt.FLATTERED] = cause
+        return Evidence(
+            overhead=units.overhead_pct(question.metric),
+            doubts=doubts,
+            paired=units.in_blocks,
+            of_long_job=question.metric_name in OF_THE_LOOP,
+            without=lambda doubt: self._overhead_without(doubt, question),
+            rounding_pct=verdicts.rounding_pct(own.valid.value, reference.valid.value),
+        )
+
+    def lacks_proof_of_work(self, question: Question, overhead: Estimate) -> bool:
+        """Equal outputs prove the same work, and so does a benchmark that heptare counts itself."""
+        if not verdicts.is_implausible(overhead):
+            return False
+        if question.workload in self._comparison.design.time_boxed:
+            return False
+        own, reference = question.own.valid.row, question.reference.valid.row
+        return not self._has_checksum[own].all() or self._outputs_differ(own, reference)
+
+    def _units(self, question: Question, own: Side, reference: Side) -> Units:
+        if self._comparison.varied != "arm":
+            return boot_units(own, reference, question.loads)
+        apart = not set(question.names).isdisjoint(self._comparison.design.apart)
+        return arm_units(own, reference, question.loads, apart=apart)
+
+    def _overhead_without(self, doubt: Doubt, question: Question) -> Estimate:
+        in_doubt = np.array([doubt in doubts for doubts in self._doubts_by_code])
+        own, reference = (
+            side[~in_doubt[self._doubts[side.row]]] for side in (question.own, question.reference)
+        )
+        if not len(own) or not len(reference):
+            return NO_ESTIMATE
+        return self._units(question, own, reference).overhead_pct(question.metric)
+
+    def _of_sides(self, question: Question, units: Units, rows: Codes) -> Iterator[Doubt]:
+        comparison, own, reference = self._comparison, question.own, question.reference
+        if question.metric_name == PROJECTED and question.workload in comparison.unprojected:
+            yield comparison.unprojected[question.workload]
+        if own.in_turns.any() != reference.in_turns.any():
+            yield Doubt.OTHER_PAIRING
+        if self._lacks_values(own).any() or self._lacks_values(reference).any():
+            yield Doubt.MISSING_RUNS
+        if comparison.guessed:
+            yield Doubt.GUESSED
+        if units.other_nodes and varies(self._cpu[rows]):
+            yield Doubt.OTHER_CPUS if self._has_cpu[rows].all() else Doubt.UNLIKE_NODES
+        elif units.other_nodes and not self._has_cpu[rows].all():
+            yield Doubt.UNLIKE_NODES
+        if comparison.varied != "arm":
+            yield from self._of_boots(question, units)
+        elif question.workload in comparison.design.starting:
+            yield Doubt.NO_JOB  # A budget is a share of a job's time.
+
+    def _of_boots(self, question: Question, units: Units) -> Iterator[Doubt]:
+        own, reference = question.own, question.reference
+        if sorted(question.names) in self._comparison.design.same_kernels:
+            yield Doubt.SAME_KERNELS
+        if varies(self._release[own.row]) or varies(self._release[reference.row]):
+            yield Doubt.MIXED_RELEASES
+        if min(len(units.own), len(units.reference)) < LEAST_BOOTS:
+            yield Doubt.FEW_BOOTS
+        if self._outputs_differ(own.valid.row, reference.valid.row):
+            yield Doubt.CHANGED_OUTPUT
+
+    def _lacks_values(self, side: Side) -> Mask:
+        return np.asarray(np.isnan(side.value) & ~self._failed[side.row])
+
+    def _outputs_differ(self, own: Codes, reference: Codes) -> bool:
+        known = self._checksum[reference[self._has_checksum[reference]]]
+        return not np.isin(self._checksum[own[self._has_checksum[own]]], known).all()
+
+    def _flattering(self, question: Question, side: Side) -> str | None:
+        """The cause, if the pairing may have left out a part of the side's time that matters."""
+        unseen = self._unseen_in_loop if question.metric_name in OF_THE_LOOP else self._unseen
+        shares = unseen[side.row]
+        if np.isnan(shares).all():
+            return None
+        if 100 * np.nanmean(shares) <= MAX_UNSEEN_OF_BUDGET * self._comparison.budget_pct:
+            return None
+        return str(self._trials["unseen_cause"].iloc[side.row[np.nanargmax(shares)]])
