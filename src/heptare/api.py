@@ -4,7 +4,7 @@ import logging
 import math
 import numbers
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 import pandas as pd
@@ -25,14 +25,19 @@ Mark = Literal[".", ","]
 log = logging.getLogger("heptare")
 
 
-def load(*inputs: PathLike | Sequence[PathLike], decimal: Mark | None = None) -> pd.DataFrame:
+def load(
+    *inputs: PathLike | Sequence[PathLike],
+    decimal: Mark | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
     """One row per trial, invalid ones included, from whatever `heptare analyze` reads.
 
     The scheduler plugins' records give one row per job.
-    An input may be "NAME=FILE". `decimal` settles numbers such as 4,406. Notes on the input are
-    logged, and kept in `attrs["notes"]`. Input that cannot be used raises `heptare.InputError`.
+    An input may be "NAME=FILE". `decimal` settles numbers such as 4,406, and `columns` says what
+    a table's columns mean, as --column does. Notes on the input are logged, and kept in
+    `attrs["notes"]`. Input that cannot be used raises `heptare.InputError`.
     """
-    measurements = _read(inputs, decimal, apart=False)
+    measurements = _read(inputs, decimal, columns, apart=False)
     trials = measurements.table if isinstance(measurements, Jobs) else frames.as_frame(measurements)
     trials.attrs["notes"] = _told(measurements.notes)
     return trials
@@ -47,6 +52,7 @@ def overhead(
     job_hours: float | None = None,
     baseline_kernel: str | None = None,
     decimal: Mark | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> pd.DataFrame:
     """The table of `heptare analyze --format csv`, whose options these are.
 
@@ -66,7 +72,11 @@ def overhead(
     if given and paths:
         raise InputError("DataFrames and paths are mixed", "pass the paths to heptare.load first")
     choices = Choices(baseline, budget_pct, compare, by, job_hours, None, baseline_kernel)
-    measurements = _from_frames(given, apart=apart) if given else _read(paths, decimal, apart=apart)
+    measurements = (
+        _from_frames(given, columns, apart=apart)
+        if given
+        else _read(paths, decimal, columns, apart=apart)
+    )
     if isinstance(measurements, Jobs):
         of_jobs = analyze_jobs(measurements, choices)
         of_jobs.table.attrs = {"warnings": [], "notes": _told(of_jobs.notes)}
@@ -82,16 +92,22 @@ def overhead(
     return result.table
 
 
-def _from_frames(given: list[pd.DataFrame], *, apart: bool) -> Measurements | Jobs:
+def _from_frames(
+    given: list[pd.DataFrame], columns: Mapping[str, str] | None, *, apart: bool
+) -> Measurements | Jobs:
     if not all(set(frame) >= JOB_COLUMNS for frame in given):
-        return frames.read_frames(given, apart=apart)
+        return frames.read_frames(given, columns, apart=apart)
     if (jobs := pd.concat(given, ignore_index=True)).empty:
         raise InputError("there are no jobs", "check the input, and any filter on it")
     return Jobs(jobs)
 
 
 def _read(
-    inputs: Sequence[PathLike | Sequence[PathLike]], decimal: Mark | None, *, apart: bool
+    inputs: Sequence[PathLike | Sequence[PathLike]],
+    decimal: Mark | None,
+    columns: Mapping[str, str] | None,
+    *,
+    apart: bool,
 ) -> Measurements | Jobs:
     _check_among("decimal", decimal, (None, *get_args(Mark)))
     paths = [
@@ -100,7 +116,7 @@ def _read(
     if not paths:
         raise InputError("there is no input", "name a campaign, a file or a folder")
     given = list(map(parse_input, paths))
-    return read_jobs(given) or read_inputs(given, decimal, apart=apart)
+    return read_jobs(given) or read_inputs(given, decimal, columns, apart=apart)
 
 
 def _check_among(name: str, value: object, allowed: tuple[object, ...]) -> None:

@@ -107,7 +107,7 @@ def test_nodes_that_ran_one_side_alone_are_left_out_and_named(tmp_path):
         saved(tmp_path, rows.assign(wall_s=(100 + 50 * (rows.node == "d")) * noise(rows)))
     )
     assert abs(only(result.headlines, arm="docker").overhead_pct) < 1
-    assert texts(result.notes)["unlike-nodes"] == "Not every arm ran on d."
+    assert texts(result.notes)["shared-nodes-only"] == "Not every arm ran on d."
 
 
 def test_a_gain_that_is_hard_to_believe_stands_above_the_answer(tmp_path):

@@ -117,7 +117,7 @@ def test_a_fleets_loss_goes_by_the_score_and_not_by_a_projected_time(tmp_path):
         return made
 
     made = MadeUp(tmp_path, ["native", "box"], job_hours=6)
-    made.attempt([{"native": scored(1000), "box": scored(900)}])
+    made.attempt([{"native": scored(1000 + by), "box": scored(900 - by)} for by in (-1, 0, 1)])
     fleet = made.result(fleet=[NodeType("some", "Some CPU", 10, 1000)]).fleet
     assert only(fleet.table, node_type="some").lost_hs23 == pytest.approx(1000)
 

@@ -36,7 +36,7 @@ def campaign(
             own["time"] = f"2026-01-01T10:{number:02}:{len(blocks[-1]):02}+00:00"
             blocks[-1][arm], previous = own, arm
     made.attempt(blocks, slots=slots)
-    for number in range(1, 5) if facts else ():
+    for number in range(1, 6) if facts else ():
         blocks = [{arm: 100 * rng.normal(1, 0.003) for arm in ARMS}]
         made.attempt(blocks, host=f"other{number}", first_round=1 + number * rounds, facts=facts)
     return made.result()
@@ -62,7 +62,30 @@ CAUSES = {
 }
 
 
-@pytest.mark.parametrize("kind", ADVICE)
+def test_every_warning_has_a_cause_here():
+    assert set(ADVICE) == {*CAUSES, "too-few-nodes", "too-few-boots"}
+
+
+@pytest.mark.parametrize("unit", ["node", "boot"])
+def test_what_is_too_few_is_called_by_its_name(tmp_path, unit):
+    rows = grid(kernel=["stock", "other"], **{unit: range(3)}, round=range(6), arm=["native"])
+    (warning,) = analyzed(saved(tmp_path, rows.assign(wall_s=noise(rows)))).warnings
+    assert (warning.kind, "rounds or more" in warning.advice) == (f"too-few-{unit}s", False)
+
+
+@pytest.mark.parametrize("kind", CAUSES)
+def test_a_warning_withholds_within_if_it_could_explain_the_result(tmp_path, kind):
+    withholding = {"control-differs", "carry-over", "throttling", "swapping", "page-cache"}
+    result = campaign(tmp_path, **CAUSES[kind])
+    verdicts = set(result.headlines.query("arm == 'docker'").verdict)
+    assert verdicts == {"undecided" if kind in {*withholding, "failed-trials"} else "within"}
+
+
+def test_a_few_swapped_pages_cannot_explain_anything(tmp_path):
+    assert not campaign(tmp_path, counters={"swapped_pages": 2}).warnings
+
+
+@pytest.mark.parametrize("kind", CAUSES)
 def test_each_cause_raises_its_own_warning_and_no_other(tmp_path, kind):
     (warning,) = campaign(tmp_path, **CAUSES[kind]).warnings
     assert (warning.kind, warning.advice) == (kind, ADVICE[kind])

@@ -5,7 +5,6 @@ import gzip
 import pytest
 
 from heptare.inputs import files, limits
-from heptare.inputs.table import layout
 from heptare.node.errors import InputError
 from support.tables import analyzed, only, read, saved, texts, times
 
@@ -34,6 +33,22 @@ SAVED_AS = {
     "a paper's derived column": "round,native (s),docker (s),overhead %\n"
     "1,4406.5,4257,-3.4\n2,4387,4273.25,-2.6\n",
     "summary rows": "run,native,docker\n1,4406.5,4257\n2,4387,4273.25\nSTDEV.S,14,11\nCount,2,2\n",
+    "Markdown with short rules and emphasis": "| run | **native** | `docker` |\n|-|:-:|--:|\n"
+    "| 1 | 4406.5 | 4257 |\n| 2 | 4387 | 4273.25 |\n| **mean** | 4396.8 | 4265.1 |\n",
+    "UTF-16 with the big end first": b"\xfe\xff" + CLEAN.encode("utf-16-be"),
+    "a footnote": CLEAN + "\nMeasured in June by the site's admins\n",
+    "facts above the header": "Site,Somewhere\nEvents,100\n\n" + CLEAN,
+    "the index of pandas": ",native,docker\n0,4406.5,4257\n1,4387,4273.25\n",
+    "a job's ID beside the arms": "Job ID,native,docker\n8811,4406.5,4257\n8819,4387,4273.25\n",
+    "dates beside the arms": "when,native,docker\n2026-06-01,4406.5,4257\n2026-06-02,4387,4273.25",
+    "a unit in each row": "arm,value,unit\nnative,4406.5,s\ndocker,70.95,min\nnative,4387000,ms\n"
+    "docker,4273.25,sec\n",
+    "spelt-out durations": "arm,time\nnative,1h 13m 26.5s\ndocker,PT1H10M57S\nnative,0d 73m 7s\n"
+    'docker,"0 days, 1:11:13.25"\n',
+    "a comment of several lines": CLEAN.replace("wall_s", "wall_s,comment").replace(
+        "4257", '4257,"warm\nday"'
+    ),
+    "a trial that was pasted twice": CLEAN + "docker,2,4273.25\n",
     "Markdown": "| native | docker |\n|---|---|\n| 4406.5 | 4257 |\n| 4387 | 4273.25 |\n",
 }
 REFUSED = {
@@ -52,8 +67,23 @@ REFUSED = {
     "arm,wall_s,wall_s\nnative,4,5\n": "both hold wall_s",
     "arm,wall (ticks)\nnative,4\n": "unit of .* is unknown",
     "n,native,docker\n1,4.1,5.2\n2,4.3,5.1\n": "seems to count something",
-    "tool,wall_s\nnative,4\ndocker,5\n": 'if "tool" holds the arms',
+    "tool,wall_s\nnative,4\ndocker,5\n": "--column tool=arm",
     'arm,wall_s\n"native,4\n': "never closed",
+    'arm,wall_s,comment\nnative,4,"big\ndocker,5,\nnative,4,19" rack\n': "line 2: a quote",
+    "run,native,docker\n1,41,52\n2,43,51\nmoyenne,42,51.5\n": "line 4: 'moyenne' .* is not a number",
+    "arm,wall_s\nnative,4\nwith the hardened kernel\nnative,5\n": "line 3: this row may say",
+    "arm,wall_s\nnative,4\ndocker,5\ndocker crashed twice\n": "line 4: this row may say",
+    "native,4\ndocker,5\narm,wall_s\nnative,4\n": "line 1: this looks like a run",
+    "Auftrag,native,docker\n8812,41.0,52\n8890,43,51\n": "--column Auftrag=ignore",
+    "native,docker,events\n41,52,50\n43,51,50\n42,50,50\n": "the same in every row",
+    "native,podman_ns\n41,52\n43,51\n": "may end in a unit",
+    "native (events/Stunde),docker\n41,52\n": "the unit of .* is unknown",
+    "arm,throughput (h)\nnative,41\n": "the unit of .* is unknown",
+    "arm,Dauer\nnative,41\n": "--column Dauer=wall_s",
+    "arm,time\nnative,71 min\ndocker,72\n": "some have none",
+    "arm,wall_s,events\nnative,40,100\ndocker,39,90\n": "another number in each arm",
+    "arm,wall_s,comment\nnative,40,\ndocker,39,was killed\n": "line 3: 'was killed' .* failed",
+    "native,docker,status\n41,52,ok\n43,5,failed\n": "may be any arm's",
     "": "is empty",
 }
 
@@ -126,8 +156,7 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 1)
     with pytest.raises(InputError, match="2 values of arm"):
         analyzed(saved(tmp_path, CLEAN))
-    for module in (limits, layout):
-        monkeypatch.setattr(module, "MAX_TRIALS", 3)
+    monkeypatch.setattr(limits, "MAX_TRIALS", 3)
     with pytest.raises(InputError, match="over 3 trials"):
         read(saved(tmp_path, CLEAN))
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 1 << 20)
@@ -138,3 +167,54 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
 def test_a_header_or_far_longer_times_settle_hours_against_minutes(tmp_path):
     assert times(read(saved(tmp_path, "arm,time (h:mm)\nnative,1:13\n"))) == {"native": [4380]}
     assert times(read(saved(tmp_path, "arm,time\na,1:01:10\na,59:30\n"))) == {"a": [3670, 3570]}
+
+
+@pytest.mark.parametrize(
+    ("header", "metric", "value"),
+    [
+        ("events/sec", "events_per_s", 7200),
+        ("events per hour", "events_per_s", 2),
+        ("Events/min", "events_per_s", 120),
+        ("evts_h", "evts_per_s", 2),
+        ("jobs/day", "jobs_per_s", 7200 / 86400),
+        ("events/s/core", "events_per_s", 7200),
+        ("throughput [evt/h]", "throughput_per_s", 2),
+        ("rate (1/min)", "rate_per_s", 120),
+        ("rate (h^-1)", "rate_per_s", 2),
+        ("rate (kHz)", "rate_per_s", 7.2e6),
+        ("events per 10 min", "events_per_s", 12),
+        ("read (GB/s)", "read_bytes_per_s", 7.2e12),
+        ("read (Gb/s)", "read_bytes_per_s", 9e11),
+        ("read Mbit/s", "read_bytes_per_s", 9e8),
+        ("read_mbps", "read_bytes_per_s", 9e8),
+        ("read_mb_s", "read_bytes_per_s", 7.2e9),
+        ("read (KiB/min)", "read_bytes_per_s", 120 * 1024),
+        ("ns per call", "per_call_ns", 7200),
+        ("s/event", "per_event_s", 7200),
+        ("time per event (ms)", "time_per_event_ms", 7200),
+        ("latency (\u00b5s)", "latency_us", 7200),
+        ("Time in minutes", "wall_s", 432000),
+        ("HS23", "score", 7200),
+    ],
+)
+def test_a_unit_is_read_by_its_grammar(tmp_path, header, metric, value):
+    measurements = read(saved(tmp_path, f"arm,{header}\nnative,7200\n"))
+    assert times(measurements, metric) == {"native": [pytest.approx(value)]}
+
+
+def test_a_rate_in_the_cells_is_no_time(tmp_path):
+    for text in (
+        "native,docker\n30 events/min,1440 events/h\n",
+        "arm,speed\nnative,30 evt/min\ndocker,0.4 evt/s\n",
+        "arm,value,unit\nnative,30,events/min\ndocker,0.4,events/s\n",
+    ):
+        table = analyzed(saved(tmp_path, text)).table
+        assert only(table, arm="docker").overhead_pct == pytest.approx(25), text
+
+
+@pytest.mark.parametrize("name", ["all", "n", "max", "sum"])
+def test_an_arm_or_workload_may_have_the_name_of_a_summary(tmp_path, name):
+    text = f"arm,wall_s\nnative,4\nnative,5\n{name},6\n{name},7\n"
+    assert times(read(saved(tmp_path, text))) == {"native": [4, 5], name: [6, 7]}
+    text = f"workload,arm,round,wall_s\nsim,a,1,4\n{name},a,1,5\n"
+    assert times(read(saved(tmp_path, text))) == {"a": [4, 5]}

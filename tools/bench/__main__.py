@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.clones import cloned_vms
 from bench.explanation import gvisor_prediction
 from bench.harness import harness_time, help_time, reported_time, while_a_trial_runs
+from bench.many_files import many_files
 from bench.micro import file_io, null_call
 from bench.million import million_trials
 from bench.plugin import slurm_plugin
@@ -23,6 +24,7 @@ MEASURES = (
     help_time,
     large_campaign,
     million_trials,
+    many_files,
     slurm_plugin,
     null_call,
     file_io,

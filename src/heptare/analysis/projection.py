@@ -106,6 +106,12 @@ def without_verdict(
     return {name: reason for name, reason in reasons.items() if name not in sloped}
 
 
+def with_marked_events(trials: pd.DataFrame, baselines: dict[str, str]) -> set[str]:
+    """The workloads of which the events are stretched, and not the whole loop."""
+    counts = in_baseline(trials, baselines) & (trials["failure"] == "")
+    return set(trials.loc[_has_steady_part(trials, counts), "workload"].unique())
+
+
 def _has_steady_part(trials: pd.DataFrame, counts: pd.Series) -> "pd.Series[bool]":
     """For each trial, whether all of its workload marked their events, far enough apart."""
     if "steady_s" not in trials:

@@ -7,7 +7,13 @@ import pandas as pd
 
 from heptare.analysis import comparison
 from heptare.analysis.comparison import PROJECTED, Comparison
-from heptare.analysis.projection import DERIVED, Slope, lacking_for_a_line, with_derived, without_verdict
+from heptare.analysis.projection import (
+    DERIVED,
+    Slope,
+    lacking_for_a_line,
+    with_derived,
+    without_verdict,
+)
 from heptare.analysis.sides import with_codes
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.limits import check_cell_count

@@ -64,6 +64,13 @@ def positive(text: str) -> float:
     type=click.Choice(list(MARKS)),
     help="The tables' decimal mark, where 4,406 could be either.",
 )
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME=MEANING",
+    help="What a table's column is: a label such as status, a unit such as min, or ignore.",
+)
 def analyze(
     inputs: tuple[str, ...],
     fleet: Path | None,
@@ -72,17 +79,19 @@ def analyze(
     output: Path | None,
     plots: Path | None,
     decimal: str | None,
+    columns: tuple[str, ...],
     **choices: Any,
 ) -> None:
     """Turn campaigns, tables and logs into overheads.
 
     An INPUT is a campaign, the scheduler plugins' spool, a file or a folder of files, recognised
-    by content: CSV, starttime and endtime logs, hyperfine, time -v, sacct, HTCondor, prmon,
-    HEPScore, fio or lmbench. NAME=FILE names the arm of a file that has none.
+    by content: CSV, .xlsx, .ods, starttime and endtime logs, hyperfine, time, sacct, HTCondor,
+    prmon, HEPScore, fio or lmbench. NAME=FILE names the arm of a file that has none.
     """
     from heptare.analysis import result as analysis
     from heptare.analysis.setting import Choices
     from heptare.cli import results
+    from heptare.inputs.column_choices import parse_choices
     from heptare.inputs.files import parse_input
     from heptare.inputs.jobs import read_jobs
     from heptare.inputs.reading import read_inputs
@@ -95,7 +104,9 @@ def analyze(
         results.check_not_an_input(output, jobs.paths)
         results.report_on_jobs(jobs, chosen, form, output, plots, gate=gate)
         return
-    measurements = read_inputs(given, MARKS.get(decimal or ""), apart=chosen.compare == "campaign")
+    measurements = read_inputs(
+        given, MARKS.get(decimal or ""), parse_choices(columns), apart=chosen.compare == "campaign"
+    )
     results.check_not_an_input(output, [*measurements.paths, *filter(None, [fleet])])
     results.check_some_trials(measurements, inputs)
     result = analysis.analyze(measurements, chosen)

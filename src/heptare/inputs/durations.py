@@ -2,7 +2,21 @@
 
 import re
 
+import pandas as pd
+
 CLOCK = re.compile(r"(?:(\d+)[-+ ])?(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+# 1d 2h 3m, 73m26s, "1 day, 2:03:04" and PT1H2M. pandas reads far more, and some of it wrongly.
+SPELT_OUT = re.compile(
+    r"(?:\d+(?:[.,]\d+)? ?(?:days?|d|hours?|hr|h|minutes?|min|ms|m|seconds?|sec|s)"
+    r"(?:,? |(?=\d)|$))+"
+    r"|\d+ days?,? \d+:\d\d:\d\d(?:\.\d+)?|P(?:\d+D)?T(?:\d+H)?(?:\d+M)?(?:\d+(?:\.\d+)?S)?"
+)
+
+
+def spelt_out_s(text: str) -> float:
+    """Of a text that matches `SPELT_OUT`."""
+    text = re.sub(r"(?<=\d),(?=\d)", ".", re.sub(r"(?<![a-z])d(?![a-z])", "D", text))
+    return pd.Timedelta(text) / pd.Timedelta(seconds=1)
 
 
 def clock_s(text: str) -> float:

@@ -1,10 +1,12 @@
 """Trials as a DataFrame in a user's hands, and back."""
 
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 import pandas as pd
 
+from heptare.inputs.column_choices import ColumnChoices
 from heptare.inputs.measurements import (
     TRIAL_COLUMNS,
     Design,
@@ -38,16 +40,23 @@ def as_frame(measurements: Measurements) -> pd.DataFrame:
     return frame
 
 
-def read_frames(frames: list[pd.DataFrame], *, apart: bool) -> Measurements:
-    parts = []
+def read_frames(
+    frames: list[pd.DataFrame], columns: Mapping[str, str] | None, *, apart: bool
+) -> Measurements:
+    parts, choices = [], ColumnChoices(columns)
     for number, frame in enumerate(frames, 1):
         label = f"DataFrame {number}"
-        part = _loaded(frame, label) if set(frame) >= OURS else _as_table(frame, label, apart=apart)
+        part = (
+            _loaded(frame, label)
+            if set(frame) >= OURS
+            else _as_table(frame, label, choices, apart=apart)
+        )
         if apart and len(frames) > 1:
             part = replace(
                 part, trials=part.trials.assign(input=constant_column(label, len(part.trials)))
             )
         parts.append(part)
+    choices.check_all_used()
     return merged(parts, apart=apart)
 
 
@@ -64,22 +73,27 @@ def _loaded(frame: pd.DataFrame, label: str) -> Measurements:
         )
     except (ValueError, TypeError) as error:
         raise InputError(f"{label}: {error}", "keep slots and the metrics numbers") from error
-    design = Design(**frame.attrs.get("design", {}))
+    given = frame.attrs.get("design", {})
+    design = Design(**{key.name: given[key.name] for key in fields(Design) if key.name in given})
     kept = set(trials["arm"].unique())
     design = replace(
         design,
         arms=[arm for arm in design.arms if arm in kept],
         baseline=design.baseline if design.baseline in kept else None,
-        fleet=[NodeType(**each) for each in frame.attrs.get("design", {}).get("fleet", [])],
+        fleet=[NodeType(**each) for each in given.get("fleet", [])],
     )
     return Measurements(trials, metrics, design)
 
 
-def _as_table(frame: pd.DataFrame, label: str, *, apart: bool) -> Measurements:
+def _as_table(
+    frame: pd.DataFrame, label: str, choices: ColumnChoices, *, apart: bool
+) -> Measurements:
     """By the rules of a CSV, so that both give the same."""
     frame = frame.apply(
         lambda column: column.dt.total_seconds() if column.dtype.kind == "m" else column
     )
-    source = Source(Path(label), frame.to_csv(index=any(frame.index.names)), decimal=".")
-    runs = Runs(source.path, label, None, label, read_runs(source), source.notes)
+    source = Source(
+        Path(label), frame.to_csv(index=any(frame.index.names)), decimal=".", columns=choices
+    )
+    runs = Runs(source=source, input=label, unnamed=label, found=read_runs(source))
     return measurements_of([runs], apart=apart)

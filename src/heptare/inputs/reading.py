@@ -2,93 +2,136 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from heptare.inputs.campaign import read_measurements
+from heptare.inputs.column_choices import ColumnChoices
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import Input, content_of, is_campaign, printable, walk
 from heptare.inputs.limits import check_trial_count
 from heptare.inputs.measurements import Measurements, Note
 from heptare.inputs.merging import merged
-from heptare.inputs.recognition import NotTimingsError, read_runs
+from heptare.inputs.recognition import NotTimingsError
 from heptare.inputs.runs import Runs, measurements_of
+from heptare.inputs.sheets import runs_in
 from heptare.inputs.source import Source
 from heptare.node.errors import InputError
 from heptare.node.messages import count, listed
 from heptare.node.spec import read_campaign
-from heptare.plan.text import decoded
-
-NO_TIMINGS = "as no timings that heptare knows"
 
 
 def read_inputs(
-    inputs: Sequence[Input], decimal: str | None = None, *, apart: bool = False
+    inputs: Sequence[Input],
+    decimal: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    *,
+    apart: bool = False,
 ) -> Measurements:
     """With `apart` each input is a campaign to be compared, and its NAME is that campaign's."""
+    found = [(given, path) for given in inputs for path in walk(given.path)]
+    folders = {path for _, path in found if is_campaign(path)}
+    parts = _read_campaigns([pair for pair in found if pair[1] in folders], apart=apart)
+    files = _Files(decimal, ColumnChoices(columns), sum(len(part.trials) for part in parts))
+    others = [pair for pair in found if pair[1] not in folders]
+    for together in ([given] for given in inputs) if apart else [inputs]:
+        files.read([pair for pair in others if not apart or pair[0] in together], apart=apart)
+    files.columns.check_all_used()
+    if files.runs:
+        parts.append(measurements_of(files.runs, apart=apart))
+    for given in inputs if apart else inputs[:1]:
+        if not parts or (apart and not any(_has(part, given.label) for part in parts)):
+            raise InputError(f"{given.path} holds no timings", "name campaigns, tables or logs")
+    whole = merged(parts, apart=apart)
+    skipped = set(files.no_timings)
+    paths = [path for _, path in found if path not in skipped]
+    return replace(whole, notes=[*whole.notes, *files.notes()], paths=paths)
+
+
+def _read_campaigns(found: list[tuple[Input, Path]], *, apart: bool) -> list[Measurements]:
+    """The folders of one campaign are copies of it, and are read together."""
+    copies: dict[tuple[str, str], list[tuple[Input, Path]]] = {}
+    for given, path in found:
+        if given.name and not apart:
+            fix = f'leave out "{given.name}=" before it'
+            raise InputError(f"{path} is a campaign, which names its own arms", fix)
+        scope = given.label if apart else ""
+        copies.setdefault((scope, read_campaign(path).id), []).append((given, path))
     campaigns: list[Measurements] = []
-    files: list[Runs] = []
-    seen: set[tuple[str | None, str]] = set()
-    skipped: dict[str, list[str]] = {}
-    found = [(each, path) for each in inputs for path in walk(each.path)]
-    stems: dict[Path, str] = {}
-    for together in ([each] for each in inputs) if apart else [inputs]:
-        stems |= _stems([path for each, path in found if each in together and not path.is_dir()])
-    total = 0
-    for each, path in found:
-        name = None if apart else each.name
-        content = None if is_campaign(path) else content_of(path)
-        identity = hashlib.sha256(content).hexdigest() if content else _campaign_id(path, name)
-        scope = each.label if apart else name
-        if identity and (scope, identity) in seen:
-            skipped.setdefault("as the same as another input", []).append(str(path))
-            continue
-        seen.add((scope, identity))
-        if content is None:
-            campaigns.append(read_measurements(path, each.label))
-            total += len(campaigns[-1].trials)
-        else:
-            source = Source(path, decoded(content, "replace"), name, decimal, path != each.path)
+    for (given, path), *later in copies.values():
+        campaigns.append(read_measurements(path, given.label))
+        check_trial_count(sum(len(campaign.trials) for campaign in campaigns), path)
+    return campaigns
+
+
+class _Files:
+    """The tables and logs that have been read so far."""
+
+    def __init__(self, decimal: str | None, columns: ColumnChoices, trials: int) -> None:
+        self.columns = columns
+        self.runs: list[Runs] = []
+        self.no_timings: list[Path] = []
+        self._decimal, self._trials = decimal, trials
+        self._copies: list[Path] = []
+        self._seen: set[tuple[str | None, bytes]] = set()
+
+    def read(self, found: list[tuple[Input, Path]], *, apart: bool) -> None:
+        stems = _stems([path for _, path in found])
+        by_pattern: dict[tuple[Path, str], list[Runs]] = {}
+        unread = []
+        for given, path in found:
+            name, content = None if apart else given.name, content_of(path)
+            identity = (given.label if apart else name, hashlib.sha256(content).digest())
+            if identity in self._seen:
+                self._copies.append(path)
+                continue
+            source = Source(path, "", name, self._decimal, path != given.path, self.columns)
+            unnamed = "job" if apart and path == given.path else stems[path]
             try:
-                runs = read_runs(source)
+                runs = runs_in(content, source, given.label, unnamed)
             except NotTimingsError:
                 if not source.in_folder:
                     raise
-                skipped.setdefault(NO_TIMINGS, []).append(str(path))
+                unread.append(path)
                 continue
-            unnamed = "job" if apart and path == each.path else stems[path]
-            files.append(Runs(path, each.label, name, unnamed, runs, source.notes))
-            total += len(runs)
-        check_trial_count(total, path)
-    parts = [*campaigns, *([measurements_of(files, apart=apart)] if files else [])]
-    for each in inputs if apart else inputs[:1]:
-        if not parts or (apart and not any(_has(part, each.label) for part in parts)):
-            raise InputError(f"{each.path} holds no timings", "name campaigns, tables or logs")
-    whole = merged(parts, apart=apart)
-    left_out = [
-        Note("skipped", f"Skipped {count(len(paths), 'input')} {why}: {printable(listed(paths))}.")
-        for why, paths in skipped.items()
-    ]
-    unknown = set(skipped.get(NO_TIMINGS, ()))
-    paths = [path for _, path in found if str(path) not in unknown]
-    return replace(whole, notes=[*whole.notes, *left_out], paths=paths)
+            self._seen.add(identity)
+            self.runs += runs
+            by_pattern.setdefault(_pattern(path), []).extend(runs)
+            self._trials += sum(len(each.found) for each in runs)
+            check_trial_count(self._trials, path)
+        self.no_timings += unread
+        # A job that was killed leaves a file like those of the others, with no timing in it.
+        for path in unread:
+            for like in by_pattern.get(_pattern(path), [])[:1]:
+                text = f"{printable(path.name)} has a name like this file's, but no timings"
+                advice = "If it is not of a run that failed, move it away."
+                like.source.note(Doubt.MISSING_RUNS, text, advice)
+
+    def notes(self) -> list[Note]:
+        skipped = {
+            "as the same as another input": self._copies,
+            "as no timings that heptare knows": self.no_timings,
+        }
+        return [
+            Note(
+                "skipped",
+                f"Skipped {count(len(paths), 'input')} {why}: {printable(listed(paths))}.",
+            )
+            for why, paths in skipped.items()
+            if paths
+        ]
+
+
+def _pattern(path: Path) -> tuple[Path, str]:
+    return path.parent, re.sub(r"\d+", "0", path.name)
 
 
 def _has(part: Measurements, label: str) -> bool:
     return label in pd.unique(part.trials["input"])
-
-
-def _campaign_id(path: Path, name: str | None) -> str:
-    """Nothing for an empty file."""
-    if not path.is_dir():
-        return ""
-    if name:
-        raise InputError(
-            f"{path} is a campaign, which names its own arms", f'leave out "{name}=" before it'
-        )
-    return read_campaign(path).id
 
 
 def _stems(paths: list[Path]) -> dict[Path, str]:

@@ -3,9 +3,6 @@
 import re
 from collections.abc import Callable
 
-import pandas as pd
-
-from heptare.inputs import table
 from heptare.inputs.logs import (
     fio,
     hepscore,
@@ -20,9 +17,10 @@ from heptare.inputs.logs import (
     time_command,
 )
 from heptare.inputs.source import Run, Source
+from heptare.inputs.table.reader import TableRuns, read_table
 from heptare.node.errors import InputError
 
-Reader = Callable[[Source], list[Run] | pd.DataFrame | None]  # None for a file that is not its own
+Reader = Callable[[Source], list[Run] | TableRuns | None]  # None for a file that is not its own
 
 # Those with the surest marks come first: a job's output may hold anything beside them.
 READERS: list[tuple[str, Reader]] = [
@@ -38,10 +36,11 @@ READERS: list[tuple[str, Reader]] = [
     ("sacct", sacct_json.read),
     ("condor_history", htcondor_history.read),
     ("shell's time", time_command.read_shell),
-    ("CSV", table.read),
+    ("CSV", read_table),
 ]
 KNOWN = (
-    "heptare reads campaigns, CSV with the columns arm and wall_s or one column per arm, "
+    "heptare reads campaigns, CSV and workbooks with the columns arm and wall_s or one column "
+    "per arm, "
     "starttime/endtime logs, and the output of hyperfine, time -v, sacct, HTCondor, prmon, "
     "HEPScore (JSON), fio (JSON) and lmbench"
 )
@@ -56,7 +55,7 @@ class NotTimingsError(InputError):
     """A file that was named must hold timings. One that was found in a folder need not."""
 
 
-def read_runs(source: Source) -> list[Run] | pd.DataFrame:
+def read_runs(source: Source) -> list[Run] | TableRuns:
     if other := _other_kind(source.text):
         raise NotTimingsError(f"{source.path} is {other[0]}", other[1])
     for kind, reader in READERS:
@@ -78,9 +77,9 @@ def _other_kind(text: str) -> tuple[str, str] | None:
     if not text.strip():
         return "empty", "name a file with timings"
     if start.startswith("PK\x03\x04"):
-        return "a spreadsheet or a zip archive", "save it as CSV, or unpack it"
+        return "a zip archive", "unpack it"
     if "\0" in start:
-        return "not text", "unpack it if it is an archive; save a spreadsheet as CSV"
+        return "not text", "unpack it if it is an archive; save a spreadsheet as .xlsx, .ods or CSV"
     if start.startswith('{"format":') and '"attempt":' in start:
         return "one file of a campaign's records", "name the campaign's folder"
     if OUR_OUTPUT.search(start):

@@ -1,76 +1,121 @@
 """From the runs that the readers found in files to trials: names arms, and counts each run once."""
 
-from collections import Counter
-from dataclasses import dataclass
-from pathlib import Path
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from heptare.inputs.files import printable
-from heptare.inputs.measurements import (
-    TRIAL_COLUMNS,
-    Measurements,
-    Note,
-    as_trials,
-    constant_column,
-    joined,
-    text_column,
-)
+from heptare.inputs.measurements import TRIAL_COLUMNS, Measurements, Note, as_trials, joined
 from heptare.inputs.metrics import metric_named
-from heptare.inputs.source import Run
+from heptare.inputs.source import Run, Source
+from heptare.inputs.table.reader import TableRuns
+from heptare.inputs.table_trials import Arrays, trials_of
 from heptare.node.errors import InputError
-from heptare.node.messages import count, listed
+from heptare.node.messages import listed
 from heptare.plan.values import MAX_SLOTS
 
 LARGEST = 1e18
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Runs:
-    path: Path
+    """What a reader found in one file, or in one sheet of a workbook."""
+
+    source: Source
     input: str
-    name: str | None  # from NAME=FILE
     unnamed: str  # the arm, if neither the file nor the user names one
-    found: list[Run] | pd.DataFrame  # a log's, or a table's
-    notes: list[Note]
+    found: list[Run] | TableRuns
+    labels: dict[str, str] = field(default_factory=dict)  # for all of its runs
+
+    @property
+    def lacks_arm(self) -> bool:
+        if "arm" in self.labels:
+            return False
+        if isinstance(self.found, TableRuns):
+            return "arm" not in self.found.columns
+        return not all(run.get("arm") for run in self.found)
 
 
 def measurements_of(files: list[Runs], *, apart: bool) -> Measurements:
-    tables, repeats = [], 0
+    parts: list[pd.DataFrame] = []
+    notes = _notes_of(files)
+    tables = [
+        _table_rows(file, file.found, apart=apart)
+        for file in files
+        if isinstance(file.found, TableRuns)
+    ]
+    if tables:
+        trials, of_tables = trials_of(tables)
+        parts.append(trials)
+        notes += of_tables
     logged: list[Run] = []
     known: set[tuple[object, ...]] = set()
-    series: Counter[tuple[object, ...]] = Counter()
-    nameless = []
     for file in files:
-        if isinstance(file.found, pd.DataFrame):
-            tables.append(_from_table(file, file.found, series))
-            lacks_arm = "arm" not in file.found
-        else:
-            lacks_arm = not all(run.get("arm") for run in file.found)
+        if not isinstance(file.found, TableRuns):
             for run in _named(file, file.found):
-                # Two dumps of a scheduler's history overlap, and prmon writes two files for a run.
-                identity = (run.pop("id", None), file.input * apart, file.name)
+                identity = (run.pop("id", None), file.input * apart, file.source.name)
                 if identity in known:
-                    repeats += 1
+                    notes.append(Note("repeated", "1 run stood there twice: counted once."))
                     continue
                 known |= {identity} if identity[0] else set()
                 logged.append({"order": len(logged), **run, "input": file.input})
-        nameless += [file.unnamed] * (lacks_arm and not file.name and not apart)
-    trials = joined([*tables, *([as_trials(logged)] if logged else [])])
+    if logged:
+        parts.append(as_trials(logged))
+    trials = joined(parts)
     metrics = {
-        name: m
+        name: metric
         for name in trials.columns
-        if name not in TRIAL_COLUMNS and (m := metric_named(name))
+        if name not in TRIAL_COLUMNS and (metric := metric_named(name))
     }
-
-    notes = list(dict.fromkeys(note for file in files for note in file.notes))
-    if repeats:
-        notes.append(Note("repeated", f"{count(repeats, 'run')} stood there twice: counted once."))
-    if nameless:
+    nameless = [file.unnamed for file in files if file.lacks_arm and not file.source.name]
+    if nameless and not apart:
         text = f"Where a file names no arm, its own name is the arm: {listed(nameless)}."
         notes.append(Note("unnamed", text, "NAME=FILE or NAME=FOLDER gives another."))
     return Measurements(trials, metrics, notes=notes)
+
+
+def _notes_of(files: list[Runs]) -> list[Note]:
+    """What many files say alike is said once."""
+    paths: dict[Note, list[str]] = {}
+    for file in files:
+        path = printable(os.fspath(file.source.path))
+        for note in file.source.notes:
+            text = note.text.removeprefix(f"{file.source.path}: ")
+            paths.setdefault(replace(note, text=text), []).extend(
+                [path] if text != note.text else []
+            )
+    return [
+        replace(note, text=f"{listed(dict.fromkeys(where), 3)}: {note.text}") if where else note
+        for note, where in paths.items()
+    ]
+
+
+def _doubts(source: Source, arm: object) -> str:
+    return " ".join(sorted({doubt for doubt, about in source.doubts if about in (None, arm)}))
+
+
+def _table_rows(file: Runs, table: TableRuns, *, apart: bool) -> Arrays:
+    source, rows = file.source, dict(table.columns)
+    arms = list(dict.fromkeys(rows.get("arm", ())))
+    if source.name and len(arms) > 1:
+        fix = f'leave out "{source.name}=" before it'
+        raise InputError(f"{source.path} names its own arms: {listed(arms)}", fix)
+    constants: dict[str, Any] = {
+        "input": file.input,
+        "scope": file.input if apart else "",
+        "path": printable(os.fspath(source.path)),
+        "doubts": _doubts(source, None),
+    }
+    if source.name or not arms:
+        constants["arm"] = source.name or file.unnamed
+    for name, value in (constants | file.labels).items():
+        rows[name] = np.broadcast_to(np.array(value, object), len(table))
+    if any(arm for _, arm in source.doubts):
+        rows["doubts"] = np.array([_doubts(source, arm) for arm in table.columns["arm"]], object)
+    return rows
 
 
 def _named(file: Runs, runs: list[Run]) -> list[Run]:
@@ -79,10 +124,11 @@ def _named(file: Runs, runs: list[Run]) -> list[Run]:
     named = []
     for run in runs:
         own = {key: printable(v).strip() if isinstance(v, str) else v for key, v in run.items()}
-        if file.name and several:
+        if file.source.name and several:
             own["workload"] = own.get("arm")
-        own["arm"] = file.name or own.get("arm") or file.unnamed
-        named.append(_checked(file, own))
+        own["arm"] = file.source.name or own.get("arm") or file.unnamed
+        own["doubts"] = _doubts(file.source, run.get("arm"))
+        named.append(_checked(file, own | file.labels))
     return named
 
 
@@ -92,30 +138,7 @@ def _checked(file: Runs, run: Run) -> Run:
             least, most = (1, MAX_SLOTS) if key == "slots" else (0, LARGEST)
             if value is not None and not (type(value) in (int, float) and least <= value <= most):
                 raise InputError(
-                    f"{file.path}: a run's {key} is {value!r:.40}, which it cannot be",
+                    f"{file.source.path}: a run's {key} is {value!r:.40}, which it cannot be",
                     "name the file as its tool wrote it",
                 )
     return run
-
-
-def _from_table(
-    file: Runs, table: pd.DataFrame, series: Counter[tuple[object, ...]]
-) -> pd.DataFrame:
-    """A file with several arms has rounds of its own. Files with one arm each share theirs."""
-    arms = list(table["arm"].unique()) if "arm" in table else []
-    if file.name and len(arms) > 1:
-        raise InputError(
-            f"{file.path} names its own arms: {listed(arms)}", f'leave out "{file.name}=" before it'
-        )
-    if file.name or not arms:
-        table = table.assign(arm=constant_column(file.name or file.unnamed, len(table)))
-    trials = as_trials(table)
-    trials["input"] = constant_column(file.input, len(trials))
-    if len(arms) > 1:
-        trials["series"] = constant_column(str(file.path), len(trials))
-    elif "round" in table:  # an arm's second file with a round 1 goes with the other arms' second
-        cells = trials.groupby(["workload", "size", "kernel", "arm", "slots", "node", "round"])
-        keys = [tuple(key) for key in cells.size().index.to_frame().to_numpy()]
-        series.update(keys)
-        trials["series"] = text_column(np.array([series[key] for key in keys])[cells.ngroup()])
-    return trials

@@ -8,12 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from heptare.inputs.doubts import Kind
+from heptare.inputs.column_choices import ColumnChoices
+from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.measurements import Note
 from heptare.node.errors import InputError
 
 MAX_JSON_DEPTH = 64
 JSON_START = re.compile(r'^[ \t]*(?=\{\s*"|\[\s*\{)', re.MULTILINE)
+
+UNKNOWN = "?"  # stands before the name of a column whose meaning is not known
 
 Run = dict[str, Any]  # columns of a trial, and metrics
 
@@ -25,10 +28,15 @@ class Source:
     name: str | None = None  # from NAME=FILE
     decimal: str | None = None  # "." or ",", where the user has said which
     in_folder: bool = False  # the user did not name it, so it may be anything
+    columns: ColumnChoices = field(default_factory=ColumnChoices)
     notes: list[Note] = field(default_factory=list)
+    doubts: list[tuple[Doubt, str | None]] = field(default_factory=list)  # each with its arm
 
-    def note(self, kind: Kind, text: str, advice: str = "") -> None:
+    def note(self, kind: Kind, text: str, advice: str = "", *, arm: str | None = None) -> None:
+        """A doubt is about the file's runs of `arm`, or else about all of them."""
         self.notes.append(Note(kind, f"{self.path}: {text}.", advice))
+        if isinstance(kind, Doubt):
+            self.doubts.append((kind, arm))
 
     def note_unknown_outcome(self, tool: str) -> None:
         text = f"{tool} does not say whether a run succeeded, so all of its runs count."

@@ -1,9 +1,11 @@
 """Bytes to text, as editors and spreadsheets save it."""
 
-import codecs
+import io
+
+import webencodings
 
 
 def decoded(content: bytes, errors: str = "strict") -> str:
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if utf16 else "utf-8-sig", errors)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """UTF-8, or what a byte order mark names. Every kind of line end becomes a line feed."""
+    text, _ = webencodings.decode(content, "utf-8", errors)
+    return io.StringIO(text, newline=None).read() if "\r" in text else str(text)

@@ -1,10 +1,11 @@
 """What a column's header says: a label of the trials, a metric, or nothing that heptare knows."""
 
+import functools
 import re
 from dataclasses import dataclass
 
 from heptare.inputs.metrics import WALL
-from heptare.inputs.table.units import MICRO, SECONDS, UNITS, Unit
+from heptare.inputs.table.units import SECONDS, Unit, simple_unit, time_unit, unit_of, words_of
 
 # Where a table has two names for one label, the earlier wins.
 _LABELS = {
@@ -13,14 +14,15 @@ _LABELS = {
     "round": "round block",
     "trial": "trial run repeat repetition rep iteration replicate",
     "copy": "slot copy",
-    "node": "node host hostname",
-    "node_type": "node_type cpu_model",
+    "node": "node host hostname node_name host_name nodelist node_list machine",
+    "node_type": "node_type cpu_model cpu_type processor",
     "kernel": "kernel",
     "release": "kernel_release release",
     "boot": "boot boot_id",
     "workload": "workload benchmark test",
     "size": "size",
     "previous_arm": "previous_arm",
+    "unit": "unit units",
     "failure": "failure error",
     "failed": "failed timed_out killed",
     "succeeded": "valid ok success succeeded passed",
@@ -28,11 +30,9 @@ _LABELS = {
     "exit_code": "exit_code exitcode exit_status exit returncode return_code rc",
 }
 LABELS = {name: label for label, names in _LABELS.items() for name in names.split()}
-OUTCOMES = ("failure", "failed", "succeeded", "status", "exit_code")
 WALL_NAME = re.compile(
-    r"(mean_|avg_|average_)?"
-    r"((wall(_?clock)?|elapsed|real|run|execution|total)_?time|wall(_?clock)?|elapsed|real|duration"
-    r"|time|time_wall_clock)"
+    r"(mean_|avg_|average_)?((wall(_?clock)?|elapsed|real|run|execution|total)_?time"
+    r"|wall(_?clock)?|elapsed|real|duration|time|time_wall_clock)"
 )
 # A table with one of these, and no column of arms, is one arm's. Else each column is an arm.
 METRIC_NAME = re.compile(
@@ -40,9 +40,11 @@ METRIC_NAME = re.compile(
     r"|throughput|rate|(max_)?[rp]ss|memory|per_\w+"
 )
 DERIVED = re.compile(
-    r"(?:^|_)(overhead|pct|percent|diff|difference|delta|ratio|speedup|sd|std|stddev|stdev|sigma"
-    r"|err|sem|ci|variance|median|unit|notes?|comments?|date|timestamp)(?:_|$)|^(min|max)$"
+    r"%|\u00b1|(^|_)(overhead|pct|percent|diff|difference|delta|ratio|speedup|sd|std|stddev|stdev"
+    r"|sigma|err|sem|ci|variance|median)(_|$)|^(min|max)$"
 )
+COUNTED = re.compile(r"events?|evts?|ops|jobs|calls|req(uest)?s?|iter(ation)?s|samples|files")
+RATE_NAME = re.compile(r"(?i)\w*score\w*|\bHS(23|06)\b|throughput|bandwidth|\brate\b|/\w|\bper\b")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Header:
     stem: str  # less its unit, in lower case and with _ between words
     unit: Unit | None
     title: str  # less its unit, as it was written
-    odd_unit: bool = False  # it names a unit that is not known
+    odd_unit: bool = False  # It names a unit that is not known, or that its name contradicts.
 
     @property
     def label(self) -> str | None:
@@ -59,7 +61,7 @@ class Header:
 
     @property
     def is_derived(self) -> bool:
-        return "%" in self.text or "\u00b1" in self.text or bool(DERIVED.search(self.stem))
+        return bool(DERIVED.search(self.stem) or re.search("[%\u00b1]", self.text))
 
     @property
     def is_wall(self) -> bool:
@@ -68,7 +70,8 @@ class Header:
 
     @property
     def is_metric(self) -> bool:
-        return self.is_wall or bool(self.unit and METRIC_NAME.fullmatch(self.stem))
+        named = METRIC_NAME.fullmatch(self.stem) or COUNTED.fullmatch(self.stem)
+        return self.is_wall or bool(self.unit and named)
 
     @property
     def metric(self) -> str | None:
@@ -77,27 +80,43 @@ class Header:
         return f"{self.stem}_{self.unit.ending}".lstrip("_") if self.unit else None
 
 
-def _words(text: str) -> list[str]:
-    plain = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text).lower()
-    plain = re.sub(f"[{MICRO}]", "u", plain)
-    return re.findall(r"[^\W_]+", plain)
-
-
+@functools.lru_cache(4096)
 def header_of(text: str) -> Header:
-    text = " ".join(text.split()).removeprefix("#").strip()
+    text = " ".join(text[:200].split()).removeprefix("#").strip()
     if found := re.fullmatch(r"(.*?)\s*[(\[](?:in )?(.+)[)\]]", text):
-        words = _words(found[2].replace("/s", " per s"))
-        rate = Unit("per_s") if words[-2:] in (["per", "s"], ["per", "sec"]) else None
-        unit, stem = UNITS.get("_".join(words), rate), "_".join(_words(found[1]))
-        if unit or WALL_NAME.fullmatch(stem):
-            return Header(text, stem, unit, found[1], odd_unit=not unit)
-    words = _words(re.sub(r"(?<=\w)/s\b", " per s", text))
+        title, stem, unit = found[1], "_".join(words_of(found[1])).lower(), unit_of(found[2])
+        if unit or WALL_NAME.fullmatch(stem) or RATE_NAME.search(found[2]):
+            return Header(text, stem, unit, title, odd_unit=not unit or _contradicts(stem, unit))
+    words, unit = _split_off_unit(words_of(text))
+    stem = "_".join(words).lower().removesuffix("_in")
+    in_text = re.match(r"(?i)[\W_]*" + r"[\W_]*".join(stem.split("_")), text)
+    title = in_text[0] if unit and stem and in_text else text
+    return Header(text, stem, unit, title, odd_unit=bool(unit and _contradicts(stem, unit)))
+
+
+def _split_off_unit(words: list[str]) -> tuple[list[str], Unit | None]:
+    if "per" in words:
+        at = words.index("per")
+        start = at - 1 if at and simple_unit(words[at - 1]) else at
+        if unit := unit_of(" ".join(words[start:])):
+            return [*words[:start], *(words[at:] if unit.ending in SECONDS else [])], unit
     for length in (3, 2, 1):
-        rest, end = words[:-length], "_".join(words[-length:])
-        if len(words) >= length and end in UNITS and (rest or end not in ("min", "b", "h")):
-            rest = rest[:-1] if rest[-1:] == ["in"] else rest
-            title = re.sub(rf"(?i)([\W_]+in)?([\W_]+[^\W_]+){{{length}}}$", "", text)
-            return Header(text, "_".join(rest), UNITS[end], title)
-    if words[1:2] == ["per"] and words[0] in SECONDS:  # "ns per call"
-        return Header(text, "_".join(words[1:]), UNITS[words[0]], text)
-    return Header(text, "_".join(words), None, text)
+        name, end = words[:-length], " ".join(words[-length:])
+        # Alone, or after an arm's name, these are more often something else than a unit.
+        unclear = ("m", "d") if name else ("m", "d", "h", "b", "min", "day", "week")
+        if len(words) >= length and end not in unclear and (unit := simple_unit(end)):
+            # A "/" cannot stand in a column's name in many tools, so mb_s and events_s are rates.
+            if name and time_unit(end) and (rate := unit_of(f"{name[-1]} per {end}")):
+                if rate.ending == "bytes_per_s":
+                    return name[:-1], rate
+                if COUNTED.fullmatch(name[-1]):
+                    return name[:-1] if end == "s" and not name[:-1] else name, rate
+            return name, unit
+    return words, None
+
+
+def _contradicts(stem: str, unit: Unit) -> bool:
+    """As in "throughput (h)", which may be events an hour."""
+    last = stem.rpartition("_")[2]
+    is_rate = last in ("rate", "throughput", "speed", "per") or bool(COUNTED.fullmatch(last))
+    return unit.ending in SECONDS and is_rate and not re.search(r"(^|_)(per|time)_", stem)

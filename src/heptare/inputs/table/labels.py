@@ -2,105 +2,83 @@
 
 import re
 import unicodedata
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from heptare.inputs.files import printable
-from heptare.inputs.measurements import constant_column, text_column
-from heptare.inputs.source import Source
-from heptare.inputs.table.headers import OUTCOMES
-from heptare.inputs.table.layout import first_line
-from heptare.inputs.table.numbers import BLANK
+from heptare.inputs.table.cells import Column
+from heptare.inputs.table.numbers import BLANK, CellError
+from heptare.inputs.table.rows import EMPTY, NOT_A_RUN
 from heptare.node.messages import listed
 from heptare.plan.values import MAX_SLOTS
 
-Column = pd.Series
-YES = r"1(\.0)?|true|yes|y|x"
 NO = r"0(\.0)?|false|no|n"
-SUCCESS = r"ok(ay)?|success(ful)?|succeeded|completed?|done|pass(ed)?|valid|finished|good"
+# Nextflow's CACHED is a task that succeeded before a resume, and keeps its time.
+SUCCESS = r"ok(ay)?|success(ful)?|succeeded|completed?|done|pass(ed)?|valid|finished|good|cached"
 # What each kind of outcome column holds for a run that succeeded.
 SUCCEEDED = {
     "failure": f"{BLANK.pattern}|{NO}",
     "failed": f"{BLANK.pattern}|{NO}",
-    "succeeded": f"{YES}|{SUCCESS}",
+    "succeeded": rf"1(\.0)?|true|yes|y|x|{SUCCESS}",
     "status": f"0|true|yes|{SUCCESS}",
     "exit_code": r"0([.:]0)?",
 }
-MAY_BE_EMPTY = ("kernel", "workload", "size", "previous_arm", "copy")
-NAMES = ("arm", "kernel", "workload", "node")
+MAY_BE_EMPTY = ("kernel", "workload", "size", "copy")
 
 
-def labels_of(source: Source, columns: dict[str, Column], index: "pd.Index[int]") -> pd.DataFrame:
-    """`columns` are by their label, and each is named as its header is."""
-    labels = pd.DataFrame({"failure": constant_column("", len(index))}, index=index)
-    for label, column in columns.items():
-        empty = column == ""
-        if label in OUTCOMES or empty.all():
-            continue
-        if (
-            empty.any()
-            and (label not in MAY_BE_EMPTY or empty.mean() > 0.5)
-            and label != "previous_arm"
-        ):
-            fix = "fill it in on every row; a spreadsheet's merged cell has its value once"
-            raise source.error(f'"{column.name}" is empty', fix, first_line(empty))
-        if label == "slots":
-            labels[label] = _slots(source, column)
-        else:
-            labels[label] = _names(source, column, any_case=label in NAMES)
-    for label in (name for name in OUTCOMES if name in columns):
-        own = _failures(label, columns[label])
-        labels["failure"] = text_column(np.where(own != "", own, labels["failure"]))
-    return labels
+def label_values(label: str, column: Column) -> NDArray[Any]:
+    empty = column.matches(EMPTY)
+    if empty.mean() > (0.5 if label in MAY_BE_EMPTY else 0) and label != "previous_arm":
+        fix = "fill it in on every row; a spreadsheet's merged cell has its value once"
+        raise column.source.error(f'"{column.header.text}" is empty', fix, column.lines[empty][0])
+    if label == "slots":
+        return column.read(_slots, int)
+    if label in ("arm", "kernel", "workload", "node"):
+        return _names(column)
+    if label in ("round", "trial", "copy"):
+        _check_counter(column)
+    return column.read(lambda text: re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", printable(text)))
 
 
-def _renamed(column: Column, names: list[str]) -> "pd.Categorical[str]":
-    return text_column(np.array(names, object)[column.cat.codes])
+def _check_counter(column: Column) -> None:
+    """Among numbered runs, a word is a summary or a warm-up, in whatever language."""
+
+    def check(text: str) -> None:
+        if text and not re.search(r"\d", text):
+            raise CellError("is not a number, as the others are", NOT_A_RUN)
+
+    if column.matches(re.compile(r".*\d.*")).mean() >= 0.5:
+        column.read(check)
 
 
-def _names(source: Source, column: Column, *, any_case: bool) -> "pd.Categorical[str]":
+def _names(column: Column) -> NDArray[Any]:
     """A name in another case is the same name, but an option's letter in another case is not."""
-    column = column.cat.remove_unused_categories()
-    given = [printable(name) for name in column.cat.categories.tolist()]
-    if not any_case:
-        return _renamed(column, [re.sub(r"^0*(\d+)(\.0+)?$", r"\1", name) for name in given])
     spellings: dict[str, str] = {}
-    names = [spellings.setdefault(n if " -" in n else _plain(n), n) for n in given]
-    if merged := [
-        f'"{old}" is "{new}"' for old, new in zip(given, names, strict=True) if old != new
-    ]:
-        source.note("assumed", f"spelling aside, {listed(merged)}")
-    return _renamed(column, names)
+    names = {}
+    for text in column.texts:
+        plain = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+        names[text] = spellings.setdefault(text if " -" in text else plain, printable(text))
+    if merged := [f'"{old}" is "{new}"' for old, new in names.items() if printable(old) != new]:
+        column.source.note("assumed", f"spelling aside, {listed(merged)}")
+    return column.read(names.get)
 
 
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+def _slots(text: str) -> int:
+    found = re.fullmatch(r"(\+?\d+([.,]\d+)?([eE]\+?\d+)?)( ?(slots?|jobs?))?", text)
+    number = float(found[1].replace(",", ".")) if found else 0.0
+    if not (1 <= number <= MAX_SLOTS and number.is_integer()):
+        fix = f"write how many copies ran at once, from 1 to {MAX_SLOTS}"
+        raise CellError("is not a number of slots", fix)
+    return int(number)
 
 
-def _slots(source: Source, column: Column) -> "np.ndarray[tuple[int], np.dtype[np.int64]]":
-    column = column.cat.remove_unused_categories()
-    counts = []
-    for text in column.cat.categories.tolist():
-        found = re.fullmatch(r"(\+?\d+([.,]\d+)?([eE]\+?\d+)?)( ?(slots?|jobs?))?", text)
-        number = float(found[1].replace(",", ".")) if found else 0.0
-        if not (1 <= number <= MAX_SLOTS and number.is_integer()):
-            raise source.error(
-                f'{text!r:.40} under "{column.name}" is not a number of slots',
-                f"write how many copies ran at once, from 1 to {MAX_SLOTS}",
-                first_line(column == text),
-            )
-        counts.append(int(number))
-    return np.array(counts)[column.cat.codes]
-
-
-def _failures(label: str, column: Column) -> "pd.Categorical[str]":
-    if (column == "").all():
-        return _renamed(column, [""] * len(column.cat.categories))
-    reasons = [
-        ""
-        if re.fullmatch(SUCCEEDED[label], text, re.IGNORECASE)
-        else printable(text if label == "failure" else f"its {column.name} is {text or 'empty'}")
-        for text in column.cat.categories.tolist()
-    ]
-    return _renamed(column, reasons)
+def failures(outcomes: list[tuple[str, Column]], length: int) -> NDArray[Any]:
+    """Why each row is an invalid trial, or "". Only a known word says that a run succeeded."""
+    reasons = np.full(length, "", object)
+    for label, column in outcomes:
+        failed = ~column.matches(re.compile(SUCCEEDED[label], re.IGNORECASE))
+        lead = "" if label == "failure" else f"its {column.header.text} is "
+        reasons[failed] = lead + column.read(lambda text: printable(text) or "empty")[failed]
+    return reasons

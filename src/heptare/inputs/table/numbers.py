@@ -5,34 +5,38 @@ import math
 import re
 from collections.abc import Iterable
 
-from heptare.inputs.durations import CLOCK, clock_s
+from heptare.inputs.durations import CLOCK, SPELT_OUT, clock_s, spelt_out_s
 from heptare.inputs.source import Source
 from heptare.inputs.table.units import Unit, factor_between, unit_of
 
 BLANK = re.compile(r"|[-\u2013\u2014]+|n/?a|#n/a|nan|null|none", re.IGNORECASE)
 FAILED = re.compile(
-    r"fail\w*|error|time[d -]*out|kill\w*|crash\w*|abort\w*|cancel\w*|dnf|oom", re.IGNORECASE
+    r"(?i)(?<![a-z])(fail\w*|errors?|time[d _-]*out|kill\w*|crash\w*|abort\w*|cancel\w*|dnf|oom"
+    r"|invalid|segfault|out.of.memory|preempted|evicted|incomplete)(?![a-z])"
+)
+NUMBER = re.compile(
+    r"[-+]?[\d.,:' \u2019]*\d([eE][-+]?\d+)?( ?[^\W\d_]{1,7}(/\w+)?)?( ?\u00b1.*)?"
+    rf"|{CLOCK.pattern}|{SPELT_OUT.pattern}"
 )
 AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 4,406
 PLAIN = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
-WITH_UNIT = re.compile(r"(.*?\d) ?([^\W\d_][^\s\d]*)")
-MINUTES_AND_SECONDS = re.compile(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:(\d+(?:[.,]\d+)?) ?s)?")
+WITH_UNIT = re.compile(r"([^a-df-zA-DF-Z]*?\d)(?: ?(?![eE][-+]?\d)([^\W\d_].*)| (1?/.+))")
 LARGEST = 1e18
 FAR_LONGER = 5
 
 
-class BadNumberError(ValueError):
+class CellError(ValueError):
     def __init__(self, cause: str, fix: str) -> None:
         super().__init__(cause)
         self.fix = fix
 
 
-def _bare(cell: str) -> tuple[str, str]:
-    """The number and its unit. What follows a ± is not a run, and gives no interval."""
-    cell = re.split(r" ?(?:\u00b1|\+/?-)", cell)[0] or cell
+def number_and_unit(cell: str) -> tuple[str, str]:
+    """What follows a ± is not a run, and gives no interval."""
+    cell = re.sub(r"(?<=\S) ?(?:\u00b1|\+/?-) ?[\d.,]+%?", "", cell)
     found = WITH_UNIT.fullmatch(cell)
-    return (found[1], found[2]) if found else (cell, "")
+    return (found[1], found[2] or found[3]) if found else (cell, "")
 
 
 def _sure_mark(number: str) -> str | None:
@@ -55,7 +59,7 @@ class Numbers:
         for cell in cells:
             if "." in self._marks and len(cell) > 7 and cell.replace(".", "", 1).isdigit():
                 continue  # it can add nothing, and a large table is made of such
-            number = _bare(cell)[0]
+            number = number_and_unit(cell)[0]
             self._marks.add(_sure_mark(number))
             self._has_hundreds |= len(number) == 3 and number.isdigit()
             if number.count(":") == 2:
@@ -71,30 +75,29 @@ class Numbers:
                     return plain * (factor_between(unit, ending) or math.nan)
         if BLANK.fullmatch(cell) or FAILED.fullmatch(cell):
             return math.nan
-        number, word = _bare(cell)
-        given: Unit | None
-        if CLOCK.fullmatch(number) and word in ("", "h", "min"):
-            amount, given = self._clock_s(number, unit), Unit("s")
-        elif (parts := MINUTES_AND_SECONDS.fullmatch(cell)) and parts.groups().count(None) < 2:
-            hours, minutes, seconds = (float(p.replace(",", ".")) for p in parts.groups("0"))
-            amount, given = 3600 * hours + 60 * minutes + seconds, Unit("s")
+        number, word = number_and_unit(cell)
+        given = unit_of(word) if word else unit
+        if CLOCK.fullmatch(number) and given:
+            amount, given = self._clock_s(number, given), Unit("s")
+        elif not (word and given) and SPELT_OUT.fullmatch(cell):
+            amount, given = spelt_out_s(cell), Unit("s")
         else:
-            amount, given = self._number(number), unit_of(word) if word else unit
+            amount = self._number(number)
         factor = given and factor_between(given, ending)
         if not factor:
-            raise BadNumberError("is not in the column's unit", "give the column one kind of value")
+            raise CellError("is not in the column's unit", "give the column one kind of value")
         return amount * factor
 
     def _clock_s(self, text: str, unit: Unit) -> float:
         try:
             seconds = clock_s(text)
         except ValueError:
-            raise BadNumberError("is not a duration", "write h:mm:ss, or seconds") from None
+            raise CellError("is not a duration", "write h:mm:ss, or seconds") from None
         if not re.fullmatch(r"\d+:\d\d", text):
             return seconds
         # Beside 1:01:10, 59:30 has minutes, and 1:02 may have hours.
         if not unit.clock_s and not 0 < FAR_LONGER * self._longest_s < 60 * seconds:
-            raise BadNumberError(
+            raise CellError(
                 "may be hours and minutes, or minutes and seconds",
                 "write h:mm:ss, or end the header with (h:mm) or (m:ss)",
             )
@@ -103,13 +106,13 @@ class Numbers:
     def _number(self, text: str) -> float:
         if not (PLAIN.fullmatch(text) or GROUPED.fullmatch(text)):
             cause = "is below zero" if re.match(r"[-\u2212]\d", text) else "is not a number"
-            raise BadNumberError(cause, 'write a time, or "failed" for a run that failed')
+            raise CellError(cause, 'write a time, or "failed" for a run that failed')
         mark = self._unsure_mark(text) if AMBIGUOUS.fullmatch(text) else _sure_mark(text)
         if mark and self._source.decimal not in (None, mark):
-            raise BadNumberError("has another decimal mark than --decimal says", "correct either")
+            raise CellError("has another decimal mark than --decimal says", "correct either")
         digits = re.sub(r"[ '\u2019]" + {".": "|,", ",": r"|\.", None: ""}[mark], "", text)
         if (value := float(digits.replace(",", "."))) > LARGEST:
-            raise BadNumberError("is too large", "correct it")
+            raise CellError("is too large", "correct it")
         return value
 
     def _unsure_mark(self, text: str) -> str:
@@ -122,7 +125,7 @@ class Numbers:
             return own
         # Spreadsheets separate with semicolons where the comma is the decimal mark.
         if self._marks or self._has_hundreds or (own == ",") != (self._separator == ";"):
-            raise BadNumberError(
+            raise CellError(
                 f"may be {text.replace(',', '.')} or {re.sub(r'[.,]', '', text)}",
                 "say which the decimal mark is, with --decimal point or --decimal comma",
             )

@@ -1,7 +1,7 @@
 """A tool's own table, also after a spreadsheet has saved it in its way."""
 
 from heptare.inputs.source import Source
-from heptare.inputs.table.layout import find_layout, read_cells
+from heptare.inputs.table.cells import find_layout, read_columns
 from heptare.inputs.table.rows import run_rows
 
 TOP_CHARS = 16384
@@ -16,5 +16,5 @@ def tool_rows(source: Source, *names: str) -> list[dict[str, str]] | None:
     keys = [header.text.lower().replace(" ", "") for header in layout.headers]
     if "arm" in keys or not set(names) <= set(keys):
         return None
-    cells = run_rows(source, read_cells(source, layout), layout, [keys.index(names[0])])
-    return [dict(zip(keys, row, strict=True)) for row in cells.to_numpy()]
+    columns = [column.read(str) for column in run_rows(read_columns(source, layout), layout)]
+    return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]

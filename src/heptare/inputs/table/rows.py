@@ -1,80 +1,88 @@
-"""Sets aside the rows of a table that are no runs, and makes one trial of its copies' rows."""
+"""Sets aside the rows that are shown to be no runs, and refuses those that may be either."""
+
+import re
 
 import numpy as np
-import pandas as pd
 
-from heptare.inputs.measurements import text_column
-from heptare.inputs.source import Source
-from heptare.inputs.table.layout import NUMBER, Layout, comments, matching
+from heptare.inputs.table.cells import COMMENT, Column, Layout, Mask
+from heptare.inputs.table.numbers import FAILED, NUMBER
 from heptare.node.messages import count, listed
 
-SUMMARY = (
-    r"(grand |sub)?(totals?|sum|mean|geo ?mean|average|avg|median|min(imum)?|max(imum)?|all|count|n"
-    r"|st(an)?d?(ard)?[. ]*(dev(iation)?|err(or)?)([.][sp])?|std|sd|sigma|sem|var(iance)?"
+SUMMARY = re.compile(
+    r"(?i)(grand |sub)?(totals?|sum|mean|geo ?mean|average|avg|median|min(imum)?|max(imum)?|all"
+    r"|count|n|st(an)?d?(ard)?[. ]*(dev(iation)?|err(or)?)([.][sp])?|std|sd|sigma|sem|var(iance)?"
     r"|(overhead|ratio|diff(erence)?)( ?\(?%\)?)?)[.:]?"
 )
+RULE = re.compile(r"|:?[-=+]{2,}:?|:-:?|-:")
+DASH = re.compile("-")
+EMPTY = re.compile("")
+COUNTERS = ("round", "trial", "slots", "copy")
+NOT_A_RUN = "if it is no run, put # before it"
 
 
-def run_rows(
-    source: Source, cells: pd.DataFrame, layout: Layout, labels: list[int]
-) -> pd.DataFrame:
-    """`labels` are the positions of the columns that hold no values."""
-    filled = pd.Series(np.sum([cells[at] != "" for at in cells], axis=0), cells.index)
-    rule = np.all([matching(cells[at], r"|:?[-=]{2,}:?") for at in labels or [0]], axis=0)
-    rule &= np.any([matching(cells[at], r":?[-=]{3,}:?") for at in labels or [0]], axis=0)
-    again = pd.Series(True, cells.index)
-    for at, header in enumerate(layout.headers):
-        again &= cells[at].isin([header.text, f"\ufeff{header.text}", f"# {header.text}"])
-    cells = cells[(filled > 0) & ~rule & ~again]
+def run_rows(columns: list[Column], layout: Layout) -> list[Column]:
+    first, source = columns[0], columns[0].source
+    filled = np.array([~column.matches(EMPTY) for column in columns])
+    # A single dash stands for a missing value, except in the rule below Markdown's header.
+    is_markdown = (first.lines == layout.line + 1) & (layout.separator == "|")
+    rule = np.all([c.matches(RULE) | (c.matches(DASH) & is_markdown) for c in columns], axis=0)
+    again = np.all([_repeats_header(column) for column in columns], axis=0)
+    comment = first.matches(COMMENT) & ~again
+    rest = ~(rule | again | comment)
 
-    first = cells.iloc[:, 0]
-    alone = (filled == 1)[cells.index] & (first != "") & (cells.shape[1] > 1)
-    texts = set(first[alone]) - set(first[~alone]) if alone.any() else set()
-    remarks = alone & first.isin([text for text in texts if not NUMBER.fullmatch(text)])
-    if 0 not in labels:  # "failed" may stand where a value would
-        remarks &= matching(first, r".*\s.*")
-    summaries = np.any([matching(cells[at], SUMMARY) for at in labels or [0]], axis=0)
-    skipped = remarks | comments(cells) | summaries
-    if skipped.any():
-        lines = cells.index[skipped]
-        source.note(
-            "skipped",
-            f"skipped {count(len(lines), 'row')} of remarks or totals: line {listed(lines)}",
-        )
-    runs: pd.DataFrame = cells[~skipped]
-    return runs
+    # A lone sentence at the end is a footnote. Above runs it may be a heading that divides them.
+    lead = columns[int(filled.any(axis=1).argmax())]
+    is_sentence = lead.read(lambda text: " " in text and not NUMBER.fullmatch(text), bool)
+    is_name = np.isin(lead.codes, lead.codes[filled.sum(axis=0) > 1])
+    remark = rest & is_sentence & ~is_name & (filled.sum(axis=0) == 1)
+    summary = rest & _summaries(columns, rest & ~remark)
+    runs = rest & ~remark & ~summary
+    unclear = remark & (_has_later(runs) | lead.read(lambda text: bool(FAILED.search(text)), bool))
+    if unclear.any():
+        line = int(first.lines[unclear][0])
+        raise source.error("this row may say something of the runs around it", NOT_A_RUN, line)
+    if len(lines := first.lines[comment | remark | summary]):
+        text = f"skipped {count(len(lines), 'row')} of remarks or totals: line {listed(lines)}"
+        source.note("skipped", text)
+    _check_title(columns, layout)
+    return columns if runs.all() else [column.only(runs) for column in columns]
 
 
-def copies_averaged(
-    source: Source, runs: pd.DataFrame, metrics: list[str], unused: list[str]
-) -> pd.DataFrame:
-    """Rows that agree in all labels, their round or trial included, ran together."""
-    keys = [name for name in runs if name not in (*metrics, "failure", "order", "copy")]
-    if not {"round", "trial"} & set(keys):
-        if "copy" in runs and runs["copy"].nunique() > 1:
+def _repeats_header(column: Column) -> Mask:
+    return column.read(lambda text: text.removeprefix("#").strip() == column.header.text, bool)
+
+
+def _has_later(rows: Mask) -> Mask:
+    return np.asarray(np.cumsum(rows[::-1])[::-1] > 0)
+
+
+def _summaries(columns: list[Column], rows: Mask) -> Mask:
+    """A word such as "mean" shows a summary where a number belongs. An arm or a workload may have
+    such a name too, so there it takes rows at the end that have no number of a run."""
+    in_counter, in_name, numbered = np.zeros((3, len(rows)), bool)
+    for at, column in enumerate(columns):
+        label = column.header.label
+        if label in (*COUNTERS, "node") or (at == 0 and not column.header.text):
+            in_counter |= column.matches(SUMMARY)
+            numbered |= column.matches(NUMBER) & (label in ("round", "trial"))
+        elif label in ("arm", "workload", "kernel") or (at == 0 and not label):
+            in_name |= column.matches(SUMMARY)
+    in_name &= ~numbered & ~_has_later(rows & ~in_name & ~in_counter)
+    names = [c.codes[in_name & rows] for c in columns if c.header.label or c is columns[0]]
+    is_repeated = in_name.any() and len(set(zip(*names, strict=True))) < len(names[0])
+    return np.asarray(in_counter if is_repeated else in_counter | in_name)
+
+
+def _check_title(columns: list[Column], layout: Layout) -> None:
+    source = columns[0].source
+    title = [line for line in layout.title if not line.lstrip('"').startswith("sep=")]
+    for line in (line for line in title if not COMMENT.fullmatch(line)):
+        cells = [cell.strip(' "') for cell in line.split(layout.separator)]
+        numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+        if numbers > 1 or (numbers and cells[0] and cells[0] in columns[0].texts):
+            number = source.text.split("\n", layout.line).index(line) + 1
             raise source.error(
-                "its rows are single slots, and nothing says which of them ran together",
-                'add a column "round"',
+                "this looks like a run, but stands above the header", NOT_A_RUN, number
             )
-        return runs
-    groups = runs.groupby(keys, sort=False)
-    if groups.ngroups == len(runs):
-        return runs
-    if (
-        unused
-        and "copy" not in runs
-        and (groups["order"].transform("size") > runs.get("slots", 1)).any()
-    ):
-        raise source.error(
-            f"more rows than slots have the same {listed(keys)}, and differ in {listed(unused)}",
-            'if they ran at once, give their number as "slots"; else give each its own round',
-        )
-    trials = groups[[*metrics, "order"]].mean()
-    reasons = runs["failure"].astype(object).where(runs["failure"] != "")
-    trials["failure"] = text_column(reasons.groupby(groups.ngroup()).first())
-    source.note(
-        "copies",
-        f"rows with the same {listed(keys)} are copies of one trial, so {len(runs)} rows are "
-        f"averaged into {count(len(trials), 'trial')}",
-    )
-    return trials.reset_index()
+    if title:
+        source.note("skipped", f"skipped what stands above the header: {title[0].strip()!r:.60}")

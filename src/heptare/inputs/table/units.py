@@ -1,8 +1,12 @@
-"""Units, as people write them in a header or after a number."""
+"""Units, as people write them in a header or after a number.
 
+unit   = amount | rate
+amount = time [per THING] | size | score
+rate   = [size | THING] per [NUMBER] time [per THING]
+"""
+
+import re
 from dataclasses import dataclass
-
-MICRO = "\u00b5\u03bc"
 
 
 @dataclass(frozen=True)
@@ -13,35 +17,64 @@ class Unit:
 
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_BYTES = {"b": 1, "bytes": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9}
-_BYTES |= {"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
-_SPELLINGS = {
-    "s sec secs second seconds h_mm_ss hh_mm_ss": Unit("s"),
-    "mm_ss m_ss": Unit("s", clock_s=1),
-    "h_mm hh_mm": Unit("s", clock_s=60),
-    "ms msec millisecond milliseconds": Unit("ms"),
-    "us usec microsecond microseconds": Unit("us"),
-    "ns nsec nanosecond nanoseconds": Unit("ns"),
-    "min mins minute minutes": Unit("s", 60),
-    "h hr hrs hour hours": Unit("s", 3600),
-    "per_s per_sec per_second hz": Unit("per_s"),
-    "iops": Unit("iops"),
-    "score hs23 hs06": Unit("score"),
+SIMPLE_UNITS = {
+    r"s|sec(ond)?s?|h?h mm ss": Unit("s"),
+    r"m?m ss": Unit("s", clock_s=1),
+    r"h?h mm": Unit("s", clock_s=60),
+    r"ms|(m|milli)sec(ond)?s?": Unit("ms"),
+    r"us|(u|micro)sec(ond)?s?": Unit("us"),
+    r"ns|(n|nano)sec(ond)?s?": Unit("ns"),
+    r"m|min(ute)?s?": Unit("s", 60),
+    r"h|hrs?|hours?": Unit("s", 3600),
+    r"d|days?": Unit("s", 86400),
+    r"weeks?": Unit("s", 7 * 86400),
+    r"hz|fps": Unit("per_s"),
+    r"khz": Unit("per_s", 1e3),
+    r"iops": Unit("iops"),
+    r"(hep)?score(23)?|hs(23|06)": Unit("score"),
 }
-UNITS = {
-    **{word: unit for words, unit in _SPELLINGS.items() for word in words.split()},
-    **{word: Unit("bytes", factor) for word, factor in _BYTES.items()},
-    **{
-        f"{word}_{per}": Unit("bytes_per_s", factor)
-        for word, factor in _BYTES.items()
-        for per in ("s", "per_s", "per_sec", "per_second")
-    },
-    **{f"{what}_s": Unit("per_s") for what in ("events", "ops", "jobs", "calls")},
-}
+SIZE = re.compile(r"(?i)(?:([kmgt])(i?))?(b|bytes?|bits?)")
 
 
-def unit_of(word: str) -> Unit | None:
-    return UNITS.get(word.lower().translate(str.maketrans(MICRO + "/", "uu_")))
+def words_of(text: str) -> list[str]:
+    """The words of a header or a unit. Every way to write a division becomes the word "per"."""
+    text = re.sub("[\u00b5\u03bc]", "u", text)
+    text = re.sub(r"(\w+?)(\^?-1|\u207b\u00b9)(?!\w)", _inverted, text)
+    text = re.sub(r"(?<![^\W_])([kKmMgGtT]i?)bps\b", r"\1bit/s", text).replace("Bps", "B/s")
+    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text).replace("/", " per ")
+    return [word if SIZE.fullmatch(word) else word.lower() for word in re.findall(r"[^\W_]+", text)]
+
+
+def _inverted(power: re.Match[str]) -> str:
+    return f"per {power[1]}" if time_unit(power[1]) else power[0]
+
+
+def simple_unit(words: str, *, in_rate: bool = False) -> Unit | None:
+    if size := SIZE.fullmatch(words):
+        prefix, binary, base = size.groups("")
+        factor = (1024 if binary else 1000) ** " kmgt".index(prefix.lower() or " ")
+        # Gb/s are bits. People who write mb/s, or Mb of memory, mean bytes.
+        bits = base.lower().startswith("bit") or (in_rate and base == "b" and prefix.isupper())
+        return Unit("bytes", factor / 8 if bits else factor)
+    return next((u for name, u in SIMPLE_UNITS.items() if re.fullmatch(name, words.lower())), None)
+
+
+def time_unit(word: str) -> Unit | None:
+    unit = simple_unit(word)
+    return unit if unit and unit.ending in SECONDS else None
+
+
+def unit_of(text: str) -> Unit | None:
+    counted, *divisors = (part.split() for part in f" {' '.join(words_of(text))} ".split(" per "))
+    for divisor in divisors:
+        if re.fullmatch(r"([1-9]\d* )?\w+", " ".join(divisor)) and (span := time_unit(divisor[-1])):
+            span_s = span.factor * SECONDS[span.ending] * (int(divisor[0]) if divisor[1:] else 1)
+            amount = simple_unit(" ".join(counted), in_rate=True)
+            if not amount:
+                return Unit("per_s", 1 / span_s)
+            return Unit("bytes_per_s", amount.factor / span_s) if amount.ending == "bytes" else None
+    unit = simple_unit(" ".join(counted))
+    return None if divisors and unit and unit.ending == "bytes" else unit
 
 
 def factor_between(given: Unit, ending: str) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED
-from heptare.analysis.projection import lacking_for_a_line
+from heptare.analysis.projection import lacking_for_a_line, with_marked_events
 from heptare.analysis.result import Result
 from heptare.analysis.table import Row
 from heptare.inputs.metrics import WALL
@@ -81,7 +81,7 @@ def _how_projected(result: Result, rows: pd.DataFrame) -> str:
             "paid once does not tilt that line. Launch and teardown are added once, unless they "
             "clearly grow with the size."
         )
-    if "steady_s" in metrics:
+    if workload in with_marked_events(result.trials, result.comparison.references):
         return (
             "The events after the first are stretched to that length. Launch, init, the first "
             "event and teardown are added once."
