@@ -36,6 +36,10 @@ SAVED_AS = {
     "Markdown with short rules and emphasis": "| run | **native** | `docker` |\n|-|:-:|--:|\n"
     "| 1 | 4406.5 | 4257 |\n| 2 | 4387 | 4273.25 |\n| **mean** | 4396.8 | 4265.1 |\n",
     "UTF-16 with the big end first": b"\xfe\xff" + CLEAN.encode("utf-16-be"),
+    "a code fence": f"```csv\n{CLEAN}```\n",
+    "a total under dates": "date,arm,round,wall_s,status\n1.6.2026,native,1,4406.5,OK.\n"
+    "1.6.2026,docker,1,4257,ok\n2.6.2026,native,2,4387,ok\n2.6.2026,docker,2,4273.25,ok\n"
+    "Total,,6,17323.75,\n",
     "a footnote": CLEAN + "\nMeasured in June by the site's admins\n",
     "facts above the header": "Site,Somewhere\nEvents,100\n\n" + CLEAN,
     "the index of pandas": ",native,docker\n0,4406.5,4257\n1,4387,4273.25\n",

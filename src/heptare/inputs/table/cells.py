@@ -70,7 +70,7 @@ class Layout:
 def find_layout(text: str) -> Layout | None:
     """The first line with two known names, or else the likeliest line that has numbers below it."""
     lines = text[:1_000_000].split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
-    filled = [at for at, line in enumerate(lines) if re.search(r"\w", line)]
+    filled = [at for at, line in enumerate(lines) if re.search(r"\w", line) and line[:3] != "```"]
     best, best_score = None, (False, 0, False, 0)
     for place, at in enumerate(filled):
         separator = _separator(lines[at][:4000])
@@ -123,7 +123,8 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _tidy(cell: str, separator: str) -> str:
     """A table with bars is often Markdown, with its emphasis."""
-    return " ".join(cell.split()).strip("\ufeff*`" if separator == "|" else "\ufeff")
+    tidy = " ".join(cell.split()).strip("\ufeff")
+    return tidy.strip("*`") if separator == "|" and not tidy.startswith("```") else tidy
 
 
 def read_columns(source: Source, layout: Layout) -> list[Column]:

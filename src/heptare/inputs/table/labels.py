@@ -58,11 +58,19 @@ def _names(column: Column) -> NDArray[Any]:
     spellings: dict[str, str] = {}
     names = {}
     for text in column.texts:
-        plain = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
-        names[text] = spellings.setdefault(text if " -" in text else plain, printable(text))
+        names[text] = spellings.setdefault(text if " -" in text else _plain(text), printable(text))
     if merged := [f'"{old}" is "{new}"' for old, new in names.items() if printable(old) != new]:
         column.source.note("assumed", f"spelling aside, {listed(merged)}")
     return column.read(names.get)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
+def succeeded(label: str, column: Column) -> NDArray[Any]:
+    """Only a known word says that a run did."""
+    return column.read(lambda text: bool(re.fullmatch(SUCCEEDED[label], _plain(text))), bool)
 
 
 def _slots(text: str) -> int:
@@ -75,10 +83,10 @@ def _slots(text: str) -> int:
 
 
 def failures(outcomes: list[tuple[str, Column]], length: int) -> NDArray[Any]:
-    """Why each row is an invalid trial, or "". Only a known word says that a run succeeded."""
+    """Why each row is an invalid trial, or ""."""
     reasons = np.full(length, "", object)
     for label, column in outcomes:
-        failed = ~column.matches(re.compile(SUCCEEDED[label], re.IGNORECASE))
+        failed = ~succeeded(label, column)
         lead = "" if label == "failure" else f"its {column.header.text} is "
         reasons[failed] = lead + column.read(lambda text: printable(text) or "empty")[failed]
     return reasons

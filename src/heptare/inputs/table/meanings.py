@@ -11,7 +11,7 @@ from heptare.inputs.measurements import USUAL_BASELINES
 from heptare.inputs.metrics import metric_named
 from heptare.inputs.table.cells import Column
 from heptare.inputs.table.headers import LABELS, Header, header_of
-from heptare.inputs.table.labels import SUCCEEDED, SUCCESS
+from heptare.inputs.table.labels import SUCCEEDED, SUCCESS, succeeded
 from heptare.inputs.table.numbers import BLANK, FAILED, NUMBER, number_and_unit
 from heptare.inputs.table.units import unit_of
 from heptare.node.errors import InputError
@@ -107,9 +107,9 @@ def _as_told(column: Column) -> Column | None:
 
 def _label_by_cells(column: Column) -> str | None:
     texts = [text for text in column.texts[:SAMPLE_TEXTS] if text]
-    succeeded = [bool(re.fullmatch(SUCCESS, text, re.IGNORECASE)) for text in texts]
+    good = [bool(re.fullmatch(SUCCESS, text, re.IGNORECASE)) for text in texts]
     failed = (FAILED.search(text) and " " not in text for text in texts)
-    is_outcome = any(succeeded) and all(map(any, zip(succeeded, failed, strict=True)))
+    is_outcome = any(good) and all(map(any, zip(good, failed, strict=True)))
     return "status" if is_outcome else None
 
 
@@ -175,7 +175,7 @@ def _arms(rest: list[Column], found: Meanings, first: Column) -> list[Column]:
         if cause := _why_no_arm(column, (known or arms)[-1]):
             raise question(column, f'the column "{header.text}" {cause}', "run", "slots", "s")
     for label, column in found.outcomes if len(arms) > 1 else ():
-        if not column.matches(re.compile(SUCCEEDED[label], re.IGNORECASE)).all():
+        if not succeeded(label, column).all():
             fix = 'write "failed" in place of the time of a run that failed'
             raise column.source.error(f'its column "{column.header.text}" may be any arm\'s', fix)
     return arms

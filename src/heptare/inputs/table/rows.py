@@ -13,8 +13,9 @@ SUMMARY = re.compile(
     r"|count|n|st(an)?d?(ard)?[. ]*(dev(iation)?|err(or)?)([.][sp])?|std|sd|sigma|sem|var(iance)?"
     r"|(overhead|ratio|diff(erence)?)( ?\(?%\)?)?)[.:]?"
 )
-RULE = re.compile(r"|:?[-=+]{2,}:?|:-:?|-:")
+RULE = re.compile(r"|:?[-=+]{2,}:?|:-:?|-:|```\w*")
 DASH = re.compile("-")
+WITH_DIGIT_FIRST = re.compile(r"\d.*")  # a number or a date
 EMPTY = re.compile("")
 COUNTERS = ("round", "trial", "slots", "copy")
 NOT_A_RUN = "if it is no run, put # before it"
@@ -62,10 +63,12 @@ def _summaries(columns: list[Column], rows: Mask) -> Mask:
     in_counter, in_name, numbered = np.zeros((3, len(rows)), bool)
     for at, column in enumerate(columns):
         label = column.header.label
-        if label in (*COUNTERS, "node") or (at == 0 and not column.header.text):
+        is_lead = at == 0 and not label
+        is_numbers = is_lead and column.matches(WITH_DIGIT_FIRST).mean() >= 0.5
+        if label in (*COUNTERS, "node") or is_numbers or (is_lead and not column.header.text):
             in_counter |= column.matches(SUMMARY)
             numbered |= column.matches(NUMBER) & (label in ("round", "trial"))
-        elif label in ("arm", "workload", "kernel") or (at == 0 and not label):
+        elif label in ("arm", "workload", "kernel") or is_lead:
             in_name |= column.matches(SUMMARY)
     in_name &= ~numbered & ~_has_later(rows & ~in_name & ~in_counter)
     names = [c.codes[in_name & rows] for c in columns if c.header.label or c is columns[0]]
