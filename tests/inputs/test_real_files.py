@@ -7,6 +7,7 @@ import pytest
 
 from heptare import report
 from heptare.inputs.measurements import TRIAL_COLUMNS
+from heptare.node.errors import InputError
 from support.tables import analyzed, only, read, shared, texts
 
 
@@ -18,6 +19,10 @@ def answers(folder):
     assert own
     for row in own:
         path = shared(f"real-files/{row['file']}")
+        if path.name == "job-ad-long-never-ran.txt":
+            with pytest.raises(InputError, match=r"no job in .* had started"):
+                read(path)
+            continue
         yield path, read(path).trials, row["quantity"], row["value"]
 
 
@@ -50,12 +55,15 @@ def test_hyperfine():
 def test_fio():
     names = {"iops": "iops", "mean completion latency": "latency_us", "bytes": "bytes"}
     checked = 0
-    for _, trials, quantity, value in answers("fio"):
+    for path, trials, quantity, value in answers("fio"):
         if found := re.fullmatch(r"\S+ \((.*)\) (read|write) (.*)", quantity):
-            assert only(trials, workload=found[1])[f"{found[2]}_{names[found[3]]}"] == near(value)
+            trial = only(trials, workload=found[1])
+            copies = 1 if "latency" in found[3] else trial.slots  # The entry is a whole group's.
+            assert copies * trial[f"{found[2]}_{names[found[3]]}"] == near(value)
             checked += 1
         elif quantity.startswith("entries"):
-            assert trials.slots.sum() == int(value)
+            grouped = path.name.startswith(("fio-2.17", "fio-3.38"))
+            assert (len(trials) if grouped else trials.slots.sum()) == int(value)
     assert checked == 15
 
 
@@ -81,8 +89,10 @@ def test_hepscore():
 
 
 def test_slurm():
-    for _, trials, quantity, value in answers("slurm"):
-        if quantity.endswith(" state"):
+    for path, trials, quantity, value in answers("slurm"):
+        if value == "PENDING":
+            assert (len(trials), "not-started" in texts(read(path).notes)) == (1, True)
+        elif quantity.endswith(" state"):
             assert valid(trials).empty
             assert trials.failure.str.contains(value).any()
         elif quantity.endswith(" elapsed"):

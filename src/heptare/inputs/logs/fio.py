@@ -1,33 +1,37 @@
 """fio's JSON and json+. A job is a workload, and jobs of one name on one host are its copies."""
 
+import json
 from collections.abc import Iterator
-from statistics import fmean
 from typing import Any
 
+from heptare.inputs.logs.identity import Identity
 from heptare.inputs.source import Run, Source
 
 TOTAL = "All clients"
+DIRECTIONS = ("read", "write", "trim", "mixed")
 
+Report = dict[str, Any]
 Job = dict[str, Any]
 
 
 def read(source: Source) -> list[Run] | None:
-    reports = source.documents(lambda each: "fio version" in each)
+    reports = source.documents(lambda given: "fio version" in given)
     if not reports:
         return None
-    last = [
-        report
-        for report, following in zip(reports, [*reports[1:], None], strict=True)
-        if not (following and _same_run(report, following))
-    ]
-    return [run for report in last for run in _runs(report)]
+    series: list[list[Report]] = []
+    for report in reports:
+        if series and _same_run(series[-1][-1], report):
+            series[-1].append(report)
+        else:
+            series.append([report])
+    return [run for totals in series for run in _runs(totals)]
 
 
-def _jobs(report: dict[str, Any]) -> list[Job]:
+def _jobs(report: Report) -> list[Job]:
     return list(report["client_stats"] if "client_stats" in report else report["jobs"])
 
 
-def _same_run(report: dict[str, Any], following: dict[str, Any]) -> bool:
+def _same_run(report: Report, following: Report) -> bool:
     """--status-interval prints the totals so far, again and again."""
     if "timestamp" not in report or not _jobs(report) or "elapsed" not in _jobs(report)[0]:
         return False
@@ -36,27 +40,69 @@ def _same_run(report: dict[str, Any], following: dict[str, Any]) -> bool:
     return bool(after >= before and abs(gap_s - (after - before)) <= 1 and gap_s < after - 1)
 
 
-def _runs(report: dict[str, Any]) -> Iterator[Run]:
-    copies: dict[tuple[str, str], list[Job]] = {}
+def _runs(totals: list[Report]) -> Iterator[Run]:
+    """`totals` are one run's reports. A copy made while it ran has the first of them."""
+    report = totals[-1]
+    marks = {json.dumps(given, sort_keys=True) for given in (totals[0], report)}
+    groups: dict[tuple[str, str, int], list[Job]] = {}
     for job in _jobs(report):
         host = "" if job["jobname"] == TOTAL else job.get("hostname", "")
-        copies.setdefault((job["jobname"], host), []).append(job)
-    for (name, host), jobs in copies.items():
-        each = [_metrics(job) for job in jobs]
-        shared = [key for key in each[0] if all(key in metrics for metrics in each)]
-        error = max(job.get("error", 0) for job in jobs)
+        groups.setdefault((job["jobname"], host, job.get("groupid", 0)), []).append(job)
+    settings: dict[str, list[object]] = {}
+    for (name, host, group), jobs in groups.items():
+        options = report.get("global options", {}) | jobs[0].get("job options", {})
+        known = settings.setdefault(name, [])
+        if options not in known:
+            known.append(options)
+        workload = f"{name} #{number + 1}" if (number := known.index(options)) else name
+        copies = len(jobs)
+        if copies == 1 and name != TOTAL:
+            # With group_reporting, which the report need not mention, one entry sums up all.
+            copies = max(int(options.get("numjobs", 1)), 1)
+            if _holds_other_jobs(jobs[0], options, copies):
+                workload += " and the rest of its group"
+        keys = tuple(("fio", hash(mark), name, host, group) for mark in marks)
         yield {
-            "workload": name,
+            "id": Identity(keys, detail=jobs[0].get("elapsed", 0)),
+            "workload": workload,
             "node": host,
-            "slots": len(jobs),
-            "failure": f"fio gave error {error}" if error else "it moved no data" * (not shared),
-            **{key: fmean(metrics[key] for metrics in each) for key in shared},
+            "slots": copies,
+            **_start(report, jobs[0]),
+            **_outcome(jobs, copies),
         }
+
+
+def _holds_other_jobs(job: Job, options: dict[str, str], copies: int) -> bool:
+    """A group has the name and options of its first job. Its run time is the sum of all."""
+    parts_ms = [job.get(direction, {}).get("runtime", 0) for direction in DIRECTIONS]
+    longest_ms = sum(parts_ms) if "verify" in options else max(parts_ms)
+    grouped = options.get("group_reporting", "0") != "0" or copies > 1
+    return grouped and longest_ms > 0 and job.get("job_runtime", 0) > (copies + 0.5) * longest_ms
+
+
+def _start(report: Report, job: Job) -> Run:
+    if job.get("job_start"):
+        return {"order": job["job_start"] / 1000}
+    return {"order": report["timestamp"] - job.get("elapsed", 0)} if "timestamp" in report else {}
+
+
+def _outcome(jobs: list[Job], copies: int) -> Run:
+    """The figures are those of one copy, as in every trial."""
+    measured = [_metrics(job) for job in jobs]
+    run: Run = {
+        name: sum(metrics[name] for metrics in measured)
+        / (len(jobs) if name.endswith("_latency_us") else copies)
+        for name in measured[0]
+        if all(name in metrics for metrics in measured)
+    }
+    if error := max(job.get("error", 0) for job in jobs):
+        return run | {"failure": f"fio gave error {error}"}
+    return run | {"failure": "" if run else "it moved no data"}
 
 
 def _metrics(job: Job) -> dict[str, float]:
     metrics: dict[str, float] = {}
-    for direction in ("read", "write", "trim", "mixed"):
+    for direction in DIRECTIONS:
         if not (part := job.get(direction, {})).get("io_bytes"):
             continue
         # Before fio 3, which added io_kbytes, io_bytes held KiB and latencies were microseconds.

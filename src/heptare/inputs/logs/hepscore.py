@@ -1,9 +1,12 @@
 """HEPScore's JSON report, alone or within the benchmark suite's. Its runtime is the arm."""
 
+import json
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
+from heptare.inputs.logs.identity import Identity
 from heptare.inputs.source import Run, Source
 
 Report = dict[str, Any]
@@ -23,7 +26,8 @@ def read(source: Source) -> list[Run] | None:
             )
             source.note("assumed", text, "NAME=FILE gives another.")
         cpu = host.get("HW", {}).get("CPU", {}).get("CPU_Model")
-        runs += [run | {"node": host.get("hostname"), "node_type": cpu} for run in _runs(report)]
+        where = {"node": host.get("hostname") or _host(report), "node_type": cpu}
+        runs += [run | where for run in _runs(report)]
     return runs or None
 
 
@@ -32,20 +36,45 @@ def _runs(report: Report) -> Iterator[Run]:
     arm = settings.get("container_exec")
     score = float(report.get("score") or 0)
     good = report.get("status") == "success" and report["benchmarks"] and score > 0
+    environment = report.get("environment", {})
+    # The report is the same alone and within the suite's.
+    mark = hash(json.dumps([report["benchmarks"], environment, arm, score], sort_keys=True))
     yield {
+        "id": Identity((("hepscore", mark),)),
+        "node": _host(report),
+        **_start(environment.get("start_at") or environment.get("date")),
         "arm": arm,
         "workload": settings.get("name") or report.get("app_info", {}).get("name", "HEPScore"),
         "score": score if good else None,
         "failure": "" if good else "HEPScore gave no score",
     }
     for name, benchmark in report["benchmarks"].items():
-        for run in (run for key, run in benchmark.items() if re.fullmatch(r"run\d+", key)):
+        for key, run in benchmark.items():
+            if not re.fullmatch(r"run\d+", key):
+                continue
             outcome = run.get("report") or {}
             good = outcome.get("wl-scores") and outcome.get("log", "ok") == "ok"
             yield {
+                "id": Identity((("hepscore", mark, name, key),)),
+                "node": _host(report),
+                **_start(run.get("start_at")),
                 "arm": arm,
                 "workload": name,
                 "slots": int(benchmark.get("run_info", {}).get("copies", 1)),
                 "wall_s": run["duration"] if good else run.get("duration"),
                 "failure": "" if good else "the workload gave no score",
             }
+
+
+def _host(report: Report) -> str:
+    """Some releases give all of `uname -a`."""
+    words = str(report.get("environment", {}).get("system", "")).split()
+    return words[1] if len(words) > 2 else ""
+
+
+def _start(text: str | None) -> Run:
+    """It is in local time, whose zone the report does not give."""
+    try:
+        return {"order": datetime.strptime(text or "", "%c").replace(tzinfo=UTC).timestamp()}
+    except ValueError:
+        return {}

@@ -2,128 +2,158 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC
 
 from heptare.inputs.durations import clock_s
+from heptare.inputs.logs.htcondor_log import Code, Event, events_of
+from heptare.inputs.logs.identity import Identity, Moment, Stage, resources_of
+from heptare.inputs.logs.local_clock import LocalClock
 from heptare.inputs.source import Run, Source
 from heptare.node.messages import count
 
-EVENT = re.compile(
-    r"^[ \t]*(\d{3}) \((\d+)\.(-?\d+)\.\d+\) +"
-    r"(?:(\d{4}-\d\d-\d\d)|(\d\d)/(\d\d)(?:/\d+)?)[ T]+(\d\d:\d\d:\d\d\S*)",
-    re.MULTILINE,
-)
-SUBMITTED, EXECUTING, TERMINATED, SUSPENDED = "000", "001", "005", "010"
-INTERRUPTIONS = {
-    "002": "it could not be started",
-    "004": "it was evicted",
-    "007": "its shadow failed",
-    "009": "it was aborted",
-    "012": "it was held",
-    "024": "its node was lost",
+INTERRUPTIONS: dict[int, str] = {
+    Code.NOT_EXECUTABLE: "it could not be started",
+    Code.EVICTED: "it was evicted",
+    Code.SHADOW_FAILED: "its shadow failed",
+    Code.ABORTED: "it was aborted",
+    Code.HELD: "it was held",
+    Code.NODE_LOST: "its node was lost",
 }
-COMMON_YEAR, LEAP_YEAR = 2001, 2004
+# A job that was given a node has started, though its container may not have.
+ON_A_NODE = {Code.EXECUTING, Code.TERMINATED, Code.NOT_EXECUTABLE, Code.EVICTED}
+ON_A_NODE |= {Code.SHADOW_FAILED, Code.REMOTE_ERROR, Code.NODE_LOST}
 CLOCK_STEP_S = 1800
 
-
-@dataclass(frozen=True)
-class Event:
-    code: str
-    head: re.Match[str]
-    text: str
-
-    def at(self, year: int) -> datetime:
-        """`year` is for a log that gives none."""
-        date = self.head[4] or f"{year}-{self.head[5]}-{self.head[6]}"
-        moment = datetime.fromisoformat(f"{date}T{self.head[7]}")
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-@dataclass
-class Job:
-    id: str
-    events: list[Event] = field(default_factory=list)
+Job = dict[int, Event]  # by their places in the log
 
 
 def read(source: Source) -> list[Run] | None:
-    if "\n..." not in source.text or not (heads := list(EVENT.finditer(source.text))):
+    if not (events := events_of(source)):
         return None
-    jobs = list(_jobs(source.text, heads))
-    leap = any(head.group(5, 6) == ("02", "29") for head in heads)
-    runs = [_run(source, job, LEAP_YEAR if leap else COMMON_YEAR) for job in jobs]
-    if again := sum(sum(event.code == EXECUTING for event in job.events) > 1 for job in jobs):
+    clock = LocalClock(
+        [(at, e.at, e.utc) for at, e in enumerate(events) if e.utc and not e.at.tzinfo]
+    )
+    jobs = sorted(_jobs(events), key=min)
+    runs = [_run(source, job, clock) for job in jobs]
+    if again := sum(len(_places(job, Code.EXECUTING)) > 1 for job in jobs):
         source.note("rerun", f"{count(again, 'job')} ran more than once: the last attempt counts")
     return runs
 
 
-def _jobs(text: str, heads: list[re.Match[str]]) -> Iterator[Job]:
-    current: dict[str, Job] = {}
-    for head, end in zip(heads, [*(each.start() for each in heads[1:]), len(text)], strict=True):
-        if int(head[3]) < 0:  # of a whole cluster
+def _jobs(events: list[Event]) -> Iterator[Job]:
+    current: dict[tuple[int, int], Job] = {}
+    for place, event in enumerate(events):
+        # The global event log's header has the form of an event, and a whole cluster has some.
+        if event.job[1] < 0 or event.code == Code.GENERIC:
             continue
-        job_id = f"{int(head[2])}.{int(head[3])}"
-        if head[1] == SUBMITTED and job_id in current:  # logs of two schedds, joined
-            yield current.pop(job_id)
-        event = Event(head[1], head, text[head.end() : end])
-        current.setdefault(job_id, Job(job_id)).events.append(event)
-    # The global event log's header has the form of an event.
-    yield from (job for job in current.values() if {e.code for e in job.events} != {"008"})
+        job = current.get(event.job, {})
+        ran_again = event.code == Code.EXECUTING and _places(job, Code.TERMINATED)
+        if job and (event.code == Code.SUBMITTED or ran_again):  # Two logs were joined.
+            yield current.pop(event.job)
+        current.setdefault(event.job, {})[place] = event
+    yield from current.values()
 
 
-def _run(source: Source, job: Job, year: int) -> Run:
-    name = re.search(
-        r'^\s*JobBatchName = "(.*)"', "".join(e.text for e in job.events), re.MULTILINE
-    )
-    run: Run = {"arm": name and name[1], "wall_s": None}
-    starts = [at for at, event in enumerate(job.events) if event.code == EXECUTING]
-    attempt = job.events[starts[-1] if starts else 0 :]
-    codes = [event.code for event in attempt]
+def _places(job: Job, code: Code) -> list[int]:
+    return [place for place, event in job.items() if event.code == code]
+
+
+def _run(source: Source, job: Job, clock: LocalClock) -> Run:
+    known = {name: value for event in job.values() for name, value in event.attributes.items()}
+    starts = _places(job, Code.EXECUTING)
+    attempt = {place: event for place, event in job.items() if not starts or place >= starts[-1]}
+    ends = _places(attempt, Code.TERMINATED)
+    run: Run = {"arm": known.get("JobBatchName"), "wall_s": None}
     if starts:
-        run |= {"node": _node(attempt[0].text), "order": attempt[0].at(year).timestamp()}
-    if TERMINATED not in codes:
-        causes = [INTERRUPTIONS[code] for code in codes if code in INTERRUPTIONS]
-        return run | {"failure": causes[-1] if causes else "it had not finished"}
-    if not starts:
-        return run | {"failure": "the log lacks its start"}
-    end = attempt[codes.index(TERMINATED)]
-    wall_s = _wall_s(source, attempt[0], end, year)
-    usage = re.search(r"Usr ([\d :]+), Sys ([\d :]+?) +- +Run Remote", end.text)
-    failure = _failure(end.text) or "it was suspended for a while" * (SUSPENDED in codes)
-    return run | {
-        "id": ("htcondor", job.id, end.head[7]),
-        "wall_s": max(wall_s, 0),
-        "cpu_s": usage and clock_s(usage[1]) + clock_s(usage[2]),
-        "failure": failure
-        or "it ended before it started, as when the clock is set back" * (wall_s < 0),
+        start = job[starts[-1]]
+        offsets_s = _offsets_s(clock, starts[-1], start)
+        run |= {"node": _node(start), "order": _moment(start).seconds - min(offsets_s)}
+    if not ends:
+        causes = [INTERRUPTIONS[e.code] for e in attempt.values() if e.code in INTERRUPTIONS]
+        run["failure"] = causes[-1] if causes else "it had not finished"
+    elif not starts:
+        run["failure"] = "the log lacks its start"
+    else:
+        wall_s = _wall_s(source, clock, job, starts[-1], ends[0])
+        usage = re.findall(r"\d+ [\d:]+", job[ends[0]].attributes.get("RunRemoteUsage", ""))
+        run |= {
+            "wall_s": wall_s and max(wall_s, 0),
+            "cpu_s": sum(map(clock_s, usage)) or None,
+            "failure": _failure(attempt, job[ends[0]], wall_s),
+        }
+    return run | {"id": _identity(job, run["arm"], known.get("Cpus") or known.get("RequestCpus"))}
+
+
+def _identity(job: Job, name: str | None, cpus: float | None) -> Identity:
+    events = list(job.values())
+    codes = {event.code for event in events}
+    stage = Stage.ENDED if codes & {Code.TERMINATED, Code.ABORTED} else Stage.RUNNING
+    if not codes & ON_A_NODE and Code.SUBMITTED in codes:
+        stage = Stage.WAITING
+    first = {event.code: _moment(event) for event in reversed(events) if not event.year_is_guess}
+    facts: dict[str, object] = {
+        "name": name,
+        "submit": first.get(Code.SUBMITTED),
+        "end": first.get(Code.TERMINATED),
     }
+    for event in reversed(events):  # These tell also where the year is not known.
+        if event.code in (Code.SUBMITTED, Code.TERMINATED, Code.ABORTED):
+            facts[f"event {event.code}"] = f"{event.at:%m-%d %X}"
+        elif event.code == Code.EXECUTING and Code.SUBMITTED in codes:
+            facts["first start"] = f"{event.at:%m-%d %X}", event.attributes.get("ExecuteHost")
+    keys = (("htcondor", *events[0].job),)
+    return Identity(keys, facts, stage, resources=resources_of(int(cpus or 0)))
 
 
-def _node(text: str) -> str:
-    for pattern in (r"SlotName: \S*@(\S+)", r"[?&]alias=([^&>]+)", r"<\[?([\w.:]+?)\]?:\d+[?>]"):
-        if found := re.search(pattern, text):
+def _moment(event: Event) -> Moment:
+    if event.at.tzinfo:
+        return Moment(event.at.timestamp())
+    return Moment(event.at.replace(tzinfo=UTC).timestamp(), local=True)
+
+
+def _offsets_s(clock: LocalClock, place: int, event: Event) -> set[float]:
+    offsets = set() if event.at.tzinfo else clock.offsets(place, event.at)
+    return {offset.total_seconds() for offset in offsets} or {0}
+
+
+def _node(start: Event) -> str:
+    if host := start.attributes.get("SlotName", "").partition("@")[2]:
+        return str(host)
+    address = start.attributes.get("ExecuteHost", "")
+    for pattern in (r"[?&]alias=([^&>]+)", r"<\[?([\w.:]+?)\]?:\d+[?>]"):
+        if found := re.search(pattern, address):
             return found[1]
     return ""
 
 
-def _wall_s(source: Source, start: Event, end: Event, year: int) -> float:
-    new_year = not end.head[4] and end.head[5] < start.head[5]
-    first = start.at(year - new_year)
-    wall_s = (end.at(year) - first).total_seconds()
-    # The log has local time, which summer time shifts. The job's own count is not shifted.
-    own = re.search(r"TimeExecute \(s\)\s*:\s*(\d+)", end.text)
-    if own:
-        return float(own[1]) if abs(int(own[1]) - wall_s) >= CLOCK_STEP_S else wall_s
-    if not end.head[4] and year == COMMON_YEAR and first.month <= 2 < end.at(year).month:
+def _wall_s(source: Source, clock: LocalClock, job: Job, first: int, last: int) -> float | None:
+    """None if summer time may have begun or ended in it, and nothing tells whether it did."""
+    start, end = job[first], job[last]
+    wall_s = _moment(end).seconds - _moment(start).seconds
+    if counted_s := end.attributes.get("TimeExecuteUsage"):  # No clock shifts the job's own count.
+        return float(counted_s) if abs(counted_s - wall_s) >= CLOCK_STEP_S else wall_s
+    if end.year_is_guess and start.at.month <= 2 < end.at.month and end.at.year % 4:
         text = "it gives no year, so February is taken to have had 28 days"
         source.note("assumed", text, "In a leap year a job that ran into March lasted a day more.")
-    return wall_s
+    shifts_s = {
+        after_s - before_s
+        for before_s in _offsets_s(clock, first, start)
+        for after_s in _offsets_s(clock, last, end)
+    }
+    return None if len(shifts_s) > 1 else wall_s - shifts_s.pop()
 
 
-def _failure(text: str) -> str:
-    found = re.search(r"termination \((?:return value (\d+)|signal (\d+))\)", text)
-    if not found:
+def _failure(attempt: Job, end: Event, wall_s: float | None) -> str:
+    if signal := end.attributes.get("TerminatedBySignal"):
+        return f"it was killed by signal {signal}"
+    if "ReturnValue" not in end.attributes:
         return "the log does not say how it ended"
-    if found[2]:
-        return f"it was killed by signal {found[2]}"
-    return f"it exited with status {found[1]}" if int(found[1]) else ""
+    if status := end.attributes["ReturnValue"]:
+        return f"it exited with status {status}"
+    if _places(attempt, Code.SUSPENDED):
+        return "it was suspended for a while"
+    if wall_s is None:
+        return "the log has local time, and the clock may have been changed while it ran"
+    if wall_s < 0:
+        return "it ended before it started, as when the clock is set back"
+    return "" if wall_s else "its time is 0"

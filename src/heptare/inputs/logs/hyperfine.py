@@ -1,11 +1,17 @@
 """hyperfine's JSON, schema 1 and 2, and its CSV. A command is an arm."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from statistics import fmean
 from typing import Any
 
+from heptare.inputs.logs.clients import is_client, note_client
+from heptare.inputs.logs.identity import Identity
 from heptare.inputs.source import Run, Source
 from heptare.inputs.table.resaved import tool_rows
+from heptare.node.messages import listed
 
 # Schema 2's name for each of our metrics, and the unit that it must be in.
 MEASUREMENTS = {
@@ -13,30 +19,52 @@ MEASUREMENTS = {
     "cpu_s": ("time_cpu", "second"),
     "max_rss_bytes": ("memory_peak_resident", "byte"),
 }
+CSV_COLUMNS = (("time_wall_clock_mean", "time_wall_clock_unit"), ("mean", "stddev"))
+SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600}
 
 Result = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    command: str  # Schema 1 has the name here too.
+    parameters: dict[str, Any]
+    runs: list[Run]
+    is_summary: bool = False
+
+    @property
+    def setting(self) -> str:
+        return ", ".join(f"{name}={value}" for name, value in sorted(self.parameters.items()))
+
+    @property
+    def definition(self) -> tuple[str, ...]:
+        """Its command, and the parameters that do not show in that."""
+        values = map(str, self.parameters.values())
+        return self.command, *sorted(value for value in values if value not in self.command)
+
+
 def read(source: Source) -> list[Run] | None:
-    if rows := tool_rows(source, "command", "mean", "stddev"):
-        results = _summaries(source, rows)
-    elif exports := source.documents(_is_export):
-        results = [result for export in exports for result in export["results"]]
+    tables = (tool_rows(source, "command", *columns) for columns in CSV_COLUMNS)
+    if rows := next(filter(None, tables), None):
+        exports = [_summaries(source, rows)]
+    elif documents := source.documents(_is_export):
+        exports = [_benchmarks(source, document) for document in documents]
     else:
         return None
-    # In a scan of one command the values are the arms. In one of several, they are workloads.
-    settings = [
-        ", ".join(f"{name}={value}" for name, value in result.get("parameters", {}).items())
-        for result in results
-    ]
-    commands = Counter(
-        setting for setting, _ in set(zip(settings, map(_name, results), strict=True))
-    )
-    return [
-        {"arm": _name(result), "workload": setting if commands[setting] > 1 else "", **run}
-        for result, setting in zip(results, settings, strict=True)
-        for run in _runs(source, result)
-    ]
+    named = [pair for export in exports for pair in _told_apart(source, export)]
+    arms: dict[str, set[str]] = defaultdict(set)
+    settings: dict[str, set[str]] = defaultdict(set)
+    for arm, benchmark in named:
+        arms[benchmark.setting].add(arm)
+        settings[arm].add(benchmark.setting)
+    runs = []
+    for arm, benchmark in named:
+        # In a scan of one command the values are the arms, unless they have all one name.
+        is_workload = len(arms[benchmark.setting]) > 1 or len(settings[arm]) > 1
+        labels = {"arm": arm, "workload": benchmark.setting if is_workload else ""}
+        runs += [run | labels for run in _identified(arm, benchmark)]
+    return runs
 
 
 def _is_export(document: dict[str, Any]) -> bool:
@@ -46,32 +74,91 @@ def _is_export(document: dict[str, Any]) -> bool:
     )
 
 
-def _name(result: Result) -> str:
-    return str(result.get("name") or result["command"])
+def _told_apart(source: Source, export: list[Benchmark]) -> list[tuple[str, Benchmark]]:
+    """Two results of one call are two benchmarks, whatever -n has named them."""
+    seen: Counter[tuple[str, str]] = Counter()
+    named = []
+    for benchmark in export:
+        seen[benchmark.name, benchmark.setting] += 1
+        number = seen[benchmark.name, benchmark.setting]
+        named.append((f"{benchmark.name} #{number}" if number > 1 else benchmark.name, benchmark))
+    if shared := dict.fromkeys(name for (name, _), times in seen.items() if times > 1):
+        text = f"several benchmarks are named {listed(shared)}, so the later ones are numbered"
+        source.note("same-name", text, "Give each its own name with hyperfine's -n.")
+    return named
 
 
-def _summaries(source: Source, rows: list[dict[str, str]]) -> list[Result]:
+def _identified(arm: str, benchmark: Benchmark) -> Iterator[Run]:
+    """A row of the CSV is a poorer record of the first of the runs whose mean it has."""
+    times = [run["wall_s"] for run in benchmark.runs]
+    if not times:
+        raise ValueError(f"{arm} has no runs")
+    key = ("hyperfine", arm, benchmark.setting, f"{fmean(times):.7g}")
+    facts = {
+        "name": arm,
+        "times": None if benchmark.is_summary else hash(tuple(times)),
+        "start": benchmark.runs[0].get("order"),
+    }
+    definition = None if benchmark.is_summary else benchmark.definition
+    detail = 0 if benchmark.is_summary else 1
+    for at, run in enumerate(benchmark.runs):
+        yield run | {"id": Identity(((key, at),), facts, detail=detail, definition=definition)}
+
+
+def _summaries(source: Source, rows: list[dict[str, str]]) -> list[Benchmark]:
     text = "hyperfine's CSV has only means, so there are no intervals"
     source.note("summary", text, "Use --export-json.")
-    return [
-        {
-            "command": row["command"],
-            "times": [float(row["mean"].replace(",", "."))],  # it never groups thousands
-            "parameters": {
-                key.removeprefix("parameter").lstrip("_"): value
-                for key, value in row.items()
-                if key.startswith("parameter")
-            },
+    benchmarks = []
+    for row in rows:
+        parameters = {
+            key.removeprefix("parameter").lstrip("_"): value
+            for key, value in row.items()
+            if key.startswith("parameter")
         }
-        for row in rows
+        mean = row.get("mean") or row.get("time_wall_clock_mean", "")
+        unit = row.get("time_wall_clock_unit", "s")
+        try:
+            mean_s = float(mean.replace(",", ".")) * SECONDS[unit]  # It never groups thousands.
+        except (KeyError, ValueError) as error:
+            cause = f"the mean of {row['command']!r:.40} is no time: {mean!r:.40} {unit:.8}"
+            raise source.error(cause, "name the file as hyperfine wrote it") from error
+        name, runs = row["command"], [{"wall_s": max(mean_s, 0), "failure": ""}]
+        benchmarks.append(Benchmark(name, name, parameters, runs, is_summary=True))
+    return benchmarks
+
+
+def _benchmarks(source: Source, export: dict[str, Any]) -> list[Benchmark]:
+    benchmarks = [
+        Benchmark(
+            str(result.get("name") or result["command"]),
+            str(result["command"]),
+            _parameters(result),
+            list(_runs(source, result)),
+        )
+        for result in export["results"]
     ]
+    if start := export.get("metadata", {}).get("start_time"):
+        at = datetime.fromisoformat(start).timestamp()
+        for run in (run for benchmark in benchmarks for run in benchmark.runs):
+            run["order"] = at  # The runs follow each other, so this is the earliest it can be.
+            at += run["wall_s"]
+    return benchmarks
+
+
+def _parameters(result: Result) -> dict[str, Any]:
+    given = result.get("parameters") or {}
+    return {name: v.get("value", v) if isinstance(v, dict) else v for name, v in given.items()}
 
 
 def _runs(source: Source, result: Result) -> Iterator[Run]:
     if "measurements" in result:
+        wanted = MEASUREMENTS
+        if is_client(result["command"]):
+            note_client(source, result["command"])
+            wanted = {"wall_s": MEASUREMENTS["wall_s"]}
         for run in result["measurements"]:
-            given = {ours: (run.get(key), unit) for ours, (key, unit) in MEASUREMENTS.items()}
-            metrics = {ours: _value(*each) for ours, each in given.items() if each[0]}
+            given = {ours: (run.get(key), unit) for ours, (key, unit) in wanted.items()}
+            metrics = {ours: _value(*pair) for ours, pair in given.items() if pair[0]}
             yield {"wall_s": metrics["wall_s"], **metrics, "failure": _failure(run["exit_code"])}
         return
     if "exit_codes" not in result:

@@ -1,12 +1,17 @@
 """lmbench's raw results. Each result line, and each row of a table, is a workload."""
 
 import re
+from datetime import UTC, datetime
 
+from heptare.inputs.logs.identity import Figures
 from heptare.inputs.source import Run, Source
 from heptare.node.messages import listed
 
 NUMBER = r"(\d+(?:\.\d+)?)"
 RESULT = re.compile(rf"(\w[^\n]*?): +{NUMBER} (microseconds|nanoseconds|MB/sec|KB/sec)")
+NO_RESULT = re.compile(r"(\w[^\n]*?): +\S+ (microseconds|nanoseconds|MB/sec|KB/sec)")
+HOST = re.compile(r"\[lmbench\S* results for \S+ (\S+)")
+DATE = re.compile(r"\[\w{3} (\w{3} +\d+ \d\d:\d\d:\d\d) \S+ (\d{4})\]")
 ROW = re.compile(rf"(\d[\d.]*k?)\s+{NUMBER}(?: MB/sec)?((?:\s+\d+)*)")
 MARK = re.compile(
     r'^(?:\[lmbench|"(?:mappings|size=\d|stride=\d|\w[^"\n]* bandwidth)[^"\n]*$'
@@ -35,14 +40,24 @@ def read(source: Source) -> list[Run] | None:
         return None
     runs, unread = [], []
     title, random = "", False
+    where: Run = {}
     for line in map(str.strip, source.text.split("\n")):
         if found := RESULT.fullmatch(line):
-            runs.append(_run(*found.groups()))
+            runs.append(where | _run(*found.groups()))
+        elif found := NO_RESULT.fullmatch(line):  # A test that fails can print "-nan".
+            run = _run(found[1], None, found[2])
+            runs.append(where | run | {"failure": "lmbench gave no number"})
+        elif found := HOST.match(line):
+            where = {"node": found[1]}
+        elif (found := DATE.fullmatch(line)) and "order" not in where:
+            start = datetime.strptime(f"{found[2]} {found[1]}", "%Y %b %d %H:%M:%S")
+            where["order"] = start.replace(tzinfo=UTC).timestamp()
         elif found := ROW.fullmatch(line):
             kinds = [kind for pattern, kind in TABLES.items() if re.fullmatch(pattern, title)]
             if kinds and not found[3]:
                 name = f"{'random ' * (random and title.startswith('stride'))}{title}"
-                runs.append(_run(f"{name}, {found[1]} {kinds[0][1]}", found[2], kinds[0][0]))
+                unit, counted = kinds[0]
+                runs.append(where | _run(f"{name}, {found[1]} {counted}", found[2], unit))
             else:
                 unread.append(title or "one without a title")
         elif line:
@@ -53,6 +68,7 @@ def read(source: Source) -> list[Run] | None:
     return runs
 
 
-def _run(workload: str, value: str, unit: str) -> Run:
+def _run(workload: str, value: str | None, unit: str) -> Run:
     metric, factor = UNITS[unit]
-    return {"workload": workload, metric: float(value) * factor}
+    figure = None if value is None else float(value) * factor
+    return {"id": Figures(f"{workload} {value}"), "workload": workload, metric: figure}

@@ -1,47 +1,88 @@
 """prmon's samples, and its JSON summary. One file is one run."""
 
+from collections.abc import Hashable
 from typing import Any
 
+from heptare.inputs.logs.identity import Identity
 from heptare.inputs.source import Run, Source
+
+COUNTERS = ("utime", "stime", "rss", "pss", "vmem", "rchar")
+
+Sample = dict[str, Any]
 
 
 def read(source: Source) -> list[Run] | None:
     names = source.text.lstrip()[:4096].partition("\n")[0].split()
     if names[:1] == ["Time"] and "wtime" in names:
-        peaks = _peaks(source, names)
+        runs = [_sampled(samples) for samples in _samples(source, names)]
     elif "wtime" in source.text:
-        peaks = [each["Max"] for each in source.documents(lambda d: "Max" in d and "Avg" in d)]
+        runs = [_summed_up(given) for given in source.documents(lambda d: {"Max", "Avg"} <= {*d})]
     else:
-        peaks = []
-    if not peaks:
+        runs = []
+    if not runs:
         return None
     source.note_unknown_outcome("prmon, whose times are those of its last sample,")
-    return [_run(source, each) for each in peaks]
-
-
-def _peaks(source: Source, names: list[str]) -> list[dict[str, float]]:
-    """Not the last row, in which the counters of a process that has ended read zero."""
-    runs: list[dict[str, float]] = []
-    for number, line in enumerate(source.text.split("\n"), 1):
-        cells = line.split()
-        if cells == names:
-            runs.append({})
-        elif len(cells) == len(names):
-            for name, cell in zip(names, cells, strict=True):
-                runs[-1][name] = max(runs[-1].get(name, 0), float(cell))
-        elif cells:
-            source.note("skipped", f"line {number} is cut short, and was skipped")
     return runs
 
 
-def _run(source: Source, peak: dict[str, Any]) -> Run:
-    if not peak:
+def _samples(source: Source, names: list[str]) -> list[list[Sample]]:
+    runs: list[list[Sample]] = []
+    lines = source.text.rstrip().split("\n")
+    for number, line in enumerate(lines, 1):
+        if not (cells := line.split()):
+            continue
+        if cells == names:
+            runs.append([])
+        elif number == len(lines) and len(cells) < len(names):
+            source.note("skipped", f"line {number} is cut short, and was skipped")
+        else:
+            try:
+                sample = dict(zip(names, map(float, cells), strict=True))
+            except ValueError as error:
+                fix = "name the file as prmon wrote it"
+                raise source.error("this is no sample of prmon's", fix, number) from error
+            if runs[-1] and 0 < sample["wtime"] < runs[-1][-1]["wtime"]:  # Two runs were joined.
+                runs.append([])
+            runs[-1].append(sample)
+    return runs
+
+
+def _sampled(samples: list[Sample]) -> Run:
+    """Not the last row, in which the counters of a process that has ended read zero."""
+    if not samples:
+        return _run({})
+    first = samples[0]
+    peak = {name: max(sample[name] for sample in samples) for name in first}
+    beginning = tuple(first.values())  # A copy made while it ran has this too.
+    keys = (_key(peak), ("prmon", beginning))
+    identity = Identity(keys, {"beginning": beginning}, detail=peak["wtime"])
+    return _run(peak) | {"id": identity, "order": first["Time"] - first["wtime"]}
+
+
+def _summed_up(summary: dict[str, Any]) -> Run:
+    peak = summary["Max"]
+    facts = {"summary": (peak, summary["Avg"], summary.get("HW"))}
+    run = _run(peak) | {"node_type": summary.get("HW", {}).get("cpu", {}).get("ModelName")}
+    if run["failure"]:  # All runs that it missed look the same.
+        return run
+    return run | {"id": Identity((_key(peak),), facts, detail=peak["wtime"])}
+
+
+def _key(peak: Sample) -> Hashable:
+    """What a run's two files share."""
+    return ("prmon", *map(peak.get, ("wtime", "utime", "pss", "rchar")))
+
+
+def _run(peak: Sample) -> Run:
+    """prmon writes 0 for what it did not see."""
+    counters = [peak[name] for name in COUNTERS if name in peak]
+    if not peak.get("wtime") or (counters and not any(counters)):
         return {"wall_s": None, "failure": "prmon took no sample"}
-    kib = {"max_rss_bytes": "rss", "max_pss_bytes": "pss"}
     return {
-        "id": ("prmon", source.path.parent, *map(peak.get, ("wtime", "utime", "pss", "rchar"))),
         "wall_s": peak["wtime"],
-        "cpu_s": peak["utime"] + peak["stime"] if "utime" in peak else None,
-        **{ours: 1024 * peak[key] for ours, key in kib.items() if key in peak},
-        "rchar_bytes": peak.get("rchar"),
+        "cpu_s": peak.get("utime", 0) + peak.get("stime", 0) or None,
+        "max_rss_bytes": 1024 * peak.get("rss", 0) or None,
+        "max_pss_bytes": 1024 * peak.get("pss", 0) or None,
+        "rchar_bytes": peak.get("rchar") or None,
+        "failure": "",
     }

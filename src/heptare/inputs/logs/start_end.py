@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from heptare.inputs.logs.identity import Identity
 from heptare.inputs.source import Run, Source
 from heptare.node.messages import count
 
@@ -34,19 +35,32 @@ def read(source: Source) -> list[Run] | None:
     if "this" not in source.text.lower() or not MARK.search(source.text):
         return None
     named = re.match(r"(.+)_resulttime", source.path.name, re.IGNORECASE)
+    arm = named[1] if named else None
+    copies = _copies(source)
+    last_end = max((copy.end for copy in copies if not copy.failure), default=0)
     return [
-        {
-            "arm": named and named[1],
-            "slots": slots,
-            "order": min(copy.start for copy in trial),
-            "wall_s": None if failure else sum(c.end - c.start for c in trial) / len(trial),
-            "failure": failure,
-        }
-        for group in _overlapping(_copies(source))
+        _run(trial, slots, arm, last_end)
+        for group in _overlapping(copies)
         for slots in [_most_at_once(group)]
         for trial in _repeats(group)
-        for failure in [max(copy.failure for copy in trial)]
     ]
+
+
+def _run(trial: list[Copy], slots: int, arm: str | None, last_end: float) -> Run:
+    failure = max(copy.failure for copy in trial)
+    start, slot = min((copy.start, copy.slot) for copy in trial)
+    ends = sorted(copy.end for copy in trial)
+    # A later copy of the log may show how its last trial ended.
+    may_go_on = failure and ends[-1] >= last_end
+    facts = {"name": arm, "ends": None if may_go_on else ends}
+    return {
+        "id": Identity((("start and end", start, slot),), facts, detail=sum(ends)),
+        "arm": arm,
+        "slots": slots,
+        "order": start,
+        "wall_s": None if failure else sum(copy.end - copy.start for copy in trial) / len(trial),
+        "failure": failure,
+    }
 
 
 def _copies(source: Source) -> list[Copy]:
@@ -58,7 +72,8 @@ def _copies(source: Source) -> list[Copy]:
             if MARK.search(line) and number <= source.text.count("\n"):  # else it is cut short
                 fix = "write it as in: starttime: this=3:2017-06-12_14:03:59"
                 raise source.error(f"cannot read {line.strip()!r:.80}", fix, number)
-            others += [number] * bool(line.strip())
+            if line.strip():
+                others.append(number)
             continue
         slot, year, month, day, hour, minute, second = map(int, found.groups()[1:])
         try:

@@ -1,0 +1,92 @@
+"""What only all logs together can tell: repeats, jobs that wait, and runs that are not alike."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+
+from heptare.inputs.logs.clients import drop_unseen_usage
+from heptare.inputs.logs.identity import Stage, identity_of
+from heptare.inputs.logs.repeats import without_repeats
+from heptare.inputs.measurements import Note
+from heptare.inputs.source import Run
+from heptare.node.errors import InputError
+from heptare.node.messages import count, listed
+
+
+def reconciled(scopes: Mapping[Hashable, list[list[Run]]]) -> tuple[list[Run], list[Note]]:
+    """The trials of logs whose runs have their arms. A run counts once in each scope."""
+    notes = []
+    runs = [run for logs in scopes.values() for log in without_repeats(logs) for run in log]
+    if repeats := sum(len(log) for logs in scopes.values() for log in logs) - len(runs):
+        notes.append(Note("repeated", f"{count(repeats, 'run')} stood there twice: counted once."))
+    notes += _unended(runs)
+    started = [run for run in runs if identity_of(run).stage != Stage.WAITING]
+    if unstarted := {run["input"] for run in runs} - {run["input"] for run in started}:
+        cause = f"no job in {listed(sorted(unstarted))} had started"
+        raise InputError(cause, "write the log again when its jobs have ended")
+    runs = started
+    _check_names(runs)
+    notes += _set_resources_apart(runs)
+    notes += drop_unseen_usage(runs)
+    for run in runs:
+        run.pop("id", None)
+    return runs, notes
+
+
+def _unended(runs: list[Run]) -> Iterator[Note]:
+    arms: dict[Stage, Counter[str]] = {stage: Counter() for stage in Stage}
+    for run in runs:
+        arms[identity_of(run).stage][run["arm"]] += 1
+    waiting, running = arms[Stage.WAITING], arms[Stage.RUNNING]
+    if waiting:
+        jobs = count(waiting.total(), "job")
+        yield Note("not-started", f"Left out {jobs} of {listed(waiting)} that had not started.")
+    if absent := [arm for arm in waiting if arm not in running and arm not in arms[Stage.ENDED]]:
+        yield Note("arm-not-started", f"No job of {listed(absent)} had started.")
+    if running:
+        yield Note(
+            "still-running",
+            f"{count(running.total(), 'job')} of {listed(running)} had not ended, and the slowest "
+            "jobs end last.",
+            "Write the log again when all have ended.",
+        )
+
+
+def _check_names(runs: list[Run]) -> None:
+    known: dict[Hashable, Run] = {}
+    for run in runs:
+        identity = identity_of(run)
+        if identity.definition is None:
+            continue
+        name = identity.facts["name"]
+        first = known.setdefault((run["arm"], run.get("workload"), name), run)
+        if identity_of(first).definition != identity.definition:
+            inputs = listed(dict.fromkeys([first["input"], run["input"]]))
+            raise InputError(
+                f'in {inputs}, "{name}" is the name of benchmarks whose commands or parameters '
+                "differ, so their runs cannot be pooled",
+                "give each file an arm of its own with NAME=FILE",
+            )
+
+
+def _set_resources_apart(runs: list[Run]) -> list[Note]:
+    """Where a workload's jobs had different resources, each set of them is a workload."""
+    by_workload: dict[str, set[str]] = defaultdict(set)
+    by_arm: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for run in runs:
+        if resources := identity_of(run).resources:
+            by_workload[run.get("workload") or ""].add(resources)
+            by_arm[run.get("workload") or "", run["arm"]][resources] += 1
+    unlike = {workload for workload, known in by_workload.items() if len(known) > 1}
+    for run in runs:
+        if (workload := run.get("workload") or "") not in unlike:
+            continue
+        resources = identity_of(run).resources
+        # An event log gives the resources only at a job's end. A failure must still be charged.
+        if not resources and run.get("failure") and (usual := by_arm[workload, run["arm"]]):
+            resources = usual.most_common(1)[0][0]
+        resources = resources or "unknown resources"
+        run["workload"] = f"{workload} ({resources})" if workload else resources
+    if not unlike:
+        return []
+    kinds = listed(sorted({name for workload in unlike for name in by_workload[workload]}))
+    return [Note("resources", f"Jobs with {kinds} are kept apart, as workloads of their own.")]
