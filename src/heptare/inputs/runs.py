@@ -1,6 +1,7 @@
 """From the runs that the readers found in files to trials: names arms, and counts each run once."""
 
 import os
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from heptare.inputs.files import printable
-from heptare.inputs.measurements import TRIAL_COLUMNS, Measurements, Note, as_trials, joined
+from heptare.inputs.logs.together import reconciled
+from heptare.inputs.measurements import TRIAL_COLUMNS, Measurements, Note, as_trials, joined, with_doubts
 from heptare.inputs.metrics import metric_named
 from heptare.inputs.source import Run, Source
 from heptare.inputs.table.reader import TableRuns
@@ -51,19 +53,16 @@ def measurements_of(files: list[Runs], *, apart: bool) -> Measurements:
         trials, of_tables = trials_of(tables)
         parts.append(trials)
         notes += of_tables
-    logged: list[Run] = []
-    known: set[tuple[object, ...]] = set()
+    logs: dict[Hashable, list[list[Run]]] = {}
     for file in files:
         if not isinstance(file.found, TableRuns):
-            for run in _named(file, file.found):
-                identity = (run.pop("id", None), file.input * apart, file.source.name)
-                if identity in known:
-                    notes.append(Note("repeated", "1 run stood there twice: counted once."))
-                    continue
-                known |= {identity} if identity[0] else set()
-                logged.append({"order": len(logged), **run, "input": file.input})
-    if logged:
-        parts.append(as_trials(logged))
+            runs = [run | {"input": file.input} for run in _named(file, file.found)]
+            logs.setdefault((file.input if apart else None, file.source.name), []).append(runs)
+    if logs:
+        runs, of_logs = reconciled(logs)
+        trials = as_trials([{"order": at, **run} for at, run in enumerate(runs)])
+        parts.append(with_doubts(trials, of_logs))
+        notes += of_logs
     trials = joined(parts)
     metrics = {
         name: metric
