@@ -68,7 +68,7 @@ def history_file(ads):
         ("Europe/Berlin", ["2026-10-23 10:00", "2026-10-24 23:30", "2026-10-25 02:10"]),
         ("Europe/Berlin", ["2026-10-24 23:10", "2026-10-24 20:00", "2026-10-25 01:30"]),
         ("America/Chicago", ["2026-10-30 10:00", "2026-11-01 05:30"]),
-        ("Australia/Lord_Howe", ["2026-04-03 10:00", "2026-04-04 14:00"]),
+        ("Australia/Adelaide", ["2026-04-03 10:00", "2026-04-04 15:00"]),
         ("Asia/Kolkata", ["2025-12-31 17:30", "2026-03-29 00:10"]),
     ],
 )
@@ -88,6 +88,12 @@ def test_a_job_whose_start_may_lie_on_either_side_of_the_change_is_no_timing(tmp
     assert "clock may have" in read(saved(tmp_path, event_log(starts))).trials.failure.iloc[-1]
     counted = f"{RESOURCES}\t   TimeExecute (s)      :     7200                    \n"
     assert read(saved(tmp_path, event_log(starts, more=counted))).trials.wall_s.iloc[-1] == 7200
+
+
+def test_a_slow_transfer_of_output_is_no_clock_change(tmp_path):
+    log = event_log([f"2026-05-0{day} 10:00" for day in (1, 2, 3)])
+    log = log.replace("05-02 14:00", "05-02 14:30")
+    assert times(read(f"a={saved(tmp_path, log)}")) == {"a": [7200, 9000, 7200]}
 
 
 def test_a_log_that_grew_counts_each_job_once_wherever_it_was_copied(tmp_path):

@@ -108,14 +108,16 @@ def fio_report(*jobs, timestamp=1000):
     return json.dumps({"fio version": "3", "timestamp": timestamp, "jobs": entries}) + "\n"
 
 
-def test_fios_different_jobs_stay_apart_in_a_group_and_under_one_name(tmp_path):
-    report = fio_report(
-        {"groupid": 0, "job options": {"bs": "4k"}},
-        {"groupid": 1, "job options": {"bs": "1M"}},
-        {"groupid": 2, "jobname": "x", "job options": {"group_reporting": ""}, "job_runtime": 18},
-    )
-    workloads = ["io", "io #2", "x and the rest of its group"]
-    assert list(read(saved(tmp_path, report)).trials.workload) == workloads
+def test_a_group_of_fios_different_jobs_is_not_taken_for_its_first(tmp_path):
+    options = ["--rw=read", "--size=1M", "--output-format=json", "--group_reporting"]
+    options += ["--time_based", "--runtime=1", "--rate_iops=100", "--name=a", "--name=b"]
+    log = saved(tmp_path, output_of(need("fio"), *options, cwd=tmp_path))
+    assert list(read(log).trials.workload) == ["a and the rest of its group"]
+
+
+def test_fios_different_jobs_under_one_name_stay_apart(tmp_path):
+    jobs = [{"groupid": at, "job options": {"bs": size}} for at, size in enumerate(["4k", "1M"])]
+    assert list(read(saved(tmp_path, fio_report(*jobs))).trials.workload) == ["io", "io #2"]
 
 
 def test_a_copy_of_fios_totals_so_far_is_no_further_run(tmp_path):
@@ -264,6 +266,11 @@ def test_prmons_files_of_one_run_count_once_and_those_of_another_do_not(tmp_path
     saved(tmp_path, samples(2000, 30, 60), "one/second.txt")
     trials = read(f"a={tmp_path}").trials
     assert sorted(zip(trials.order, trials.wall_s, strict=True)) == [(1000, 60), (2000, 60)]
+
+
+def test_prmons_samples_are_no_table_of_runs_after_a_spreadsheet(tmp_path):
+    table = 'Job 7\n"WTIME";"TIME";"RSS"\n30;1030;9\n60;1060;9\n'
+    assert times(read(f"a={saved(tmp_path, table)}")) == {"a": [60]}
 
 
 def test_a_copy_of_start_and_end_lines_adds_no_trial(tmp_path):

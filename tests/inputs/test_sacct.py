@@ -103,6 +103,7 @@ def test_a_bar_beside_the_name_goes_to_the_other_field_if_other_rows_know_the_na
         (parsable, "2|a|COMPLETED|0:0|00:61:00\n"),
         (parsable, "2|a|COMPLETED|0:0|01:20"),
         (parsable, "2.0|sim|FAILED|1:0|00:01:00\n"),
+        (fixed_width, "2                     a  COMPLETED      0:0   01:20"),
         (fixed_width, "2 a FAILED 1:0 00:01:00\n"),
     ],
 )
@@ -123,6 +124,19 @@ def test_a_row_that_cannot_be_read_is_named(tmp_path, form, damaged):
 )
 def test_another_table_with_job_ids_is_left_to_the_table_reader(tmp_path, table):
     assert times(read(saved(tmp_path, table))) == {"a": [60], "b": [90]}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "JobID  State      Elapsed\n1      COMPLETED  00:01:00\n1.0    COMPLETED  00:00:59\n",
+        'JobID,State,Elapsed\n1,"COMPLETED",00:01:00\n1.0,"COMPLETED",00:00:59\n',
+        "\x1b[01;31mJobID\x1b[m|Elapsed\n1|00:01:00\n1.0|00:00:59\n",
+    ],
+    ids=["column -t", "quoted", "grep"],
+)
+def test_steps_stay_steps_after_another_tool_has_had_the_table(tmp_path, table):
+    assert times(read(f"a={saved(tmp_path, table)}")) == {"a": [60]}
 
 
 def test_jobs_of_one_name_in_different_containers_are_different_arms(tmp_path):

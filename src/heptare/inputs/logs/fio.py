@@ -9,6 +9,7 @@ from heptare.inputs.source import Run, Source
 
 TOTAL = "All clients"
 DIRECTIONS = ("read", "write", "trim", "mixed")
+SLACK_MS = 50  # by which a job may outlast its reads and writes
 
 Report = dict[str, Any]
 Job = dict[str, Any]
@@ -48,10 +49,10 @@ def _runs(totals: list[Report]) -> Iterator[Run]:
     for job in _jobs(report):
         host = "" if job["jobname"] == TOTAL else job.get("hostname", "")
         groups.setdefault((job["jobname"], host, job.get("groupid", 0)), []).append(job)
-    settings: dict[str, list[object]] = {}
+    settings: dict[tuple[str, str], list[object]] = {}
     for (name, host, group), jobs in groups.items():
         options = report.get("global options", {}) | jobs[0].get("job options", {})
-        known = settings.setdefault(name, [])
+        known = settings.setdefault((name, host), [])
         if options not in known:
             known.append(options)
         workload = f"{name} #{number + 1}" if (number := known.index(options)) else name
@@ -73,11 +74,10 @@ def _runs(totals: list[Report]) -> Iterator[Run]:
 
 
 def _holds_other_jobs(job: Job, options: dict[str, str], copies: int) -> bool:
-    """A group has the name and options of its first job. Its run time is the sum of all."""
+    """A group has the name of its first job and the options of its last. Run times add up."""
     parts_ms = [job.get(direction, {}).get("runtime", 0) for direction in DIRECTIONS]
     longest_ms = sum(parts_ms) if "verify" in options else max(parts_ms)
-    grouped = options.get("group_reporting", "0") != "0" or copies > 1
-    return grouped and longest_ms > 0 and job.get("job_runtime", 0) > (copies + 0.5) * longest_ms
+    return longest_ms > 0 and job.get("job_runtime", 0) > (copies + 0.5) * longest_ms + SLACK_MS
 
 
 def _start(report: Report, job: Job) -> Run:

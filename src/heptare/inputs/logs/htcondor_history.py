@@ -7,7 +7,7 @@ from typing import Any
 from heptare.inputs.logs.identity import Identity, Moment, Stage, resources_of
 from heptare.inputs.source import Run, Source
 
-LONG_FORM = re.compile(r"^[ \t]*JobStatus = \d", re.MULTILINE | re.IGNORECASE)
+LONG_FORM = re.compile(r"^[ \t]*JobStatus = \d", re.MULTILINE)
 SHORT_FORM = re.compile(r"^ *ID +OWNER +SUBMITTED +RUN_TIME +ST\b", re.MULTILINE)
 # Anything else ends an ad: an empty line, condor_q's title, or the banner in a history file.
 AD_LINES = re.compile(r"(?:^[ \t]*\w+ = .*\n?)+", re.MULTILINE)
@@ -29,7 +29,7 @@ def read(source: Source) -> list[Run] | None:
     documents = source.documents(lambda given: "JobStatus" in given and "ClusterId" in given)
     if documents:
         ads = [_from_json(document) for document in documents]
-    elif LONG_FORM.search(source.text):
+    elif "JobStatus = " in source.text and LONG_FORM.search(source.text):
         ads = list(_long_ads(source))
     elif "RUN_TIME" in source.text and SHORT_FORM.search(source.text):
         raise source.error(
@@ -77,6 +77,7 @@ def _run(ad: Ad) -> Run:
     facts = {"name": name, "global": ad.get("GlobalJobId"), "submit": _moment(ad.get("QDate"))}
     if stage == Stage.ENDED:
         facts |= {"end": _moment(ad.get("CompletionDate")), "ad's time": wall_s}
+        facts |= {name: ad.get(name) for name in ("LastRemoteHost", "ExitCode")}
     keys = (("htcondor", ad["ClusterId"], ad.get("ProcId", 0)),) if "ClusterId" in ad else ()
     resources = resources_of(int(ad.get("CpusProvisioned") or ad.get("RequestCpus") or 0))
     return {

@@ -5,7 +5,9 @@ import zoneinfo
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache, cached_property
+from statistics import multimode
 
+HOUR = timedelta(hours=1)
 ZONE_STEP = timedelta(minutes=15)
 MAX_LAG = timedelta(minutes=5)  # between a worker's stamp and the line in the log
 
@@ -20,12 +22,15 @@ class Reading:
 class LocalClock:
     def __init__(self, moments: list[tuple[int, datetime, datetime]]) -> None:
         """Each moment has its place in the log, its local time and its time in UTC."""
-        self._readings = []
+        readings = []
         for place, local, utc in moments:
             gap = local.replace(tzinfo=UTC) - utc
             offset = round(gap / ZONE_STEP) * ZONE_STEP
-            if abs(gap - offset) <= MAX_LAG:  # Else the job's output took long to arrive.
-                self._readings.append(Reading(place, local, offset))
+            if abs(gap - offset) <= MAX_LAG:
+                readings.append(Reading(place, local, offset))
+        # Clocks change by an hour. Any other gap is a job whose output took long to arrive.
+        minutes = multimode(reading.offset % HOUR for reading in readings)
+        self._readings = [r for r in readings if r.offset % HOUR == min(minutes)]
         self._known: dict[datetime, set[timedelta]] = {}
 
     def offsets(self, place: int, local: datetime) -> set[timedelta]:

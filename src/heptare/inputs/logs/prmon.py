@@ -1,5 +1,6 @@
 """prmon's samples, and its JSON summary. One file is one run."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -7,14 +8,15 @@ from heptare.inputs.logs.identity import Identity
 from heptare.inputs.source import Run, Source
 
 COUNTERS = ("utime", "stime", "rss", "pss", "vmem", "rchar")
+TOP_CHARS = 4096
 
 Sample = dict[str, Any]
 
 
 def read(source: Source) -> list[Run] | None:
-    names = source.text.lstrip()[:4096].partition("\n")[0].split()
-    if names[:1] == ["Time"] and "wtime" in names:
-        runs = [_sampled(samples) for samples in _samples(source, names)]
+    top = source.text[:TOP_CHARS].lower()
+    if "wtime" in top and (header := _header(top)):
+        runs = [_sampled(samples) for samples in _samples(source, header)]
     elif "wtime" in source.text:
         runs = [_summed_up(given) for given in source.documents(lambda d: {"Max", "Avg"} <= {*d})]
     else:
@@ -25,16 +27,26 @@ def read(source: Source) -> list[Run] | None:
     return runs
 
 
+def _cells(line: str) -> list[str]:
+    """A spreadsheet may have saved it. Read as a table, its "Time" would pass for a duration."""
+    return re.findall(r'[^\s,;"]+', line.lower())
+
+
+def _header(top: str) -> list[str] | None:
+    rows = map(_cells, top.split("\n"))
+    return next((cells for cells in rows if {"time", "wtime"} <= set(cells)), None)
+
+
 def _samples(source: Source, names: list[str]) -> list[list[Sample]]:
     runs: list[list[Sample]] = []
     lines = source.text.rstrip().split("\n")
     for number, line in enumerate(lines, 1):
-        if not (cells := line.split()):
+        if not (cells := _cells(line)):
             continue
         if cells == names:
             runs.append([])
-        elif number == len(lines) and len(cells) < len(names):
-            source.note("skipped", f"line {number} is cut short, and was skipped")
+        elif not runs or (number == len(lines) and len(cells) < len(names)):
+            source.note("skipped", f"line {number} is no whole sample, and was skipped")
         else:
             try:
                 sample = dict(zip(names, map(float, cells), strict=True))
@@ -53,10 +65,10 @@ def _sampled(samples: list[Sample]) -> Run:
         return _run({})
     first = samples[0]
     peak = {name: max(sample[name] for sample in samples) for name in first}
-    beginning = tuple(first.values())  # A copy made while it ran has this too.
+    beginning = tuple(sorted(first.items()))  # A copy made while it ran has this too.
     keys = (_key(peak), ("prmon", beginning))
     identity = Identity(keys, {"beginning": beginning}, detail=peak["wtime"])
-    return _run(peak) | {"id": identity, "order": first["Time"] - first["wtime"]}
+    return _run(peak) | {"id": identity, "order": first["time"] - first["wtime"]}
 
 
 def _summed_up(summary: dict[str, Any]) -> Run:

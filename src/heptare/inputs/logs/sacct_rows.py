@@ -48,7 +48,8 @@ class Row:
 
     @property
     def id(self) -> str:
-        return self.cells.get("jobid") or self.cells.get("jobidraw", "")
+        """A long list of tasks ends in dots, which mark no step."""
+        return (self.cells.get("jobid") or self.cells.get("jobidraw", "")).replace("...", "")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from heptare.inputs.durations import clock_s
@@ -49,10 +50,13 @@ OTHER_COLUMNS = re.compile(
     r"|(original)?sluid|suspended|user|wckeyid"
 )
 TABLE_COLUMNS = {"arm", "runtime", "isolation", "wall_s"}  # They mark a table of heptare's kind.
+COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 MAX_HEADER_CHARS = 4096
 
 
 def read(source: Source) -> list[Run] | None:
+    if "\x1b[" in source.text:  # as grep colours what it finds
+        source = replace(source, text=COLOUR.sub("", source.text))
     tables = _tables(source)
     if tables is None:
         return None
@@ -63,7 +67,7 @@ def read(source: Source) -> list[Run] | None:
 
 
 def _tables(source: Source) -> list[list[Row]] | None:
-    if re.search(r"job ?id", source.text, re.IGNORECASE):
+    if "jobid" in source.text.lower() or "job id" in source.text[:MAX_HEADER_CHARS].lower():
         headers = [found for found in HEADER.finditer(source.text) if _names(found)]
         if headers and not _is_quoted(source, headers[0]):
             ends = [*(header.start() for header in headers[1:]), len(source.text)]
@@ -122,13 +126,19 @@ def _are_sacct_columns(names: list[str], *, spelled: bool) -> bool:
 def _is_quoted(source: Source, header: re.Match[str]) -> bool:
     """Whether a spreadsheet has saved it."""
     delimiter = "" if header[1] else _delimiter(header)
+    names = _names(header)
+    timed = "elapsed" in names or "elapsedraw" in names
     quoted = f'{delimiter}"' in source.text or '\n"' in source.text
-    return delimiter in (",", ";", "\t") and quoted and "jobname" in _names(header)
+    return delimiter in (",", ";", "\t") and quoted and "jobid" in names and timed
 
 
 def _resaved(source: Source) -> list[Row] | None:
-    found = (tool_rows(source, "jobid", "jobname", name) for name in ("elapsed", "elapsedraw"))
-    if not (rows := next(filter(None, found), None)) or TABLE_COLUMNS & set(rows[0]):
+    """By a spreadsheet, or by `column -t`."""
+    found = (tool_rows(source, "jobid", name) for name in ("elapsed", "elapsedraw"))
+    if not (rows := next(filter(None, found), None)):
+        return None
+    has_plain_seconds = "jobname" not in rows[0] and ":" not in rows[0].get("elapsed", ":")
+    if has_plain_seconds or not _are_sacct_columns(list(filter(None, rows[0])), spelled=False):
         return None
     for cells in rows:
         if not JOB_ID.fullmatch(cells["jobid"]):
@@ -140,12 +150,13 @@ def _table(source: Source, header: re.Match[str], end: int) -> list[Row]:
     names, body = _names(header), source.text[header.end() : end]
     line = source.line_at(header.end())
     if header[1]:
-        return list(fixed_width_rows(source, names, header[1], body, line))
-    delimiter = _delimiter(header)
-    if header[0].rstrip(" ").endswith(delimiter):
-        names.append(ENDING)
-    rows = delimited_rows(source, Delimited(names, delimiter), body, line)
-    if len(rows) > 1 and names[-1] == "elapsed" and "\n" not in body[len(body.rstrip()) :]:
+        rows = list(fixed_width_rows(source, names, header[1], body, line))
+    else:
+        delimiter = _delimiter(header)
+        if header[0].rstrip(" ").endswith(delimiter):
+            names.append(ENDING)
+        rows = delimited_rows(source, Delimited(names, delimiter), body, line)
+    if len(rows) > 1 and (elapsed := rows[-1].cells.get("elapsed")) and body.endswith(elapsed):
         before, last = (row.cells["elapsed"].count(":") for row in rows[-2:])
         if last < before:  # What is left of 01:20:22 would read as 80 seconds.
             raise source.error("the file ends in the middle of a time", FIX, rows[-1].line)

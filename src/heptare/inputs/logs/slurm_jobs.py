@@ -89,7 +89,7 @@ def _runs(parts: list[Job]) -> Iterator[Run]:
     if stage != Stage.WAITING:  # Until the start, all of these may change.
         facts |= {"submit": job.submit, "start": job.start, "nodes": _nodes(job) or None}
     if stage == Stage.ENDED:
-        facts["wall_s"] = job.wall_s
+        facts |= {"wall_s": job.wall_s, "completed": _word(job.state) in COMPLETED}
     keys: list[Hashable] = [("slurm", name, job.copy) for name in (job.id, job.raw_id) if name]
     cpus = sum(part.cpu_count or 0 for part in parts)
     resources = resources_of(cpus, sum(part.node_count or 0 for part in parts))
