@@ -203,6 +203,14 @@ def test_a_later_dump_replaces_what_waited_or_ran(tmp_path, names):
     assert set(texts(read(tmp_path).notes)) == {"repeated"}
 
 
+def test_a_dump_of_jobs_that_wait_is_refused_only_if_there_is_no_other(tmp_path):
+    waiting = saved(tmp_path, parsable(HEAD, "2|b|PENDING|0:0|00:00:00"), "waiting")
+    with pytest.raises(InputError, match=r"no job in .* had started"):
+        read(waiting)
+    ended = saved(tmp_path, parsable(HEAD, "1|a|COMPLETED|0:0|00:01:00"), "ended")
+    assert "arm-not-started" in texts(read(waiting, ended).notes)
+
+
 def test_a_task_counts_once_in_json_and_in_text_with_another_zone(tmp_path):
     saved(tmp_path, dump(job(45, array={"job_id": 41, "task_id": 3}, nodes="wn1")), "a.json")
     saved(tmp_path, parsable(f"{HEAD}|Start", "41_3|a|COMPLETED|0:0|00:01:00|2023-11-14T23:13:20"))

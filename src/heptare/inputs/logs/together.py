@@ -20,8 +20,8 @@ def reconciled(scopes: Mapping[Hashable, list[list[Run]]]) -> tuple[list[Run], l
         notes.append(Note("repeated", f"{count(repeats, 'run')} stood there twice: counted once."))
     notes += _unended(runs)
     started = [run for run in runs if identity_of(run).stage != Stage.WAITING]
-    if unstarted := {run["input"] for run in runs} - {run["input"] for run in started}:
-        cause = f"no job in {listed(sorted(unstarted))} had started"
+    if runs and not started:
+        cause = f"no job in {listed(dict.fromkeys(run['input'] for run in runs))} had started"
         raise InputError(cause, "write the log again when its jobs have ended")
     runs = started
     _check_names(runs)
