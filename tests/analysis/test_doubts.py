@@ -17,7 +17,7 @@ from heptare.analysis.gate import obstacles
 from heptare.analysis.verdicts import Evidence, judged
 from heptare.inputs.doubts import Doubt, Harmless
 from heptare.node.errors import InputError
-from heptare.node.spec import Batch, NodeType
+from heptare.node.spec import Batch, NodeType, Workload
 from heptare.report import render
 from heptare.report.sections.answer import sentence
 from support.made_up import MadeUp, trial
@@ -261,3 +261,27 @@ def test_failures_duplicates_and_unknown_columns_never_turn_a_verdict_into_withi
     if verdict_of(rows) != "within":
         kind = data.draw(st.sampled_from(list(added)))
         assert verdict_of(*added[kind]) != "within"
+
+
+def test_a_log_that_was_pasted_again_and_again_is_no_surer(tmp_path):
+    def log(*times_s):
+        return "".join(f"real {time_s}\nuser 9.10\nsys 0.05\n" for time_s in times_s) * 20
+
+    native = saved(tmp_path, log(10.01, 10.22, 9.83), "native.txt")
+    docker = saved(tmp_path, log(10.12, 9.91, 10.33), "docker.txt")
+    assert withheld(analyzed(native, docker)) == "it rests on identical rows"
+
+
+def test_an_arm_whose_jobs_all_still_wait_shuts_the_gate(tmp_path):
+    lines = ["JobID|JobName|State|ExitCode|Elapsed"]
+    lines += [f"{n}|{ARMS[n % 2]}|COMPLETED|0:0|01:00:{10 + n}" for n in range(12)]
+    assert is_within(analyzed(saved(tmp_path, "\n".join(lines))))
+    lines.append("99|podman|PENDING|0:0|00:00:00")
+    assert withheld(analyzed(saved(tmp_path, "\n".join(lines)))).endswith("had not started")
+
+
+def test_a_cache_that_stayed_partly_warm_leaves_no_arm_within(tmp_path):
+    made = MadeUp(tmp_path, ARMS, [Workload("job", ["job"], cold=True)])
+    noted = {"notes": ["only partly cold"]}
+    made.attempt(blocks(100, noted, **noted))
+    assert withheld(made.result()) == "the cache may not have been cold"

@@ -135,6 +135,11 @@ def of_workloads(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
             arms.setdefault((workload, printable(text)), {})[arm] = None
     for (workload, text), names in list(arms.items())[:20]:
         yield Note("workload", f"{workload} in {listed(names)}: {text}.")
+    cold = [workload.name for workload in origin.campaign.workloads if workload.cold]
+    if (warm := trials["workload"].isin(cold) & (trials["notes"] != "")).any():
+        text = f'With cache = "cold", {listed(trials.loc[warm, "arm"].unique())} had a note.'
+        advice = "What stayed in the cache may hide a cost. Root can empty all of it."
+        yield Note(Doubt.PARTLY_COLD, text, advice, about=warm.to_numpy())
     yield from _noted_by_one_side(origin.campaign, arms, trials)
     refused = {(each["cause"], each["fix"]) for each in origin.profiles if "cause" in each}
     for cause, fix in sorted(refused):

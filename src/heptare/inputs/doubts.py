@@ -58,6 +58,7 @@ class Doubt(StrEnum):
     UNAVAILABLE = "unavailable", "it could not run on a node", Effect.NOT_WITHIN
     INCOMPLETE = "incomplete", "planned blocks are missing", Effect.NOT_WITHIN
     NOT_EVERYWHERE = "not-everywhere", "a workload or node was not measured", Effect.NOT_WITHIN
+    ARM_NOT_STARTED = "arm-not-started", "an arm's jobs had not started", Effect.NOT_WITHIN
     UNMEASURED_TYPE = "unmeasured-type", "a node type was not measured", Effect.NOT_WITHIN
     MISSING_RUNS = "missing-runs", "some runs have no result", Effect.NOT_WITHIN
     UNMATCHED = "unmatched-slower", "its slower trials have no pair", Effect.NOT_WITHIN
@@ -65,6 +66,7 @@ class Doubt(StrEnum):
     CONTROL_DIFFERS = "control-differs", "the control differs", Effect.NOT_WITHIN
     CARRY_OVER = "carry-over", "carry-over", Effect.NOT_WITHIN
     CACHED = "page-cache", "served by a cache", Effect.NOT_WITHIN
+    PARTLY_COLD = "partly-cold", "the cache may not have been cold", Effect.NOT_WITHIN
     THROTTLED = "throttling", "the CPUs were throttled", Effect.NOT_WITHIN
     SWAPPED = "swapping", "the node swapped", Effect.NOT_WITHIN
     UNLIKE_NODES = "unlike-nodes", "the nodes are not known to be alike", Effect.NOT_WITHIN
@@ -115,6 +117,10 @@ Harmless = Literal[
     "cvmfs-cold",
     "workload",
     "may-differ",
+    "resources",
+    "same-name",
+    "client-only",
+    "edited-plan",
     "no-projection",
     "no-profile",
     # It says how the input was read. Whatever is then missing has a doubt of its own.
@@ -124,6 +130,8 @@ Harmless = Literal[
     "copies",
     "repeated",
     "rerun",
+    "not-started",
+    "still-running",
     "uncounted",
     "damaged",
     "unmatched",

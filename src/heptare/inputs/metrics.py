@@ -1,5 +1,6 @@
 """A metric's unit and direction, which its name tells."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -28,6 +29,7 @@ ENDINGS = {
 }
 
 
+@functools.lru_cache(1024)
 def metric_named(name: str) -> Metric | None:
     matches = (metric for end, metric in ENDINGS.items() if re.search(rf"(^|_)({end})$", name))
     return next(matches, None)

@@ -1,6 +1,7 @@
 """From the runs that the readers found in files to trials: names arms, and counts each run once."""
 
 import os
+import unicodedata
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +11,14 @@ import pandas as pd
 
 from heptare.inputs.files import printable
 from heptare.inputs.logs.together import reconciled
-from heptare.inputs.measurements import TRIAL_COLUMNS, Measurements, Note, as_trials, joined, with_doubts
+from heptare.inputs.measurements import (
+    TRIAL_COLUMNS,
+    Measurements,
+    Note,
+    as_trials,
+    joined,
+    with_doubts,
+)
 from heptare.inputs.metrics import metric_named
 from heptare.inputs.source import Run, Source
 from heptare.inputs.table.reader import TableRuns
@@ -122,13 +130,18 @@ def _named(file: Runs, runs: list[Run]) -> list[Run]:
     several = len({run.get("arm") for run in runs}) > 1
     named = []
     for run in runs:
-        own = {key: printable(v).strip() if isinstance(v, str) else v for key, v in run.items()}
+        own = {key: _as_name(v) if isinstance(v, str) else v for key, v in run.items()}
         if file.source.name and several:
             own["workload"] = own.get("arm")
         own["arm"] = file.source.name or own.get("arm") or file.unnamed
         own["doubts"] = _doubts(file.source, run.get("arm"))
         named.append(_checked(file, own | file.labels))
     return named
+
+
+def _as_name(text: str) -> str:
+    """macOS writes an accent as a character of its own."""
+    return unicodedata.normalize("NFC", printable(text)).strip()
 
 
 def _checked(file: Runs, run: Run) -> Run:

@@ -3,8 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 
+import pandas as pd
+
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.logs.clients import drop_unseen_usage
-from heptare.inputs.logs.identity import Stage, identity_of
+from heptare.inputs.logs.identity import Figures, Stage, identity_of
 from heptare.inputs.logs.repeats import without_repeats
 from heptare.inputs.measurements import Note
 from heptare.inputs.source import Run
@@ -27,6 +30,7 @@ def reconciled(scopes: Mapping[Hashable, list[list[Run]]]) -> tuple[list[Run], l
     _check_names(runs)
     notes += _set_resources_apart(runs)
     notes += drop_unseen_usage(runs)
+    notes += _identical(runs)
     for run in runs:
         run.pop("id", None)
     return runs, notes
@@ -41,13 +45,32 @@ def _unended(runs: list[Run]) -> Iterator[Note]:
         jobs = count(waiting.total(), "job")
         yield Note("not-started", f"Left out {jobs} of {listed(waiting)} that had not started.")
     if absent := [arm for arm in waiting if arm not in running and arm not in arms[Stage.ENDED]]:
-        yield Note("arm-not-started", f"No job of {listed(absent)} had started.")
+        yield Note(Doubt.ARM_NOT_STARTED, f"No job of {listed(absent)} had started.")
     if running:
         yield Note(
             "still-running",
             f"{count(running.total(), 'job')} of {listed(running)} had not ended, and the slowest "
             "jobs end last.",
             "Write the log again when all have ended.",
+        )
+
+
+def _identical(runs: list[Run]) -> Iterator[Note]:
+    """Runs with no number or date, and with the same figures, may be one that was pasted twice."""
+    figures = pd.Series(
+        [
+            (run["arm"], run.get("workload"), run["id"].text)
+            if isinstance(run.get("id"), Figures) and not run.get("failure")
+            else at
+            for at, run in enumerate(runs)
+        ]
+    )
+    if (again := figures.duplicated()).any():
+        yield Note(
+            Doubt.IDENTICAL_RUNS,
+            f"Nothing tells {count(int(again.sum()), 'run')} from an earlier one.",
+            "They count, but an arm is within only if it is so without them too.",
+            about=again.to_numpy(),
         )
 
 
