@@ -16,6 +16,7 @@ static const char usage[] = "usage: stopwatch outside BARRIER_FD JOB LOG COMMAND
                             "       stopwatch confine STEP... -- COMMAND...\n"
                             "       stopwatch put SOCKET RESOURCE BODY COMMAND...\n"
                             "       stopwatch micro NAME...\n"
+                            "       stopwatch clear FOLDER\n"
                             "       stopwatch look|idle\n";
 
 /* Tell the worker that this slot is set, and sleep until it closes the barrier's other end. */
@@ -60,6 +61,8 @@ int main(int argc, char **argv)
         serve_and_put(argv + 2);
     if (strcmp(role, "micro") == 0)
         return run_micros(argv[0], argv + 2);
+    if (strcmp(role, "clear") == 0 && argc == 3)
+        return clear_folder(argv[2]);
     if (strcmp(role, "idle") == 0) /* as the init of a system container */
         for (raise_loopback();;)
             pause();

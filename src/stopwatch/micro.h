@@ -1,4 +1,4 @@
-/* The microbenchmarks. Each runs in a process of its own, and reports one metric or several. */
+/* The microbenchmarks. Each runs in a process of its own, and reports one metric. */
 #ifndef MICRO_H
 #define MICRO_H
 
@@ -14,7 +14,7 @@ extern char *own_path;
 /* Repeats the operation for the time allowed, and returns its mean duration. */
 double repeated_ns(void (*operation)(void));
 void report(double value); /* under the microbenchmark's own name */
-void report_as(const char *name, double value);
+void run_apart(const char *name, void (*run)(void)); /* so that its failure costs no other */
 _Noreturn void give_up_on(const char *call);
 #define MUST(call) ((call) < 0 ? give_up_on(#call) : (void)0)
 
@@ -24,6 +24,7 @@ double select_ns(int descriptor);
 
 /* micro_processes.c: a child that sends back what it gets, or only takes it */
 void start_partner(int from, int to, size_t size);
+void await_answer(int from);
 void end_partner(void);
 
 #endif

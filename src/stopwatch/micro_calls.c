@@ -26,13 +26,18 @@ int make_file(const char *path, size_t size)
     return made;
 }
 
-static void call_gettid(void) { syscall(SYS_gettid); }
-static void call_getppid(void) { syscall(SYS_getppid); }
+static void call_gettid(void) { MUST(syscall(SYS_gettid)); }
+static void call_getppid(void) { MUST(syscall(SYS_getppid)); }
 static void call_read(void) { MUST(read(file, &byte, 1)); }
 static void call_write(void) { MUST(write(file, &byte, 1)); }
 static void call_stat(void) { MUST(stat("file", &(struct stat){0})); }
 static void call_fstat(void) { MUST(fstat(file, &(struct stat){0})); }
-static void open_and_close(void) { MUST(close(open("file", O_RDONLY))); }
+
+static void open_and_close(void)
+{
+    MUST(file = open("file", O_RDONLY));
+    MUST(close(file));
+}
 
 static void call_select(void)
 {
@@ -78,7 +83,8 @@ static void map_file(void) { map_and_touch(0, file); }
 
 static void time_with(int descriptor, void (*operation)(void))
 {
-    MUST(file = descriptor);
+    if ((file = descriptor) < 0)
+        give_up_on("open");
     page = (size_t)sysconf(_SC_PAGESIZE);
     report(repeated_ns(operation));
 }

@@ -2,6 +2,7 @@
 #include "micro.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +20,12 @@ static size_t size;
 static off_t offset;
 
 static void stat_deep(void) { MUST(stat("a/b/c/d/file", &(struct stat){0})); }
-static void stat_missing(void) { stat("missing", &(struct stat){0}); }
+
+static void stat_missing(void)
+{
+    if (stat("missing", &(struct stat){0}) < 0 && errno != ENOENT)
+        give_up_on("stat");
+}
 
 static void deep_stat_ns(void)
 {
@@ -82,8 +88,10 @@ static void list(const char *name)
 }
 
 /* Only the operation is timed, and not the way to its folder. */
-static void for_each(const char *metric, int folders, int in_each, void (*operation)(const char *))
+static void for_each(int in_each, void (*operation)(const char *))
 {
+    const char *given = getenv("MICRO_FOLDERS");
+    int folders = given && atoi(given) > 0 ? atoi(given) : 100;
     char name[32];
     int64_t took_ns = 0;
     for (int number = 0; number < folders; number++) {
@@ -99,21 +107,27 @@ static void for_each(const char *metric, int folders, int in_each, void (*operat
         took_ns += now_ns() - began_ns;
         close(folder);
     }
-    report_as(metric, (double)took_ns / folders / (in_each ? in_each : 1));
+    report((double)took_ns / folders / (in_each ? in_each : 1));
 }
+
+static void make_folder_ns(void) { for_each(0, make_folder); }
+static void create_ns(void) { for_each(IN_FOLDER, create); }
+static void list_ns(void) { for_each(0, list); }
+static void first_stat_ns(void) { for_each(IN_FOLDER, look_at); }
+static void first_read_ns(void) { for_each(IN_FOLDER, read_first); }
+static void first_change_ns(void) { for_each(IN_FOLDER, set_mode); }
+static void remove_ns(void) { for_each(IN_FOLDER, remove_file); }
 
 /* With more files than a sandbox keeps in mind, so that each is new to it. */
 static void many_files(void)
 {
-    const char *given = getenv("MICRO_FOLDERS");
-    int folders = given && atoi(given) > 0 ? atoi(given) : 100;
-    for_each("make_folder_ns", folders, 0, make_folder);
-    for_each("create_ns", folders, IN_FOLDER, create);
-    for_each("list_ns", folders, 0, list);
-    for_each("first_stat_ns", folders, IN_FOLDER, look_at);
-    for_each("first_read_ns", folders, IN_FOLDER, read_first);
-    for_each("first_change_ns", folders, IN_FOLDER, set_mode);
-    for_each("remove_ns", folders, IN_FOLDER, remove_file);
+    run_apart("make_folder_ns", make_folder_ns);
+    run_apart("create_ns", create_ns);
+    run_apart("list_ns", list_ns);
+    run_apart("first_stat_ns", first_stat_ns);
+    run_apart("first_read_ns", first_read_ns);
+    run_apart("first_change_ns", first_change_ns);
+    run_apart("remove_ns", remove_ns);
 }
 
 const struct micro file_micros[] = {

@@ -29,7 +29,7 @@ static void connect_pair(void)
 static void round_trip(void)
 {
     MUST(write(near, block, 1));
-    MUST(read(near, block, 1));
+    await_answer(near);
 }
 
 static void send_block(void)

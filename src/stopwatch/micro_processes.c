@@ -1,6 +1,7 @@
 /* Making processes, and switching between them. */
 #include "micro.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -20,8 +21,10 @@ static void fork_and(void (*childs_part)(void))
     }
     MUST(child);
     MUST(waitpid(child, &status, 0));
-    if (status != 0)
-        _exit(1);
+    if (status != 0) {
+        errno = ECHILD;
+        give_up_on("its child");
+    }
 }
 
 static void nothing(void) {}
@@ -33,8 +36,12 @@ void start_partner(int from, int to, size_t size)
 {
     pid_t parent = getpid();
     MUST(partner = fork());
-    if (partner > 0)
+    if (partner > 0) { /* With its ends closed here, a partner that fails leaves nobody waiting. */
+        close(from);
+        if (to >= 0 && to != from)
+            close(to);
         return;
+    }
     char *bytes = malloc(size);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
@@ -43,6 +50,17 @@ void start_partner(int from, int to, size_t size)
         if (to >= 0 && write(to, bytes, (size_t)got) < 0)
             break;
     _exit(0);
+}
+
+void await_answer(int from)
+{
+    char byte;
+    ssize_t size;
+    MUST(size = read(from, &byte, 1));
+    if (size == 0) {
+        errno = EPIPE;
+        give_up_on("its partner");
+    }
 }
 
 /* The CPU time of a child that nobody waits for would pass for the runtime's own. */
@@ -56,7 +74,7 @@ static void pass_byte_there_and_back(void)
 {
     char byte = 0;
     MUST(write(there[1], &byte, 1));
-    MUST(read(back[0], &byte, 1));
+    await_answer(back[0]);
 }
 
 static void fork_exit_ns(void) { report(repeated_ns(fork_and_exit)); }

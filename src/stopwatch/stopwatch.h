@@ -108,6 +108,9 @@ enum ending run_in_turns(struct child *child, struct worker_order order, const s
 /* micro.c */
 int run_micros(char *program, char **names);
 
+/* clear.c */
+int clear_folder(const char *path);
+
 /* request.c */
 _Noreturn void serve_and_put(char **words);
 

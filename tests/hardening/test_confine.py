@@ -48,6 +48,15 @@ def test_under_its_learned_seccomp_profile_the_simulation_passes_and_another_cal
     assert {"mount", "ptrace", "bpf", "unshare"}.isdisjoint(rule["names"])
 
 
+def test_the_denial_that_confine_hopes_for_is_not_called_skipped(site):
+    need("strace")
+    plan = site.write("plan.toml", f"{shell_workload('true')}[arms.native]")
+    done = site.heptare("confine", plan, "--no-guest")
+    assert "`mkfifo pipe` is denied" in done.stdout
+    assert "skipped" not in done.stderr
+    assert "unconfined" not in done.stderr
+
+
 def test_a_learned_apparmor_profile_is_shown_in_a_guest(guest_image, site):
     need("strace"), need("apparmor_parser")
     workload = shell_workload("sort /etc/os-release > sorted", output="sorted")

@@ -57,6 +57,8 @@ def test_only_what_root_has_listed_is_booted_and_only_for_named_users(helper, tm
         assert "is not on this node's list" in helper(feature)
     saved(profiles, "mitigations=off\n", "kernel_grid_hardened.boot")
     assert "has mitigations=off" in helper("kernel_grid_hardened")
+    saved(profiles, "pti=on vmscape=off\n", "kernel_grid_hardened.boot")
+    assert "has vmscape=off" in helper("kernel_grid_hardened")
     profiles.chmod(0o775)
     assert "is not root's alone" in helper("kernel_stock")
     profiles.chmod(0o755)

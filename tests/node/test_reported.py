@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from heptare.node.reported import UnreportedError, read_reported
+from heptare.node.outputs import InvalidTrialError
+from heptare.node.reported import read_reported
 from heptare.node.slot import Slot
 from heptare.node.spec import Workload
 from support.tables import saved, shared
@@ -39,12 +40,12 @@ def test_a_metric_is_read_as_people_write_it(slot, text):
 @pytest.mark.parametrize("value", ["1,5", "1.5 kHz", "-1", "nan", "inf"])
 def test_a_value_that_is_no_plain_number_is_refused_and_not_guessed(slot, value):
     slot.metrics.write_text(f"rate {value}\n")
-    with pytest.raises(UnreportedError, match=f"its rate is not a plain number.*{value}"):
+    with pytest.raises(InvalidTrialError, match=f"its rate is not a plain number.*{value}"):
         read_reported(slot, OWN)
 
 
 def test_a_missing_metric_is_named(slot):
-    with pytest.raises(UnreportedError, match="it reported no rate"):
+    with pytest.raises(InvalidTrialError, match="it reported no rate"):
         read_reported(slot, OWN)
 
 
@@ -57,7 +58,7 @@ def test_hepscores_own_score_is_taken(slot, name):
 
 def test_a_success_without_a_score_is_no_score_of_zero(slot):
     saved(slot.work, real("hepscore-empty-but-success.json"), "HEPscore20EMPTY.json")
-    with pytest.raises(UnreportedError, match="has no score"):
+    with pytest.raises(InvalidTrialError, match="has no score"):
         read_reported(slot, HEPSCORE)
 
 
@@ -65,7 +66,7 @@ def test_of_two_different_scores_neither_is_picked(slot):
     other = json.loads(real("suite-2.0-report.json"))["profiles"]["hepscore"]
     saved(slot.work, real(SIX), "HEPscore2X.json")
     saved(slot.work, json.dumps(other), "HEPscore19.json")
-    with pytest.raises(UnreportedError, match="2 different scores"):
+    with pytest.raises(InvalidTrialError, match="2 different scores"):
         read_reported(slot, HEPSCORE)
 
 
@@ -95,5 +96,5 @@ def test_the_scores_of_single_workloads_combine_to_hepscores_own(slot):
 )
 def test_a_summary_without_the_score_says_what_it_lacks(slot, text, cause):
     saved(slot.work, text, "gen_summary.json")
-    with pytest.raises(UnreportedError, match=cause):
+    with pytest.raises(InvalidTrialError, match=cause):
         read_reported(slot, replace(HEPSCORE, reference_scores={"gen": 1.5}))

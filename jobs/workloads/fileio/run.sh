@@ -29,4 +29,5 @@ for block in $BLOCKS; do
         set -- "$@" --name="${pattern}_$block" --rw="$pattern" --bs="$block" --stonewall
     done
 done
-fio --output-format=json --output=fio.json "$@"
+# A test that fails has its error in fio.json, and the others still count.
+fio --output-format=json --output=fio.json "$@" || grep -q '"error" : [1-9]' fio.json

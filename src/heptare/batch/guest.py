@@ -6,6 +6,7 @@ The guest sees this machine's files read-only, and can write only to the campaig
 import getpass
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,7 +21,7 @@ from heptare.node.guest.init import STATUS_FILE
 from heptare.node.messages import say
 from heptare.node.processes import stop_with_parent
 from heptare.node.programs import complaint, search_path
-from heptare.node.records import LOGS_FOLDER
+from heptare.node.records import LOGS_FOLDER, records_of
 from heptare.node.spec import Campaign, Kernel
 from heptare.node.system_files import read_text
 from heptare.node.vm import qemu
@@ -29,6 +30,17 @@ from heptare.node.vm.guest import initramfs
 PYTHON = os.path.realpath(sys.executable)
 ORDINARY_ID = 1000
 AS_ORDINARY_USER = ["unshare", f"--map-user={ORDINARY_ID}", f"--map-group={ORDINARY_ID}"]
+# By what the console or QEMU has said.
+FIXES = {
+    "cannot set up guest memory": "lower the guest's memory_mb",
+    r"(?i)out of memory|deadlocked on memory|initramfs unpacking failed": (
+        "raise the guest's memory_mb"
+    ),
+    "cannot set up /new": "use a kernel that has overlayfs",
+    "cannot set up the host's files": "use a kernel that has 9p or virtiofs",
+    r"cannot set up /\S+\.ko": "use a kernel that may load its own modules with these parameters",
+    r"(?i)failed to initialize kvm": "let this user use /dev/kvm, or set emulated = true",
+}
 START = """import sys
 sys.path.insert(0, sys.argv[1])
 from heptare.node.guest import init
@@ -85,12 +97,26 @@ def run_in_guest(
         said = _relay(argv, initrd.fileno())
     if status := read_text(folder / STATUS_FILE):
         return int(status) if int(status) >= 0 else 1
-    cause = complaint(said or read_text(log).partition("Kernel panic")[0] or read_text(log))
-    say(
-        f'error: the guest with the kernel "{kernel.name}" ended early: {cause}\n'
-        f"  fix: see {log}; the kernel needs overlayfs, and enough memory_mb"
-    )
+    console = read_text(log)
+    cause = complaint(said or console.partition("Kernel panic")[0] or console) or "it said nothing"
+    if said:
+        with log.open("a", encoding="utf-8") as file:
+            file.write(said)
+    fixes = [fix for pattern, fix in FIXES.items() if re.search(pattern, f"{said}\n{console}")]
+    fix = "; ".join([*fixes[:1], f"see {_kept(log, folder)}"])
+    say(f'error: the guest with the kernel "{kernel.name}" ended early: {cause}\n  fix: {fix}')
     return 1
+
+
+def _kept(log: Path, folder: Path) -> Path:
+    """A campaign that has measured nothing is removed, so its log gets a copy outside it."""
+    if any(records_of(folder, "trial")):
+        return log
+    beside = folder.parent if os.access(folder.parent, os.W_OK) else None
+    descriptor, path = tempfile.mkstemp(".log", f"{folder.name}-boot-", beside)
+    with open(descriptor, "w", encoding="utf-8") as copy:
+        copy.write(f"{read_text(log)}\n")
+    return Path(path)
 
 
 def _relay(argv: list[str], descriptor: int) -> str:

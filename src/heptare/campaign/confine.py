@@ -14,6 +14,7 @@ from heptare.node.messages import say
 from heptare.node.programs import search_path
 from heptare.node.records import Record, read_records, record_files
 from heptare.node.spec import Arm, Confinement, Guest, Kernel, Workload
+from heptare.node.worker import OUTSIDER
 from heptare.plan.resolve import ResolvedPlan
 
 # Harmless commands, by a system call that each needs and few jobs make.
@@ -116,7 +117,7 @@ def show(
         if f'"{call}"' not in confinement.seccomp
         and f'/{words[0]}"' not in confinement.apparmor_text
     )
-    outsider = Workload("outsider", next(unknown, OUTSIDERS["syncfs"]))
+    outsider = Workload(OUTSIDER, next(unknown, OUTSIDERS["syncfs"]), built_in=OUTSIDER)
     outside = ResolvedPlan(replace(plan.campaign, workloads=[outsider]), {}, plan.text)
     say("Trying what lies outside the profile, which should fail")
     records = _run(outside, folder.with_name(f"{folder.name}-outside"), arms, mirror, guest=guest)

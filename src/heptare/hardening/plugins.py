@@ -8,19 +8,15 @@ from pathlib import Path
 from heptare.batch.zipapp import write_worker
 from heptare.hardening.kernel_text import boot_line, sysctl_lines
 from heptare.node.errors import InputError
-from heptare.node.messages import say
+from heptare.node.messages import listed, say
 from heptare.node.probe import PROFILES_FILE
 from heptare.node.spec import Kernel
+from heptare.node.weakening import weakening
 from heptare.plan.kernels import feature_of
 from heptare.plan.profiles import shipped_profiles
 from heptare.shipped import shipped
 
 USUAL = ("stock", "pti", "grid-hardened")
-WEAKENING = re.compile(
-    r"no(pti|spectre\w+|spec_store_bypass_disable|kaslr|sm[ae]p)"
-    r"|(mitigations|pti|spectre\w+|spec_\w+|mds|l1tf|retbleed|srbds|tsx_async_abort"
-    r"|mmio_stale_data|gather_data_sampling|reg_file_data_sampling)=off"
-)
 
 
 def write_plugins(folder: Path, bootable: list[Kernel]) -> None:
@@ -32,8 +28,8 @@ def write_plugins(folder: Path, bootable: list[Kernel]) -> None:
         )
     bootable = list({each.label: replace(each, name=each.label) for each in bootable}.values())
     for profile in bootable:
-        if weak := next(filter(WEAKENING.fullmatch, boot_line(profile).split()), None):
-            cause = f"no job may reboot a node into {profile.name}: it has {weak}"
+        if weak := weakening(boot_line(profile).split()):
+            cause = f"no job may reboot a node into {profile.name}: it has {listed(weak)}"
             raise InputError(cause, "boot that by hand")
         if not re.fullmatch(r"[\w.-]+", profile.name, re.ASCII):
             raise InputError(f'"{profile.name}" cannot name a feature', "rename its file")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from heptare.node.context import Context
 from heptare.node.crew import Entry
@@ -15,6 +15,7 @@ from heptare.node.schedule import Scheduled
 from heptare.node.spec import AUTO, TURNS, WHOLE
 from heptare.node.trial import Trial, run_trial
 from heptare.node.turns import run_in_turns
+from heptare.node.unseen import FLOODING, Unseen
 
 
 class BlockRunner:
@@ -45,24 +46,51 @@ class BlockRunner:
         """Returns the number of trials. `announce` is told what is next, and the arms in that."""
         self._position = 0
         arrangement = self._pairing.arrange(item)
-        for number, names in enumerate(arrangement.groups, 1):
+        groups, number = list(arrangement.groups), 0
+        done: set[str] = set()
+        while groups:
+            names, number = groups.pop(0), number + 1
             announce(f"{listed(names, 3)} in turns", names)
-            pins = self._pairing.pins(item)
-            entries = [replace(self._entry(item, name), in_turns=True, pins=pins) for name in names]
-            trials = run_in_turns(self._context, entries, self._pairing.turn_s(item))
-            if number == 1 and self._turns_are_to_blame(item, trials):
+            trials = self._in_turns(item, names)
+            if number == 1 and self._turns_are_to_blame(item, list(trials.values())):
                 self._pairing.rule_out(item)
                 return self.run(item, announce)
-            self.previous_arm = None
-            for name, trial in zip(names, trials):
-                fields = self._pairing.learn(item, name, trial)
-                self._record(item, name, trial, {"pairing": TURNS, "turn_group": number, **fields})
+            unable = [name for name, t in trials.items() if not t.failure and not t.turns]
+            for name, trial in trials.items():
+                # An arm that ran by itself is no pair for the others, and its pinned run is no
+                # whole trial. So only the failures count, and the rest is arranged anew.
+                if trial.failure or not unable:
+                    fields = self._pairing.learn(item, name, trial)
+                    pairing = {"pairing": TURNS, "turn_group": number, **fields}
+                    self._record(item, name, trial, pairing)
+                    done.add(name)
+            if unable:
+                for name in unable:
+                    self._pairing.rule_out_arm(item, name)
+                arrangement = self._pairing.arrange(item).without(done, self._baseline)
+                groups = list(arrangement.groups)
         for name, reason in arrangement.whole.items():
             announce(name, [name])
             trial = self.whole_trial(item, name)
-            self._record(item, name, trial, {"pairing": WHOLE, "pairing_reason": reason})
+            pairing = {"pairing": WHOLE, "pairing_reason": reason, **self._diluted(trial)}
+            self._record(item, name, trial, pairing)
             self.previous_arm = name
         return self._position
+
+    def _in_turns(self, item: Scheduled, names: list[str]) -> dict[str, Trial]:
+        pins = self._pairing.pins(item)
+        entries = [replace(self._entry(item, name), in_turns=True, pins=pins) for name in names]
+        self.previous_arm = None
+        return dict(zip(names, run_in_turns(self._context, entries, self._pairing.turn_s(item))))
+
+    def _diluted(self, trial: Trial) -> Record:
+        """Trimming logs beside a whole trial may delay every arm alike. That shrinks an overhead
+        by the delay's share of the time, and so can hide that share of the budget."""
+        if not trial.trimming_s or trial.failure:
+            return {}
+        delay_share = min(trial.trimming_s / trial.mean("wall_s"), 1)
+        unseen = Unseen(delay_share * self._context.campaign.budget_pct / 100, FLOODING)
+        return {"unseen": {"run": asdict(unseen), "loop": asdict(unseen)}}
 
     def whole_trial(self, item: Scheduled, name: str) -> Trial:
         return run_trial(self._context, self._entry(item, name))

@@ -10,8 +10,7 @@ import subprocess
 import time
 
 from heptare.node.slot import Slot
-
-MAX_POLL_S = 86400
+from heptare.node.slot_logs import LogWatch
 
 
 class State(enum.Enum):
@@ -33,8 +32,9 @@ BUSY, STOPPED = State.BUSY, State.STOPPED
 
 
 class Copy:
-    def __init__(self, slot: Slot, *, with_pipes: bool) -> None:
+    def __init__(self, slot: Slot, watch: LogWatch, *, with_pipes: bool) -> None:
         self.slot = slot
+        self._watch = watch
         self.state = State.BUSY
         self.timed_out = False
         self.unreachable = False
@@ -110,9 +110,11 @@ class Copy:
         """Sleep while it is busy. While `launching`, one that cannot be held counts as there."""
         while self.state is State.BUSY and not (launching and self.unreachable):
             left_s = max(deadline - time.monotonic(), 0)
-            ready = self._poller.poll(1000 * min(left_s, MAX_POLL_S))
+            ready = self._poller.poll(1000 * min(left_s, self._watch.pause_s))
             if not ready and not left_s:
                 return False
+            if not ready:
+                self._watch.look()
             for source, _ in ready:
                 self._listen(source)
         return True

@@ -15,11 +15,14 @@ from dataclasses import dataclass, field
 from heptare.node.census import Census, Helpers
 from heptare.node.context import Context
 from heptare.node.copies import Copy, State, await_copies
+from heptare.node.outputs import Inputs
 from heptare.node.processes import uninterrupted
+from heptare.node.removal import remove_folder
 from heptare.node.runtimes.launcher import Launcher, Start
-from heptare.node.scratch import remove_folder
+from heptare.node.scratch import TRIAL_FOLDER
 from heptare.node.slot import Slot
-from heptare.node.spec import STOPWATCH, Workload
+from heptare.node.slot_logs import LogWatch, SlotLogs
+from heptare.node.spec import STANDARD_OUTPUT, STOPWATCH, Workload
 
 MAX_TIMED_ALONE = 4  # copies whose launch and teardown are timed, one after another
 ORDER_S = 100e-6  # enough to write to one copy and have it wake
@@ -40,13 +43,18 @@ class Entry:
 class Crew:
     def __init__(self, context: Context, entry: Entry) -> None:
         self.entry = entry
-        self.folder = context.scratch.path / f"trial-{os.urandom(4).hex()}"
+        self.folder = context.scratch.path / f"{TRIAL_FOLDER}{os.urandom(4).hex()}"
         self.copies: list[Copy] = []
         self.helpers: dict[str, list[Helpers | None]] = {}  # by the moment of the census
         self.census_times: dict[str, float] = {}
         # A job starts by itself, so a queue of launches is no part of its time.
         alone = entry.launcher.argv and not entry.workload.only_starts and entry.copies > 1
         self.timed_alone = min(entry.copies, MAX_TIMED_ALONE) if alone else 0
+        self.inputs: list[Inputs] = []  # of each copy, if files of the workload's are to be read
+        compared = STANDARD_OUTPUT in entry.workload.outputs
+        in_vm = bool(entry.launcher.memory_mb)
+        self.logs = [SlotLogs(s, compared=compared, in_order=not in_vm) for s in self._slots()]
+        self.watch = LogWatch(context.scratch.path, self.logs)
         self._context = context
         self._gates: list[int] = []  # closing one launches a batch
         self._census: Census | None = None
@@ -58,9 +66,14 @@ class Crew:
             slot.make(
                 workload.node_inputs, workload.inputs and self._context.folder / workload.inputs
             )
+            if workload.outputs or workload.reads:
+                keeps_inodes = self.entry.launcher.gather is None
+                self.inputs.append(Inputs(slot, workload.outputs, keeps_inodes=keeps_inodes))
 
     def remove_folders(self) -> None:
-        remove_folder(self.folder)
+        for inputs in self.inputs:
+            inputs.close()
+        remove_folder(self.folder, self._context.scratch.removers)
 
     def _slots(self) -> list[Slot]:
         return [Slot(self.folder / str(number)) for number in range(self.entry.copies)]
@@ -80,8 +93,9 @@ class Crew:
                 self._gates.append(gate)
                 with open(barrier, "rb"):
                     for number in batch:
-                        self.copies.append(Copy(slots[number], with_pipes=not other_kernel))
-                        self.copies[-1].start(*self._stopwatch(number, barrier), barrier)
+                        copy = Copy(slots[number], self.watch, with_pipes=not other_kernel)
+                        self.copies.append(copy)
+                        copy.start(*self._stopwatch(number, barrier), barrier)
             await_copies(self.copies, float("inf"))
             yield
         finally:

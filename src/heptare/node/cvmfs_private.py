@@ -13,7 +13,7 @@ from pathlib import Path
 
 from heptare.node.errors import ArmError, HeptareError
 from heptare.node.programs import call, program_env, search_path
-from heptare.node.scratch import remove_folder
+from heptare.node.removal import remove_folder
 from heptare.node.system_files import read_text
 
 FIX = 'a cold cache needs cvmfs2, cvmfs_config and the use of /dev/fuse; else set cache = "warm"'

@@ -33,6 +33,11 @@ def find_software(campaign: Campaign, folder: Path, scratch: Path) -> dict[str, 
         for part, name in campaign.software.items()
         if _is_there(prefix / name)
     }
+    for part, name in campaign.software.items():
+        if part.startswith(GUEST_KERNEL) and part not in found:
+            for cache in (cache for cache in _spare_caches() if _is_there(cache / name)):
+                if _ours(cache):
+                    found.setdefault(part, str(cache.resolve() / name))
     missing = sorted(campaign.software.keys() - found.keys())
     if missing := [part for part in missing if not part.startswith(("apptainer", GUEST_KERNEL))]:
         raise HeptareError(
@@ -54,6 +59,10 @@ def _caches(wanted: str | None) -> list[Path]:
     """Folders that outlive the job, the best first."""
     if chosen := wanted or os.environ.get("HEPTARE_CACHE"):
         return [Path(chosen)]
+    return _default_caches()
+
+
+def _default_caches() -> list[Path]:
     homes = []
     with contextlib.suppress(KeyError):  # HTCondor sets no HOME, or sets it to the job's folder
         homes = [Path(pwd.getpwuid(os.geteuid()).pw_dir, ".cache")]
@@ -69,6 +78,18 @@ def _ours(cache: Path) -> bool:
         return cache.lstat().st_uid in (0, os.geteuid()) and os.access(cache, os.W_OK)
     except OSError:
         return False
+
+
+def place_for(name: str, prefix: Path) -> Path:
+    """For a part that is made from this machine's files: `prefix`, unless that is read-only."""
+    if (prefix / name).is_dir() or os.access(prefix, os.W_OK) or _ours(prefix):
+        return prefix / name
+    return next((cache.resolve() for cache in _spare_caches() if _ours(cache)), prefix) / name
+
+
+def _spare_caches() -> list[Path]:
+    """HEPTARE_CACHE may be the read-only prefix itself."""
+    return [*_caches(None), *_default_caches()]
 
 
 def cache_for(name: str, need_bytes: float, wanted: str | None, scratch: Path) -> Path:

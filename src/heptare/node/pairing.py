@@ -16,7 +16,7 @@ from heptare.node.schedule import Scheduled
 from heptare.node.spec import AUTO
 from heptare.node.system_files import stat_fields
 from heptare.node.trial import Trial
-from heptare.node.turn_rules import MAX_UNSEEN_OF_BUDGET, why_never_turns
+from heptare.node.turn_rules import CANNOT_STOP, MAX_UNSEEN_OF_BUDGET, why_never_turns
 from heptare.node.turns import turn_length_s
 from heptare.node.unseen import TurnReport, Unseen, unseen_in
 
@@ -43,6 +43,13 @@ class Arrangement:
     groups: list[list[str]]  # of arms that take turns with each other
     whole: dict[str, str]  # the other arms, with the reason
 
+    def without(self, done: set[str], baseline: str) -> Arrangement:
+        """What is left once these arms have had their trials. The baseline is never done."""
+        done = done - {baseline}
+        groups = [[name for name in group if name not in done] for group in self.groups]
+        whole = {name: reason for name, reason in self.whole.items() if name not in done}
+        return Arrangement([group for group in groups if group != [baseline]], whole)
+
 
 class Pairing:
     """What one job has learnt about its arms, from their warm-ups and their trials so far."""
@@ -54,6 +61,7 @@ class Pairing:
         self._headline_span = "loop" if context.campaign.job_hours else "run"
         self._unseen: dict[tuple[str, str], list[Unseen]] = defaultdict(list)
         self._exclusive: set[str] = set()  # workloads of which two runs cannot be alive at once
+        self._unstoppable: set[tuple[str, str]] = set()  # by workload and arm, since the warm-up
 
     def arrange(self, item: Scheduled) -> Arrangement:
         campaign, names = self._context.campaign, list(item.expected_s)
@@ -92,6 +100,8 @@ class Pairing:
         alone = self._alone(item, name)
         if not alone:
             return arm.no_turns[item.workload.name]
+        if (item.workload.name, name) in self._unstoppable:
+            return CANNOT_STOP
         if name != self._baseline and not self._fits(item, [self._baseline, name]):
             return NO_ROOM
         if not alone.visible and arm.launcher.arm.options:
@@ -187,6 +197,9 @@ class Pairing:
 
     def rule_out(self, item: Scheduled) -> None:
         self._exclusive.add(item.workload.name)
+
+    def rule_out_arm(self, item: Scheduled, name: str) -> None:
+        self._unstoppable.add((item.workload.name, name))
 
 
 def _from_ours(cpus: list[int]) -> list[int]:

@@ -1,4 +1,4 @@
-"""What the scheduler plugins ask of a node: python3 probe.pyz profile|runtimes."""
+"""What the scheduler plugins ask of a node: python3 probe.pyz profile|runtimes|weakening."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from heptare.node.kernel_match import best_profile
 from heptare.node.kernel_state import RunningKernel
 from heptare.node.programs import search_path
 from heptare.node.spec import kernel_from
+from heptare.node.weakening import weakening
 
 PROFILES_FILE = "profiles.json"
 PROGRAMS = ("apptainer", "docker", "podman")
@@ -23,7 +24,9 @@ def main() -> int:
         profiles = json.loads(pkgutil.get_data("heptare.node", PROFILES_FILE) or b"[]")
         best = best_profile(list(map(kernel_from, profiles)), RunningKernel())
         print(best.name if best else "unknown")
+    elif sys.argv[1:2] == ["weakening"]:
+        print(" ".join(weakening(" ".join(sys.argv[2:]).split())))
     else:
-        print("usage: probe.pyz profile|runtimes", file=sys.stderr)
+        print("usage: probe.pyz profile|runtimes|weakening LINE", file=sys.stderr)
         return 2
     return 0

@@ -11,6 +11,9 @@ from heptare.node.errors import ArmError
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 SLOW_S = 3600  # to fetch or convert an image
+# The kernel also gives this error for a namespace beyond its limit, which is no full disk.
+NO_SPACE = r"(?im)^(?!.*(namespace|unshare|clone|keyring)).*(no space left on|disk quota exceeded)"
+FREE_SPACE = "free some space, or name a larger folder as the plan's scratch"
 NETWORK_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "ssl_cert_file", "ssl_cert_dir")
 
 
@@ -73,7 +76,9 @@ def call(
         raise ArmError(f"cannot run {argv[0]}: {error.strerror}", fix) from error
     if done.returncode != 0:
         said = complaint(done.stderr or done.stdout) or f"exit status {done.returncode}"
-        raise ArmError(f"{name}: {said}", fix)
+        raise ArmError(
+            f"{name}: {said}", "free some space on that disk" if re.search(NO_SPACE, said) else fix
+        )
     return (done.stdout + done.stderr * with_errors).strip()
 
 

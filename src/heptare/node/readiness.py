@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass, replace
 
+from heptare.node.advice import FailedWarmUp, start_error
 from heptare.node.context import Context
 from heptare.node.crew import Entry
 from heptare.node.errors import ArmError
-from heptare.node.programs import complaint
 from heptare.node.records import Record
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.spec import Arm, Workload
 from heptare.node.trial import Trial, run_trial
-from heptare.node.turn_rules import why_never_turns
+from heptare.node.turn_rules import CANNOT_STOP, why_never_turns
 from heptare.node.turns import run_in_turns
 from heptare.node.unseen import WAITING_NOISE
 
@@ -25,15 +24,6 @@ EMULATED_START_LIMIT_S = 600.0
 FIRST_RUN_LIMIT_S = 48 * 3600.0  # nothing is known yet about how long the workload takes
 LIMIT_OVER_EXPECTED = 10
 EMULATION = 50  # times as long as on hardware
-CONFINED = "see whether it runs unconfined; `heptare confine` learns the profiles that it needs"
-
-# By the tool whose results are read.
-UNREPORTED = {
-    "": 'have it write each metric, as in: echo "NAME 1.5" >>"$HEPTARE_METRICS"',
-    "fio": "see that fio is version 3 or later, and that the scratch folder has room",
-    "hepscore": "have benchmark leave its results in its working folder, and name only scores "
-    "of its own in reference_scores",
-}
 
 
 @dataclass(frozen=True)
@@ -74,14 +64,10 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
     limit_s = max(workload.timeout_s or most_s for workload in context.campaign.workloads)
     limit_s = min(limit_s, most_s)
     while (trial := run_trial(context, Entry(launcher, nothing, 1, limit_s))).failure:
-        said = trial.logs["runtime.log"]
-        if remedied := launcher.remedied_for(said):
-            launcher = remedied
-            continue
-        if not trial.readings[0].failure:
-            raise ArmError(_cause(trial), "make the arm give that isolation, or correct its expect")
-        usual = CONFINED if arm.confinement else "check the arm's options and image"
-        raise ArmError(_cause(trial), launcher.advice_for(said) or usual)
+        remedied = launcher.remedied_for(trial.logs["runtime.log"])
+        if not remedied:
+            raise start_error(trial, launcher)
+        launcher = remedied
     if "kernel" in trial.evidence and (release := trial.readings[0].seen.get("kernel_release")):
         launcher = replace(launcher, facts={**launcher.facts, "guest_kernel": release})
     if runtime.describe:
@@ -102,7 +88,7 @@ def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> 
         if reason:
             no_turns[workload.name] = reason
         if trial.failure:
-            raise ArmError(_cause(trial), _workload_fix(trial, launcher, workload))
+            raise FailedWarmUp(context, launcher, workload, trial, baseline is not None).error()
         warmups[workload.name] = trial
     return ReadyArm(launcher, warmups, no_turns)
 
@@ -129,7 +115,7 @@ def _rehearse(
     if trial.failure:
         return run_smallest(context, launcher, workload, expected_s), "it fails when it is stopped"
     if not trial.turns or trial.turns.refused:
-        return replace(trial, turns=None), "its processes cannot be stopped"
+        return replace(trial, turns=None), CANNOT_STOP
     from_disk = trial.readings[0].usage["major_faults"] or trial.readings[0].usage["blocks_in"]
     if from_disk and trial.turns.run.waiting_share(1) > WAITING_NOISE:  # the caches were cold
         (again,) = run_in_turns(context, [entry])
@@ -146,32 +132,3 @@ def run_smallest(
 ) -> Trial:
     limit_s = time_limit_s(workload, expected_s)
     return run_trial(context, Entry(launcher, smallest(workload), 1, limit_s))
-
-
-def _cause(trial: Trial) -> str:
-    said = complaint(trial.logs["stderr.log"]) or complaint(trial.logs["runtime.log"])
-    if said and not trial.readings[0].failure:
-        said = ""  # nothing crashed, so this is chatter
-    return f"{trial.failure}: {said}" if said else str(trial.failure)
-
-
-def _workload_fix(trial: Trial, launcher: Launcher, workload: Workload) -> str:
-    if str(trial.failure).startswith("timed out"):
-        return "raise the workload's timeout_s"
-    if str(trial.failure).startswith("the workload ran"):
-        return UNREPORTED[workload.reads]
-    if "fio is not installed" in trial.logs["stderr.log"]:
-        return "install fio 3 or later on the node, and in any image but host"
-    if not trial.readings[0].failure:
-        return "set the workload's output to a file that it writes in its working folder"
-    if launcher.arm.confinement:
-        return CONFINED
-    said = f"{trial.failure} {trial.logs['stderr.log']} {trial.logs['runtime.log']}"
-    if launcher.memory_mb and re.search(r"(?i)killed|memory|bad_alloc", said):
-        return f"raise the arm's memory_mb, which is {launcher.memory_mb}"
-    if launcher.env is not None:
-        return "list the folders that the workload needs in its binds, or check the arm's image"
-    return (
-        "the workload runs in an empty folder with a plain PATH: list its files in inputs, and "
-        "its variables in env"
-    )

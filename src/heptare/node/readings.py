@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import os
 import signal
 from dataclasses import dataclass, field
@@ -28,6 +29,17 @@ UNITS = {
 }
 
 
+class Fault(enum.Enum):
+    """Why a copy has no timings."""
+
+    TIMED_OUT = enum.auto()
+    STOPPED = enum.auto()  # by a signal from elsewhere
+    UNPREPARED = enum.auto()  # The stopwatch could not open its files, or run the command.
+    WORKLOAD = enum.auto()
+    LAUNCHER = enum.auto()
+    CONTRACT = enum.auto()  # The launcher saw no error, and yet did not run it properly.
+
+
 @dataclass(frozen=True)
 class Totals:
     """What a copy that takes turns has had, up to some moment."""
@@ -51,6 +63,8 @@ class Reading:
     usage: dict[str, float] = field(default_factory=dict)
     clock: str | None = None
     totals: dict[str, Totals] = field(default_factory=dict)  # at start, ready and end
+    fault: Fault | None = None
+    killed_by: int | None = None  # the signal that ended the workload
 
 
 @dataclass(frozen=True)
@@ -76,13 +90,14 @@ def read_report(report: str, boot_id: str | None, helpers: Helpers | None = None
     listed = _marks(report)
     marks, seen = dict(listed), seen_in(report)
     if sum(key == "enter" for key, _ in listed) > 1:
-        return Reading("the launcher ran the workload more than once", seen)
+        return Reading("the launcher ran the workload more than once", seen, fault=Fault.CONTRACT)
     try:
-        if failure := _failure(marks):
-            return Reading(failure, seen)
+        if failed := _failed(marks, seen):
+            return failed
         return _timed(marks, seen, helpers, shared_kernel=seen.get("boot_id", boot_id) == boot_id)
     except (ValueError, KeyError, IndexError):
-        return Reading("the launcher garbled the stopwatch's standard output", seen)
+        garbled = "the launcher garbled the stopwatch's standard output"
+        return Reading(garbled, seen, fault=Fault.CONTRACT)
 
 
 def _ending(status: int) -> str:
@@ -93,19 +108,25 @@ def _ending(status: int) -> str:
     return f"exited with status {os.WEXITSTATUS(status)}"
 
 
-def _failure(marks: dict[str, Mark]) -> str | None:
+def _failed(marks: dict[str, Mark], seen: dict[str, str]) -> Reading | None:
     endings = {marks[key].text for key in ("runtime", "workload") if key in marks}
     if "error" in marks:
-        return marks["error"].text
+        return Reading(marks["error"].text, seen, fault=Fault.UNPREPARED)
     if "called-off" in endings or not endings:
-        return "the stopwatch was stopped by a signal"
+        return Reading("the stopwatch was stopped by a signal", seen, fault=Fault.STOPPED)
     if "usage" in marks and (status := marks["usage"].numbers[0]):
-        return f"the workload {_ending(status)}"
+        killed_by = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+        failure = f"the workload {_ending(status)}"
+        return Reading(failure, seen, fault=Fault.WORKLOAD, killed_by=killed_by)
     status = marks["exit"].numbers[1] if "exit" in marks else 0
-    if "usage" not in marks:
+    if "usage" in marks and not status:
+        return None
+    if "usage" in marks:
+        when = "after the workload"
+    else:
         when = "before the workload ended" if "start" in marks else "and never ran the workload"
-        return f"the launcher {_ending(status)} {when}"
-    return f"the launcher {_ending(status)} after the workload" if status else None
+    fault = Fault.LAUNCHER if status else Fault.CONTRACT
+    return Reading(f"the launcher {_ending(status)} {when}", seen, fault=fault)
 
 
 def _timed(

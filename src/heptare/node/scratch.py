@@ -12,20 +12,22 @@ import functools
 import json
 import os
 import re
-import shutil
 import socket
-import subprocess
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from heptare.node import processes
 from heptare.node.errors import ArmError, HeptareError
 from heptare.node.messages import say
 from heptare.node.programs import call
-from heptare.node.system_files import file_system_of, mounts
+from heptare.node.removal import Remover, remove_folder
+from heptare.node.system_files import file_system_of
 
 OWNER = re.compile(r"heptare-[0-9a-f]{8}-[0-9a-f]{6}")
 SWEEPS_FILE = "sweeps.json"
+REMOVERS_FILE = "removers.json"
+TRIAL_FOLDER = "trial-"  # how the name of one begins
 SHORT_PATH = 35  # podman refuses a run folder of over 50 characters
 
 
@@ -45,6 +47,7 @@ class Scratch:
         self.campaign_id = campaign_id
         self.name = f"heptare-{campaign_id}-{os.urandom(3).hex()}"
         self.sweeps: list[Sweep] = []
+        self.removers: list[Remover] = []
         self._alive = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._alive.bind(f"\0{self.name}")
         self.path = self._make([Path(wanted)] if wanted else _usual_places())
@@ -78,8 +81,15 @@ class Scratch:
             self.sweeps.append(sweep)
             (self.path / SWEEPS_FILE).write_text(json.dumps([asdict(s) for s in self.sweeps]))
 
+    def remember_remover(self, remover: Remover) -> None:
+        """For an arm whose workload may run as another user. It is on disk too."""
+        if remover not in self.removers:
+            self.removers.append(remover)
+            (self.path / REMOVERS_FILE).write_text(json.dumps([asdict(r) for r in self.removers]))
+
     def sweep(self, *, last: bool = False) -> None:
-        _sweep([sweep for sweep in self.sweeps if last or not sweep.last], self.name)
+        """The containers, or with `last` the images."""
+        _sweep([sweep for sweep in self.sweeps if sweep.last == last], self.name)
 
     def flush(self) -> None:
         """Write fresh images to disk now, or the kernel would do so during the first trials."""
@@ -89,6 +99,10 @@ class Scratch:
 
     def clean_up(self) -> None:
         with processes.uninterrupted():
+            self.sweep()
+            if any(self.path.glob(f"{TRIAL_FOLDER}*")):
+                processes.end_orphans()
+                _remove_trials(self.path, self.removers)
             self.sweep(last=True)
             processes.end_orphans()
             for folder in {self.path, self._short}:
@@ -113,7 +127,7 @@ def _of_living_worker(name: str) -> bool:
 
 
 def _sweep(sweeps: list[Sweep], own_name: str) -> None:
-    for sweep in sorted(sweeps, key=lambda sweep: sweep.last):
+    for sweep in sweeps:
         for tries_left in (2, 1, 0):  # a daemon may be removing the same container
             try:
                 names = call(sweep.find, sweep.env, "").split()
@@ -138,28 +152,23 @@ def remove_leftovers(campaign_id: str, wanted: str | None) -> None:
         and folder.stat().st_uid == os.geteuid()
     }
     for folder in folders:
-        with contextlib.suppress(OSError, ValueError):
-            sweeps = json.loads((folder / SWEEPS_FILE).read_text())
-            _sweep([Sweep(**sweep) for sweep in sweeps], folder.name)
+        sweeps = [Sweep(**sweep) for sweep in _saved(folder / SWEEPS_FILE)]
+        removers = [Remover(**remover) for remover in _saved(folder / REMOVERS_FILE)]
+        _sweep([sweep for sweep in sweeps if not sweep.last], folder.name)
+        _remove_trials(folder, removers)
+        _sweep([sweep for sweep in sweeps if sweep.last], folder.name)
     for folder in folders:
         remove_folder(folder)
 
 
-def remove_folder(folder: Path) -> None:
-    """Remove a folder of ours, whatever was done to it, but never the files of a mount in it."""
-    for point in sorted(_mounts_in(folder), reverse=True):
-        subprocess.run(["umount", "--lazy", point], capture_output=True, check=False)
-    if left := _mounts_in(folder):
-        say(f"warning: {folder} is left, because {left[0]} is still mounted")
-        return
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True, check=False)
-        # Unlike rmtree, rm removes an empty folder that it cannot open, such as a subuid's.
-        subprocess.run(["rm", "-rf", folder], capture_output=True, check=False)
-    if folder.exists():
-        say(f"warning: could not remove all of {folder}")
+def _saved(path: Path) -> list[dict[str, Any]]:
+    try:
+        return list(json.loads(path.read_text()))
+    except (OSError, ValueError):
+        return []
 
 
-def _mounts_in(folder: Path) -> list[Path]:
-    return [point for point in mounts() if str(point).startswith(f"{folder}/")]
+def _remove_trials(scratch: Path, removers: list[Remover]) -> None:
+    """This comes before the images go, since a remover may need one."""
+    for folder in list(scratch.glob(f"{TRIAL_FOLDER}*")):
+        remove_folder(folder, removers)

@@ -1,27 +1,25 @@
-"""Compiles a seccomp profile in Docker's format with the node's libseccomp, as the runtimes do."""
+"""Compiles a seccomp profile with the node's libseccomp, as runc does."""
 
 from __future__ import annotations
 
 import ctypes
-import errno
-import json
+import os
 from pathlib import Path
-from typing import Any
 
 from heptare.node.errors import ArmError
+from heptare.node.seccomp_profile import (
+    ACTIONS,
+    OPERATORS,
+    Action,
+    Profile,
+    ProfileError,
+    Rule,
+    read_profile,
+)
 
-ACTIONS = {
-    "SCMP_ACT_KILL": 0,
-    "SCMP_ACT_KILL_THREAD": 0,
-    "SCMP_ACT_KILL_PROCESS": 0x80000000,
-    "SCMP_ACT_TRAP": 0x30000,
-    "SCMP_ACT_ERRNO": 0x50000,
-    "SCMP_ACT_LOG": 0x7FFC0000,
-    "SCMP_ACT_ALLOW": 0x7FFF0000,
-}
-OPERATORS = ["NE", "LT", "LE", "EQ", "GE", "GT", "MASKED_EQ"]  # libseccomp counts them from 1
 LIBRARY = "libseccomp.so.2"
-UNKNOWN_CALL = -1
+UNKNOWN_CALL = -1  # Lower numbers stand for calls that only other architectures have.
+CORRECT = "correct the profile"
 
 
 class _Comparison(ctypes.Structure):
@@ -33,66 +31,82 @@ class _Comparison(ctypes.Structure):
     )
 
 
-def _action(name: str, code: int | None) -> ctypes.c_uint32:
-    returned = (errno.EPERM if code is None else code) if name == "SCMP_ACT_ERRNO" else 0
-    return ctypes.c_uint32(ACTIONS[name] | returned)
+def for_this_node(text: str) -> Profile:
+    try:
+        profile = read_profile(text)
+    except ProfileError as error:
+        raise ArmError(f"the seccomp profile cannot be used: {error}", CORRECT) from error
+    return profile.on_node(os.uname().machine, os.uname().release)
 
 
 def check_denials(text: str) -> None:
     """A name that is no system call is passed over, and so a mistyped one would deny nothing."""
+    profile = for_this_node(text)
+    if not profile.default.passes:
+        return
     try:
         resolve = ctypes.CDLL(LIBRARY).seccomp_syscall_resolve_name
     except OSError:
         return
-    profile = json.loads(text)
-    for rule in (profile.get("syscalls") or []) * (profile["defaultAction"] == "SCMP_ACT_ALLOW"):
-        for name in rule.get("names") or [rule["name"]]:
-            if resolve(str(name).encode()) == UNKNOWN_CALL:
-                cause = f"the seccomp profile denies {name}, which libseccomp does not know"
-                raise ArmError(cause, "correct that name, or remove it")
+    for name in (name for rule in profile.rules if not rule.action.passes for name in rule.names):
+        if resolve(name.encode()) == UNKNOWN_CALL:
+            cause = f"the seccomp profile denies {name}, which libseccomp does not know"
+            raise ArmError(cause, "correct that name, or remove it")
 
 
 def compile_profile(text: str, program: Path) -> None:
-    """Writes the BPF program, for this machine's own architecture."""
+    """Writes the BPF program, for a workload with none of the capabilities that it names."""
+    profile = for_this_node(text).without_capabilities()
+    if profile.listener:
+        cause = "heptare cannot hand a seccomp profile's calls to its listener"
+        raise ArmError(cause, "give that profile to Docker or podman")
     try:
         library = ctypes.CDLL(LIBRARY)
     except OSError as error:
         raise ArmError("this node has no libseccomp", "install libseccomp") from error
     library.seccomp_init.restype = ctypes.c_void_p
-    profile = json.loads(text)
+    rules = ctypes.c_void_p(library.seccomp_init(_number_of(profile.default)))
+    if not rules:
+        raise ArmError(f"this node does not know {profile.default.name}", "use another action")
     try:
-        default = _action(profile["defaultAction"], profile.get("defaultErrnoRet"))
-        rules = ctypes.c_void_p(library.seccomp_init(default))
-        for rule in profile.get("syscalls") or []:
-            _add(library, rules, rule, default.value)
-    except (KeyError, ValueError, TypeError, AttributeError) as error:
-        fix = "correct the profile, or give it to a container runtime"
-        raise ArmError(f"heptare cannot compile the seccomp profile: {error!r}", fix) from error
-    with program.open("wb") as file:
-        failed = library.seccomp_export_bpf(rules, file.fileno())
-    library.seccomp_release(rules)
-    if failed:
-        raise ArmError("libseccomp refuses the seccomp profile", "correct the profile")
+        for name in profile.architectures:
+            _add_architecture(library, rules, name)
+        for rule in profile.rules:
+            if _number_of(rule.action).value != _number_of(profile.default).value:
+                _add_rule(library, rules, rule)
+        with program.open("wb") as file:
+            _check(library.seccomp_export_bpf(rules, file.fileno()), "the filter")
+    finally:
+        library.seccomp_release(rules)
 
 
-def _add(library: ctypes.CDLL, rules: ctypes.c_void_p, rule: dict[str, Any], default: int) -> None:
-    """As for a workload with no capabilities. A call that this machine lacks is passed over."""
-    action = _action(rule["action"], rule.get("errnoRet"))
-    if action.value == default or (rule.get("includes") or {}).get("caps"):
-        return
+def _number_of(action: Action) -> ctypes.c_uint32:
+    return ctypes.c_uint32(ACTIONS[action.name] | (action.errno or 0))
+
+
+def _check(result: int, what: str) -> None:
+    if result:
+        cause = f"libseccomp refuses {what} of the seccomp profile: {os.strerror(-result)}"
+        raise ArmError(cause, CORRECT)
+
+
+def _add_architecture(library: ctypes.CDLL, rules: ctypes.c_void_p, name: str) -> None:
+    token = library.seccomp_arch_resolve_name(name.removeprefix("SCMP_ARCH_").lower().encode())
+    if not token:
+        raise ArmError(f"this node's libseccomp does not know {name}", "remove it from the profile")
+    if library.seccomp_arch_exist(rules, token) != 0:
+        _check(library.seccomp_arch_add(rules, token), name)
+
+
+def _add_rule(library: ctypes.CDLL, rules: ctypes.c_void_p, rule: Rule) -> None:
+    """A call that libseccomp does not know keeps the default action."""
     tests = [
-        _Comparison(
-            each["index"],
-            1 + OPERATORS.index(each["op"].removeprefix("SCMP_CMP_")),
-            each["value"],
-            each.get("valueTwo", 0),
-        )
-        for each in rule.get("args") or []
+        _Comparison(c.index, 1 + OPERATORS.index(c.operator), c.value, c.second_value)
+        for c in rule.comparisons
     ]
-    for name in rule.get("names") or [rule["name"]]:
+    array, action = (_Comparison * len(tests))(*tests), _number_of(rule.action)
+    for name in rule.names:
         number = library.seccomp_syscall_resolve_name(name.encode())
-        array = (_Comparison * len(tests))(*tests)
-        if number > UNKNOWN_CALL:
-            failure = -library.seccomp_rule_add_array(rules, action, number, len(tests), array)
-            if failure not in (0, errno.EEXIST):
-                raise ValueError(f"libseccomp refuses the rule for {name}")
+        if number != UNKNOWN_CALL:
+            result = library.seccomp_rule_add_array(rules, action, number, len(tests), array)
+            _check(result, f"the rule for {name}")

@@ -5,15 +5,19 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
+import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from heptare.node.context import Context
 from heptare.node.programs import SYSTEM_PATH
-from heptare.node.spec import STANDARD_OUTPUT, Arm, Workload
+from heptare.node.spec import Arm, Workload
+from heptare.node.work_files import BLOCK_BYTES, files_below
 
-LOGS = ("runtime.log", "stdout.log", "stderr.log")
-LOG_TAIL_BYTES = 16384
+STDOUT_LOG = "stdout.log"
+LOGS = ("runtime.log", STDOUT_LOG, "stderr.log")
+INPUT_AGE_S = 60  # so that a write changes an input's time, however coarse the clock is
 FLUSH_FROM_BYTES = 1 << 20
 
 
@@ -50,6 +54,9 @@ class Slot:
         # An arm may run under another user ID. The scratch folder above keeps other users out.
         for folder in (self.path, self.work, self.path / "tmp"):
             folder.chmod(0o777)
+        for name in LOGS:  # They are ours, so that we may trim them.
+            (self.path / name).touch()
+            (self.path / name).chmod(0o666)
 
     def environment(self, context: Context, workload: Workload, arm: Arm) -> dict[str, str]:
         """The same for every arm, and nothing from the shell or the job that started heptare."""
@@ -72,7 +79,7 @@ class Slot:
         """`settings` are further entries; src/stopwatch/workload.c reads them."""
         entries = [
             f"folder={self.work}",
-            f"stdout={self.path / 'stdout.log'}",
+            f"stdout={self.path / STDOUT_LOG}",
             f"stderr={self.path / 'stderr.log'}",
             *(f"argument={word}" for word in command),
             *(f"variable={name}={value}" for name, value in env.items()),
@@ -81,47 +88,27 @@ class Slot:
         self.job.write_bytes(b"".join(os.fsencode(entry) + b"\0" for entry in entries))
         self.job.chmod(0o644)
 
-    def checksum(self, outputs: list[str]) -> str:
-        """Of all outputs together. Raises OSError if one cannot be read."""
-        paths = [
-            self.path / "stdout.log" if o == STANDARD_OUTPUT else self.work / o for o in outputs
-        ]
-        digests = [file_sha256(path) for path in paths]
-        if len(digests) == 1:
-            return digests[0]
-        return hashlib.sha256("".join(digests).encode()).hexdigest()
-
     def size_bytes(self) -> int:
-        return sum(
-            os.lstat(os.path.join(folder, name)).st_blocks * 512
-            for folder, _, names in os.walk(self.path)
-            for name in names
-            if os.access(folder, os.X_OK)
-        )
-
-    def log_tails(self) -> dict[str, str]:
-        tails = {}
-        for name in LOGS:
-            try:
-                with (self.path / name).open("rb") as log:
-                    log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
-                    tails[name] = log.read().decode(errors="replace")
-            except OSError:
-                tails[name] = ""
-        return tails
+        return sum(info.st_blocks * BLOCK_BYTES for _, info in files_below(self.path))
 
 
 def file_sha256(path: Path) -> str:
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
+        return stream_sha256(file)
+
+
+def stream_sha256(file: BinaryIO) -> str:
+    digest = hashlib.sha256()
+    while chunk := file.read(1 << 20):
+        digest.update(chunk)
     return digest.hexdigest()
 
 
 def _copy_to_disk(source: str, target: str) -> None:
     """The kernel would otherwise write a large copy back in the middle of the trial."""
     shutil.copy(source, target)
+    then = time.time() - INPUT_AGE_S
+    os.utime(target, (then, then))
     if os.path.getsize(target) >= FLUSH_FROM_BYTES:
         with open(target, "rb") as file:
             os.fsync(file)

@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from statistics import mean
 
 from heptare.node import isolation
@@ -18,14 +17,13 @@ from heptare.node.counters import Counters, read_counters, since
 from heptare.node.crew import Crew, Entry
 from heptare.node.cvmfs import Usage
 from heptare.node.energy import joules_since, read_meters
+from heptare.node.outputs import InvalidTrialError, checksum
 from heptare.node.page_cache import empty_page_cache
 from heptare.node.processes import end_orphans
-from heptare.node.readings import UNITS, Reading, read_report
+from heptare.node.readings import UNITS, Fault, Reading, read_report
 from heptare.node.records import Record
-from heptare.node.reported import UnreportedError, read_reported
+from heptare.node.reported import read_reported
 from heptare.node.runtimes.launcher import Launcher
-from heptare.node.slot import Slot
-from heptare.node.spec import Workload
 from heptare.node.unseen import TurnReport
 
 FULL_DISK_BYTES = 1 << 20
@@ -46,6 +44,9 @@ class Trial:
     together: bool = True  # whether its copies could be held until all had launched
     folder_bytes: int = 0  # that a copy had on the disk at its end; known only with turns
     turns: TurnReport | None = None
+    fix: str | None = None  # for a failure that heptare itself has found
+    lost: dict[str, str] = field(default_factory=dict)  # metrics whose operation failed, and why
+    trimming_s: float = 0  # that the worker spent on logs beside the running copies
 
     def mean(self, metric: str, otherwise: str = "") -> float:
         """Of the other metric where the first is absent, and 0 where both are."""
@@ -73,6 +74,7 @@ class Trial:
             "counters": self.counters,
             **({"cvmfs": self.cvmfs} if self.cvmfs else {}),
             **({"notes": self.notes} if self.notes else {}),
+            **({"lost_metrics": self.lost} if self.lost else {}),
             "together": self.together,
             "clock": first.clock,
             "checksums": self.checksums,
@@ -102,7 +104,7 @@ def run_trial(context: Context, entry: Entry) -> Trial:
 def judged(context: Context, crew: Crew, counters: Counters, usage: Usage) -> Trial:
     """Read what the crew has left, and then remove it. Nothing may be running any more."""
     entry, slots = crew.entry, [copy.slot for copy in crew.copies]
-    if shutil.disk_usage(crew.folder).free < FULL_DISK_BYTES:  # then nothing is the arm's fault
+    if shutil.disk_usage(context.scratch.path).free < FULL_DISK_BYTES:  # which is no arm's fault
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(context.scratch.path.parent))
     if entry.launcher.gather:
         for slot in slots:
@@ -112,7 +114,7 @@ def judged(context: Context, crew: Crew, counters: Counters, usage: Usage) -> Tr
         _read(context, entry, copy, found, counters) for copy, found in zip(crew.copies, helpers)
     ]
     readings = _without_queue(readings, crew.timed_alone)
-    trial = _judge(context, entry.launcher, entry.workload, slots, readings)
+    trial = _judge(context, crew, readings)
     folder_bytes = slots[0].size_bytes() if entry.in_turns else 0
     if trial.failure:
         end_orphans()
@@ -125,6 +127,7 @@ def judged(context: Context, crew: Crew, counters: Counters, usage: Usage) -> Tr
         declared=entry.workload.metrics,
         together=len(slots) == 1 or not any(copy.unreachable for copy in crew.copies),
         folder_bytes=folder_bytes,
+        trimming_s=crew.watch.trimming_s,
     )
 
 
@@ -136,7 +139,7 @@ def _read(
         copy.report, context.outside.get("boot_id"), None if copy.unreachable else helpers
     )
     if copy.timed_out:
-        return Reading(f"timed out after {entry.limit_s:g} s", reading.seen)
+        return Reading(f"timed out after {entry.limit_s:g} s", reading.seen, fault=Fault.TIMED_OUT)
     metrics = dict(reading.metrics)
     if "energy_j" in counters:
         metrics["energy_j"] = counters["energy_j"] / entry.copies
@@ -164,40 +167,53 @@ def _without_queue(readings: list[Reading], timed_alone: int) -> list[Reading]:
     return [*alone, *corrected]
 
 
-def _judge(
-    context: Context,
-    launcher: Launcher,
-    workload: Workload,
-    slots: list[Slot],
-    readings: list[Reading],
-) -> Trial:
+def _judge(context: Context, crew: Crew, readings: list[Reading]) -> Trial:
     """Whether the arms' checksums agree is left to the analysis, which sees all of them."""
+    launcher, workload = crew.entry.launcher, crew.entry.workload
     seen = [[*launcher.surrounding, *isolation.evidence(r.seen, context.outside)] for r in readings]
     evidence = [kind for kind in seen[0] if all(kind in each for each in seen)]
-    checksums, notes = [], []
-    for slot, reading, found in zip(slots, readings, seen):
-        failure = reading.failure
-        missing = [isolation.EVIDENCE[kind] for kind in launcher.expected if kind not in found]
-        missing += isolation.unconfined(launcher.arm.confinement, reading.seen)
-        if missing and not failure:
-            failure = f"the isolation was not active: the workload lacked {', '.join(missing)}"
-        if workload.outputs and not failure:
-            try:
-                checksums.append(slot.checksum(workload.outputs))
-            except OSError as error:
-                failure = f"cannot read the output {Path(error.filename).name}: {error.strerror}"
-        if workload.metrics and not failure:
-            try:
-                reported = read_reported(slot, workload)
-            except UnreportedError as error:
-                failure = f"the workload ran, but {error}"
-            else:
+    checksums: list[str] = []
+    notes: list[str] = []
+    lost: dict[str, str] = {}
+    for number, (reading, logs) in enumerate(zip(readings, crew.logs)):
+        slot, inputs = crew.copies[number].slot, crew.inputs[number] if crew.inputs else None
+        if reading.failure:
+            return _crashed(reading, readings, evidence, logs.tails())
+        try:
+            _check_isolation(launcher, reading, seen[number])
+            if workload.outputs and inputs:
+                checksums.append(checksum(slot, workload.outputs, inputs, logs))
+            if workload.metrics:
+                reported = read_reported(slot, workload, inputs)
                 reading.metrics.update(reported.values)
                 reading.usage.update(reported.usage)
                 notes += reported.notes
-        if failure:
-            logs = slot.log_tails()
-            if reading.failure and (panic := re.search(PANIC, logs["runtime.log"])):
-                failure = f"the guest's kernel panicked: {panic[1].strip()}"
-            return Trial(failure, readings, [], evidence, logs)
-    return Trial(None, readings, checksums, evidence, {}, notes=notes)
+                lost.update(reported.lost)
+        except InvalidTrialError as error:
+            return Trial(error.cause, readings, [], evidence, logs.tails(), fix=error.fix)
+    notes += [f"{name} was not measured, because {reason}" for name, reason in lost.items()]
+    return Trial(None, readings, checksums, evidence, {}, notes=notes, lost=lost)
+
+
+def _crashed(
+    reading: Reading, readings: list[Reading], evidence: list[str], logs: dict[str, str]
+) -> Trial:
+    failure = reading.failure
+    if panic := re.search(PANIC, logs["runtime.log"]):
+        failure = f"the guest's kernel panicked: {panic[1].strip()}"
+    return Trial(failure, readings, [], evidence, logs)
+
+
+def _check_isolation(launcher: Launcher, reading: Reading, found: list[str]) -> None:
+    arm = launcher.arm
+    lacking = [kind for kind in launcher.expected if kind not in found]
+    missing = [isolation.EVIDENCE[kind] for kind in lacking]
+    missing += isolation.unconfined(arm.confinement, reading.seen)
+    if not missing:
+        return
+    if set(lacking) & set(arm.expect):
+        fix = "make the arm give that isolation, or correct its expect"
+    else:
+        fix = f"see that neither the arm's options nor the setup of {arm.runtime} turns that off"
+    cause = f"the isolation was not active: the workload lacked {', '.join(missing)}"
+    raise InvalidTrialError(cause, fix)

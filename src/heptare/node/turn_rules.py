@@ -6,6 +6,7 @@ from heptare.node.spec import WHOLE, Campaign, Workload
 
 # An unseen cost of more than this part of the budget calls for whole trials, or costs the verdict.
 MAX_UNSEEN_OF_BUDGET = 0.1
+CANNOT_STOP = "its processes cannot be stopped"
 
 
 def why_never_turns(campaign: Campaign, workload: Workload) -> str | None:

@@ -71,7 +71,10 @@ def turn_length_s(run_s: float) -> float:
 def run_in_turns(
     context: Context, entries: list[Entry], turn_s: float = REHEARSAL_TURN_S
 ) -> list[Trial]:
-    """One trial for each entry. The arms launch, and later leave, one after another."""
+    """One trial for each entry. The arms launch, and later leave, one after another.
+
+    A valid trial with no `turns` could not take them: it ran whole, before the others began.
+    """
     players = [Player(Crew(context, entry)) for entry in entries]
     for player in players:
         player.crew.make_folders()
@@ -148,6 +151,8 @@ def _go_round(players: list[Player], turn_s: float, waiting: State) -> None:
             else:
                 del due[player]
             began = ended
+            if player.crew.watch.look_between_turns(ended):
+                meters, began = read_meters(), time.monotonic()
 
 
 @contextlib.contextmanager

@@ -24,6 +24,7 @@ WAITING = "it waits for something that goes on while it is stopped"
 WRITING = "its writes go on while it is stopped"
 QUOTA = "it has a CPU quota, which fills up while it is stopped"
 ESCAPING = "it runs outside its turns"
+FLOODING = "it prints so much that its logs are cut while it runs"
 
 
 @dataclass(frozen=True)

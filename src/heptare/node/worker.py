@@ -20,6 +20,8 @@ from heptare.node.records import Record, RecordWriter
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.schedule import Scheduled, check_memory, schedule, warn_of_crowding
 
+OUTSIDER = "outsider"  # the workload with which `heptare confine` shows that a profile denies
+
 
 class Worker:
     def __init__(self, context: Context, job: Job) -> None:
@@ -45,6 +47,7 @@ class Worker:
         self._control = None if apart else context.campaign.control
         name = job.blocks[0].kernel  # a job has one
         self._kernel = context.campaign.kernel(name) if name else None
+        self._expects_denial = all(w.built_in == OUTSIDER for w in context.campaign.workloads)
         self._still_warm: set[str] = set()  # the workloads that have run since a cold one
 
     def run(self) -> None:
@@ -129,6 +132,9 @@ class Worker:
             error, blamed = kernel_match.with_blame(caught, hazards, system)
             found = {"cause": error.cause, "fix": error.fix, "started": started, "blame": blamed}
             self._write("unavailable", {"arm": name, **found})
+            if started and name != self._baseline and self._expects_denial:
+                say(f'Arm "{name}" denies it, as it should.')
+                continue
             messages.append(f'arm "{name}" {failing} on {self._host}: {error}')
         if messages and (needed or not self._job.skip_unavailable):
             cause, _, fix = "\nerror: ".join(messages).rpartition("\n  fix: ")

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from heptare.node.capabilities import CAPABILITIES
+from heptare.node.seccomp_profile import ProfileError, read_profile
 from heptare.node.spec import Confinement
 from heptare.plan.model import ArmTable
 from heptare.plan.paths import beside
@@ -13,7 +14,6 @@ from heptare.plan.suggestion import nearest
 from heptare.plan.text import decoded
 from heptare.shipped import shipped
 
-PASSING = ("SCMP_ACT_ALLOW", "SCMP_ACT_LOG")
 PROFILE_NAME = re.compile(r"^\s*profile\s+([\w.-]+)", re.MULTILINE)
 
 
@@ -47,20 +47,16 @@ def _text(file: PlanFile, key: list[str], path: Path) -> str:
 
 def _seccomp(file: PlanFile, key: list[str], name: str) -> str:
     path = _file(file, name, ".seccomp.json")
+    text = _text(file, key, path)
     try:
-        profile = json.loads(_text(file, key, path))
-        allowed = {
-            name
-            for rule in profile.get("syscalls") or []
-            for name in (rule.get("names") or [rule["name"]]) * (rule["action"] in PASSING)
-        }
-        closed = profile["defaultAction"].upper() not in PASSING
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        fix = "name a JSON file with a defaultAction, as Docker takes it"
-        raise file.error(key, f"{path} is no seccomp profile ({error!r})", fix) from error
-    if closed and (lacking := sorted({"execve", "exit_group"} - allowed)):
+        profile = read_profile(text)
+    except ProfileError as error:
+        fix = "correct that; the format is the JSON that Docker and podman take"
+        raise file.error(key, f"{path} is no seccomp profile: {error}", fix) from error
+    allowed = {name for rule in profile.rules if rule.action.passes for name in rule.names}
+    if not profile.default.passes and (lacking := sorted({"execve", "exit_group"} - allowed)):
         raise file.error(key, f"{path} denies {lacking[0]}, so nothing can run", "allow it")
-    return json.dumps(profile, separators=(",", ":"))
+    return json.dumps(json.loads(text), separators=(",", ":"))
 
 
 def _apparmor(file: PlanFile, key: list[str], name: str) -> tuple[str, str]:

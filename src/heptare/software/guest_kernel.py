@@ -17,6 +17,7 @@ from pathlib import Path
 from heptare.node import store
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import say
+from heptare.node.packs import place_for
 from heptare.node.programs import SLOW_S, call, network_env, program_env
 from heptare.node.vm.guest import MODULES
 
@@ -58,7 +59,7 @@ def provide(image: str, prefix: Path) -> Path:
     Those for the guests of [guest] are numbered, beside a file for each way of sharing.
     """
     name, make = _choice(image)
-    return store.ensure(prefix / name, make)
+    return store.ensure(place_for(name, prefix), make)
 
 
 def folder_name(image: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from heptare.node.errors import ArmError
 from heptare.node.kernel_match import best_profile, with_blame
 from heptare.node.kernel_state import RunningKernel
 from heptare.node.messages import listed
-from heptare.node.programs import call, program_env
+from heptare.node.programs import call, program_env, search_path
 from heptare.node.readiness import start_arm
 from heptare.node.spec import Arm, Campaign
 from heptare.node.system_files import mounts, read_text
+from heptare.node.weakening import fix_for_exposure
 
 USER_NAMESPACES = (
     "set user.max_user_namespaces above 0; on Debian kernel.unprivileged_userns_clone=1; on Ubuntu "
@@ -52,6 +54,10 @@ def _arm(context: Context, arm: Arm, system: RunningKernel) -> Check:
 def _user_namespaces(campaign: Campaign, system: RunningKernel) -> Check:
     """Root may make one where its jobs may not."""
     nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
+    needed = ["unshare", *nobody[:1]]
+    if lacking := [name for name in needed if not shutil.which(name, path=search_path())]:
+        cause = f"they cannot be tried without {listed(lacking)}"
+        return Check("user namespaces", WARNING, cause, "install util-linux")
     try:
         call(
             [*nobody, "unshare", "--user", "--map-root-user", "--mount", "true"], program_env(), ""
@@ -92,7 +98,7 @@ def _kernel(campaign: Campaign, system: RunningKernel) -> Iterator[Check]:
         for p in sorted(Path("/sys/devices/system/cpu").glob("vulnerabilities/*"))
     }
     if exposed := [name for name, state in states.items() if state.startswith("Vulnerable")]:
-        fix = "update microcode and kernel, and boot without mitigations=off"
+        fix = fix_for_exposure(exposed, read_text("/proc/cmdline"))
         yield Check("mitigations", WARNING, f"vulnerable to {listed(exposed)}", fix)
     else:
         active = [name for name, state in states.items() if "Mitigation" in state]

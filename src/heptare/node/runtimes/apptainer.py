@@ -35,6 +35,10 @@ SYMPTOMS = (
     Symptom(r"while mounting overlay", "it cannot mount an overlay here", ("--underlay",)),
     Symptom(LACKING_CAPABILITIES, "root lacks some capabilities", ("--userns",)),
     Symptom(
+        "invalid (action|architecture) 'SCMP_",
+        "take that out of the seccomp profile, or give the profile to another runtime",
+    ),
+    Symptom(
         r"(?i)user namespace|setgroups",
         "allow unprivileged user namespaces (sysctl user.max_user_namespaces, and on Ubuntu "
         "kernel.apparmor_restrict_unprivileged_userns), or install apptainer-suid",

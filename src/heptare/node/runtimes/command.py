@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from heptare.node.context import Context
+from heptare.node.programs import program_env
+from heptare.node.removal import FOLDER, Remover
 from heptare.node.runtimes.confinement import SYMPTOMS, Folder, own_prefix, prefix_for_jobs
 from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
@@ -25,7 +27,10 @@ def _prefix(arm: Arm) -> list[str]:
 
 def prepare(arm: Arm, context: Context) -> Launcher:
     argv = [*_prefix(arm), *own_prefix(arm, context)]
-    return Launcher(arm, argv, symptoms=(*SYMPTOMS, Symptom("", ADVICE)))
+    # A prefix such as sudo runs the workload as another user.
+    clear = [*_prefix(arm), str(context.stopwatch), "clear", FOLDER]
+    context.scratch.remember_remover(Remover(clear, {**program_env(), **arm.env}))
+    return Launcher(arm, argv, symptoms=SYMPTOMS, contract=ADVICE)
 
 
 def for_jobs(arm: Arm, folder: Folder) -> JobLauncher:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.runtimes.jobs import INNER
 from heptare.node.runtimes.launcher import Symptom
+from heptare.node.seccomp_profile import Profile
 from heptare.node.spec import Arm, Confinement
 from heptare.node.system_files import read_text
 
@@ -37,17 +39,20 @@ def check_enforceable(confinement: Confinement) -> None:
         )
 
 
-def _profile_file(confinement: Confinement, folder: Folder) -> Path:
-    digest = hashlib.sha256(confinement.seccomp.encode()).hexdigest()[:8]
-    path = folder() / f"seccomp-{digest}.json"
-    path.write_text(confinement.seccomp)
+def _profile_file(profile: Profile, folder: Folder) -> Path:
+    """Each runtime passes over some keys in silence, so those are settled before it reads them."""
+    text = profile.text()
+    path = folder() / f"seccomp-{hashlib.sha256(text.encode()).hexdigest()[:8]}.json"
+    path.write_text(text)
     return path
 
 
 def engine_options(arm: Arm, folder: Folder) -> list[str]:
     """For Docker and podman."""
     own = arm.confinement or Confinement()
-    security = [f"seccomp={_profile_file(own, folder)}"] if own.seccomp else []
+    security = []
+    if own.seccomp:
+        security.append(f"seccomp={_profile_file(seccomp.for_this_node(own.seccomp), folder)}")
     security += [f"apparmor={own.apparmor}"] * bool(own.apparmor)
     security += [f"label=type:{own.selinux}"] * bool(own.selinux)
     security += ["no-new-privileges"] * own.no_new_privileges
@@ -58,10 +63,27 @@ def engine_options(arm: Arm, folder: Folder) -> list[str]:
 def apptainer_options(arm: Arm, folder: Folder) -> list[str]:
     """heptare starts it with no capabilities and with no-new-privileges anyway."""
     own = arm.confinement or Confinement()
-    security = [f"seccomp:{_profile_file(own, folder)}"] if own.seccomp else []
+    security = []
+    if own.seccomp:
+        profile = seccomp.for_this_node(own.seccomp).without_capabilities()
+        _check_for_apptainer(profile)
+        security.append(f"seccomp:{_profile_file(profile, folder)}")
     security += [f"apparmor:{own.apparmor}"] * bool(own.apparmor)
     security += [f"selinux:{_selinux_context(own)}"] if own.selinux else []
     return [f"--security={each}" for each in security]
+
+
+def _check_for_apptainer(profile: Profile) -> None:
+    """It would pass over these in silence."""
+    elsewhere = "or give the profile to another runtime"
+    for action in (profile.default, *(rule.action for rule in profile.rules)):
+        if action.errno not in (None, errno.EPERM):
+            name = errno.errorcode.get(action.errno or 0, action.errno)
+            cause = f"Apptainer denies every call with EPERM, and the seccomp profile has {name}"
+            raise ArmError(cause, f"remove the profile's other errors, {elsewhere}")
+    if profile.flag_bits or profile.listener:
+        cause = "Apptainer ignores a seccomp profile's flags and listener"
+        raise ArmError(cause, f"remove them, {elsewhere}")
 
 
 def _selinux_context(confinement: Confinement) -> str:
@@ -92,12 +114,16 @@ def _steps(arm: Arm, folder: Folder) -> list[str]:
     own = arm.confinement or Confinement()
     steps = ["apparmor", own.apparmor] * bool(own.apparmor)
     steps += ["selinux", _selinux_context(own)] if own.selinux else []
-    steps += ["drop", f"{capabilities.mask_of(own.drop_capabilities):x}"] * bool(
-        own.drop_capabilities
-    )
-    steps += ["no-new-privileges"] * bool(own.no_new_privileges or own.seccomp)
-    if own.seccomp:
-        program = _profile_file(own, folder).with_suffix(".bpf")
+    profile = seccomp.for_this_node(own.seccomp) if own.seccomp else None
+    # The filter is made for a workload without the capabilities that it names, so root loses them.
+    if dropped := [*own.drop_capabilities, *(profile.capabilities if profile else [])]:
+        steps += ["drop", f"{capabilities.mask_of(dropped):x}"]
+    if own.no_new_privileges or profile:
+        steps.append("no-new-privileges")
+    if profile:
+        program = _profile_file(profile, folder).with_suffix(".bpf")
         seccomp.compile_profile(own.seccomp, program)
+        if profile.flag_bits:
+            steps += ["seccomp-flags", str(profile.flag_bits)]
         steps += ["seccomp", str(program)]
     return steps

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import os
 
-from heptare.node import images, isolation
+from heptare.node import images, isolation, seccomp
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.programs import call, program_env
+from heptare.node.removal import FOLDER, Remover
 from heptare.node.runtimes import engine
 from heptare.node.runtimes.confinement import Folder
 from heptare.node.runtimes.jobs import JobLauncher
-from heptare.node.runtimes.launcher import Launcher, find_executable, has_option
+from heptare.node.runtimes.launcher import (
+    Launcher,
+    bind_mount,
+    find_executable,
+    has_option,
+    path_mount,
+)
 from heptare.node.spec import Arm
 
 INSTALL = "install Docker"
+READS_FLAGS = 23  # the first release that reads all of a seccomp profile
 VARIABLES = (
     "DOCKER_HOST",
     "DOCKER_CONTEXT",
@@ -35,6 +43,7 @@ def client(executable: str | None) -> engine.Engine:
 def prepare(arm: Arm, context: Context) -> Launcher:
     docker = client(arm.executable)
     version = daemon_version(docker)
+    _check_seccomp(arm, version)
     storage, _, security = docker.call(
         "info", "--format", "{{.Driver}} {{.SecurityOptions}}", fix="repair the daemon"
     ).partition(" ")
@@ -53,8 +62,33 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         "image_id": image,
     }
     argv = engine.run_argv(docker, context, arm, image, *user)
+    context.scratch.remember_remover(_remover(docker, context, image))
     symptoms = engine.selinux_symptoms()
     return Launcher(arm, argv, docker.env, isolation.CONTAINER, True, symptoms, facts=facts)
+
+
+def _check_seccomp(arm: Arm, version: str) -> None:
+    if not (arm.confinement and arm.confinement.seccomp):
+        return
+    profile, major = seccomp.for_this_node(arm.confinement.seccomp), version.partition(".")[0]
+    if (profile.flag_bits or profile.listener) and major.isdecimal() and int(major) < READS_FLAGS:
+        raise ArmError(
+            f"Docker {version} ignores a seccomp profile's flags and listener",
+            f"remove them, or upgrade to Docker {READS_FLAGS} or later",
+        )
+
+
+def _remover(docker: engine.Engine, context: Context, image: str) -> Remover:
+    """Only the daemon can remove what a container's root has made. It gets that folder alone."""
+    stopwatch = str(context.stopwatch)
+    argv = [
+        *(*docker.argv, "run", "--rm", "--label", engine.label(context), "--network", "host"),
+        *("--user", "0:0", "--userns", "host", "--security-opt", "label=disable"),
+        *path_mount(stopwatch, "/.stopwatch", "ro"),
+        *bind_mount(FOLDER, "/.left"),
+        *("--entrypoint", "", image, "/.stopwatch", "clear", "/.left"),
+    ]
+    return Remover(argv, docker.env)
 
 
 def for_jobs(arm: Arm, folder: Folder) -> JobLauncher:

@@ -17,6 +17,7 @@ from heptare.node.spec import Arm
 from heptare.node.system_files import read_text
 
 IMAGE_FIX = "correct the arm's image"
+PULL_FIX = "see that the arm's image has that name, and that this node can reach its registry"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def image_id(engine: Engine, context: Context, image: str) -> str:
             name = image.removeprefix("docker://")
             with contextlib.suppress(ArmError):
                 return _inspect(engine, name)
-            engine.call("pull", name)
+            engine.call("pull", name, fix=PULL_FIX)
         else:
             name = _import(engine, context, image, kind)
         context.images[key] = _inspect(engine, name)

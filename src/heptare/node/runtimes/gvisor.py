@@ -16,7 +16,10 @@ from heptare.node.spec import Arm
 
 INSTALL = "install runsc, or name it as the arm's executable"
 PLATFORMS = ("systrap", "ptrace", "kvm")
-KVM = Symptom("", 'see that KVM works for this user, or set platform = "systrap"')
+KVM = Symptom(
+    r"(?i)/dev/kvm|\bkvm[_ ]|creating (VM|platform)",
+    'see that KVM works for this user, or set platform = "systrap"',
+)
 SYMPTOMS = (
     Symptom(r"(?i)cgroup", "it cannot make its cgroup", ("--ignore-cgroups",)),
     Symptom(r"unknown platform", "upgrade runsc, or choose another platform"),

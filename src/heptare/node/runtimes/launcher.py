@@ -51,6 +51,7 @@ class Launcher:
     stdin: bool = False  # whether standard input is sure to be passed on
     symptoms: tuple[Symptom, ...] = ()
     remedied: tuple[Symptom, ...] = ()
+    contract: str = ""  # what it must do, where the launcher is the user's own
     facts: dict[str, str] = field(default_factory=dict)
     surrounding: tuple[str, ...] = ()  # isolation that was seen around the worker itself
     lay_out: Callable[[Start], object] | None = None  # makes the files that argv names, untimed

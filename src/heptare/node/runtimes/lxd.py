@@ -12,6 +12,7 @@ from heptare.node import images, isolation
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.programs import call, program_env, search_path
+from heptare.node.removal import FOLDER, Remover
 from heptare.node.runtimes import engine, sandbox, tree
 from heptare.node.runtimes.confinement import SYMPTOMS, inner_prefix
 from heptare.node.runtimes.launcher import NAME, SLOT, Launcher, Start, Symptom, find_executable
@@ -26,6 +27,15 @@ eval '"$client" launch --quiet --ephemeral --no-profiles "$image" "$name"' "$opt
 "$client" exec --force-noninteractive "$name" -- "$@"
 status=$?
 "$client" stop --force "$name" && exit $status"""
+# Its containers' files belong to IDs that only the daemon has.
+CLEAR = """client=$1 image=$2 name=$3 folder=$4 stopwatch=$5
+init="raw.lxc=lxc.init.cmd = /.init idle"
+"$client" init "$image" "$name" -c security.privileged=true -c "$init" &&
+    "$client" config device add "$name" init disk "source=$stopwatch" path=/.init readonly=true &&
+    "$client" config device add "$name" left disk "source=$folder" path=/.left &&
+    "$client" start "$name" && "$client" exec "$name" -- /.init clear /.left
+"$client" delete --force "$name"
+"""
 
 
 def prepare(arm: Arm, context: Context) -> Launcher:
@@ -57,6 +67,8 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         f"{SLOT}.yaml",
         shlex.join(arm.options),
     ]
+    clear = ["sh", "-c", CLEAR, "-", program, image, f"{context.scratch.name}-clear", FOLDER]
+    context.scratch.remember_remover(Remover([*clear, str(context.stopwatch)], env))
     facts = {
         "version": f"{server['server']} {server['server_version']}",
         "privilege": "root daemon",
@@ -69,7 +81,12 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         env,
         isolation.SANDBOX,
         True,
-        (Symptom("(?i)idmap|uid", "give root a range in /etc/subuid and /etc/subgid"), *SYMPTOMS),
+        (
+            Symptom(
+                r"(?i)idmap|sub[ug]id|uid/gid", "give root a range in /etc/subuid and /etc/subgid"
+            ),
+            *SYMPTOMS,
+        ),
         facts=facts,
         lay_out=lambda start: _lay_out(root, disks, str(context.stopwatch), start),
     )

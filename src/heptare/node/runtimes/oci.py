@@ -32,7 +32,7 @@ KERNELS_MOUNTS = [
 ]
 OWN_SYMPTOMS = (
     Symptom(r"hybrid mode", "boot with systemd.unified_cgroup_hierarchy=1, or use runc"),
-    Symptom(r"(?i)user namespace|unshare|clone", sandbox.USER_NAMESPACES),
+    Symptom(sandbox.NO_USER_NAMESPACE, sandbox.USER_NAMESPACES),
 )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import resource
 import shutil
 from collections.abc import Sequence
@@ -32,6 +33,7 @@ ENABLE = (
     "rootless podman needs user namespaces (sysctl user.max_user_namespaces), and newuidmap "
     "(package shadow-utils or uidmap) if the account has a range in /etc/subuid"
 )
+NO_IDS = r"(?i)user namespace|new[ug]idmap|cannot clone|re-exec|[ug]id_map|setgroups"
 
 
 def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher:
@@ -103,7 +105,14 @@ def _users_own(program: str, context: Context) -> engine.Engine:
 
 
 def _facts(podman: engine.Engine) -> dict[str, str]:
-    answer = podman.call("info", "--format", "json", fix=ENABLE)
+    try:
+        answer = podman.call(
+            "info", "--format", "json", fix="make `podman info` work for this user"
+        )
+    except ArmError as error:
+        raise ArmError(
+            error.cause, ENABLE if re.search(NO_IDS, error.cause) else error.fix
+        ) from error
     try:
         info = json.loads(answer)
         host = info["host"]
@@ -138,6 +147,6 @@ def _symptoms(limits: tuple[str, ...]) -> tuple[Symptom, ...]:
             "crun refuses mixed cgroups v1 and v2" + ("" if runc else ": install runc"),
             runc,
         ),
-        Symptom(r"(?i)user namespace|newuidmap|cannot clone", ENABLE),
+        Symptom(NO_IDS, ENABLE),
         *engine.selinux_symptoms(),
     )

@@ -18,6 +18,11 @@ ROOT = f"{SLOT}.own/root"
 # A hypervisor starts there, so that a template's paths hold for each copy.
 IN_OWN_FOLDER = ["env", "-C", f"{SLOT}.own"]
 USER_NAMESPACES = "allow unprivileged user namespaces (sysctl user.max_user_namespaces)"
+# As unshare, bubblewrap, Apptainer, podman and runc say that one was denied.
+NO_USER_NAMESPACE = (
+    r"(?i)user namespace|new namespace|[ug]id[_ ]map|CLONE_NEWUSER|cannot clone"
+    r"|unshare\b.*(not permitted|no space left|permission denied)"
+)
 
 
 def root_of(arm: Arm, context: Context) -> tree.Root:

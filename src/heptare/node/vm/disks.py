@@ -14,9 +14,9 @@ from heptare.node import images
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
 from heptare.node.programs import SLOW_S, call, program_env, search_path
+from heptare.node.removal import remove_folder
 from heptare.node.runtimes import sandbox, tree
 from heptare.node.runtimes.launcher import Start, find_executable
-from heptare.node.scratch import remove_folder
 from heptare.node.spec import Arm
 from heptare.node.vm import templates
 
