@@ -82,17 +82,18 @@ static void drop_capabilities(const char *hexadecimal)
         give_up("drop", "the capabilities");
 }
 
-static void load_filter(const char *path)
+static void load_filter(const char *path, unsigned long flags)
 {
     static struct sock_filter instructions[BPF_MAXINSNS];
     ssize_t size = read(open(path, O_RDONLY | O_CLOEXEC), instructions, sizeof instructions);
     struct sock_fprog program = {(unsigned short)((size_t)size / sizeof *instructions), instructions};
-    if (size <= 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
+    if (size <= 0 || syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program) < 0)
         give_up("load the seccomp filter", path);
 }
 
 void confine_and_exec(char **words)
 {
+    unsigned long filter_flags = 0;
     for (const char *step; (step = *words++) && *words && strcmp(step, "--") != 0;) {
         if (strcmp(step, "no-new-privileges") == 0) {
             prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL);
@@ -111,8 +112,10 @@ void confine_and_exec(char **words)
                 give_up("enter the SELinux context", value);
         } else if (strcmp(step, "drop") == 0) {
             drop_capabilities(value);
+        } else if (strcmp(step, "seccomp-flags") == 0) {
+            filter_flags = strtoul(value, NULL, 10);
         } else if (strcmp(step, "seccomp") == 0) {
-            load_filter(value);
+            load_filter(value, filter_flags);
         } else {
             return;
         }

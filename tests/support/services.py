@@ -16,7 +16,7 @@ import pytest
 from heptare.node import store
 from heptare.node.capacity import measure_capacity
 from heptare.node.programs import search_path
-from heptare.node.scratch import remove_folder
+from heptare.node.removal import remove_folder
 from heptare.software import parts
 from support.site import CHECKOUT, Site, wait_until
 
