@@ -15,7 +15,15 @@ from heptare.node.spec import Campaign, read_campaign
 from heptare.report import explanation
 from heptare.report.summary import Summary
 
-KEPT_NOTES = ("emulated", "unavailable", "incomplete", "other-image", "speculation", "shared-node")
+KEPT_NOTES: tuple[str, ...] = (
+    "emulated",
+    "unavailable",
+    "incomplete",
+    "other-image",
+    "speculation",
+    "shared-node",
+)
+KEPT_NOTES += ("workload",)  # which says why a unit cost is missing
 NOTABLE = 0.001  # of a job's calls
 
 

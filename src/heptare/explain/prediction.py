@@ -44,19 +44,28 @@ def predictions(
             added = _added_s(job, own)
             causes += [labels | each for each in _causes(job, added)]
             row = _compared(
-                added.sum(axis=1).to_numpy(), job, str(arm), measured, own["slots"].iloc[0]
+                added.sum(axis=1, skipna=False).to_numpy(),
+                job,
+                str(arm),
+                measured,
+                own["slots"].iloc[0],
             )
             rows.append({**labels, "versus": units.baseline, **row, "emulated": arm in emulated})
     return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(causes, columns=CAUSE_COLUMNS)
 
 
 def _added_s(job: Traced, rounds: pd.DataFrame) -> pd.DataFrame:
-    """By cause, for each round of the unit costs. Their spread is the prediction's."""
+    """By cause, for each round of the unit costs. Their spread is the prediction's.
+
+    A cause is not known if the job has an operation whose unit cost could not be measured.
+    """
     added: dict[str, pd.Series[float]] = {}
     for name, number in job.counts.items():
         cost = COSTS[name]
         for metric, factor in cost.terms.items():
-            more_s = number * factor * (rounds[metric] - rounds[f"baseline_{metric}"]) / 1e9
+            costs = rounds.reindex(columns=[metric, f"baseline_{metric}"])
+            more_ns = costs[metric] - costs[f"baseline_{metric}"]
+            more_s = number * factor * (more_ns if number else more_ns.fillna(0)) / 1e9
             added[cost.cause] = added.get(cost.cause, 0) + more_s
     return pd.DataFrame(added)
 
