@@ -67,7 +67,8 @@ def _start_fix(trial: Trial, launcher: Launcher) -> str:
         )
     if launcher.contract and not complaint(trial.logs["runtime.log"]):
         return launcher.contract
-    if keys := _keys_set(launcher):
+    # A container's runtime never sees the arm's env.
+    if keys := [key for key in _keys_set(launcher) if key != "env" or launcher.env is None]:
         return f"check the arm's {' and '.join(keys)}"
     return (
         f"see that {arm.engine or arm.runtime} works for this user by hand: `heptare doctor` helps"
