@@ -17,7 +17,14 @@ from pathlib import Path
 from heptare.node import images
 from heptare.node.context import Context
 from heptare.node.errors import ArmError
-from heptare.node.programs import FREE_SPACE, NO_SPACE, SYSTEM_PATH, complaint, search_path
+from heptare.node.programs import (
+    FREE_SPACE,
+    NO_SPACE,
+    SYSTEM_PATH,
+    complaint,
+    search_path,
+    without_usage,
+)
 from heptare.node.readings import Fault
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.runtimes.sandbox import NO_USER_NAMESPACE, USER_NAMESPACES
@@ -46,7 +53,7 @@ def start_error(trial: Trial, launcher: Launcher) -> ArmError:
 
 
 def _start_fix(trial: Trial, launcher: Launcher) -> str:
-    arm, said = launcher.arm, f"{trial.logs['runtime.log']}\n{trial.failure}"
+    arm, said = launcher.arm, f"{without_usage(trial.logs['runtime.log'])}\n{trial.failure}"
     reading = trial.readings[0]
     if reading.fault is Fault.STOPPED:
         return STOPPED
@@ -123,7 +130,7 @@ class FailedWarmUp:
         reading = self.trial.readings[0]
         if reading.fault is Fault.UNPREPARED:
             yield str(reading.failure)
-        for line in reversed(self.trial.logs["stderr.log"].splitlines()[-5:]):
+        for line in reversed(without_usage(self.trial.logs["stderr.log"]).splitlines()[-5:]):
             yield " ".join(line.split())[:300]
 
     @property
