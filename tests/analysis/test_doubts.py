@@ -17,6 +17,7 @@ from heptare.analysis.gate import obstacles
 from heptare.analysis.verdicts import Evidence, judged
 from heptare.inputs.doubts import Doubt, Harmless
 from heptare.node.errors import InputError
+from heptare.node.outputs import EMPTY_CHECKSUM
 from heptare.node.spec import Batch, NodeType, Workload
 from heptare.report import render
 from heptare.report.sections.answer import sentence
@@ -68,10 +69,10 @@ def test_no_kind_is_both_a_doubt_and_harmless_and_the_manual_has_every_reason():
     assert [doubt.reason for doubt in Doubt if doubt.reason not in manual] == []
 
 
-@pytest.mark.parametrize("docker_s", [5, 85])
-def test_an_arm_that_is_far_faster_must_prove_that_it_did_the_work(tmp_path, docker_s):
+@pytest.mark.parametrize(("docker_s", "checksums"), [(5, []), (85, []), (5, [EMPTY_CHECKSUM])])
+def test_an_arm_that_is_far_faster_must_prove_that_it_did_the_work(tmp_path, docker_s, checksums):
     unproven = MadeUp(tmp_path / "unproven", ARMS)
-    unproven.attempt(blocks(docker_s))
+    unproven.attempt(blocks(docker_s, {"checksums": checksums}, checksums=checksums))
     assert withheld(unproven.result()).startswith("far faster")
     assert "within" not in set(unproven.result().table.verdict)
     proven = MadeUp(tmp_path / "proven", ARMS)
@@ -285,3 +286,19 @@ def test_a_cache_that_stayed_partly_warm_leaves_no_arm_within(tmp_path):
     noted = {"notes": ["only partly cold"]}
     made.attempt(blocks(100, noted, **noted))
     assert withheld(made.result()) == "the cache may not have been cold"
+
+
+def test_a_metric_that_was_lost_in_a_trial_costs_that_metric_alone(tmp_path):
+    def measured(**values):
+        kind = {"unit": "ns", "better": "lower", "reported": True}
+        return {"metrics": {name: kind | {"values": [value]} for name, value in values.items()}}
+
+    made = MadeUp(tmp_path, ARMS)
+    rounds = [
+        {"native": measured(open_ns=100, tcp_ns=100), "docker": measured(open_ns=ns, tcp_ns=ns)}
+        for ns in (100 + by for by in JITTER)
+    ]
+    rounds[0]["docker"] = measured(open_ns=100.1)
+    made.attempt(rounds)
+    assert withheld(made.result(), metric="tcp_ns") == "some runs have no result"
+    assert made.row("docker", "open_ns").verdict == "within"

@@ -14,6 +14,7 @@ from heptare.analysis.sides import Codes, Mask, Side, varies
 from heptare.analysis.verdicts import Evidence
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.metrics import Metric
+from heptare.node.outputs import EMPTY_CHECKSUM
 from heptare.node.turn_rules import MAX_UNSEEN_OF_BUDGET
 from heptare.plan.prospects import LEAST_BOOTS
 
@@ -45,6 +46,7 @@ class Examiner:
         )
         self._has_cpu = (trials["node_type"] != "").to_numpy()
         self._has_checksum = (trials["checksum"] != "").to_numpy()
+        self._has_output = self._has_checksum & (trials["checksum"] != EMPTY_CHECKSUM).to_numpy()
         self._unseen = trials["unseen_share"].to_numpy()
         self._unseen_in_loop = trials["unseen_loop_share"].to_numpy()
         self._doubts_by_code = [
@@ -84,7 +86,7 @@ class Examiner:
         if question.workload in self._comparison.design.time_boxed:
             return False
         own, reference = question.own.valid.row, question.reference.valid.row
-        return not self._has_checksum[own].all() or self._outputs_differ(own, reference)
+        return not self._has_output[own].all() or self._outputs_differ(own, reference)
 
     def _units(self, question: Question, own: Side, reference: Side) -> Units:
         if self._comparison.varied != "arm":
