@@ -11,6 +11,7 @@ from heptare.node.errors import InputError
 from heptare.node.messages import say
 from heptare.node.probe import PROFILES_FILE
 from heptare.node.spec import Kernel
+from heptare.node.whole_files import filling
 from heptare.plan.kernels import feature_of
 from heptare.plan.profiles import shipped_profiles
 from heptare.shipped import shipped
@@ -39,7 +40,12 @@ def write_plugins(folder: Path, bootable: list[Kernel]) -> None:
             raise InputError(f'"{profile.name}" cannot name a feature', "rename its file")
         for each in (s for s in profile.settings if s.wanted and s.breaks):
             say(f"warning: {profile.name}: {each.label} breaks {each.breaks}")
-    (folder / "profiles").mkdir(parents=True)
+    with filling(folder):
+        _write_files(folder, bootable)
+
+
+def _write_files(folder: Path, bootable: list[Kernel]) -> None:
+    (folder / "profiles").mkdir()
     names = {each.name for each in bootable}  # of profiles that fit a node equally, the first wins
     known = [*bootable, *(each for each in shipped_profiles() if each.name not in names)]
     write_worker(

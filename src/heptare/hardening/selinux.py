@@ -7,6 +7,7 @@ from pathlib import Path
 
 from heptare.node.errors import InputError
 from heptare.node.programs import call, program_env, search_path
+from heptare.node.whole_files import write_whole
 
 INSTALL = "install policycoreutils-python-utils and checkpolicy"
 
@@ -28,7 +29,7 @@ def draft_module(denials: Path, name: str, folder: Path, policy: Path | None) ->
     )
     folder.mkdir(parents=True, exist_ok=True)
     source, module, package = (folder.absolute() / f"{name}.{end}" for end in ("te", "mod", "pp"))
-    source.write_text(f"{text}\n")
+    write_whole(source, f"{text}\n".encode())
     call(
         ["checkmodule", "-M", "-m", "-o", str(module), str(source)],
         program_env(),

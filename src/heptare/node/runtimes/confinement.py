@@ -13,6 +13,7 @@ from heptare.node.runtimes.jobs import INNER
 from heptare.node.runtimes.launcher import Symptom
 from heptare.node.spec import Arm, Confinement
 from heptare.node.system_files import read_text
+from heptare.node.whole_files import write_whole
 
 Folder = Callable[[], Path]  # for profiles, made only if there is one
 
@@ -40,7 +41,7 @@ def check_enforceable(confinement: Confinement) -> None:
 def _profile_file(confinement: Confinement, folder: Folder) -> Path:
     digest = hashlib.sha256(confinement.seccomp.encode()).hexdigest()[:8]
     path = folder() / f"seccomp-{digest}.json"
-    path.write_text(confinement.seccomp)
+    write_whole(path, confinement.seccomp.encode())  # Real jobs may be reading it.
     return path
 
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from heptare.analysis.result import Result
 from heptare.node.messages import listed
+from heptare.node.whole_files import write_whole
 from heptare.report.plots import blocks, cpu, forest, operations, phases, slots, trials
 
 # Each plot's caption, and what draws it unless the input has nothing for it.
@@ -87,12 +88,12 @@ def saved(figure: Figure, ending: str) -> bytes:
     return out.getvalue()
 
 
-def write_all(result: Result, folder: Path) -> list[str]:
-    """Returns the names of those that could be drawn."""
-    folder.mkdir(parents=True, exist_ok=True)
+def write_all(result: Result, folder: Path, closed: int = 0) -> list[str]:
+    """Returns the names of those that could be drawn. The files lack the `closed` permissions."""
+    folder.mkdir(0o777 & ~closed, parents=True, exist_ok=True)
     names = []
     for name, figure in figures(result):
         names.append(name)
         for ending in ("pdf", "png"):
-            (folder / f"{name}.{ending}").write_bytes(saved(figure, ending))
+            write_whole(folder / f"{name}.{ending}", saved(figure, ending), closed)
     return names
