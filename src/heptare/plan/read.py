@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from heptare.node.errors import InputError
+from heptare.node.redaction import REDACTOR, secrets_in, without_values
 from heptare.plan.model import (
     ArmTable,
     CvmfsTable,
@@ -100,7 +101,9 @@ def read_toml(path: Path, model: type[Model], what: str, form: str = "") -> tupl
             f"{path} is over 1 MB, the limit for a {what}", f"name the {what}'s TOML file"
         )
     try:
-        return content, model.model_validate(tomllib.loads(decoded(content)))
+        table = tomllib.loads(decoded(content))
+        REDACTOR.add(secrets_in(table))
+        return content, model.model_validate(table)
     except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
         raise _syntax_error(path, content, error) from error
     except ValidationError as error:
@@ -124,7 +127,8 @@ def _syntax_error(path: Path, content: bytes, error: Exception) -> InputError:
         fix = "give each key and each table once"
     else:
         fix = 'write key = value, with text in quotes and a decimal point: slots = "1-10"'
-    return InputError(f"{path} is not TOML: {error}" + (f": {line}" if line else ""), fix)
+    shown = f": {without_values(line)}" if line else ""
+    return InputError(f"{path} is not TOML: {error}{shown}", fix)
 
 
 def _explained(details: ErrorDetails) -> tuple[str, str]:
