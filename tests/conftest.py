@@ -4,7 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 pytest_plugins = ["support.services", "support.schedulers", "support.kernels", "support.plugin"]
-pytest_plugins += ["support.sandboxes"]
+pytest_plugins += ["support.sandboxes", "support.disks"]
 collect_ignore = ["hypervisors", "xen"]  # unless named, as by `make test-hypervisors`
 
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+import sys
 import tarfile
 import threading
 from functools import partial
@@ -14,6 +15,7 @@ import pytest
 from heptare.node import store
 from heptare.node.errors import HeptareError
 from heptare.software import conda
+from support.privacy import holding
 
 PLACEHOLDER = "/opt/" + "placeholder" * 20
 
@@ -74,6 +76,20 @@ def test_a_package_that_differs_from_its_pin_is_refused(tmp_path, mirror, served
     assert conda.ensure("small", [pin], tmp_path / "prefix", source).is_dir()
 
 
+@pytest.mark.parametrize("place", ["t/tk-0a1b2c3d4e", "get/0a1b2c3d4e", "0a1b2c3d4e"])
+def test_a_mirrors_token_is_neither_printed_nor_stored(tmp_path, mirror, place):
+    channel, address = tmp_path / "channel" / place, f"{mirror}/{place}"
+    pin = package(channel, "first")
+    absent = conda.Pin(pin.subdir, "absent-1-0.conda", 1, pin.sha256)
+    with pytest.raises(HeptareError, match="absent-1-0") as caught:
+        conda.ensure("absent", [absent], tmp_path / "other", address)
+    assert mirror in str(caught.value)
+    assert "0a1b2c3d4e" not in str(caught.value)
+    folder = conda.ensure("small", [pin], tmp_path / "prefix", address)
+    assert list(folder.glob("conda-meta/first*.json"))
+    assert holding(folder, "0a1b2c3d4e") == []
+
+
 def test_what_an_interruption_left_is_not_taken_for_installed(tmp_path):
     def interrupted(folder):
         (folder / "half").touch()
@@ -90,6 +106,14 @@ def test_setup_uses_the_mirror_and_the_prefix(site, mirror):
     done = site.heptare("setup", "--prefix", "software", status=1)
     assert f"cannot install apptainer from {mirror}" in done.stderr
     assert (site.folder / "software").is_dir()
+
+
+def test_python_is_not_shut_down_under_the_installers_threads(site, mirror):
+    script = "import atexit, heptare.cli; atexit.register(print, 'shut down'); heptare.cli.main()"
+    site.program = [sys.executable, "-c", script]
+    assert "shut down" in site.heptare("init").stdout
+    done = site.heptare("setup", "--prefix", "software", "--mirror", mirror, status=1)
+    assert "shut down" not in done.stdout
 
 
 @pytest.mark.parametrize("name", ["apptainer", "physics"])

@@ -12,8 +12,9 @@ from heptare.batch import ledger
 from heptare.batch.htcondor_files import check_literal, submit_file, write_submit_file
 from heptare.batch.jobs import Demand
 from heptare.batch.ledger import Group, Receipt
-from heptare.batch.scheduler import NoAnswerError, Queued
+from heptare.batch.scheduler import NoAnswerError, Queued, RefusedError
 from heptare.node.errors import HeptareError, InputError
+from heptare.node.redaction import secrets_in
 from heptare.node.spec import Campaign
 
 IDLE, COMPLETED, HELD, SUSPENDED = 1, 4, 5, 7
@@ -24,6 +25,13 @@ ATTRIBUTES = [
 # The schedd takes at most this many jobs at once, unless its admin has said otherwise.
 MAX_CLUSTER = 20_000
 NO_ROOM = re.compile(r"MAX_JOBS|Schedd says -[234]\b")  # its limits: in all, per owner, at once
+
+# What HTCondor says when it has turned a submission down, and the fix.
+REFUSALS = {
+    r"Failed to create job ad|Submit:-?\d": "correct options or requirements in [htcondor]",
+    r"commit.*(SCHEDD:\d|requirement|transform)": "your site asks that of every job; "
+    "set it with accounting_group or options in [htcondor]",
+}
 
 
 def _bindings() -> Any:
@@ -39,10 +47,12 @@ def _schedd() -> Iterator[Any]:
     try:
         yield htcondor.Schedd()
     except (htcondor.HTCondorException, OSError, RuntimeError) as error:
-        raise NoAnswerError(
-            f"HTCondor: {' '.join(str(error).split())}",
-            "run this on an access point where condor_q works, and check [htcondor] in the plan",
-        ) from error
+        cause = f"HTCondor: {' '.join(str(error).split())}"
+        for pattern, fix in REFUSALS.items():
+            if re.search(pattern, cause):
+                raise RefusedError(cause, fix) from error
+        fix = "try again when `condor_q` answers here, as it does on an access point"
+        raise NoAnswerError(cause, fix) from error
 
 
 class HTCondor:
@@ -66,6 +76,12 @@ class HTCondor:
         for arm in self._campaign.arms:
             if arm.name in self._campaign.arms_apart:
                 check_literal(f'the image of arm "{arm.name}"', arm.image)
+                if any(secrets_in(arm.image)):
+                    raise InputError(
+                        f'the image of arm "{arm.name}" has a password or token in its address, '
+                        "which HTCondor would show to all in its queue and logs",
+                        "fetch the image yourself, and name the file",
+                    )
         _bindings()
         import classad2
 
@@ -102,7 +118,7 @@ class HTCondor:
                     description = _bindings().Submit(first_line + text)
                     cluster = schedd.submit(description).cluster()
                 return Receipt(group.number, list(range(len(group.blocks))), str(cluster))
-            except NoAnswerError as error:
+            except (NoAnswerError, RefusedError) as error:
                 if not NO_ROOM.search(error.cause):
                     raise
         return None
@@ -146,5 +162,6 @@ def _queued(identifier: str, ad: Any) -> Queued:
     if ad["JobStatus"] == HELD:
         return Queued(identifier, "stuck", f"held: {ad.get('HoldReason', 'no reason given')}")
     if ad["JobStatus"] in (IDLE, SUSPENDED):
-        return Queued(identifier, "waiting", str(ad.get("LastRejMatchReason", "")).strip())
+        reason = str(ad.get("LastRejMatchReason", "")).strip()
+        return Queued(identifier, "waiting", reason, ad["JobStatus"] == IDLE)
     return Queued(identifier, "running")

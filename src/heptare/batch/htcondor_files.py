@@ -2,7 +2,6 @@
 
 import math
 import re
-import shutil
 from pathlib import Path
 
 from heptare.batch.jobs import Demand, resources
@@ -10,6 +9,7 @@ from heptare.batch.ledger import JOBS_FOLDER, Group
 from heptare.node.errors import InputError
 from heptare.node.packs import PACK_LINK, UNPACKED_PER_PACKED_BYTE
 from heptare.node.spec import Campaign
+from heptare.node.whole_files import write_whole
 from heptare.shipped import shipped
 
 # A submit file has no quoting: it expands these, and a final backslash joins lines.
@@ -60,7 +60,7 @@ def write_submit_file(
     submit_file(folder, group).write_text("\n".join(lines), encoding="utf-8")
     script = folder / JOBS_FOLDER / "worker.sh"
     if not script.exists():
-        shutil.copyfile(shipped("jobs/htcondor/worker.sh"), script)
+        write_whole(script, shipped("jobs/htcondor/worker.sh").read_bytes())
         script.chmod(0o755)
 
 

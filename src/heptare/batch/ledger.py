@@ -4,11 +4,13 @@ A group is one Slurm array or HTCondor cluster, and its jobs are named GROUP-IND
 """
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from heptare.batch.jobs import Demand
+from heptare.node import privacy
 from heptare.node.records import LOGS_FOLDER, RECORDS_FOLDER
 from heptare.node.spec import Block
 
@@ -37,10 +39,10 @@ class Receipt:
 
 def write_job(folder: Path, name: str, blocks: list[Block], usual: list[str] | None = None) -> Path:
     path = folder / JOBS_FOLDER / f"{name}.json"
-    path.parent.mkdir(exist_ok=True)
     # The worker of a campaign from before there were kernels knows no such key.
     listed = [{k: v for k, v in vars(block).items() if v or k != "kernel"} for block in blocks]
-    path.write_text(json.dumps({"blocks": listed, "usual": usual}))
+    with open(privacy.create_in(folder, path, os.O_TRUNC), "w") as file:
+        file.write(json.dumps({"blocks": listed, "usual": usual}))
     return path
 
 
@@ -50,8 +52,10 @@ def log_of(folder: Path, job: str) -> Path:
 
 def new_group(folder: Path, number: int, demands: list[Demand], patience: float) -> Group:
     """Write its jobs' files. It exists once it is passed to `add`."""
+    closed = privacy.closed_in(folder)
     for name in (LOGS_FOLDER, RECORDS_FOLDER):
-        (folder / name).mkdir(exist_ok=True)
+        (folder / name).mkdir(0o777 & ~closed, exist_ok=True)
+        privacy.close_future_files(folder / name, closed)
     blocks = [[block.id for block in demand.blocks] for demand in demands]
     minutes = max(demand.minutes for demand in demands)
     group = Group(number, blocks, minutes, demands[0].node is not None, patience)
@@ -62,7 +66,7 @@ def new_group(folder: Path, number: int, demands: list[Demand], patience: float)
 
 def add(folder: Path, entry: Group | Receipt) -> None:
     name = "groups" if isinstance(entry, Group) else "receipts"
-    with (folder / JOBS_FOLDER / f"{name}.jsonl").open("a") as file:
+    with privacy.append_in(folder, folder / JOBS_FOLDER / f"{name}.jsonl") as file:
         file.write(f"\n{json.dumps(vars(entry))}")  # on a line of its own, even after a torn one
 
 

@@ -1,6 +1,7 @@
 """Runs blocks on this machine, in a worker process that ends when this one does."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from heptare.node.scratch import remove_leftovers
 from heptare.node.spec import Block, Campaign
 
 STOPWATCH_GRACE_S = 7  # an abandoned stopwatch takes up to six to bring its container down
+CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGABRT)
 
 
 def worker_command(folder: Path, job: Path, *, skip_unavailable: bool) -> list[str]:
@@ -49,9 +51,11 @@ def run_here(
                 remove_leftovers(campaign.id, campaign.scratch)
                 processes.end_orphans()
     if worker.returncode < 0:
-        say(
-            f"error: the worker was killed by signal {-worker.returncode}\n"
-            "  fix: if nobody sent that, look for the out-of-memory killer in `dmesg`"
-        )
+        fix = "see whether somebody stopped it, and then resume"
+        if worker.returncode == -signal.SIGKILL:
+            fix = "if nobody sent that, look for the out-of-memory killer in `dmesg`"
+        elif -worker.returncode in CRASHES:
+            fix = "Python has crashed: look for the cause in `dmesg`"
+        say(f"error: the worker was killed by signal {-worker.returncode}\n  fix: {fix}")
         return 1
     return worker.returncode

@@ -13,6 +13,10 @@ class NoAnswerError(HeptareError):
     """The scheduler cannot be asked now. That says nothing about its jobs."""
 
 
+class RefusedError(HeptareError):
+    """The scheduler answered, and said no."""
+
+
 @dataclass(frozen=True)
 class Queued:
     """A job that the scheduler still has. A stuck one will never start without help."""
@@ -20,6 +24,7 @@ class Queued:
     id: str
     state: Literal["waiting", "running", "stuck"]
     reason: str = ""
+    lacks_node: bool = False  # It waits for a free node, and not for a limit, a time or a job.
 
 
 class Scheduler(Protocol):

@@ -8,8 +8,9 @@ from pathlib import Path
 from heptare.batch import ledger
 from heptare.batch.jobs import Demand, resources
 from heptare.batch.ledger import JOBS_FOLDER, Group, Receipt
-from heptare.batch.scheduler import Queued
-from heptare.batch.slurm_commands import QUEUE_FORMAT, RefusedError, call, job_id, queued_jobs
+from heptare.batch.scheduler import Queued, RefusedError
+from heptare.batch.slurm_commands import QUEUE_FORMAT, call, job_id, queued_jobs
+from heptare.batch.slurm_refusals import fix_for
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.spec import Campaign
 from heptare.shipped import shipped
@@ -135,7 +136,8 @@ class Slurm:
                 return Receipt(group.number, indices, *job_id(call(*argv)))
             except RefusedError as error:
                 if not NO_ROOM.search(error.cause):
-                    raise
+                    fix = fix_for(error.cause, self._campaign, self._clusters())
+                    raise RefusedError(error.cause, fix) from error
             if len(indices) == 1:
                 return None
             indices = indices[: len(indices) // 2]

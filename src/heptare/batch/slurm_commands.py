@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 
-from heptare.batch.scheduler import NoAnswerError, Queued
+from heptare.batch.scheduler import NoAnswerError, Queued, RefusedError
 from heptare.node.errors import HeptareError
 
 LIMIT_S = 120
@@ -14,15 +14,13 @@ NEEDED = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
 SILENT = re.compile(r"timed out|Unable to contact|connect failure|Zero Bytes|try again", re.I)
 NEVER_STARTS = re.compile(
     r"(?i)held|NeverSatisfied|BadConstraints|Invalid(Account|QOS)|NotAllowed"
-    r"|Partition(TimeLimit|NodeLimit|Config)|Max\w*Per(Job|Node)|ReservationDeleted"
+    r"|Partition(TimeLimit|NodeLimit|Config)|Max\w*Per(Job|Node)|Reservation(Deleted|Invalid)"
+    r"|MaxMemPerLimit|QOSMin|not (in group )?permitted"
 )
 WAITING = ("PENDING", "REQUEUED", "REQUEUE_FED", "SUSPENDED", "STOPPED")
 HELD = ("REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT")
+FOR_A_NODE = ("None", "Resources", "Priority")
 QUEUE_FORMAT = "%i|%K|%T|%j|%r"
-
-
-class RefusedError(HeptareError):
-    """Slurm answered, and said no."""
 
 
 def call(*argv: str) -> str:
@@ -48,11 +46,13 @@ def call(*argv: str) -> str:
     if done.returncode == 0:
         return done.stdout
     said = "; ".join(filter(None, done.stderr.splitlines()))[-500:] or f"{argv[0]} failed"
-    if SILENT.search(said) or argv[0] == "squeue":
+    if SILENT.search(said):
         raise NoAnswerError(said, later)
-    raise RefusedError(
-        said, "compare the plan's nodes, node_types and [slurm] with what `sinfo` lists"
-    )
+    if argv[0] == "squeue":
+        raise NoAnswerError(said, "run this where `squeue` works, such as on a login node")
+    if argv[0] == "scancel":
+        raise RefusedError(said, "run this as the user who submitted the jobs")
+    raise RefusedError(said, f"see that `{argv[0]}` works here")
 
 
 def job_id(output: str) -> tuple[str, str | None]:
@@ -78,7 +78,10 @@ def queued_jobs(output: str, prefix: str) -> dict[str, Queued]:
         if state in HELD or (state == "PENDING" and NEVER_STARTS.search(reason)):
             jobs.setdefault(job, Queued(identifier, "stuck", reason))
         elif state in WAITING:
-            jobs[job] = Queued(identifier, "waiting", "" if reason == "None" else reason)
+            shown = "" if reason == "None" else reason
+            jobs[job] = Queued(
+                identifier, "waiting", shown, state == "PENDING" and reason in FOR_A_NODE
+            )
         else:
             jobs[job] = Queued(identifier, "running")
     return jobs

@@ -10,12 +10,13 @@ from heptare.batch.guest import run_in_guest
 from heptare.batch.ledger import write_job
 from heptare.batch.local import run_here
 from heptare.campaign.folder import resume_command
+from heptare.inputs.finished_blocks import finished_blocks
 from heptare.node import facts
 from heptare.node.errors import HeptareError
 from heptare.node.kernel_match import SameKernelError, WrongKernelError, check_running
 from heptare.node.kernel_state import RunningKernel
 from heptare.node.messages import count, listed, say
-from heptare.node.records import finished_blocks, records_of
+from heptare.node.records import records_of
 from heptare.node.spec import Block, Campaign, Kernel
 from heptare.plan.blocks import first_kernel_has, planned_blocks
 
@@ -94,7 +95,7 @@ def next_boot(folder: Path, campaign: Campaign) -> str:
     """What the admin of one machine is to do now. Empty if no reboot is due."""
     if campaign.scheduler or campaign.guest or len(campaign.kernels) < 2:
         return ""
-    finished = finished_blocks(folder, campaign.id)
+    finished = finished_blocks(folder, campaign)
     missing = [block for block in planned_blocks(folder, campaign) if block.id not in finished]
     left = _workable(folder, campaign, turns(campaign, missing))
     return f"Next, {_next_step(folder, left)}." if left else ""
@@ -117,7 +118,7 @@ def _due(folder: Path, campaign: Campaign, left: list[Turn], usual: list[str] | 
             return turn
         reasons.append(f'this boot has run its share of "{turn.kernel.name}"')
     cause = f"no block is due on this system: {'; '.join(reasons[:3])}"
-    if not finished_blocks(folder, campaign.id):
+    if not finished_blocks(folder, campaign):
         raise HeptareError(cause, "begin on one of the plan's kernels, or add [guest] to the plan")
     raise HeptareError(cause, _next_step(folder, _workable(folder, campaign, left) or left))
 
@@ -145,9 +146,9 @@ def _workable(folder: Path, campaign: Campaign, left: list[Turn]) -> list[Turn]:
 
 
 def _has_served(folder: Path, campaign: Campaign, turn: Turn) -> bool:
-    finished = finished_blocks(folder, campaign.id)
+    finished = finished_blocks(folder, campaign)
     return len(campaign.kernels) > 1 and any(
-        finished.get(block.id, {}).get("boot_id") == facts.boot_id()
+        block.id in finished and finished[block.id].boot_id == facts.boot_id()
         for block in planned_blocks(folder, campaign)
         if block.kernel == turn.kernel.name and _boot_of(campaign, block.round) != turn.boot
     )

@@ -10,8 +10,8 @@ from heptare.batch.scheduler import Queued, Scheduler
 from heptare.campaign.folder import exclusively
 from heptare.campaign.rounds import missing_blocks
 from heptare.campaign.survey import CANCELLED_FILE, TIME_LIMIT, Standing, failure_cause, survey
+from heptare.inputs.finished_blocks import finished_blocks
 from heptare.node.messages import count, say
-from heptare.node.records import finished_blocks
 from heptare.node.spec import Block, Campaign
 
 
@@ -43,7 +43,7 @@ def dispatch(folder: Path, campaign: Campaign, *, retry: bool) -> int:
         elif (folder / CANCELLED_FILE).exists():
             return 0
         queue = scheduler.queue()
-        missing = missing_blocks(folder, campaign, finished_blocks(folder, campaign.id))
+        missing = missing_blocks(folder, campaign, finished_blocks(folder, campaign))
         standings, jobless = survey(folder, missing, queue, whole_groups=scheduler.whole_groups)
 
         by_patience: dict[float, list[Block]] = defaultdict(list, {1: jobless})

@@ -12,8 +12,9 @@ from heptare.node.errors import HeptareError, InputError
 from heptare.node.kernel_match import check_running
 from heptare.node.kernel_state import RunningKernel
 from heptare.node.records import records_of
+from heptare.node.redaction import REDACTOR
 from heptare.node.scratch import Scratch
-from heptare.node.spec import Campaign, Workload
+from heptare.node.spec import Campaign, Workload, read_campaign
 from heptare.node.vm import qemu
 from heptare.plan.profiles import shipped_profiles
 from heptare.plan.read import read_plan
@@ -43,7 +44,7 @@ def doctors_plan(path: Path | None, scheduler: str | None) -> ResolvedPlan:
         guest=None if scheduler else full.guest,
         batch={name: replace(each, exclusive=False) for name, each in full.batch.items()},
     )
-    return ResolvedPlan(campaign, {}, plan.text)
+    return ResolvedPlan(campaign, {}, plan.text, plan.path)
 
 
 def examine_here(plan: ResolvedPlan) -> list[Check]:
@@ -52,7 +53,8 @@ def examine_here(plan: ResolvedPlan) -> list[Check]:
     processes.adopt_orphans()
     scratch = Scratch(campaign.id, campaign.scratch)
     try:
-        return [*doctor.examine(make_context(campaign, scratch.path, scratch)), *_kernels(campaign)]
+        checks = doctor.examine(make_context(campaign, scratch.path, scratch))
+        return [Check(**REDACTOR.data(vars(check))) for check in (*checks, *_kernels(campaign))]
     finally:
         scratch.clean_up()
 
@@ -78,6 +80,7 @@ def _kernels(campaign: Campaign) -> Iterator[Check]:
 
 def examinations(folder: Path) -> dict[str, list[Check]]:
     """By host."""
+    read_campaign(folder)  # It names the secrets that the findings of an older release may hold.
     found = {
         record["host"]: [Check(**each) for each in record["checks"]]
         for record in records_of(folder, "doctor")

@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from heptare.campaign.folder import EXPLANATION_FILE, holding_campaigns
 from heptare.campaign.run import start
 from heptare.explain.counting import STRACE, Operations
 from heptare.explain.prediction import Traced
@@ -15,11 +16,11 @@ from heptare.node.messages import listed, say
 from heptare.node.programs import search_path
 from heptare.node.records import records_of
 from heptare.node.spec import FULL, STOPWATCH, WHOLE, Campaign, Workload
+from heptare.node.whole_files import discard, write_whole
 from heptare.plan.resolve import ResolvedPlan
 from heptare.plan.workloads import sized
 from heptare.software.workloads import built_in
 
-FILE = "explanation.json"
 FORMAT = 1
 COSTS_FOLDER = "costs"
 UNIT_COSTS = "unit costs"
@@ -37,12 +38,14 @@ class Explanation:
 
 def read_explanation(folder: Path) -> Explanation:
     try:
-        data = json.loads((folder / FILE).read_bytes())
+        data = json.loads((folder / EXPLANATION_FILE).read_bytes())
         if data["format"] > FORMAT:
-            raise InputError(f"{folder / FILE} has a later format", "upgrade heptare")
+            raise InputError(f"{folder / EXPLANATION_FILE} has a later format", "upgrade heptare")
         return Explanation([Traced(**each) for each in data["jobs"]], data["measured_in"])
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / FILE} is damaged: {error!r}", "explain it again") from error
+        raise InputError(
+            f"{folder / EXPLANATION_FILE} is damaged: {error!r}", "explain it again"
+        ) from error
 
 
 def _here(campaign: Campaign) -> Campaign:
@@ -76,18 +79,25 @@ def explain(
         )
     if plan.campaign.kernels:
         say("note: arms are explained on the running kernel, so the plan's kernels are left out")
-    traced = _trace(replace(plan, campaign=replace(campaign, workloads=jobs)), folder, mirror)
     timed = jobs if measure and not measured_in else []
     where = str(measured_in.resolve()) if measured_in else COSTS_FOLDER if timed else None
-    (folder / FILE).write_text(json.dumps(asdict(Explanation(traced, where)), indent=1) + "\n")
     # As many copies as the first job's, where that is as many as the node holds.
     alike = Workload(
         UNIT_COSTS, [], cpus_per_slot=jobs[0].cpus_per_slot, memory_mb=jobs[0].memory_mb
     )
     units = sized(built_in("unit-costs"), "smoke" if jobs[0].size == "smoke" else "standard", alike)
-    say("Measuring the unit costs" + f", and {listed(job.name for job in timed)}" * bool(timed))
     costs = replace(campaign, workloads=[*timed, units])
-    return start(replace(plan, campaign=costs), folder / COSTS_FOLDER, mirror)
+    with holding_campaigns(folder, plan):
+        traced = _trace(replace(plan, campaign=replace(campaign, workloads=jobs)), folder, mirror)
+        text = json.dumps(asdict(Explanation(traced, where)), indent=1)
+        write_whole(folder / EXPLANATION_FILE, f"{text}\n".encode())
+        also = f", and {listed(job.name for job in timed)}" if timed else ""
+        say(f"Measuring the unit costs{also}")
+        try:
+            return start(replace(plan, campaign=costs), folder / COSTS_FOLDER, mirror)
+        finally:
+            if not (folder / COSTS_FOLDER).exists():  # Without them, the rest explains nothing.
+                discard(folder, itself=False)
 
 
 def _trace(plan: ResolvedPlan, folder: Path, mirror: str | None) -> list[Traced]:

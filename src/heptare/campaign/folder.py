@@ -1,26 +1,31 @@
 """Makes a campaign's folder, and never over another one."""
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from heptare.batch.zipapp import WORKER_FILE, write_worker
+from heptare.node import privacy
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.records import record_files
 from heptare.node.spec import CAMPAIGN_FILE
+from heptare.node.stored import stored
+from heptare.node.whole_files import copy_tree, discard, write_whole
+from heptare.plan.edits import PLAN_COPY
 
 if TYPE_CHECKING:  # `status` and `cancel` read no plan, and need not wait for pydantic
     from heptare.plan.resolve import ResolvedPlan
 
-PLAN_COPY = "plan.toml"
 LOCK_FILE = ".lock"
+EXPLANATION_FILE = "explanation.json"
 
 
 def resume_command(folder: Path) -> str:
@@ -48,24 +53,50 @@ def create(folder: Path, plan: "ResolvedPlan") -> bool:
     check_unused(folder)
     new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
+    closed = privacy.closed_by(plan.path, folder)
+    privacy.close(folder, closed)
     try:
-        with (folder / PLAN_COPY).open("xb") as copy:  # of two runs at once, one gets this far
+        with open(folder / PLAN_COPY, "xb", opener=_opener(closed)) as copy:
             copy.write(plan.text)
-    except FileExistsError:
-        check_unused(folder)
-        raise
-    try:
         write_worker(folder / WORKER_FILE)
         for name, inputs in plan.inputs.items():
             for target, source in inputs.items():
                 _copy(source, folder / name / target, folder)
-        partial = folder / f".{CAMPAIGN_FILE}"
-        partial.write_text(json.dumps(asdict(plan.campaign), indent=1) + "\n")
-        partial.rename(folder / CAMPAIGN_FILE)
-    except BaseException:
+        privacy.close_all(folder, closed)
+        resolved = json.dumps(asdict(plan.campaign), indent=1)
+        write_whole(folder / CAMPAIGN_FILE, f"{resolved}\n".encode(), closed)
+    except BaseException as error:
+        if isinstance(error, OSError):
+            if error.errno == errno.EEXIST and error.filename == str(folder / PLAN_COPY):
+                check_unused(folder)  # Of two runs at once, the other has come first.
+                raise
+            error.filename = error.filename or str(folder)
         discard(folder, itself=new)
         raise
     return new
+
+
+def _opener(closed: int) -> Callable[[str, int], int]:
+    return lambda path, flags: os.open(path, flags, 0o666 & ~closed)
+
+
+@contextlib.contextmanager
+def holding_campaigns(folder: Path, plan: "ResolvedPlan") -> Iterator[None]:
+    """Makes a folder for campaigns and their results, which is as private as the plan."""
+    new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    closed = privacy.closed_by(plan.path, folder)
+    privacy.close(folder, closed)
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(folder)
+        discard(folder, itself=False)  # What it holds may be cut.
+        raise
+    finally:
+        privacy.close_all(folder, closed)
+        if new and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _copy(source: Path, target: Path, campaign_folder: Path) -> None:
@@ -79,27 +110,16 @@ def _copy(source: Path, target: Path, campaign_folder: Path) -> None:
         shutil.copy(source, target)
         return
     try:
-        shutil.copytree(source, target, ignore=campaigns, dirs_exist_ok=True)
+        copy_tree(source, target, campaigns)
     except shutil.Error as error:
         path, _, reason = error.args[0][0]
         raise InputError(f"cannot copy the input {path}: {reason}", "leave it out") from error
 
 
-def discard(folder: Path, *, itself: bool) -> None:
-    """Undo `create`, for a campaign that was refused before it measured anything."""
-    for path in folder.iterdir():
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
-    if itself:
-        folder.rmdir()
-
-
 @contextlib.contextmanager
 def exclusively(folder: Path, *, wait: bool = False) -> Iterator[None]:
     """Only one heptare at a time adds work to a campaign."""
-    with (folder / LOCK_FILE).open("a") as lock:
+    with privacy.append_in(folder, folder / LOCK_FILE) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except BlockingIOError as error:
@@ -108,11 +128,28 @@ def exclusively(folder: Path, *, wait: bool = False) -> Iterator[None]:
                 "wait for it to end, or stop it with `heptare cancel`",
             ) from error
         lock.truncate(0)
-        os.write(lock.fileno(), f"{os.uname().nodename} {os.getpid()}".encode())
         try:
+            os.write(lock.fileno(), f"{os.uname().nodename} {os.getpid()}".encode())
             yield
+        except OSError as error:
+            error.filename = error.filename or str(folder)  # A failed write names no file.
+            raise
         finally:
             lock.truncate(0)
+            keep_private(folder)
+
+
+def keep_private(folder: Path) -> None:
+    privacy.close_all(folder, privacy.closed_in(folder))
+
+
+def closed_at(path: Path) -> int:
+    """The permission bits that a report must lack there: none outside campaigns."""
+    closed = 0
+    for folder in Path(os.path.realpath(path)).parents:
+        if stored(folder / CAMPAIGN_FILE) or (folder / EXPLANATION_FILE).exists():
+            closed |= privacy.closed_in(folder)
+    return closed
 
 
 def working_process(folder: Path) -> tuple[str, int] | None:

@@ -51,9 +51,10 @@ def wait(folder: Path, campaign: Campaign, show: Callable[[Status], None]) -> St
         if status.running:
             last_life = time.monotonic()
         elif time.monotonic() - last_life > limit_s:
+            queued = "they are still queued: see why with `heptare status`, or use `heptare cancel`"
             raise HeptareError(
                 f"no job was seen running for {duration(limit_s)}, the plan's max_wait_hours",
-                "they are still queued: see why with `heptare status`, or use `heptare cancel`",
+                status.no_answer.fix if status.no_answer else queued,
             )
         time.sleep(pause_s)
 

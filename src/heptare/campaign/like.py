@@ -5,34 +5,43 @@ from dataclasses import replace
 from pathlib import Path
 
 from heptare import __version__
-from heptare.campaign.folder import PLAN_COPY
+from heptare.inputs.finished_blocks import finished_blocks
 from heptare.node.errors import InputError
 from heptare.node.messages import say
-from heptare.node.records import finished_blocks, utc_now
-from heptare.node.spec import CAMPAIGN_FORMAT, Batch, read_campaign
+from heptare.node.records import utc_now
+from heptare.node.spec import CAMPAIGN_FILE, CAMPAIGN_FORMAT, Batch, read_campaign
+from heptare.node.stored import stored
 from heptare.plan.blocks import all_blocks
+from heptare.plan.edits import PLAN_COPY, check_unedited, stored_plan
 from heptare.plan.resolve import ResolvedPlan
+from heptare.plan.text import decoded
+
+LOST_PLAN = "# This repeats a campaign whose plan.toml is gone. campaign.json holds its plan.\n"
 
 
 def plan_of(folder: Path) -> ResolvedPlan:
     campaign = read_campaign(folder)
+    check_unedited(folder, campaign)
     inputs = {
         each.inputs: {".": folder / each.inputs} for each in campaign.workloads if each.inputs
     }
-    return ResolvedPlan(campaign, inputs, (folder / PLAN_COPY).read_bytes())
+    content = stored_plan(folder) or (campaign.plan_text or LOST_PLAN).encode()
+    path = stored(folder / PLAN_COPY) or stored(folder / CAMPAIGN_FILE)
+    return ResolvedPlan(replace(campaign, plan_text=decoded(content)), inputs, content, path)
 
 
 def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
     """Each round goes to the node that it ran on."""
-    old = read_campaign(old_folder)
+    plan = plan_of(old_folder)
+    old = plan.campaign
     scheduler = scheduler or old.scheduler
     if not scheduler:
         raise InputError(f"{old_folder} was not run by a scheduler", "name one with --to")
     if old.guest:
         raise InputError(f"{old_folder} ran in guests, which no scheduler starts", "run its plan")
-    finished = finished_blocks(old_folder, old.id)
+    finished = finished_blocks(old_folder, old)
     ran_on = {
-        block.round: finished[block.id]["host"]
+        block.round: finished[block.id].host
         for block in all_blocks(old)
         if block.id in finished and not block.apart
     }
@@ -42,7 +51,7 @@ def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
     nodes = [ran_on.get(number, hosts[number % len(hosts)]) for number in range(1, old.rounds + 1)]
     request = replace(old.batch.get(scheduler, Batch()), nodes=nodes, node_types=[])
     moved = (b for b in all_blocks(old) if b.kernel and b.id in finished and not b.apart)
-    if any(finished[block.id]["host"] != ran_on[block.round] for block in moved):
+    if any(finished[block.id].host != ran_on[block.round] for block in moved):
         say("Its kernels ran on different nodes, so the scheduler chooses those again.")
         request = old.batch.get(scheduler, Batch())
     campaign = replace(
@@ -55,4 +64,4 @@ def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
         scheduler=scheduler,
         batch={**old.batch, scheduler: request},
     )
-    return replace(plan_of(old_folder), campaign=campaign)
+    return replace(plan, campaign=campaign)

@@ -9,14 +9,16 @@ from heptare.campaign import folder as campaign_folder
 from heptare.campaign.guests import with_guest_kernels
 from heptare.campaign.rounds import missing_blocks
 from heptare.campaign.software import install_missing, with_software
+from heptare.inputs.finished_blocks import finished_blocks
 from heptare.node.capacity import measure_capacity
-from heptare.node.errors import HeptareError
+from heptare.node.errors import HeptareError, from_os_error
 from heptare.node.messages import count, say
 from heptare.node.processes import Stopped
-from heptare.node.records import finished_blocks, records_of
+from heptare.node.records import records_of
 from heptare.node.schedule import check_memory
 from heptare.node.scratch import remove_leftovers
 from heptare.node.spec import Block, Campaign, read_campaign
+from heptare.node.whole_files import discard
 from heptare.plan.blocks import round_blocks, undecided
 from heptare.plan.resolve import ResolvedPlan
 
@@ -32,11 +34,12 @@ def start(plan: ResolvedPlan, folder: Path, mirror: str | None) -> int:
     say(f"Campaign folder: {folder}")
     try:
         status = _finish(folder, skip_unavailable=False)
-    except HeptareError as error:
+    except (HeptareError, OSError) as caught:
+        error = from_os_error(caught) if isinstance(caught, OSError) else caught
         say(f"error: {error}")
         status = error.exit_status
     if status in (1, 2) and not _has_trials(folder):
-        campaign_folder.discard(folder, itself=new_folder)
+        discard(folder, itself=new_folder)
     elif status:
         _say_how_to_resume(folder)
     return status
@@ -62,7 +65,7 @@ def _run_missing(
     folder: Path, campaign: Campaign, mirror: str | None, *, skip_unavailable: bool
 ) -> int:
     def missing() -> list[Block]:
-        finished = finished_blocks(folder, campaign.id)
+        finished = finished_blocks(folder, campaign)
         blocks = missing_blocks(folder, campaign, finished)
         if finished and not campaign.guest:
             say(f"Blocks: {len(finished)} finished, {len(blocks) or 'none'} missing.")
@@ -87,7 +90,7 @@ def _has_trials(folder: Path) -> bool:
 
 
 def _say_how_to_resume(folder: Path) -> None:
-    finished = len(finished_blocks(folder, read_campaign(folder).id))
+    finished = len(finished_blocks(folder, read_campaign(folder)))
     say(
         f"Stopped with {count(finished, 'block')} finished and saved. "
         f"To run the rest: {campaign_folder.resume_command(folder)}"

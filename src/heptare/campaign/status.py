@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,8 +12,16 @@ from heptare.batch.jobs import block_s
 from heptare.batch.scheduler import NoAnswerError, Queued
 from heptare.campaign.boots import next_boot
 from heptare.campaign.folder import working_process
-from heptare.campaign.survey import failure_cause, survey
-from heptare.node.records import Record, finished_blocks
+from heptare.campaign.survey import (
+    DAMAGED,
+    Cause,
+    Outcome,
+    Standing,
+    failure_cause,
+    finished_by,
+    survey,
+)
+from heptare.inputs.finished_blocks import Finished, read_blocks
 from heptare.node.spec import Block, Campaign
 from heptare.plan.blocks import planned_blocks, undecided
 
@@ -21,9 +30,11 @@ STARVING_S = 1800
 
 @dataclass(frozen=True)
 class Failure:
-    job: str
+    """Blocks that are missing though their job has ended, or can never start."""
+
+    job: str  # empty on this machine
     blocks: int
-    cause: str
+    cause: Cause
     log: Path | None
     still_queued: bool
 
@@ -48,9 +59,8 @@ class Status:
     def queued(self) -> int:
         return self.running + self.waiting.total()
 
-    @property
-    def failed(self) -> int:
-        return sum(failure.blocks for failure in self.failures)
+    def ended(self, outcome: Outcome) -> int:
+        return sum(failure.blocks for failure in self.failures if failure.cause.outcome == outcome)
 
 
 def campaign_status(
@@ -63,7 +73,8 @@ def campaign_status(
             queue = scheduler_of(folder, campaign).queue()
         except NoAnswerError as error:
             no_answer = error
-    finished = finished_blocks(folder, campaign.id)
+    records = read_blocks(folder, campaign)
+    finished = records.finished
     planned = planned_blocks(folder, campaign)
     missing = [block for block in planned if block.id not in finished]
     status = Status(
@@ -79,7 +90,10 @@ def campaign_status(
     elif not campaign.scheduler and working_process(folder):
         status.running, status.running_jobs = len(missing), 1
     elif not campaign.scheduler:
-        status.unsent, status.reboot = len(missing), next_boot(folder, campaign)
+        damaged = sum(block.id in records.broken for block in missing)
+        if damaged:
+            status.failures.append(Failure("", damaged, DAMAGED, None, still_queued=False))
+        status.unsent, status.reboot = len(missing) - damaged, next_boot(folder, campaign)
     return status
 
 
@@ -99,20 +113,23 @@ def _add_jobs(
         elif standing.state == "unsent":
             status.unsent += blocks
         else:
-            log = ledger.log_of(folder, standing.job)
-            cause = failure_cause(folder, standing)
-            status.failures.append(
-                Failure(
-                    standing.job,
-                    blocks,
-                    cause,
-                    log if log.exists() else None,
-                    bool(standing.queued),
-                )
-            )
-    idle = status.waiting and not status.running
+            status.failures += _failures(folder, standing)
+    idle = not status.running and any(job.lacks_node for job in queue.values())
     if idle and campaign.request.exclusive and quiet_s(folder) > STARVING_S:
         status.advice = scheduler.starvation_advice
+
+
+def _failures(folder: Path, standing: Standing) -> Iterator[Failure]:
+    noted = finished_by(folder, standing.job)
+    damaged = sum(block.id in noted for block in standing.blocks)
+    if damaged:
+        yield Failure(standing.job, damaged, DAMAGED, None, bool(standing.queued))
+    if others := len(standing.blocks) - damaged:
+        log = ledger.log_of(folder, standing.job)
+        cause = failure_cause(folder, standing)
+        yield Failure(
+            standing.job, others, cause, log if log.exists() else None, bool(standing.queued)
+        )
 
 
 def quiet_s(folder: Path) -> float:
@@ -121,11 +138,11 @@ def quiet_s(folder: Path) -> float:
     return time.time() - max(path.stat().st_mtime for path in paths if path.exists())
 
 
-def _work_left_s(campaign: Campaign, planned: list[Block], finished: dict[str, Record]) -> float:
+def _work_left_s(campaign: Campaign, planned: list[Block], finished: dict[str, Finished]) -> float:
     """From finished blocks of the same kind, else of the same workload, else from the plan."""
     took: dict[tuple[object, ...], list[float]] = defaultdict(list)
     for block in planned:
-        if seconds := finished.get(block.id, {}).get("took_s"):
+        if block.id in finished and (seconds := finished[block.id].took_s):
             took[block.workload, block.apart, block.slots].append(seconds)
             took[block.workload, block.apart].append(seconds)
     usual = {kind: statistics.fmean(times) for kind, times in took.items()}

@@ -7,16 +7,18 @@ from pathlib import Path
 
 from heptare.campaign.folder import resume_command
 from heptare.campaign.status import Failure, Status
+from heptare.campaign.survey import Cause, Outcome
 from heptare.node.messages import count, duration, say
+from heptare.node.redaction import REDACTOR
 
 CAUSES_SHOWN = 10
 
 
 def _counts(status: Status) -> str:
-    counts = {
+    counts: dict[str, int] = {
         "running": status.running,
         "waiting": status.waiting.total(),
-        "failed": status.failed,
+        **{outcome: status.ended(outcome) for outcome in Outcome},
         "not started": status.unsent,
     }
     others = "".join(f", {number} {state}" for state, number in counts.items() if number)
@@ -34,16 +36,17 @@ def _time_left(status: Status) -> str:
 
 
 def _failures(failures: list[Failure]) -> Iterator[str]:
-    by_cause: dict[str, list[Failure]] = defaultdict(list)
+    by_cause: dict[Cause, list[Failure]] = defaultdict(list)
     for failure in failures:
         by_cause[failure.cause].append(failure)
     for cause, (first, *others) in list(by_cause.items())[:CAUSES_SHOWN]:
         blocks = count(first.blocks + sum(other.blocks for other in others), "block")
-        yield f"  failed: {blocks} in {count(1 + len(others), 'job')}: {cause}"
+        jobs = f" in {count(1 + len(others), 'job')}" if first.job else ""
+        yield f"  {cause.outcome}: {blocks}{jobs}: {cause.text}"
         if first.log:
             yield f"    log: {first.log}"
     if len(by_cause) > CAUSES_SHOWN:
-        yield f"  failed: jobs with {count(len(by_cause) - CAUSES_SHOWN, 'other cause')}"
+        yield f"  and jobs with {count(len(by_cause) - CAUSES_SHOWN, 'other cause')}"
 
 
 def details(status: Status, folder: Path) -> str:
@@ -53,9 +56,11 @@ def details(status: Status, folder: Path) -> str:
     lines += [status.advice] if status.advice else []
     if any(failure.still_queued for failure in status.failures):
         lines.append("Jobs that cannot start stay in the queue until `heptare cancel` or `resume`.")
-    if status.failures:
+    if status.ended(Outcome.FAILED):
         lines.append(f"To try again with the same plan: {resume_command(folder)}")
         lines.append("A changed plan needs a new campaign.")
+    elif status.failures:
+        lines.append(status.reboot or f"To run what is missing: {resume_command(folder)}")
     elif status.unsent:
         lines.append(status.reboot or f"To run what has not started: {resume_command(folder)}")
     elif status.done == status.total and status.undecided:
@@ -64,7 +69,7 @@ def details(status: Status, folder: Path) -> str:
         lines.append(f"For the findings: heptare doctor {shlex.quote(str(folder))}")
     elif status.done:
         lines.append(f"For the table: heptare analyze {shlex.quote(str(folder))}")
-    return "\n".join(lines)
+    return REDACTOR.text("\n".join(lines))  # An older worker's log may hold secrets.
 
 
 class Progress:

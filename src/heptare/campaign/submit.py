@@ -6,14 +6,15 @@ from pathlib import Path
 
 from heptare.batch import ledger, scheduler_of
 from heptare.batch.jobs import UNKNOWN_RUN_S, cut_into_jobs
-from heptare.batch.scheduler import NoAnswerError
+from heptare.batch.scheduler import NoAnswerError, RefusedError
 from heptare.campaign import folder as campaign_folder
 from heptare.campaign.dispatch import dispatch, make_groups
 from heptare.campaign.software import provide_for_workers
-from heptare.node.errors import HeptareError
+from heptare.node.errors import HeptareError, from_os_error
 from heptare.node.messages import say
 from heptare.node.packs import PACK_LINK
 from heptare.node.spec import Campaign
+from heptare.node.whole_files import discard
 from heptare.plan.blocks import all_blocks
 from heptare.plan.resolve import ResolvedPlan
 
@@ -47,8 +48,11 @@ def prepare(plan: ResolvedPlan, folder: Path, mirror: str | None) -> Prepared:
         if campaign.pack:
             (folder / PACK_LINK).symlink_to(campaign.pack)
         groups = make_groups(folder, campaign, blocks)
-    except BaseException:
-        campaign_folder.discard(folder, itself=new_folder)
+        campaign_folder.keep_private(folder)
+    except BaseException as error:
+        if isinstance(error, OSError):
+            error.filename = error.filename or str(folder)
+        discard(folder, itself=new_folder)
         raise
     scheduler = scheduler_of(folder, campaign)
     return Prepared(
@@ -66,9 +70,13 @@ def submit(folder: Path, prepared: Prepared) -> int:
     """The number of jobs submitted. A campaign that is refused outright leaves nothing."""
     try:
         return dispatch(folder, prepared.campaign, retry=False)
-    except HeptareError as error:
-        if isinstance(error, NoAnswerError) or ledger.receipts(folder):
+    except (HeptareError, OSError) as caught:
+        error = from_os_error(caught) if isinstance(caught, OSError) else caught
+        # A full disk may have taken the receipt of jobs that are in the queue.
+        if isinstance(caught, NoAnswerError | OSError) or ledger.receipts(folder):
             then = f"{error.fix}; then run `{campaign_folder.resume_command(folder)}`"
-            raise HeptareError(error.cause, then) from error
-        campaign_folder.discard(folder, itself=prepared.new_folder)
+            if isinstance(caught, RefusedError):
+                then += ". A changed plan needs `heptare cancel` and a new campaign"
+            raise HeptareError(error.cause, then) from caught
+        discard(folder, itself=prepared.new_folder)
         raise

@@ -1,5 +1,6 @@
 """Where each missing block stands. Records say what is done; the scheduler, what is queued."""
 
+import enum
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,19 +12,41 @@ from heptare.batch.ledger import Group
 from heptare.batch.scheduler import Queued
 from heptare.node.records import LOGS_FOLDER
 from heptare.node.spec import Block
+from heptare.node.system_files import read_text
 
 State = Literal["running", "waiting", "unsent", "failed"]
 
 CANCELLED_FILE = ".cancelled"  # also keeps a waiting heptare from submitting more
-TIME_LIMIT = "it reached its time limit"
+
+
+class Outcome(enum.StrEnum):
+    """Why a block is missing after its job has ended."""
+
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    DAMAGED = "damaged"
+    UNEXPLAINED = "ended without a log"
+
+
+@dataclass(frozen=True)
+class Cause:
+    text: str
+    outcome: Outcome = Outcome.FAILED
+
+
+TIME_LIMIT = Cause("it reached its time limit")
+DAMAGED = Cause("it was finished, and its records are damaged or gone", Outcome.DAMAGED)
 # What a job's log or hold reason can say, the most telling first.
 CAUSES = {
     r"DUE TO TIME LIMIT|exceeded allowed execute duration": TIME_LIMIT,
-    r"(?i)oom[-_ ]kill|exceeded .*memory limit|over .*memory limit": "it ran out of memory",
-    r"exec: .*: (not found|Permission denied)": "the node lacks that Python; see the key python",
-    r"DUE TO NODE FAILURE": "its node failed",
-    r"DUE TO PREEMPTION": "it was preempted",
-    r"CANCELLED AT|stopped by SIG": "it was cancelled or evicted",
+    r"(?i)oom[-_ ]kill|exceeded .*memory limit|over .*memory limit": Cause("it ran out of memory"),
+    r"exec: .*: (not found|Permission denied)": Cause(
+        "the node lacks that Python; see the key python"
+    ),
+    r"DUE TO NODE FAILURE": Cause("its node failed"),
+    r"DUE TO PREEMPTION": Cause("it was preempted"),
+    # A job that is requeued or evicted stays in the queue, so one that has left it was removed.
+    r"CANCELLED AT|stopped by SIG": Cause("it was cancelled", Outcome.CANCELLED),
 }
 LOG_TAIL_BYTES = 4096
 
@@ -78,13 +101,18 @@ def _state(queued: Queued | None, *, sent: bool) -> State:
     return "failed" if sent else "unsent"
 
 
-def failure_cause(folder: Path, standing: Standing) -> str:
+def finished_by(folder: Path, job: str) -> set[str]:
+    """The blocks that the job itself has noted as finished."""
+    return set(read_text(folder / LOGS_FOLDER / f"job-{job}.done").splitlines())
+
+
+def failure_cause(folder: Path, standing: Standing) -> Cause:
     if standing.queued:
         reason = standing.queued.reason
         known = (cause for pattern, cause in CAUSES.items() if re.search(pattern, reason))
         if re.search("TimeLimit|WallDuration", reason):
             reason += f", as it asks for {standing.group.minutes} min; see max_job_hours"
-        return next(known, f"it cannot start: {reason}")
+        return next(known, Cause(f"it cannot start: {reason}"))
     try:
         with ledger.log_of(folder, standing.job).open("rb") as log:
             log.seek(max(0, log.seek(0, 2) - LOG_TAIL_BYTES))
@@ -93,12 +121,12 @@ def failure_cause(folder: Path, standing: Standing) -> str:
         tail = ""
     cancelled = (folder / CANCELLED_FILE).exists()
     if cancelled and not re.search(r"^error: |DUE TO", tail, re.M):
-        return "it was ended by `heptare cancel`"
+        return Cause("it was ended by `heptare cancel`", Outcome.CANCELLED)
     if not tail.strip():
-        return "it left no log: it was cancelled before it began, or its node could not write one"
+        text = "it was cancelled before it began, or its node could not write one"
+        return Cause(text, Outcome.UNEXPLAINED)
     if ours := re.findall(r"^error: (.*)\n  (fix: .*)", tail, re.M):
-        return "; ".join(ours[-1])
+        return Cause("; ".join(ours[-1]))
     known = (cause for pattern, cause in CAUSES.items() if re.search(pattern, tail))
-    return next(
-        known, f'it was killed, or its node went down, after "{tail.splitlines()[-1].strip()}"'
-    )
+    last_line = tail.splitlines()[-1].strip()
+    return next(known, Cause(f'it was killed, or its node went down, after "{last_line}"'))

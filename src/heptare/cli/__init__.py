@@ -1,6 +1,7 @@
 """The command line. A command imports what it needs only when it runs, so --help is quick."""
 
 import atexit
+import contextlib
 import gc
 import os
 import sys
@@ -46,6 +47,19 @@ def _collect_garbage_seldom() -> None:
 
 
 def main() -> None:
+    try:
+        _run_command()
+    except SystemExit as end:
+        if "rattler" not in sys.modules:
+            raise
+        # The installer's threads outlive its call, and cannot be stopped. One that calls back
+        # into Python while Python shuts down crashes the process, so that step is left out.
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(int(end.code or 0))
+
+
+def _run_command() -> None:
     from heptare.node.errors import HeptareError, from_os_error
     from heptare.node.messages import say
     from heptare.node.processes import Stopped, stop_on_signals

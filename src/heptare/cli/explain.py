@@ -42,14 +42,14 @@ def explain(
     """
     from heptare.campaign import explain as explaining
     from heptare.campaign.explained import explained
-    from heptare.campaign.folder import check_unused
+    from heptare.campaign.folder import EXPLANATION_FILE, check_unused
     from heptare.campaign.like import plan_of
     from heptare.cli import results
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve
 
     form = results.checked_format(form, output)
-    if (given / explaining.FILE).is_file():
+    if (given / EXPLANATION_FILE).is_file():
         out = given
     else:
         check_unused(out)
@@ -64,7 +64,6 @@ def explain(
             measure=not predict_only,
         ):
             raise SystemExit(status)
-    results.check_not_an_input(
-        output, [given, out / explaining.FILE, out / explaining.COSTS_FOLDER][given == out :]
-    )
+    inputs = [out / EXPLANATION_FILE, out / explaining.COSTS_FOLDER]
+    results.check_not_an_input(output, inputs if given == out else [given, *inputs])
     results.write(explained(out), form, output, None)

@@ -1,5 +1,6 @@
 """heptare init"""
 
+import os
 from pathlib import Path
 
 import click
@@ -16,16 +17,13 @@ def init(file: Path) -> None:
 
     from heptare.node.errors import InputError
     from heptare.node.messages import say
+    from heptare.node.whole_files import write_whole
     from heptare.plan.template import site_plan
 
     if str(file) == "-":
         click.echo(site_plan(), nl=False)
         return
-    try:
-        with file.open("x", encoding="utf-8") as plan:
-            plan.write(site_plan())
-    except FileExistsError as error:
-        raise InputError(f"{file} exists", "name another file: heptare init FILE") from error
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}", "name another file") from error
+    if os.path.lexists(file):
+        raise InputError(f"{file} exists", "name another file: heptare init FILE")
+    write_whole(file, site_plan().encode())
     say(f"Wrote {file}. Edit it, then: heptare run {shlex.quote(str(file))} --out campaign")

@@ -9,11 +9,12 @@ from heptare import report
 from heptare.analysis.gate import obstacles
 from heptare.analysis.result import Result
 from heptare.analysis.setting import Choices
-from heptare.campaign.folder import check_not_part_of
+from heptare.campaign.folder import check_not_part_of, closed_at
 from heptare.inputs.jobs import Jobs
 from heptare.inputs.measurements import Measurements
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import listed, say
+from heptare.node.whole_files import write_whole
 from heptare.report.summary import Summary
 
 FOR_PROGRAMS = ("csv", "json", "root")
@@ -71,7 +72,7 @@ def write(result: Result | Summary, form: str, output: Path | None, plots: Path 
             for note in notes:
                 say(f"{lead}: {note}")
     if output:
-        output.write_bytes(report.render(result, form))
+        write_whole(output, report.render(result, form), closed_at(output))
     elif form == "table" and sys.stdout.isatty():
         from heptare.report import terminal
 
@@ -82,7 +83,8 @@ def write(result: Result | Summary, form: str, output: Path | None, plots: Path 
     if plots:
         from heptare.report.plots import write_all
 
-        names = write_all(result, plots) if isinstance(result, Result) else []
+        closed = closed_at(plots / "plot")
+        names = write_all(result, plots, closed) if isinstance(result, Result) else []
         say(f"Wrote {listed(names)} to {plots}." if names else "There is nothing to plot.")
 
 

@@ -25,6 +25,7 @@ def resume(
     folder: Path, rounds: int | None, wait: bool, skip_unavailable: bool, mirror: str | None
 ) -> None:
     """Run, or submit, the blocks that a campaign still lacks."""
+    from heptare.batch.scheduler import RefusedError
     from heptare.campaign import run
     from heptare.campaign.dispatch import dispatch
     from heptare.campaign.rounds import extend
@@ -32,14 +33,20 @@ def resume(
     from heptare.campaign.status_text import details
     from heptare.node.messages import say
     from heptare.node.spec import read_campaign
+    from heptare.plan.edits import check_unedited
 
     campaign = read_campaign(folder)
+    check_unedited(folder, campaign)
     if rounds:
         extend(folder, campaign, rounds)
     if not campaign.scheduler:
         status = run.resume(folder, mirror, skip_unavailable=skip_unavailable)
         sys.exit(status or end_with_table(folder))
-    submitted = dispatch(folder, campaign, retry=True)
+    try:
+        submitted = dispatch(folder, campaign, retry=True)
+    except RefusedError as error:
+        fix = f"{error.fix}. A changed plan needs a new campaign"
+        raise RefusedError(error.cause, fix) from error
     if wait:
         sys.exit(wait_for_table(folder, campaign))
     if not submitted:

@@ -16,12 +16,18 @@ if TYPE_CHECKING:
 @options.campaign
 def status(folder: Path) -> None:
     """Show which blocks are done, running, waiting and failed."""
+    from heptare.campaign.folder import keep_private
     from heptare.campaign.status import campaign_status
     from heptare.campaign.status_text import details
     from heptare.node.spec import read_campaign
+    from heptare.plan.edits import plan_edit
 
-    found = campaign_status(folder, read_campaign(folder))
+    campaign = read_campaign(folder)
+    found = campaign_status(folder, campaign)
+    keep_private(folder)
     click.echo(details(found, folder))
+    if edit := plan_edit(folder, campaign):
+        click.echo(f"warning: {edit}")
     if found.no_answer:
         raise found.no_answer
 
@@ -30,6 +36,7 @@ def wait_for_table(folder: Path, campaign: "Campaign") -> int:
     """Show progress until the jobs are over, and then the table. Returns the exit status."""
     import shlex
 
+    from heptare.campaign.folder import keep_private
     from heptare.campaign.follow import wait
     from heptare.campaign.status_text import Progress, details
     from heptare.node.messages import say
@@ -40,6 +47,8 @@ def wait_for_table(folder: Path, campaign: "Campaign") -> int:
     except Stopped as stopped:
         say(f"The jobs go on. To wait again: heptare resume --wait {shlex.quote(str(folder))}")
         return stopped.exit_status
+    finally:
+        keep_private(folder)
     unfinished = last.done < last.total
     if unfinished:
         say(details(last, folder))

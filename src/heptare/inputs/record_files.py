@@ -1,7 +1,4 @@
-"""Reads a campaign's record files; a large campaign's on several CPUs.
-
-A block counts once: from the first attempt that finished it with all its trials readable.
-"""
+"""Reads a campaign's record files; a large campaign's on several CPUs."""
 
 import itertools
 import multiprocessing
@@ -9,7 +6,6 @@ import os
 import signal
 import sys
 import threading
-from collections import defaultdict
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,16 +13,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from heptare.inputs.finished_blocks import BlockReader
 from heptare.inputs.limits import check_trial_count
 from heptare.inputs.measurements import joined
 from heptare.inputs.metrics import Metric
-from heptare.inputs.trial_records import Trial, TrialTable, decode
+from heptare.inputs.trial_records import Node, TrialTable
 from heptare.node.errors import HeptareError, InputError
-from heptare.node.records import Record, lines_of, record_in
+from heptare.node.records import Record, record_in, without_secrets
 from heptare.node.spec import Campaign
 
 BYTES_A_PROCESS = 64 << 20
-MOST_PROCESSES = 4
+MAX_PROCESSES = 4
+UNKNOWN_NODE: Node = ("", "", sys.maxsize)
 
 
 @dataclass
@@ -45,43 +43,40 @@ class Records:
 
 class _Reader:
     def __init__(self, campaign: Campaign) -> None:
-        self.records, self.table, self._id = Records(), TrialTable(campaign), campaign.id
-        self.rows: list[int] = []
+        self._id = campaign.id
+        self._blocks = BlockReader(campaign)
+        self._table = TrialTable(campaign)
+        self._others: dict[tuple[str, ...], Record] = {}
+        self._node = UNKNOWN_NODE
 
     def read(self, path: Path) -> None:
-        blocks, damage = self.records.blocks, self.records.damage
-        pending: dict[str, list[int]] = defaultdict(list)
-        self._node = ("", "", sys.maxsize)
-        for number, line in enumerate(lines_of(path, damage.append), 1):
-            try:
-                record = decode(line)
-            except (ValueError, RecursionError):
-                self._read_other(line, path, number)
-                continue
-            if record.campaign != self._id:
-                damage.append(f"{path} belongs to another campaign, skipped")
-                return
-            if isinstance(record, Trial):
-                pending[record.block].append(self.table.add(record, line, self._node))
-                continue
-            rows = pending.pop(record.block, [])
-            if len(rows) == record.trials and record.block not in blocks:
-                blocks[record.block] = len(rows)
-                self.rows += rows
-                check_trial_count(len(self.rows), path)
+        self._node = UNKNOWN_NODE
+        for trials in self._blocks.new_blocks(path, self._read_other):
+            self._table.add(trials, self._node)
+            check_trial_count(self._table.length, path)
 
     def _read_other(self, line: bytes, path: Path, number: int) -> None:
-        record = record_in(line, path, number, self.records.damage.append)
-        if not record or record["campaign"] != self._id:
+        record = record_in(line, path, number, self._blocks.damage.append)
+        if not record or record.get("campaign", self._id) != self._id:
             return
-        if (kind := record["kind"]) in ("trial", "finished"):
-            self.records.damage.append(f"{path}, line {number}: not a whole record, skipped")
+        if (kind := record["kind"]) in ("trial", "finished") or "campaign" not in record:
+            self._blocks.damage.append(f"{path}, line {number}: not a whole record, skipped")
             return
         labels = (record.get(name, "") for name in ("arm", "kernel", "workload"))
-        self.records.others[kind, record["host"], *labels] = record
+        self._others[kind, record["host"], *labels] = record
         if kind == "node":
             facts = record["facts"]
             self._node = facts["cpu"], facts["kernel_release"], facts["usable_cpus"]
+
+    def records(self) -> Records:
+        return Records(
+            trials=self._table.frame(),
+            blocks={block: finished.trials for block, finished in self._blocks.finished.items()},
+            metrics=self._table.metrics,
+            trials_seen=self._blocks.trials_seen,
+            damage=self._blocks.damage,
+            others={key: without_secrets(record) for key, record in self._others.items()},
+        )
 
 
 def _read_share(campaign: Campaign, paths: list[Path]) -> Records:
@@ -90,14 +85,12 @@ def _read_share(campaign: Campaign, paths: list[Path]) -> Records:
         for where in paths:
             reader.read(where)
         where = where.parent
-        reader.records.trials = reader.table.frame(reader.rows)
+        return reader.records()
     except (KeyError, TypeError, AttributeError, ZeroDivisionError) as error:
         raise InputError(
             f"{where} holds a record that heptare did not write ({error!r})",
             "restore the file from a copy, or move it out of the campaign",
         ) from error
-    reader.records.metrics, reader.records.trials_seen = reader.table.metrics, reader.table.length
-    return reader.records
 
 
 def read_files(campaign: Campaign, paths: list[Path]) -> Records:
@@ -122,7 +115,7 @@ def _end_quietly() -> None:
 def _shares(paths: list[Path]) -> list[list[Path]]:
     """Runs of files, of about equal size."""
     ends = np.cumsum([0, *(path.stat().st_size for path in paths)])
-    number = min(MOST_PROCESSES, len(os.sched_getaffinity(0)), ends[-1] // BYTES_A_PROCESS)
+    number = min(MAX_PROCESSES, len(os.sched_getaffinity(0)), ends[-1] // BYTES_A_PROCESS)
     if number < 2 or threading.active_count() > 1 or multiprocessing.current_process().daemon:
         return [paths]
     cuts = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], number + 1)[:-1]))
@@ -135,7 +128,8 @@ def _merged(shares: list[Records]) -> Records:
     whole, parts = Records(), []
     for share in shares:
         new = np.array([block not in whole.blocks for block in share.blocks], bool)
-        parts.append(share.trials[np.repeat(new, list(share.blocks.values()))])
+        kept = np.repeat(new, list(share.blocks.values()))
+        parts.append(share.trials if kept.all() else share.trials[kept])
         whole.blocks = share.blocks | whole.blocks
         whole.metrics |= share.metrics
         whole.trials_seen += share.trials_seen

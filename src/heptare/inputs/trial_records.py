@@ -1,23 +1,24 @@
 """Trial records to a table, quickly and in little memory: a campaign may have a million."""
 
+import functools
+import itertools
 import json
 import math
 import operator
+import struct
 from array import array
-from collections.abc import Callable
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 from msgspec.structs import astuple
 
 from heptare.inputs.checksums import COPIES_DIFFER
+from heptare.inputs.finished_blocks import Counters, Repository, Trial, TrialLine
 from heptare.inputs.measurements import NODE_COLUMNS, as_trials, text_column
 from heptare.inputs.metrics import WALL, Metric
-from heptare.node.records import RECORD_FORMAT
-from heptare.node.spec import WHOLE, Campaign
+from heptare.node.redaction import REDACTOR
+from heptare.node.spec import Campaign
 
 SECCOMP_MODES = {"0": "off", "1": "strict", "2": "filter"}
 LABELS: tuple[str, ...] = (
@@ -34,88 +35,14 @@ LABELS: tuple[str, ...] = (
 LABELS += ("host", "boot_id", "emulated", "kernel", "notes")
 LABELS += ("pairing", "pairing_reason", "turn_group", "together")
 APART = "its copies cannot be held until all have launched"
-Known = Annotated[int, msgspec.Meta(le=RECORD_FORMAT)]
+BATCH = 256  # trials: enough to spread the cost of a call, and few enough for the CPU's cache
+# Each trial's row of numbers is these two, one after the other.
+NUMBERS = struct.Struct("8d")
+COUNTERS = struct.Struct(f"{len(Counters.__struct_fields__)}d")
+Node = tuple[str, str, int]  # its CPU, kernel release and number of CPUs
 
-
-class Values(msgspec.Struct, gc=False):
-    values: list[float]
-
-
-class Counters(msgspec.Struct, frozen=True, gc=False):
-    elapsed_s: float = math.nan
-    busy_s: float = math.nan
-    steal_s: float = math.nan
-    throttle_events: float = math.nan
-    swapped_pages: float = math.nan
-    user_s: float = math.nan
-    system_s: float = math.nan
-    iowait_s: float = math.nan
-    softirq_s: float = math.nan
-    guest_s: float = math.nan
-    context_switches: float = math.nan
-    page_faults: float = math.nan
-
-
-class Repository(msgspec.Struct, gc=False):
-    revision: int | None = None
-    downloads: int | None = None
-
-
-class Unseen(msgspec.Struct, gc=False):
-    share: float
-    cause: str
-
-
-class Turns(msgspec.Struct, gc=False):
-    all_cpu_s: float
-
-
-class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
-    """The keys that are read. Others cost almost nothing, and Raw ones are parsed once a value."""
-
-    format: Known
-    campaign: str
-    host: str
-    emulated: bool
-    time: datetime
-    block: str
-    round: int
-    workload: str
-    arm: str
-    slots: int
-    load: str
-    image: str
-    previous_arm: str | None
-    failure: str | None
-    log: str | None
-    checksums: msgspec.Raw
-    isolation: msgspec.Raw
-    inside: msgspec.Raw
-    metrics: dict[str, Values]
-    size: str | None = None
-    boot_id: str | None = None
-    kernel: str = ""
-    counters: Counters = Counters()
-    cvmfs: dict[str, Repository] | None = None
-    notes: tuple[str, ...] = ()
-    pairing: str = WHOLE
-    pairing_reason: str = ""
-    turn_group: int = 0
-    together: bool | None = None  # format 1 did not hold its copies
-    turns: Turns | None = None
-    unseen: dict[str, Unseen] | None = None
-
-
-class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):
-    format: Known
-    campaign: str
-    block: str
-    trials: int
-
-
-# Raises msgspec.DecodeError for any other line.
-decode: Callable[[bytes], Trial | Finished] = msgspec.json.Decoder(Trial | Finished).decode
 _labels_of = operator.attrgetter(*LABELS)
+_values_of = operator.attrgetter("values")
 
 
 def _cvmfs(used: dict[str, Repository]) -> tuple[str, float]:
@@ -148,55 +75,99 @@ def _cached_share(line: bytes) -> float:
     )
 
 
+def _families(campaign: Campaign) -> dict[str, str | None]:
+    """By workload. The family of a built-in one is named after its variables, secrets included."""
+    shown: dict[str | None, str | None] = {None: None}
+    for number, workload in enumerate(campaign.workloads, 1):
+        if workload.family is not None and workload.family not in shown:
+            name = REDACTOR.text(workload.family)
+            shown[workload.family] = f"{name} {number}" if name in shown.values() else name
+    return {workload.name: shown[workload.family] for workload in campaign.workloads}
+
+
 class TrialTable:
-    """All that repeats from trial to trial is kept once, as a context, and numbers in arrays."""
+    """All that repeats from trial to trial is kept once, as a context, and numbers in arrays.
+
+    Trials are taken in batches, so that the loops over them run in C.
+    """
 
     def __init__(self, campaign: Campaign) -> None:
         self.metrics = {WALL: Metric("s")}
         self.length = 0
         self._campaign = campaign
+        self._workloads = {workload.name: workload for workload in campaign.workloads}
+        self._families = _families(campaign)
         self._with_fio = {each.name for each in campaign.workloads if each.reads == "fio"}
+        self._node: Node = ("", "", 0)
+        self._batch: list[TrialLine] = []
         self._contexts: dict[tuple[Any, ...], int] = {}
         self._numbers = array("d")
-        self._means: dict[tuple[str, ...], array[float]] = {}  # by the metrics that a trial has
+        # By the metrics that a trial has: the rows, and then their means, row after row.
+        self._means: dict[tuple[str, ...], tuple[array[int], array[float]]] = {}
+        self._parsed = functools.cache(lambda raw: json.loads(b"[%b]" % raw))
+        self._redacted = functools.cache(REDACTOR.data)  # An older release recorded secrets.
 
-    def add(self, trial: Trial, line: bytes, node: tuple[str, str, int]) -> int:
-        """Returns the trial's row. `node` is its CPU, kernel release and number of CPUs."""
-        raw = b"[%b,%b,%b]" % (trial.checksums, trial.isolation, trial.inside)
-        revisions, downloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", math.nan)
-        cause, *unseen = _unseen(trial)
-        context = _labels_of(trial), raw, node, revisions, cause
-        number = self._contexts.setdefault(context, len(self._contexts))
-        metrics, row = trial.metrics, self.length
-        if (flat := self._means.get(names := tuple(metrics))) is None:
-            flat = self._means[names] = array("d")
-            for name, each in json.loads(line)["metrics"].items():
-                self.metrics[name] = Metric(
-                    each["unit"], each.get("better", "lower"), each.get("reported", False)
-                )
-        flat.append(row)
-        flat.fromlist([sum(each.values) / len(each.values) for each in metrics.values()])
-        cached = _cached_share(line) if trial.workload in self._with_fio else math.nan
-        all_cpu_s = trial.turns.all_cpu_s if trial.turns else math.nan
-        own = [number, trial.round, trial.time.timestamp(), downloads, cached, all_cpu_s, *unseen]
-        self._numbers.fromlist([*own, *astuple(trial.counters)])
-        self.length = row + 1
-        return row
+    def add(self, trials: list[TrialLine], node: Node) -> None:
+        if node != self._node or len(self._batch) >= BATCH:
+            self._flush()
+        self._node = node
+        self._batch += trials
+        self.length += len(trials)
 
-    def frame(self, rows: list[int]) -> pd.DataFrame:
-        width = 8 + len(Counters.__struct_fields__)
-        numbers = np.frombuffer(self._numbers).reshape(-1, width)[rows].T
+    def _flush(self) -> None:
+        contexts, node, nan = self._contexts, self._node, math.nan
+        numbers = []
+        for trial, line in self._batch:
+            raw = b",".join((trial.checksums, trial.isolation, trial.inside))
+            revisions, dpackedloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", nan)
+            cause, unseen, unseen_in_loop = _unseen(trial)
+            context = _labels_of(trial), raw, node, revisions, cause
+            packed = NUMBERS.pack(
+                contexts.setdefault(context, len(contexts)),
+                trial.round,
+                trial.time.timestamp(),
+                dpackedloads,
+                _cached_share(line) if trial.workload in self._with_fio else nan,
+                trial.turns.all_cpu_s if trial.turns else nan,
+                unseen,
+                unseen_in_loop,
+            )
+            numbers += (packed, COUNTERS.pack(*astuple(trial.counters)))
+        self._numbers.frombytes(b"".join(numbers))
+        first_row = self.length - len(self._batch)
+        for names, run in itertools.groupby(self._batch, lambda pair: tuple(pair[0].metrics)):
+            alike = list(run)
+            self._add_means(names, alike, first_row)
+            first_row += len(alike)
+        self._batch = []
+
+    def _add_means(self, names: tuple[str, ...], trials: list[TrialLine], first_row: int) -> None:
+        if names not in self._means:
+            self._means[names] = array("q"), array("d")
+            for name, described in json.loads(trials[0][1])["metrics"].items():
+                better, reported = described.get("better", "lower"), described.get("reported")
+                self.metrics[name] = Metric(described["unit"], better, bool(reported))
+        rows, means = self._means[names]
+        rows.extend(range(first_row, first_row + len(trials)))
+        metrics = itertools.chain.from_iterable([trial.metrics.values() for trial, _ in trials])
+        copies = list(map(_values_of, metrics))
+        sums = np.fromiter(map(sum, copies, itertools.repeat(0.0)), float, len(copies))
+        means.frombytes((sums / np.fromiter(map(len, copies), int, len(copies))).tobytes())
+
+    def frame(self) -> pd.DataFrame:
+        self._flush()
+        width = (NUMBERS.size + COUNTERS.size) // self._numbers.itemsize
+        numbers = np.frombuffer(self._numbers).reshape(-1, width).T
         context, rounds, order, downloads, cached, all_cpu_s, unseen, unseen_in_loop = numbers[:8]
         counters = dict(zip(Counters.__struct_fields__, numbers[8:], strict=True))
         busy_s, steal_s = counters["busy_s"], counters["steal_s"]
         contexts = as_trials([self._labels(each) for each in self._contexts])
         trials = contexts.take(context.astype(int)).reset_index(drop=True)
-        columns = {name: np.full(self.length, np.nan) for name in self.metrics}
-        for names, flat in self._means.items():
-            own, *means = np.frombuffer(flat).reshape(-1, len(names) + 1).T
-            for name, values in zip(names, means, strict=True):
-                columns[name][own.astype(int)] = values
-        metrics = {name: values[rows] for name, values in columns.items()}
+        metrics = {name: np.full(self.length, np.nan) for name in self.metrics}
+        for names, (rows, means) in self._means.items():
+            columns = np.frombuffer(means).reshape(len(rows), len(names)).T
+            for name, values in zip(names, columns, strict=True):
+                metrics[name][np.frombuffer(rows, np.int64)] = values
         own_s = trials["slots"].to_numpy() * metrics.get("cpu_s", np.nan)
         own_s = np.where(trials["turn_group"] > 0, all_cpu_s, own_s)
         # Format 1 chose its further rounds once, from the first ones: Stein's two stages.
@@ -221,21 +192,23 @@ class TrialTable:
     def _labels(self, context: tuple[Any, ...]) -> dict[str, Any]:
         own, raw, (cpu, release, cpus), revisions, unseen_cause = context
         labels = dict(zip(LABELS, own, strict=True))
-        checksums, isolation, inside = json.loads(raw)
-        workload = {each.name: each for each in self._campaign.workloads}[labels["workload"]]
+        checksums, isolation, inside = self._parsed(raw)
+        workload = self._workloads[labels["workload"]]
         facts = {
-            "notes": "\n".join(labels["notes"]),
+            "notes": "\n".join(self._redacted(labels["notes"])),
+            "image": self._redacted(labels["image"]),
             "held": labels.pop("together") is not None,
             "unseen_cause": unseen_cause,
             "series": self._campaign.id,
-            "family": workload.family,
+            "family": self._families[workload.name],
             "node": labels.pop("host"),
             "node_type": cpu,
             "release": release,
             "revisions": revisions,
             "boot": labels.pop("boot_id"),
             "crowded": labels["slots"] * workload.cpus_per_slot > cpus,
-            "failure": labels["failure"] or (COPIES_DIFFER if len(set(checksums)) > 1 else ""),
+            "failure": self._redacted(labels["failure"])
+            or (COPIES_DIFFER if len(set(checksums)) > 1 else ""),
             "checksum": min(checksums, default=""),
             "isolation": " ".join(isolation),
             "seccomp": SECCOMP_MODES.get(inside.get("seccomp")),

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import errno
 
+from heptare.node.redaction import REDACTOR
+
 
 class HeptareError(Exception):
     """Work that could not be done."""
@@ -19,7 +21,7 @@ class HeptareError(Exception):
         return type(self), (self.cause, self.fix)
 
     def __str__(self) -> str:
-        return f"{self.cause}\n  fix: {self.fix}"
+        return REDACTOR.text(f"{self.cause}\n  fix: {self.fix}")
 
 
 class InputError(HeptareError):

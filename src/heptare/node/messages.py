@@ -8,12 +8,17 @@ import sys
 import time
 from collections.abc import Iterable
 
+from heptare.node.redaction import REDACTOR
+
 
 def say(text: str) -> None:
-    """Print a line. A closed terminal or a full disk under the log does not stop a campaign."""
+    """Print a line, without secrets.
+
+    A closed terminal or a full disk under the log does not stop a campaign.
+    """
     erase = "\r\x1b[K" if os.isatty(2) else ""
     with contextlib.suppress(OSError):
-        sys.stderr.write(f"{erase}{text}\n")
+        sys.stderr.write(f"{erase}{REDACTOR.text(text)}\n")
         sys.stderr.flush()
 
 

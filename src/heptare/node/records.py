@@ -10,13 +10,23 @@ from pathlib import Path
 from typing import Any
 
 from heptare.node.errors import InputError
+from heptare.node.privacy import create_in
+from heptare.node.redaction import REDACTOR
 from heptare.node.stored import GZIP_ERRORS, open_stored
 
 RECORD_FORMAT = 2
 RECORDS_FOLDER = "records"
 LOGS_FOLDER = "logs"
 
+# The keys that hold words of the plan, or of another program.
+TEXT_KEYS = ("image", "command", "remedies", "cause", "fix", "checks", "failure", "notes")
+
 Record = dict[str, Any]
+
+
+def without_secrets(record: Record) -> Record:
+    keys = (*TEXT_KEYS, "facts") if record["kind"] == "arm" else TEXT_KEYS
+    return {**record, **{key: REDACTOR.data(record[key]) for key in keys if record.get(key)}}
 
 
 def utc_now() -> str:
@@ -33,12 +43,12 @@ class RecordWriter:
             self.path, self._file = Path("standard output"), os.dup(1)
             return
         self.path = campaign_folder / RECORDS_FOLDER / f"{identity['attempt']}.jsonl"
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o666)
+        self._file = create_in(campaign_folder, self.path, os.O_EXCL | os.O_APPEND)
 
     def write(self, kind: str, fields: Record, *, durable: bool = False) -> None:
         record = {"format": RECORD_FORMAT, "kind": kind, **self._identity, "time": utc_now()}
-        line = json.dumps({**record, **fields}, separators=(",", ":")).encode() + b"\n"
+        record = without_secrets({**record, **fields})
+        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
         try:
             while line:
                 line = line[os.write(self._file, line) :]
@@ -65,7 +75,7 @@ def read_records(
     for number, line in enumerate(lines_of(path, on_torn), 1):
         record = record_in(line, path, number, on_torn) if marker in line else None
         if record and only in (None, record["kind"]):
-            yield record
+            yield without_secrets(record)  # An older release recorded them.
 
 
 def records_of(campaign_folder: Path, kind: str) -> Iterator[Record]:
@@ -99,12 +109,3 @@ def lines_of(path: Path, on_torn: Callable[[str], None]) -> Iterator[bytes]:
             yield from lines
     except GZIP_ERRORS as error:
         on_torn(f"{path}: {error}; the rest is skipped")
-
-
-def finished_blocks(campaign_folder: Path, campaign_id: str) -> dict[str, Record]:
-    """The "finished" record of each block that has one."""
-    finished: dict[str, Record] = {}
-    for record in records_of(campaign_folder, "finished"):
-        if record["campaign"] == campaign_id:
-            finished.setdefault(record["block"], record)
-    return finished

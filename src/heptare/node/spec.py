@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from heptare.node.errors import InputError
+from heptare.node.redaction import REDACTOR, secrets_in
 from heptare.node.stored import GZIP_ERRORS, open_stored, stored
 
 CAMPAIGN_FORMAT = 2
@@ -224,6 +225,7 @@ class Campaign:
     turn_ms: float | None = None  # None to choose it from the warm-up
     created: str = ""
     heptare: str = ""
+    plan_text: str | None = None  # as it was when the campaign began; older campaigns lack it
     format: int = CAMPAIGN_FORMAT
 
     def kernel(self, name: str) -> Kernel:
@@ -263,6 +265,8 @@ def read_campaign(folder: Path) -> Campaign:
                 f"{path} has format {data['format']}, and this heptare reads {CAMPAIGN_FORMAT}",
                 f"upgrade heptare to {data.get('heptare', 'a later release')}",
             )
+        for key in ("workloads", "arms", "batch"):
+            REDACTOR.add(secrets_in(data.get(key)))
         data["workloads"] = [Workload(**workload) for workload in data["workloads"]]
         data["arms"] = list(map(_arm_from, data["arms"]))
         data["batch"] = {name: Batch(**each) for name, each in data.get("batch", {}).items()}

@@ -17,6 +17,7 @@ from heptare.plan.paths import beside
 from heptare.plan.profiles import hazards
 from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
+from heptare.plan.text import decoded
 from heptare.plan.workloads import Inputs, resolve_workloads
 
 MAX_BLOCKS = 200_000
@@ -28,6 +29,7 @@ class ResolvedPlan:
     campaign: Campaign
     inputs: dict[str, Inputs]  # by their folder in the campaign
     text: bytes
+    path: Path | None = None  # Who may read it may read the campaign; with None, only the owner.
 
     def with_software_at(self, prefix: Path | None, pack: Path | None = None) -> "ResolvedPlan":
         """The command line's choices, over the plan's."""
@@ -108,9 +110,10 @@ def resolve(
         cvmfs=resolve_cvmfs(file, [each.workload for each in workloads], arms),
         created=utc_now(),
         heptare=__version__,
+        plan_text=decoded(file.content),
     )
     inputs = {each.workload.inputs: each.inputs for each in workloads if each.workload.inputs}
-    return ResolvedPlan(campaign, inputs, file.content)
+    return ResolvedPlan(campaign, inputs, file.content, file.path)
 
 
 def _rounds(file: PlanFile) -> tuple[int, int]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from heptare.node.errors import InputError
 from heptare.node.runtimes.jobs import PROGRAM
+from heptare.node.whole_files import copy_tree, filling
 from heptare.shipped import shipped
 
 PLACES = ("/usr/local/lib/heptare", "/usr/lib64/heptare", "/usr/lib/heptare")
@@ -15,8 +16,9 @@ def copy_sources(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder", "name a new one")
     ignored = shutil.ignore_patterns("build")
-    shutil.copytree(shipped("plugins"), folder, ignore=ignored, dirs_exist_ok=True)
-    shutil.copy(shipped("site-config/plugin.toml"), folder)
+    with filling(folder):
+        copy_tree(shipped("plugins"), folder, ignored)
+        shutil.copy(shipped("site-config/plugin.toml"), folder)
 
 
 def folder_for(given: Path | None) -> Path:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import platform
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 from heptare.node import store
 from heptare.node.errors import HeptareError, InputError
 from heptare.node.messages import say
+from heptare.software import mirrors
 
 if TYPE_CHECKING:  # most commands find their software installed, and need not wait for rattler
     from rattler import RepoDataRecord
@@ -62,7 +62,8 @@ def channel_url(mirror: str | None) -> str:
         return mirror.rstrip("/")
     if not Path(mirror, "linux-64").is_dir():
         raise InputError(
-            f"the mirror {mirror} is no URL, and no folder that holds linux-64/", "correct --mirror"
+            f"the mirror {mirrors.shown(mirror)} is no URL, and no folder that holds linux-64/",
+            "correct --mirror",
         )
     return Path(mirror).absolute().as_uri()
 
@@ -109,12 +110,13 @@ def _install(name: str, wanted: list[Pin], partial: Path, target: Path, channel:
                 )
             )
     except Exception as error:  # rattler's exceptions share no base class
-        cause = " ".join(str(error).split())
+        cause = mirrors.without_tokens(" ".join(str(error).split()), channel)
         raise HeptareError(
-            _without_credentials(f"cannot install {name} from {channel}: {cause}"),
+            f"cannot install {name} from {mirrors.shown(channel)}: {cause}",
             "check the network and the free space, or name a mirror of conda-forge with --mirror "
             "or HEPTARE_MIRROR; then repeat the command, which keeps what it has downloaded",
-        ) from error
+        ) from None  # Its text may hold the mirror's token.
+    mirrors.forget(channel, partial)
     shutil.rmtree(downloads, ignore_errors=True)
 
 
@@ -134,7 +136,3 @@ def _record(pin: Pin, channel: str) -> "RepoDataRecord":
     )
     url = f"{channel}/{pin.subdir}/{pin.file_name}"
     return RepoDataRecord(package, pin.file_name, url, channel)
-
-
-def _without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]+@", "", text)

@@ -1,5 +1,6 @@
 """Packs installed software into one archive that works at any path."""
 
+import contextlib
 import hashlib
 import importlib.metadata
 import io
@@ -20,6 +21,7 @@ from heptare.node.messages import say
 from heptare.node.packs import PACK_LINK, PACK_SOFTWARE
 from heptare.node.programs import complaint
 from heptare.node.relocation import MANIFEST
+from heptare.node.whole_files import is_stream, replacing
 from heptare.shipped import FOLDERS, shipped
 
 UNUSED = re.compile(r"[^/]+/(lib/[^/]+\.a|tutorials|ui5|js|share/doc)$")  # within the software
@@ -42,22 +44,20 @@ def workers_pack(prefix: Path, names: list[str]) -> Path:
 
 def full_pack(path: Path, prefix: Path, names: list[str], physics: str) -> None:
     """With heptare and its libraries, for the Python of the physics stack."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.touch()  # before the slow part, in case it cannot be written
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            libraries, launcher = Path(scratch, "python"), Path(scratch, "heptare")
-            _install_libraries(prefix / physics / "bin/python3", Path(scratch, "venv"), libraries)
-            launcher.write_text(LAUNCHER.format(physics=physics))
-            launcher.chmod(0o755)
-            package = Path(heptare.__file__).parent
-            extras = {"heptare": launcher, "python": libraries, "python/heptare": package}
-            if not (package / "files").is_dir():
-                extras |= {f"python/heptare/files/{name}": shipped(name) for name in FOLDERS}
-            _write(partial, prefix, names, extras)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    streaming = is_stream(path)
+    with (
+        contextlib.nullcontext(path) if streaming else replacing(path) as partial,
+        tempfile.TemporaryDirectory(dir=None if streaming else path.parent) as scratch,
+    ):
+        libraries, launcher = Path(scratch, "python"), Path(scratch, "heptare")
+        _install_libraries(prefix / physics / "bin/python3", Path(scratch, "venv"), libraries)
+        launcher.write_text(LAUNCHER.format(physics=physics))
+        launcher.chmod(0o755)
+        package = Path(heptare.__file__).parent
+        extras = {"heptare": launcher, "python": libraries, "python/heptare": package}
+        if not (package / "files").is_dir():
+            extras |= {f"python/heptare/files/{name}": shipped(name) for name in FOLDERS}
+        _write(partial, prefix, names, extras)
 
 
 def _install_libraries(python: Path, venv: Path, target: Path) -> None:
