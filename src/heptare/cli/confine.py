@@ -58,7 +58,7 @@ def confine(
     It runs the workloads of PLAN, or else the simulation at its smallest size.
     """
     from heptare.campaign import confine as confining
-    from heptare.campaign.folder import check_unused
+    from heptare.campaign.folder import check_unused, holding_campaigns
     from heptare.hardening.selinux import draft_module
     from heptare.node.errors import HeptareError, InputError
     from heptare.node.spec import Confinement
@@ -76,16 +76,17 @@ def confine(
     resolved = resolve(read_plan(plan or shipped("site-config/quick.toml"))).with_software_at(
         prefix
     )
-    seccomp, apparmor = confining.learn(resolved, out, name, mirror)
-    own = Confinement(seccomp=seccomp.read_text())
-    outcomes = {seccomp: list(confining.show(resolved, out / "seccomp", own, mirror))}
-    outcomes[apparmor] = [(True, "not tried, as asked")]
-    try:
-        if not no_guest and qemu.program():
-            own = Confinement(apparmor=f"heptare-{name}", apparmor_text=apparmor.read_text())
-            outcomes[apparmor] = list(confining.show(resolved, out / "apparmor", own, mirror))
-    except HeptareError as error:
-        outcomes[apparmor] = [(False, f"not tried: {error}")]
+    with holding_campaigns(out, resolved):
+        seccomp, apparmor = confining.learn(resolved, out, name, mirror)
+        own = Confinement(seccomp=seccomp.read_text())
+        outcomes = {seccomp: list(confining.show(resolved, out / "seccomp", own, mirror))}
+        outcomes[apparmor] = [(True, "not tried, as asked")]
+        try:
+            if not no_guest and qemu.program():
+                own = Confinement(apparmor=f"heptare-{name}", apparmor_text=apparmor.read_text())
+                outcomes[apparmor] = list(confining.show(resolved, out / "apparmor", own, mirror))
+        except HeptareError as error:
+            outcomes[apparmor] = [(False, f"not tried: {error}")]
     for path, found in outcomes.items():
         click.echo("\n".join([f"{path}:", *(f"  {text}" for _, text in found)]))
     click.echo(

@@ -9,8 +9,10 @@ from heptare.node.context import Context
 from heptare.node.crew import Entry
 from heptare.node.messages import listed, say
 from heptare.node.pairing import Pairing
+from heptare.node.privacy import append_in
 from heptare.node.readiness import ReadyArm, smallest, time_limit_s
 from heptare.node.records import LOGS_FOLDER, Record
+from heptare.node.redaction import REDACTOR
 from heptare.node.schedule import Scheduled
 from heptare.node.spec import AUTO, TURNS, WHOLE
 from heptare.node.trial import Trial, run_trial
@@ -111,9 +113,7 @@ class BlockRunner:
     def _keep_log(self, trial: Trial) -> str:
         self._failures += 1
         name = f"{LOGS_FOLDER}/{self._attempt}-{self._failures}.log"
-        (self._context.folder / LOGS_FOLDER).mkdir(exist_ok=True)
         sections = [f"== end of {log}\n{tail}" for log, tail in trial.logs.items() if tail]
-        (self._context.folder / name).write_text(
-            "\n".join([f"{trial.failure}\n", *sections]), "utf-8"
-        )
+        with append_in(self._context.folder, self._context.folder / name) as file:
+            file.write(REDACTOR.text("\n".join([f"{trial.failure}\n", *sections])))
         return name

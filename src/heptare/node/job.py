@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from heptare.node.privacy import append_in
 from heptare.node.records import LOGS_FOLDER
 from heptare.node.spec import Block
 
@@ -23,7 +24,7 @@ class Job:
 
     def note_finished(self, block: Block) -> None:
         if self.checkpoint:
-            with self.checkpoint.open("a", encoding="utf-8") as file:
+            with append_in(self.checkpoint.parent.parent, self.checkpoint) as file:
                 file.write(f"{block.id}\n")
 
 

@@ -46,6 +46,10 @@ class Slot:
         for folder in filter(None, inputs):
             shutil.copytree(folder, self.work, copy_function=_copy_to_disk, dirs_exist_ok=True)
             self.work.chmod(0o777)
+        for parent, folders, files in os.walk(self.work):  # A private campaign's are closed.
+            for path in (Path(parent, name) for name in (*folders, *files)):
+                mode = path.stat().st_mode
+                path.chmod(mode | (0o555 if mode & 0o100 else 0o444))
         (self.path / "tmp").mkdir()
         # An arm may run under another user ID. The scratch folder above keeps other users out.
         for folder in (self.path, self.work, self.path / "tmp"):
