@@ -1,31 +1,35 @@
 """Reads a campaign's folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from heptare.inputs import campaign_notes, kernel_notes
 from heptare.inputs.checksums import with_checksums_judged
+from heptare.inputs.copies import campaign_in, distinct_record_files
 from heptare.inputs.measurements import Design, Measurements, Note, Origin, constant_column
 from heptare.inputs.record_files import Records, read_files
 from heptare.node.errors import InputError
 from heptare.node.messages import count
-from heptare.node.records import Record, record_files
-from heptare.node.spec import Campaign, read_campaign
+from heptare.node.records import Record
+from heptare.node.spec import Campaign
 from heptare.plan.blocks import planned_count, undecided
+from heptare.plan.edits import plan_edit
 
 # Of a workload that runs for a set time, these say nothing.
 OF_SET_LENGTH = {"wall_s", "init_s", "loop_s", "cpu_s", "energy_j"}
 
 
-def read_measurements(folder: Path, label: str = "") -> Measurements:
-    campaign = read_campaign(folder)
+def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()) -> Measurements:
+    """With the blocks that only `copies`, other folders of the same campaign, have."""
+    folders = [folder, *copies]
+    campaign = campaign_in(folders)
     if campaign.doctor:
         raise InputError(
             f"{folder} holds a doctor's findings, and no timings", f"run `heptare doctor {folder}`"
         )
-    records = read_files(campaign, record_files(folder))
+    records = read_files(campaign, distinct_record_files(folders))
     trials = records.trials
 
     # The scheduler starts and stops such an arm's container out of the stopwatch's sight.
@@ -40,7 +44,7 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
         record["host"] + (f" ({record['kernel']})" if "kernel" in record else ""): record
         for record in records.latest("node")
     }
-    planned = planned_count(folder, campaign)
+    planned = planned_count(folders, campaign)
     arms, profiles = records.latest("arm"), records.latest("profile")
     origin = Origin(label, campaign, nodes, arms, len(records.blocks), planned, profiles)
     unavailable = records.latest("unavailable")
@@ -70,7 +74,7 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
             boxed,
         ),
         [
-            *_progress(folder, origin, records),
+            *_progress(folders, origin, records),
             *campaign_notes.notes(origin, unavailable),
             *kernel_notes.notes(origin),
             *campaign_notes.cvmfs(campaign, trials),
@@ -100,11 +104,13 @@ def _ran(record: Record, trials: pd.DataFrame) -> bool:
     )
 
 
-def _progress(folder: Path, origin: Origin, records: Records) -> Iterator[Note]:
+def _progress(folders: list[Path], origin: Origin, records: Records) -> Iterator[Note]:
     if origin.finished_blocks < origin.planned_blocks:
         text = f"Only {origin.finished_blocks} of {origin.planned_blocks} blocks are finished."
         yield Note("incomplete", text, "`heptare status` says where the rest stand.")
-    if undecided(folder, origin.campaign):
+    for edit in filter(None, (plan_edit(folder, origin.campaign) for folder in folders)):
+        yield Note("edited-plan", f"{edit.cause}.", f"Fix: {edit.fix}.", first=True)
+    if all(undecided(folder, origin.campaign) for folder in folders):
         text = "The plan's range may call for further rounds."
         yield Note("first-stage", text, "`heptare resume` adds them.")
     if uncounted := records.trials_seen - len(records.trials):

@@ -37,17 +37,20 @@ def read_inputs(
     for together in ([each] for each in inputs) if apart else [inputs]:
         stems |= _stems([path for each, path in found if each in together and not path.is_dir()])
     total = 0
+    copies = _copies(found, apart=apart)
     for each, path in found:
         name = None if apart else each.name
         content = None if is_campaign(path) else content_of(path)
         identity = hashlib.sha256(content).hexdigest() if content else _campaign_id(path, name)
         scope = each.label if apart else name
+        if content is None and (scope, identity) in seen:
+            continue  # It was read with the first copy.
         if identity and (scope, identity) in seen:
             skipped.setdefault("as the same as another input", []).append(str(path))
             continue
         seen.add((scope, identity))
         if content is None:
-            campaigns.append(read_measurements(path, each.label))
+            campaigns.append(read_measurements(path, each.label, copies[scope, identity][1:]))
             total += len(campaigns[-1].trials)
         else:
             source = Source(path, decoded(content, "replace"), name, decimal, path != each.path)
@@ -74,6 +77,18 @@ def read_inputs(
     unknown = set(skipped.get(NO_TIMINGS, ()))
     paths = [path for _, path in found if str(path) not in unknown]
     return replace(whole, notes=[*whole.notes, *left_out], paths=paths)
+
+
+def _copies(
+    found: list[tuple[Input, Path]], *, apart: bool
+) -> dict[tuple[str | None, str], list[Path]]:
+    """The folders of each campaign, by its scope and ID."""
+    folders: dict[tuple[str | None, str], list[Path]] = {}
+    for given, path in found:
+        if is_campaign(path):
+            scope = given.label if apart else given.name
+            folders.setdefault((scope, read_campaign(path).id), []).append(path)
+    return folders
 
 
 def _has(part: Measurements, label: str) -> bool:

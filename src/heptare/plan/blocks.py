@@ -3,11 +3,13 @@
 import hashlib
 import itertools
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from heptare.node.records import records_of
 from heptare.node.spec import Block, Campaign
 from heptare.node.stored import open_stored, stored
+from heptare.node.whole_files import write_whole
 
 FURTHER_FILE = "rounds.json"
 OPEN_FILE = "rounds.open"  # there while the totals may still grow
@@ -64,9 +66,7 @@ def planned_totals(folder: Path, campaign: Campaign) -> Totals:
 def store_totals(folder: Path, totals: Totals, *, final: bool) -> None:
     """In an order that leaves the question open wherever it is interrupted."""
     (folder / OPEN_FILE).touch()
-    partial = folder / f".{FURTHER_FILE}"
-    partial.write_text(json.dumps(totals, indent=1) + "\n")
-    partial.rename(folder / FURTHER_FILE)
+    write_whole(folder / FURTHER_FILE, f"{json.dumps(totals, indent=1)}\n".encode())
     if final:
         (folder / OPEN_FILE).unlink()
 
@@ -98,11 +98,12 @@ def idle_parts(folder: Path, campaign: Campaign) -> set[str]:
     return parts and parts.intersection(first_kernel_has(folder, campaign) or ())
 
 
-def planned_count(folder: Path, campaign: Campaign) -> int:
-    """The length of `planned_blocks`, without the cost of shuffling them."""
-    totals, idle = planned_totals(folder, campaign), idle_parts(folder, campaign)
+def planned_count(folders: Sequence[Path], campaign: Campaign) -> int:
+    """How many `planned_blocks` these copies of a campaign have together, without shuffling."""
+    totals = [planned_totals(folder, campaign) for folder in folders]
+    idle = {name for folder in folders for name in idle_parts(folder, campaign)}
     return sum(
-        totals[block.workload][str(block.slots)]
+        max(of_copy[block.workload][str(block.slots)] for of_copy in totals)
         for block in round_blocks(campaign, 1)
         if block.kernel not in idle
     )
