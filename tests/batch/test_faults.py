@@ -66,10 +66,10 @@ def test_removing_a_job_in_a_docker_trial_leaves_nothing_and_resume_completes(do
     assert "running" in login.status()
     login.call("scancel" if login.scheduler == "slurm" else "condor_rm", job_id(login))
     name = f"heptare-{login.campaign_id}"
-    wait_until(lambda: "failed" in login.status())
+    wait_until(lambda: "it was cancelled" in login.status())
     assert not processes_with(NAP) | processes_with(name)
     assert name not in output_of(docker, "ps", "--all") + output_of(docker, "images")
-    assert "it was cancelled" in login.status()
+    assert "failed" not in login.status()
     assert f"log: {login.out}/logs/job-0-0.log" in login.status()
     assert "so far" in login.heptare("analyze", login.out).stdout
     login.heptare("resume", login.out, "--wait")
@@ -82,7 +82,10 @@ def test_cancel_returns_when_no_job_and_no_container_is_left(docker, login, flag
     hang_after_first_block(login, flags, "docker")
     login.heptare("cancel", login.out)
     assert job_id(login) == ""
-    assert "ended by `heptare cancel`" in login.status()
+    status = login.status()
+    assert "ended by `heptare cancel`" in status
+    assert " cancelled." in status.splitlines()[0]
+    assert "failed" not in status
     assert login.campaign_id not in output_of(docker, "ps", "--all")
 
 
@@ -150,6 +153,17 @@ def test_a_job_that_reaches_its_time_limit_is_given_twice_the_time(login, flags)
         "--time=21\n" if login.scheduler == "slurm" else "duration = 1260\n"
     ) in again.read_text()
     assert_each_block_finished_once(login)
+
+
+@on("slurm", "htcondor")
+def test_a_block_whose_record_is_damaged_is_no_failure_and_is_submitted_again(login):
+    login.submit(f"rounds = 1\n{shell_workload('true')}[arms.native]", "--wait")
+    wait_until(lambda: not job_id(login))
+    (path,) = login.out.glob("records/*.jsonl")
+    path.write_text(path.read_text().replace('"metrics":{', '"metrics":', 1))
+    assert login.status().startswith("0 of 1 block done, 1 damaged.")
+    login.heptare("resume", login.out, "--wait")
+    assert login.rows()["native", "wall_s", 1]["n"] == 1
 
 
 @on("slurm", "slurm-24.11", "htcondor")

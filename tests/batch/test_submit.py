@@ -5,7 +5,8 @@ import shlex
 from collections import Counter
 
 from support.events import event_workload, native_arm
-from support.schedulers import on
+from support.privacy import FAILS_LATER, TOKEN, holding, open_to_others
+from support.schedulers import folder_of, on
 from support.site import shell_workload, toml, wait_until, wrapper_arm
 
 ALL = ("slurm", "slurm-24.11", "htcondor")
@@ -158,6 +159,77 @@ def test_a_request_that_slurm_refuses_leaves_no_campaign(login):
     done = login.submit(f'{QUICK}[slurm]\npartition = "nowhere"', status=1)
     assert "invalid partition" in done.stderr
     assert not login.out.exists()
+
+
+@on("slurm", "slurm-24.11")
+def test_each_refusal_of_slurm_gets_the_fix_that_fits_it(login):
+    fixes = {
+        "[kernels.stock]\n[kernels.pti]\n": "`heptare kernel plugins DIR`",
+        '[slurm]\nnode_types = ["rome"]': "no node has the feature rome: set node_types",
+        '[slurm]\nnodes = ["wn9"]': "compare the plan's nodes",
+        '[slurm]\npartition = "nowhere"': "set partition in [slurm]",
+        '[slurm]\nreservation = "none"': "`scontrol show reservations`",
+        '[slurm]\noptions = ["--colour"]': "correct options in [slurm]",
+        '[slurm]\noptions = ["--mincpus=99"]': "no node of the partition has all",
+    }
+    for table, fix in fixes.items():
+        said = login.submit(QUICK + table, status=1).stderr
+        assert [text for text in fixes.values() if text in said] == [fix], said
+        assert not login.out.exists()
+
+
+@on("slurm")
+def test_a_variable_that_is_hidden_from_sbatch_is_named_only_where_it_could_help(login):
+    login.env |= {"SBATCH_PARTITION": "grid", "SBATCH_ACCOUNT": "alice"}
+    said = login.submit(f'{QUICK}[slurm]\nreservation = "none"\naccount = "a"', status=1).stderr
+    assert "SBATCH" not in said
+
+    login.call("scontrol", "update", "PartitionName=grid", "Default=NO")
+    try:
+        said = login.submit(QUICK, status=1).stderr
+    finally:
+        login.call("scontrol", "update", "PartitionName=grid", "Default=YES")
+    assert 'hides SBATCH_PARTITION from sbatch, so write partition = "grid" under [slurm]' in said
+
+    # Only a Slurm with an accounting database refuses an account.
+    refusal = "Batch job submission failed: Invalid account or account/partition combination"
+    login.write("bin/sbatch", f"#!/bin/sh\necho '{refusal}' >&2; exit 1", 0o755)
+    login.env["PATH"] = f"{login.folder}/bin:{login.env['PATH']}"
+    said = login.submit(f'{QUICK}[slurm]\npartition = "grid"', status=1).stderr
+    assert 'write account = "alice" under [slurm]' in said
+    assert "sinfo" not in said
+
+
+@on("slurm")
+def test_a_job_that_waits_for_its_start_time_gets_no_advice_on_starving(login):
+    login.submit(f'rounds = 1\n{QUICK}[slurm]\noptions = ["--begin=now+1hour"]')
+    wait_until(lambda: "BeginTime" in login.status())
+    for path in [*login.out.glob("jobs/*.jsonl"), login.out / "records"]:
+        os.utime(path, (0, 0))
+    assert "starve" not in login.status()
+
+
+@on("htcondor")
+def test_a_submit_line_that_htcondor_refuses_is_not_taken_for_a_silent_schedd(login):
+    said = login.submit(f"{QUICK}[htcondor]\noptions = ['+Mine = 7 +']", status=1).stderr
+    assert "correct options" in said
+    assert not login.out.exists()
+
+
+@on("slurm", "htcondor")
+def test_a_private_plan_gives_private_files_on_a_scheduler_too(login, ordinary_user, public_folder):
+    counter = folder_of(ordinary_user, public_folder / f"private-{login.scheduler}")
+    workload = shell_workload(FAILS_LATER.format(counter), expected_s=1)
+    text = f'rounds = 1\npairing = "whole"\n{workload}env = {{ TOKEN = "{TOKEN}" }}\n{NATIVE}'
+    login.write("plan.toml", text, 0o600)
+    owner = login.folder.stat()
+    os.chown(login.folder / "plan.toml", owner.st_uid, owner.st_gid)
+    login.heptare("submit", "plan.toml", "--to", login.scheduler, "--out", login.out)
+    # No further command of heptare's runs, which could mend the modes.
+    wait_until(lambda: list(login.out.glob("logs/*.done")))
+    assert any(trial["failure"] for trial in login.records("trial"))
+    assert open_to_others(login.out) == []
+    assert holding(login.out, TOKEN) == ["campaign.json", "plan.toml"]
 
 
 @on("slurm", "slurm-24.11")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from heptare.batch.zipapp import write_worker
-from support.services import need_root, output_of
+from support.services import output_of
 from support.site import processes_with, shell_workload, wait_until
 
 NAP = "sleep 86400.5"
@@ -90,16 +90,6 @@ def test_a_container_ends_when_its_stopwatch_and_client_are_killed(docker, site)
 def test_two_resumes_at_once_do_not_both_run(site):
     stuck_in_second_block(site, "native")
     assert "another heptare is working" in site.heptare("resume", site.out, status=1).stderr
-
-
-@pytest.fixture
-def small_disk(site):
-    need_root("mount a small file system")
-    disk = site.folder / "disk"
-    disk.mkdir()
-    output_of("mount", "-t", "tmpfs", "-o", "size=4m", "none", disk)
-    yield disk
-    output_of("umount", disk)
 
 
 def test_a_full_disk_under_the_campaign_loses_no_finished_block(site, small_disk):
