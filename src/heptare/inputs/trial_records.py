@@ -116,7 +116,7 @@ class TrialTable:
 
     def _flush(self) -> None:
         contexts, node, nan = self._contexts, self._node, math.nan
-        numbers = []
+        numbers: list[bytes] = []
         for trial, line in self._batch:
             raw = b",".join((trial.checksums, trial.isolation, trial.inside))
             revisions, dpackedloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", nan)
