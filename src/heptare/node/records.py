@@ -19,7 +19,10 @@ RECORDS_FOLDER = "records"
 LOGS_FOLDER = "logs"
 
 # The keys that hold words of the plan, or of another program.
-TEXT_KEYS = ("image", "command", "remedies", "cause", "fix", "checks", "failure", "notes")
+TEXT_KEYS = (
+    *("image", "command", "remedies", "cause", "fix", "checks"),
+    *("failure", "notes", "lost_metrics"),
+)
 
 Record = dict[str, Any]
 
