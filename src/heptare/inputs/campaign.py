@@ -1,12 +1,14 @@
 """Reads a campaign's folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from heptare.inputs import campaign_notes, kernel_notes
 from heptare.inputs.checksums import other_outputs, with_checksums_judged
+from heptare.inputs.copies import campaign_in, distinct_record_files
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import (
     Design,
     Measurements,
@@ -18,21 +20,23 @@ from heptare.inputs.measurements import (
 from heptare.inputs.record_files import Records, read_files
 from heptare.node.errors import InputError
 from heptare.node.messages import count
-from heptare.node.records import record_files
-from heptare.node.spec import Campaign, read_campaign
+from heptare.node.spec import Campaign
 from heptare.plan.blocks import planned_count, undecided
+from heptare.plan.edits import plan_edit
 
 # Of a workload that runs for a set time, these say nothing.
 OF_SET_LENGTH = {"wall_s", "init_s", "loop_s", "cpu_s", "energy_j"}
 
 
-def read_measurements(folder: Path, label: str = "") -> Measurements:
-    campaign = read_campaign(folder)
+def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()) -> Measurements:
+    """With the blocks that only `copies`, other folders of the same campaign, have."""
+    folders = [folder, *copies]
+    campaign = campaign_in(folders)
     if campaign.doctor:
         raise InputError(
             f"{folder} holds a doctor's findings, and no timings", f"run `heptare doctor {folder}`"
         )
-    records = read_files(campaign, record_files(folder))
+    records = read_files(campaign, distinct_record_files(folders))
     trials = records.trials
 
     # The scheduler starts and stops such an arm's container out of the stopwatch's sight.
@@ -47,14 +51,14 @@ def read_measurements(folder: Path, label: str = "") -> Measurements:
         record["host"] + (f" ({record['kernel']})" if "kernel" in record else ""): record
         for record in records.latest("node")
     }
-    planned = planned_count(folder, campaign)
+    planned = planned_count(folders, campaign)
     arms, profiles = records.latest("arm"), records.latest("profile")
     origin = Origin(label, campaign, nodes, arms, len(records.blocks), planned, profiles)
     unavailable = records.latest("unavailable")
     trials = with_checksums_judged(trials, campaign)
     notes = [
-        *_progress(folder, origin, records),
-        *campaign_notes.missing_blocks(folder, origin, records.blocks, trials),
+        *_progress(folders, origin, records),
+        *campaign_notes.missing_blocks(folders, origin, records.blocks, trials),
         *campaign_notes.notes(origin, unavailable, trials),
         *other_outputs(trials, campaign),
         *kernel_notes.notes(origin, trials),
@@ -97,8 +101,10 @@ def _in_plan_order(trials: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
     return trials
 
 
-def _progress(folder: Path, origin: Origin, records: Records) -> Iterator[Note]:
-    if undecided(folder, origin.campaign):
+def _progress(folders: list[Path], origin: Origin, records: Records) -> Iterator[Note]:
+    for edit in filter(None, (plan_edit(folder, origin.campaign) for folder in folders)):
+        yield Note(Doubt.EDITED_PLAN, f"{edit.cause}.", f"Fix: {edit.fix}.", first=True)
+    if all(undecided(folder, origin.campaign) for folder in folders):
         text = "The plan's range may call for further rounds."
         yield Note("first-stage", text, "`heptare resume` adds them.")
     if uncounted := records.trials_seen - len(records.trials):

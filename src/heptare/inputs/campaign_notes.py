@@ -16,13 +16,14 @@ from heptare.plan.blocks import planned_blocks
 
 
 def missing_blocks(
-    folder: Path, origin: Origin, finished: Container[str], trials: pd.DataFrame
+    folders: list[Path], origin: Origin, finished: Container[str], trials: pd.DataFrame
 ) -> Iterator[Note]:
     """Fast nodes finish first, and a slow arm is what runs into a job's time limit."""
     campaign = origin.campaign
     if origin.finished_blocks < origin.planned_blocks:
         waiting = {
             (block.kernel, arm)
+            for folder in folders
             for block in planned_blocks(folder, campaign)
             if block.id not in finished
             for arm in block.arms

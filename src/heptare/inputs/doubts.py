@@ -57,6 +57,7 @@ class Doubt(StrEnum):
     OTHER_NOTES = "other-notes", "the workload noted a difference", Effect.NOT_WITHIN
     UNAVAILABLE = "unavailable", "it could not run on a node", Effect.NOT_WITHIN
     INCOMPLETE = "incomplete", "planned blocks are missing", Effect.NOT_WITHIN
+    EDITED_PLAN = "edited-plan", "the plan was edited after it ran", Effect.NOT_WITHIN
     NOT_EVERYWHERE = "not-everywhere", "a workload or node was not measured", Effect.NOT_WITHIN
     ARM_NOT_STARTED = "arm-not-started", "an arm's jobs had not started", Effect.NOT_WITHIN
     UNMEASURED_TYPE = "unmeasured-type", "a node type was not measured", Effect.NOT_WITHIN
@@ -120,7 +121,6 @@ Harmless = Literal[
     "resources",
     "same-name",
     "client-only",
-    "edited-plan",
     "no-projection",
     "no-profile",
     # It says how the input was read. Whatever is then missing has a doubt of its own.

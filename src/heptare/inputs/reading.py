@@ -63,7 +63,7 @@ def _read_campaigns(found: list[tuple[Input, Path]], *, apart: bool) -> list[Mea
         copies.setdefault((scope, read_campaign(path).id), []).append((given, path))
     campaigns: list[Measurements] = []
     for (given, path), *later in copies.values():
-        campaigns.append(read_measurements(path, given.label))
+        campaigns.append(read_measurements(path, given.label, [copy for _, copy in later]))
         check_trial_count(sum(len(campaign.trials) for campaign in campaigns), path)
     return campaigns
 

@@ -15,6 +15,7 @@ from heptare.node.runtimes.launcher import Symptom
 from heptare.node.seccomp_profile import Profile
 from heptare.node.spec import Arm, Confinement
 from heptare.node.system_files import read_text
+from heptare.node.whole_files import write_whole
 
 Folder = Callable[[], Path]  # for profiles, made only if there is one
 
@@ -43,7 +44,7 @@ def _profile_file(profile: Profile, folder: Folder) -> Path:
     """Each runtime passes over some keys in silence, so those are settled before it reads them."""
     text = profile.text()
     path = folder() / f"seccomp-{hashlib.sha256(text.encode()).hexdigest()[:8]}.json"
-    path.write_text(text)
+    write_whole(path, text.encode())  # Real jobs may be reading it.
     return path
 
 
