@@ -1,6 +1,7 @@
 """The same run counts once, and two runs that took the same time count twice."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from support.tables import analyzed, grid, noise, only, read, saved
@@ -54,3 +55,20 @@ def test_a_file_like_the_others_that_has_no_timing_may_be_a_failed_run(tmp_path)
     assert only(analyzed(*inputs).headlines, arm="docker").verdict == "within"
     saved(tmp_path, "", "docker/job-99.csv")
     assert only(analyzed(*inputs).headlines, arm="docker").withheld == "some runs have no result"
+
+
+def test_more_files_make_no_more_dataframes(tmp_path, monkeypatch):
+    """A DataFrame for each file is what would make a thousand small ones slow."""
+    made, usual = [], pd.DataFrame.__init__
+    monkeypatch.setattr(
+        pd.DataFrame, "__init__", lambda *args, **keys: made.append(1) or usual(*args, **keys)
+    )
+    counts = []
+    for files in (5, 50):
+        for number in range(files):
+            text = f"arm,wall_s\nnative,{100 + number}.1\ndocker,{200 + number}.2\n"
+            saved(tmp_path, text, f"{files}/{number}.csv")
+        made.clear()
+        assert len(read(tmp_path / str(files)).trials) == 2 * files
+        counts.append(len(made))
+    assert 0 < counts[0] == counts[1]
