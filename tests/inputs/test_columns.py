@@ -117,3 +117,42 @@ def test_a_column_may_end_early_but_a_gap_may_be_a_failed_run(tmp_path, cells, v
     result = analyzed(saved(tmp_path, "native,docker\n" + rows))
     assert only(result.headlines, arm="docker").verdict == verdict
     assert "not measured" in " ".join(texts(result.notes).values())
+
+
+@pytest.mark.parametrize("name", ["value", "widgets_h"])
+def test_a_column_that_may_be_a_rate_is_not_within_if_as_one_it_would_be_over(tmp_path, name):
+    rows = ROWS.assign(**{name: ROWS.wall_s * np.where(DOCKER, 0.95, 1)}).drop(columns="wall_s")
+    row = only(analyzed(saved(tmp_path, rows)).headlines, arm="docker")
+    assert row.withheld == "the numbers may not be times"
+
+
+def test_the_same_time_is_not_within_where_less_was_done_in_it(tmp_path):
+    rows = ROWS.assign(**{"events/s": noise(ROWS, seed=2) * np.where(DOCKER, 9, 10)})
+    assert docker(saved(tmp_path, rows)).withheld == "its rate or total time is over"
+
+
+def test_the_user_names_the_word_for_success(tmp_path):
+    path = saved(tmp_path, ROWS.assign(Ende=np.where(BROKE_OFF, "abgebrochen", "Erfolgreich")))
+    row = docker(path, columns={"Ende": "status:erfolgreich"})
+    assert (row.n, row.invalid) == (9, 3)
+
+
+@pytest.mark.parametrize("counter", ["round", "run"])
+def test_tables_in_one_file_are_neither_averaged_nor_pooled_if_they_differ(tmp_path, counter):
+    rows = ROWS.rename(columns={"round": counter})
+    first, later = rows.to_csv(index=False), rows.assign(wall_s=100 * noise(rows, seed=2))
+    row = docker(saved(tmp_path, first + later.to_csv(index=False)))
+    assert (row.n, row.replicates) == (24, 24)
+    assert docker(saved(tmp_path, first * 2)).n == 12
+
+    slower = later.assign(wall_s=later.wall_s * np.where(DOCKER, 1.03, 1))[:10]
+    path = saved(tmp_path, f"# sim\n{first}\n# reco\n{slower.to_csv(index=False)}")
+    with pytest.raises(InputError, match="--column section=workload"):
+        read(path)
+    table = heptare.overhead(path, columns={"section": "workload"})
+    assert list(table.verdict.dropna()) == ["within", "over"]
+
+
+def test_runs_that_are_numbered_anew_each_count(tmp_path):
+    rows = ROWS.assign(run=ROWS["round"] % 4).drop(columns="round")
+    assert docker(saved(tmp_path, rows)).n == 12

@@ -10,6 +10,7 @@ ROWS = grid(round=range(12), arm=["native", "docker"])
 ROWS["wall_s"] = (4800 * noise(ROWS)).round(1)
 OTHER_FORMS = {
     "grown": ROWS[:15],
+    "rounded": ROWS.assign(wall_s=np.floor(ROWS.wall_s + 0.5)),
     "sorted": ROWS.sort_values("wall_s"),
     "a part from the middle": ROWS[6:14],
     "in minutes": ROWS.assign(wall_s=ROWS.wall_s / 60).rename(columns={"wall_s": "time (min)"}),

@@ -88,6 +88,11 @@ REFUSED = {
     "arm,wall_s,events\nnative,40,100\ndocker,39,90\n": "another number in each arm",
     "arm,wall_s,comment\nnative,40,\ndocker,39,was killed\n": "line 3: 'was killed' .* failed",
     "native,docker,status\n41,52,ok\n43,5,failed\n": "may be any arm's",
+    "arm,metric,value\nnative,throughput,41\n": "may not be times",
+    "arm,score_min\nnative,41\n": "the unit of .* is unknown",
+    "arm,wall_s,status\nnative,41,erfolgreich\n": "--column status=status:erfolgreich",
+    "arm,wall_s,comment\nnative,41,\nnative,43,\nnative,42,average\n": "line 4: .* sums up",
+    "native,docker\n41,52\n43,51\n44,54\n\n42.7,52.3\n": "line 6: this row is the mean",
     "": "is empty",
 }
 
@@ -178,6 +183,7 @@ def test_a_header_or_far_longer_times_settle_hours_against_minutes(tmp_path):
     [
         ("events/sec", "events_per_s", 7200),
         ("events per hour", "events_per_s", 2),
+        ("Jobs pro h", "jobs_per_s", 2),
         ("Events/min", "events_per_s", 120),
         ("evts_h", "evts_per_s", 2),
         ("jobs/day", "jobs_per_s", 7200 / 86400),
@@ -210,6 +216,7 @@ def test_a_rate_in_the_cells_is_no_time(tmp_path):
     for text in (
         "native,docker\n30 events/min,1440 events/h\n",
         "arm,speed\nnative,30 evt/min\ndocker,0.4 evt/s\n",
+        "arm,metric,value\nnative,events/s,30\ndocker,events/s,24\n",
         "arm,value,unit\nnative,30,events/min\ndocker,0.4,events/s\n",
     ):
         table = analyzed(saved(tmp_path, text)).table

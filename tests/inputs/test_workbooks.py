@@ -63,3 +63,27 @@ def test_a_workbook_that_is_cut_short_is_refused(tmp_path):
     content = workbook(tmp_path / "times.xlsx", runs=ROWS).read_bytes()
     with pytest.raises(InputError, match="damaged workbook"):
         read(saved(tmp_path, content[:-100], "cut.xlsx"))
+
+
+def test_a_sheet_can_be_left_out(tmp_path):
+    path = workbook(tmp_path / "times.xlsx", runs=ROWS, Summary=ROWS[:2].assign(wall_s=[4.4, 4.3]))
+    assert times(read(path, columns={"sheet Summary": "ignore"})) == TIMES
+
+
+@pytest.mark.parametrize("cell", ["#VALUE!", "=2*800"])
+def test_an_error_or_a_formula_without_a_value_is_no_empty_cell(tmp_path, cell):
+    book = openpyxl.Workbook()
+    for row in (["native", "docker"], [41.5, 42.5], [41.25, cell]):
+        book.active.append(row)
+    book.save(tmp_path / "times.xlsx")
+    with pytest.raises(InputError, match=r"line 3: .* is not a number"):
+        read(tmp_path / "times.xlsx")
+
+
+def test_a_unit_in_a_number_format_is_the_cells_unit(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["native", "docker"], [120, 2.5]):
+        book.active.append(row)
+    book.active["A2"].number_format, book.active["B2"].number_format = '0.0" s"', r"0.0\ \m\i\n"
+    book.save(tmp_path / "times.xlsx")
+    assert times(read(tmp_path / "times.xlsx")) == {"native": [120], "docker": [150]}

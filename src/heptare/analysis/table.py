@@ -14,6 +14,7 @@ from heptare.analysis.evidence import Examiner, Question
 from heptare.analysis.pairs import Units, by_unit
 from heptare.analysis.sides import Codes, Mask, Side, all_of, codes, means_by, valid_values
 from heptare.inputs.doubts import Doubt
+from heptare.inputs.metrics import WALL
 from heptare.node.spec import FULL, WHOLE
 
 POOLED = "all"
@@ -127,6 +128,13 @@ class _Tabulator:
         too_fast = {
             each[0].row[self._varied] for each in drafts if any(map(self._is_too_fast, each))
         }
+        # A benchmark of a set length has the same time in every arm, and does less in a slow one.
+        does_less = {
+            (draft.row[self._varied], draft.row["slots"])
+            for by_pairing in drafts
+            for draft in by_pairing
+            if self._is_over_in_all_its_work(draft)
+        }
         over = set()
         for by_pairing in drafts:
             first = by_pairing[0].row
@@ -134,6 +142,8 @@ class _Tabulator:
             known = [Doubt.IMPLAUSIBLE] if name in too_fast else []
             if first["slots"] == POOLED and (name, first["metric"]) in over:
                 known.append(Doubt.LOAD_OVER)
+            if first["metric"] in (WALL, PROJECTED) and (name, first["slots"]) in does_less:
+                known.append(Doubt.RATE_OVER)
             if self._unsettled and row_key(first) in self._unsettled:
                 known.append(Doubt.NODE_TYPE)
             rows = [self._judged(draft, known) for draft in by_pairing]
@@ -218,6 +228,12 @@ class _Tabulator:
         if question.metric_name not in (*main, PROJECTED):
             return False
         return self._examiner.lacks_proof_of_work(question, units.overhead_pct(question.metric))
+
+    def _is_over_in_all_its_work(self, draft: _Draft) -> bool:
+        if not (question := draft.question):
+            return False
+        is_whole = question.metric.better == "higher" or question.metric_name == "total_s"
+        return is_whole and bool(draft.row["ci_low_pct"] > self._comparison.budget_pct)
 
     def _judged(self, draft: _Draft, known: list[Doubt]) -> Row:
         if not draft.question or not draft.units or np.isnan(draft.row["overhead_pct"]):

@@ -8,6 +8,7 @@ from heptare.node.errors import InputError
 from heptare.plan.suggestion import nearest
 
 IGNORE = "ignore"
+SUCCESS_IS = "status:"  # before the word that such a column has for a run that succeeded
 MEANINGS = (
     "give ignore, a label such as arm, round, workload or status, a metric such as wall_s, or a "
     "unit such as min or events/s"
@@ -21,7 +22,7 @@ class ColumnChoices:
         for name, meaning in self.meanings.items():
             header = header_of(meaning)
             is_known = meaning == IGNORE or unit_of(meaning) or header.label or header.metric
-            if not is_known:
+            if not (is_known or meaning.startswith(SUCCESS_IS)):
                 raise InputError(f'the column "{name}" cannot mean "{meaning}"', MEANINGS)
 
     def meaning_of(self, header: str) -> str | None:

@@ -72,6 +72,7 @@ class Doubt(StrEnum):
     SWAPPED = "swapping", "the node swapped", Effect.NOT_WITHIN
     UNLIKE_NODES = "unlike-nodes", "the nodes are not known to be alike", Effect.NOT_WITHIN
     GROWING_ENDS = "growing-ends", "its launch or teardown may grow with the job", Effect.NOT_WITHIN
+    RATE_OVER = "rate-over", "its rate or total time is over", Effect.NOT_WITHIN
     LOAD_OVER = "load-over", "a slot count is over", Effect.NOT_WITHIN
     NODE_TYPE = "node-type", "a node type is not within", Effect.NOT_WITHIN
 

@@ -14,13 +14,29 @@ LABELS = ["scope", "arm", "workload", "size", "kernel", "slots", "node", "round"
 
 
 def copied_rows(rows: pd.DataFrame, metrics: list[str]) -> "pd.Series[bool]":
-    """Where two tables have a run, the larger keeps it, and with it all of its rounds."""
-    if rows["table"].nunique() == 1:
+    """A table that begins again with its header is taken for two, since `cat` makes such."""
+    tables = rows.groupby(["table", "part"]).ngroup()
+    if not tables.any():
         return pd.Series(False, rows.index)
+    values = rows[metrics].bfill(axis=1).iloc[:, 0].round(DIGITS)
+    rows = rows.assign(table=tables, value=values, is_rounded=False)
+    copied = _copied(rows)
+    # A spreadsheet saves its numbers as it shows them, which may be with fewer decimals.
+    for scale in (1, 10, 100):
+        scaled = values * scale
+        is_rounded = (~((scaled - scaled.round()).abs() > 1e-7)).groupby(tables).transform("all")
+        if is_rounded.any() and not is_rounded.all():
+            coarse = rows.assign(value=np.floor(scaled + 0.5 + 1e-7) / scale, is_rounded=is_rounded)
+            copied |= is_rounded & _copied(coarse[~copied]).reindex(rows.index, fill_value=False)
+    return copied
+
+
+def _copied(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Where two tables have a run, the larger keeps it, and with it all of its rounds."""
     size = rows.groupby("table")["table"].transform("size")
-    ordered = rows.assign(rows=-size).sort_values(["rows", "table"], kind="stable")
+    ordered = rows.assign(rows=-size).sort_values(["is_rounded", "rows", "table"], kind="stable")
     table, labels = ordered["table"], [name for name in LABELS if name in rows]
-    value = ordered[metrics].bfill(axis=1).iloc[:, 0].round(DIGITS)
+    value = ordered["value"]
     content = ordered[labels].assign(value=value, failed=ordered["failure"] != "")
     key = pd.util.hash_pandas_object(content, index=False)
     occurrence = key.groupby([table, key]).cumcount()

@@ -8,6 +8,7 @@ from heptare.inputs.recognition import KNOWN, NotTimingsError, read_runs
 from heptare.inputs.runs import Runs
 from heptare.inputs.source import Source
 from heptare.inputs.table.headers import header_of
+from heptare.inputs.table.meanings import option
 from heptare.inputs.workbooks import sheets_of
 from heptare.node.messages import listed
 from heptare.plan.text import decoded
@@ -24,7 +25,11 @@ def runs_in(content: bytes, file: Source, label: str, unnamed: str) -> list[Runs
         return [Runs(source=source, input=label, unnamed=unnamed, found=read_runs(source))]
 
     found: dict[str, Runs] = {}
-    filled = {name: text for name, text in sheets.items() if text.strip()}
+    filled = {
+        name: text
+        for name, text in sheets.items()
+        if text.strip('\t\n"') and file.columns.meaning_of(f"{SHEET} {name}") != IGNORE
+    }
     for name, text in filled.items():
         source = replace(file, text=text, notes=[], doubts=[])
         if len(filled) > 1:  # As in a folder, a sheet may hold anything.
@@ -51,7 +56,8 @@ def _told_apart(file: Source, sheets: dict[str, Runs]) -> list[Runs]:
     if (label := header_of(meaning or "").label) not in SHEET_LABELS:
         raise file.error(
             f"the sheets {listed(sheets)} all hold timings",
-            f"say what their names are, with --column {SHEET}=workload, kernel, node or arm; or "
-            f"pool them, with --column {SHEET}={IGNORE}",
+            f"say what their names are, with --column {SHEET}=workload, kernel, node or arm; leave "
+            f"one out, with {option(f'{SHEET} {list(sheets)[-1]}', IGNORE)}; or pool them, with "
+            f"--column {SHEET}={IGNORE}",
         )
     return [replace(runs, labels={str(label): name}) for name, runs in sheets.items()]

@@ -94,8 +94,12 @@ def _with_copies_averaged(
         cause = "its rows are single slots, and nothing says which of them ran together"
         raise InputError(f"{path}: {cause}", 'add a column "round"')
     keys = [name for name in OF_A_TRIAL if name in rows]
+    # Where a table begins again with its header, so may its numbers.
+    rows = rows.assign(restart=0)
+    if rows["part"].any():
+        rows["restart"] = rows.groupby(["table", *keys])["part"].rank("dense").astype(int) - 1
     trial = (
-        rows.groupby(["table", *keys], sort=False)
+        rows.groupby(["table", "restart", *keys], sort=False)
         .ngroup()
         .where(numbered, -1 - rows.index.to_series())
     )
@@ -106,8 +110,16 @@ def _with_copies_averaged(
     slots = rows.get("slots", 1)
     overfull = trial.groupby(trial).transform("size") > slots
     again = overfull & rows.drop(columns=["line", "order"]).duplicated()
-    _check_same_trial(rows[overfull & ~again], trial, keys)
-    groups = rows[~again].groupby(trial, sort=False)
+    # Only a round says that its rows ran together. Runs may be numbered anew each day.
+    by_itself = overfull & (rows.get("round", "") == "") & (rows.get("copy", "") == "")
+    by_itself &= slots == 1
+    trial, overfull = trial.mask(by_itself, -1 - rows.index.to_series()), overfull & ~by_itself
+    rows, trial, overfull = rows[~again], trial[~again], overfull[~again]
+    if trial.is_unique:
+        text = f"{count(int(again.sum()), 'row')} stood there twice: counted once."
+        return rows.reset_index(drop=True), [Note("repeated", text)] if again.any() else []
+    _check_same_trial(rows[overfull], trial, keys)
+    groups = rows.groupby(trial, sort=False)
     trials = rows[~trial.duplicated()].reset_index(drop=True)
     trials[[*metrics, "order"]] = groups[[*metrics, "order"]].mean().to_numpy()
     reasons = rows["failure"].astype(object).where(rows["failure"] != "")
@@ -136,8 +148,8 @@ def _check_same_trial(rows: pd.DataFrame, trial: "pd.Series[int]", keys: list[st
 def _identical(rows: pd.DataFrame, metrics: list[str]) -> Iterator[Note]:
     """Rows that nothing tells apart may be one run that was pasted twice."""
     names = [name for name in (*OF_A_TRIAL, "scope", "identity", *metrics) if name in rows]
-    if _is_numbered(rows).all() and rows["table"].nunique() == 1:
-        return  # Those were averaged.
+    if _is_numbered(rows).all() and not rows["table"].any() and not rows["part"].any():
+        return  # Those have been counted once.
     if (again := rows.duplicated(names) & (rows["failure"] == "")).any():
         first = rows[again].iloc[0]
         yield Note(
@@ -154,11 +166,11 @@ def _series(rows: pd.DataFrame) -> "pd.Categorical[str]":
     """A table with several arms has rounds of its own. Tables with one arm each share theirs:
     an arm's second table with a round 1 goes with the other arms' second."""
     has_several = rows["arm"].cat.codes.groupby(rows["table"]).transform("nunique") > 1
-    if has_several.all():
+    if has_several.all() and not rows["restart"].any():
         return text_column(rows["path"])
     series = rows["path"].astype(object).where(has_several, "")
     if "round" in rows:
         shared = rows[~has_several & (rows["round"] != "")]
         keys = [name for name in ("scope", *OF_A_TRIAL) if name in rows and name != "trial"]
         series[shared.index] = shared.groupby(keys)["table"].rank("dense").astype(int).astype(str)
-    return text_column(series)
+    return text_column(series + " " + rows["restart"].astype(str).astype(object))

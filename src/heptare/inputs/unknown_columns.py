@@ -16,20 +16,23 @@ from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
 from heptare.inputs.measurements import Note
 from heptare.inputs.source import UNKNOWN
-from heptare.inputs.table.headers import header_of
+from heptare.inputs.table.headers import SECTION, header_of
 from heptare.inputs.table.meanings import option
 from heptare.inputs.table.numbers import FAILED
+from heptare.inputs.table.rows import NOT_A_RUN
 from heptare.node.errors import InputError
 from heptare.node.messages import listed
 
 LEVEL = 0.001
 MIN_EFFECT = 0.001  # of the time, as a standard deviation
 MAX_NUMERIC_GROUPS = 4  # With more values than this, a number is taken as a quantity.
+SUMMARY_WORD = re.compile(r"(?i)mean|average|avg|median|total|sum|std?(ev|dev)?|sd")
 CONDITIONS = ["workload", "size", "kernel", "slots", "node"]
 # These may differ between the arms, since they describe them.
 DESCRIBING = re.compile(
     r"(^|_)(image|version|command|cmd|options|flags|runtime|engine|container|isolation|name|label"
-    r"|notes?|comments?|remarks?|description|log|file|path|workdir|user|account|author)(_|$)"
+    r"|notes?|comments?|remarks?|description|log|file|path|workdir|user|account|author"
+    r"|section)(_|$)"
 )
 
 
@@ -62,6 +65,11 @@ def _is_harmless(name: str, rows: pd.DataFrame, metrics: list[str]) -> bool:
         row = rows[texts == alarming[0]].iloc[0]
         cause = f'{alarming[0]!r:.40} under "{name}" may mean that the run failed'
         fix = f"say what the column is: {_options(name, 'status', 'failure')}"
+        raise InputError(f"{row['path']}, line {row['line']}: {cause}", fix)
+    if texts.nunique() > 1 and (totals := list(filter(SUMMARY_WORD.fullmatch, texts.unique()))):
+        row = rows[texts == totals[0]].iloc[0]
+        cause = f'"{totals[0]}" under "{name}" may mean that the row sums up others'
+        fix = f"{NOT_A_RUN}; else pass {_options(name)}"
         raise InputError(f"{row['path']}, line {row['line']}: {cause}", fix)
     conditions = _groups(rows, CONDITIONS)
     if texts.groupby(conditions).nunique().max() == 1:
@@ -115,9 +123,13 @@ def _goes_with(values: pd.Series, other: pd.Series, cells: pd.Series, min_effect
 
 
 def _question(name: str, rows: pd.DataFrame, what: str) -> InputError:
+    if name == SECTION:
+        cause = "headers or comments divide it into sections, and their times differ"
+        fix = f"say what they are: {_options(name, 'workload', 'kernel')}"
+        return InputError(f"{rows['path'].iloc[0]}: {cause}", fix)
     return InputError(
         f'{rows["path"].iloc[0]}: the column "{printable(name)}" {what}',
-        f"say what it is: {_options(name, 'workload', 'status', 'node')}",
+        f"say what it is: {_options(name, 'workload', 'status', 'node', 'node_type')}",
     )
 
 

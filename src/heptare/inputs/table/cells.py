@@ -24,6 +24,7 @@ MAX_TITLE_LINES = 60
 MAX_COLUMNS = 200
 CHUNK_ROWS = 50_000
 COMMENT = re.compile(r"\s*#(?!\d+$|[A-Z/0]+[!?]?$).*", re.DOTALL)  # but not #3 or #N/A
+Codes = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 
@@ -34,8 +35,8 @@ class Column:
     source: Source
     header: Header
     texts: list[str]
-    codes: NDArray[np.int64]  # for each row, its place in `texts`
-    lines: NDArray[np.int64]
+    codes: Codes  # for each row, its place in `texts`
+    lines: Codes
 
     def read(self, meaning: Callable[[str], Any], dtype: type = object) -> NDArray[Any]:
         """What each row's cell means. A `CellError` becomes a refusal that names the line."""

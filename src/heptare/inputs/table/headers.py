@@ -30,6 +30,7 @@ _LABELS = {
     "exit_code": "exit_code exitcode exit_status exit returncode return_code rc",
 }
 LABELS = {name: label for label, names in _LABELS.items() for name in names.split()}
+SECTION = "section"  # --column takes the parts of a divided table for a column of this name
 WALL_NAME = re.compile(
     r"(mean_|avg_|average_)?((wall(_?clock)?|elapsed|real|run|execution|total)_?time"
     r"|wall(_?clock)?|elapsed|real|duration|time|time_wall_clock)"
@@ -43,6 +44,7 @@ DERIVED = re.compile(
     r"%|\u00b1|(^|_)(overhead|pct|percent|diff|difference|delta|ratio|speedup|sd|std|stddev|stdev"
     r"|sigma|err|sem|ci|variance|median)(_|$)|^(min|max)$"
 )
+TIME_WORD = re.compile(r"time|lat(ency)?(_|$)|duration|wall|elapsed|delay|(^|_)per_")
 COUNTED = re.compile(r"events?|evts?|ops|jobs|calls|req(uest)?s?|iter(ation)?s|samples|files")
 RATE_NAME = re.compile(r"(?i)\w*score\w*|\bHS(23|06)\b|throughput|bandwidth|\brate\b|/\w|\bper\b")
 
@@ -67,6 +69,11 @@ class Header:
     def is_wall(self) -> bool:
         timed = not self.unit or self.unit.ending in SECONDS
         return timed and bool(WALL_NAME.fullmatch(self.stem) or (self.unit and not self.stem))
+
+    @property
+    def is_surely_time(self) -> bool:
+        """Of a header with a unit of time. widgets_h may as well be widgets an hour."""
+        return self.is_metric or self.text[-1:] in ")]" or bool(TIME_WORD.search(self.stem))
 
     @property
     def is_metric(self) -> bool:
@@ -118,5 +125,7 @@ def _split_off_unit(words: list[str]) -> tuple[list[str], Unit | None]:
 def _contradicts(stem: str, unit: Unit) -> bool:
     """As in "throughput (h)", which may be events an hour."""
     last = stem.rpartition("_")[2]
-    is_rate = last in ("rate", "throughput", "speed", "per") or bool(COUNTED.fullmatch(last))
+    is_rate = last in ("rate", "throughput", "speed", "per", "score", "bw", "bandwidth") or bool(
+        COUNTED.fullmatch(last)
+    )
     return unit.ending in SECONDS and is_rate and not re.search(r"(^|_)(per|time)_", stem)

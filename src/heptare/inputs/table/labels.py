@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from heptare.inputs.column_choices import SUCCESS_IS
 from heptare.inputs.files import printable
 from heptare.inputs.table.cells import Column
 from heptare.inputs.table.numbers import BLANK, CellError
@@ -17,12 +18,13 @@ from heptare.plan.values import MAX_SLOTS
 NO = r"0(\.0)?|false|no|n"
 # Nextflow's CACHED is a task that succeeded before a resume, and keeps its time.
 SUCCESS = r"ok(ay)?|success(ful)?|succeeded|completed?|done|pass(ed)?|valid|finished|good|cached"
+SUCCESS += r"|[\u2713\u2714\u2705]\ufe0f?"
 # What each kind of outcome column holds for a run that succeeded.
 SUCCEEDED = {
     "failure": f"{BLANK.pattern}|{NO}",
     "failed": f"{BLANK.pattern}|{NO}",
     "succeeded": rf"1(\.0)?|true|yes|y|x|{SUCCESS}",
-    "status": f"0|true|yes|{SUCCESS}",
+    "status": rf"(exit )?0([.:]0)?|true|yes|({SUCCESS})( \(0\))?",
     "exit_code": r"0([.:]0)?",
 }
 MAY_BE_EMPTY = ("kernel", "workload", "size", "copy")
@@ -31,7 +33,7 @@ MAY_BE_EMPTY = ("kernel", "workload", "size", "copy")
 def label_values(label: str, column: Column) -> NDArray[Any]:
     empty = column.matches(EMPTY)
     if empty.mean() > (0.5 if label in MAY_BE_EMPTY else 0) and label != "previous_arm":
-        fix = "fill it in on every row; a spreadsheet's merged cell has its value once"
+        fix = f"fill it in, also where a spreadsheet had merged cells; {NOT_A_RUN}"
         raise column.source.error(f'"{column.header.text}" is empty', fix, column.lines[empty][0])
     if label == "slots":
         return column.read(_slots, int)
@@ -70,7 +72,11 @@ def _plain(text: str) -> str:
 
 def succeeded(label: str, column: Column) -> NDArray[Any]:
     """Only a known word says that a run did."""
-    return column.read(lambda text: bool(re.fullmatch(SUCCEEDED[label], _plain(text))), bool)
+    told = column.source.columns.meaning_of(column.header.text) or ""
+    words = SUCCEEDED[label]
+    if told.startswith(SUCCESS_IS):
+        words = re.escape(_plain(told.removeprefix(SUCCESS_IS)))
+    return column.read(lambda text: bool(re.fullmatch(words, _plain(text))), bool)
 
 
 def _slots(text: str) -> int:

@@ -6,11 +6,11 @@ import shlex
 import statistics
 from dataclasses import dataclass, field, replace
 
-from heptare.inputs.column_choices import IGNORE
+from heptare.inputs.column_choices import IGNORE, SUCCESS_IS
 from heptare.inputs.measurements import USUAL_BASELINES
 from heptare.inputs.metrics import metric_named
 from heptare.inputs.table.cells import Column
-from heptare.inputs.table.headers import LABELS, Header, header_of
+from heptare.inputs.table.headers import LABELS, SECTION, Header, header_of
 from heptare.inputs.table.labels import SUCCEEDED, SUCCESS, succeeded
 from heptare.inputs.table.numbers import BLANK, FAILED, NUMBER, number_and_unit
 from heptare.inputs.table.units import unit_of
@@ -29,6 +29,7 @@ OTHER_RESULT = re.compile(
     r"(^|_)(mem|memory|(max)?[rp]ss|vmem|energy|power|temp|temperature|faults|switches|rchar|wchar)"
     r"(_|$)|^(total_?)?(cpu|user|sys|system|launch|init|teardown)(_?time)?$"
 )
+UNIT_CELL = re.compile(r"(?i)s|[mun]s|sec\w*|min\w*|hours?|[^\W\d]+(/| per )\w+|HS\d\d")
 ARM_WORDS = {*RUNTIMES, *USUAL_BASELINES, "singularity", "rkt", "vm", "kvm", "container"}
 MAX_ARM_RATIO = 5  # Beyond this, a column with an unknown name is more likely no arm.
 
@@ -85,6 +86,11 @@ def meanings_of(columns: list[Column]) -> Meanings:
             found.identifiers.append(column)
         elif not header.is_derived and not (_is_other_result(column) and not header.unit):
             rest.append(column)
+    for label, column in found.outcomes:
+        words = [text for text in column.texts if text and not FAILED.search(text)]
+        if label == "status" and words and not succeeded(label, column).any():
+            cause = f'no word under "{column.header.text}" is known to mean that a run succeeded'
+            raise question(column, cause, SUCCESS_IS + words[0])
     found.is_wide = "arm" not in found.labels and not any(c.header.is_metric for c in rest)
     found.values = _arms(rest, found, columns[0]) if found.is_wide else _metrics(rest, found)
     used = [*found.values, *found.labels.values()]
@@ -98,7 +104,7 @@ def _as_told(column: Column) -> Column | None:
     meaning = column.source.columns.meaning_of(header.text)
     if meaning is None or meaning == IGNORE:
         return None if meaning else column
-    told = header_of(meaning)
+    told = header_of("status" if meaning.startswith(SUCCESS_IS) else meaning)
     if unit := unit_of(meaning):
         stem = header.stem if unit.ending != "per_s" or not header.is_wall else "rate"
         told = Header(header.text, stem, unit, header.title)
@@ -107,6 +113,8 @@ def _as_told(column: Column) -> Column | None:
 
 def _label_by_cells(column: Column) -> str | None:
     texts = [text for text in column.texts[:SAMPLE_TEXTS] if text]
+    if texts and all(UNIT_CELL.fullmatch(text) and unit_of(text) for text in texts):
+        return "unit"
     good = [bool(re.fullmatch(SUCCESS, text, re.IGNORECASE)) for text in texts]
     failed = (FAILED.search(text) and " " not in text for text in texts)
     is_outcome = any(good) and all(map(any, zip(good, failed, strict=True)))
@@ -145,6 +153,7 @@ def _metrics(rest: list[Column], found: Meanings) -> list[Column]:
             raise question(column, cause, "wall_s", "events/s")
         return []
     texts = [c for c in columns if not is_numeric(c) and len(c.texts) > 1]
+    texts = [column for column in texts if column.header.text != SECTION]
     if "arm" not in found.labels and texts and not texts[0].source.name:
         raise question(texts[0], "it has no column arm", "arm")
     return named

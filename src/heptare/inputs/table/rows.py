@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from heptare.inputs.table.cells import COMMENT, Column, Layout, Mask
+from heptare.inputs.table.cells import COMMENT, Codes, Column, Layout, Mask
+from heptare.inputs.table.headers import SECTION, header_of
 from heptare.inputs.table.numbers import FAILED, NUMBER
 from heptare.node.messages import count, listed
 
@@ -47,6 +48,21 @@ def run_rows(columns: list[Column], layout: Layout) -> list[Column]:
         source.note("skipped", text)
     _check_title(columns, layout)
     return columns if runs.all() else [column.only(runs) for column in columns]
+
+
+def divisions(every_row: list[Column], lines: Codes) -> tuple[Codes, list[Column]]:
+    """For the runs at `lines`: how often the header stood above each again; and, if headers or
+    comments divide them, their sections as one more column, since those may be other work."""
+    first = every_row[0]
+    if len(first.lines) == len(lines):
+        return np.zeros_like(lines), []
+    again = np.all([_repeats_header(column) for column in every_row], axis=0)
+    parts = np.searchsorted(first.lines[again], lines)
+    dividers = np.searchsorted(first.lines[again | first.matches(COMMENT)], lines)
+    _, starts, sections = np.unique(dividers, return_index=True, return_inverse=True)
+    names = [f"from line {line}" for line in lines[starts]]
+    column = Column(first.source, header_of(SECTION), names, sections, lines)
+    return parts, [column] if len(names) > 1 else []
 
 
 def _repeats_header(column: Column) -> Mask:

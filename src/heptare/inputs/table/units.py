@@ -42,6 +42,7 @@ def words_of(text: str) -> list[str]:
     text = re.sub(r"(\w+?)(\^?-1|\u207b\u00b9)(?!\w)", _inverted, text)
     text = re.sub(r"(?<![^\W_])([kKmMgGtT]i?)bps\b", r"\1bit/s", text).replace("Bps", "B/s")
     text = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text).replace("/", " per ")
+    text = re.sub(r"(?<=\w[ _])(pro|par|por|al|je|p)(?=[ _](s|se[ck]|min|h)\b)", "per", text)
     return [word if SIZE.fullmatch(word) else word.lower() for word in re.findall(r"[^\W_]+", text)]
 
 
