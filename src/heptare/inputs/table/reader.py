@@ -97,8 +97,9 @@ def _check_last_rows(first: Column, values: NDArray[np.float64]) -> None:
     if len(gaps) != 1 or not 2 < gaps[0] >= values.shape[1] - MAX_SUMMARY_ROWS:
         return
     above, row = np.nan_to_num(values[:, : gaps[0]]), values[:, gaps[0]]
+    digits = next((digits for digits in range(8) if np.array_equal(row.round(digits), row)), 8)
     for summary in (above.mean(axis=1), above.sum(axis=1)):
-        if any((np.abs(summary.round(digits) - row) < 1e-6).all() for digits in range(8)):
+        if (np.abs(summary - row) <= 10.0**-digits).all():
             cause = "this row is the mean or the sum of those above it"
             raise first.source.error(cause, NOT_A_RUN, first.lines[gaps[0]])
 
