@@ -135,6 +135,11 @@ def valid_values(trials: pd.DataFrame, metric: str) -> Samples:
 
 def means_by(groups: Codes, *values: Samples) -> tuple[Codes, list[Samples]]:
     """The different groups in the order of their first appearance, and the means of each."""
+    starts = np.flatnonzero(np.r_[len(groups) > 0, groups[1:] != groups[:-1]])
+    if 4 * len(starts) < len(groups):  # Neighbours are summed far faster than they are looked up.
+        dense, names = pd.factorize(groups[starts])
+        sizes = np.bincount(dense, np.diff(np.r_[starts, len(groups)]))
+        return names, [np.bincount(dense, np.add.reduceat(each, starts)) / sizes for each in values]
     dense, names = pd.factorize(groups)
     sizes = np.bincount(dense)
     return names, [np.bincount(dense, each) / sizes for each in values]

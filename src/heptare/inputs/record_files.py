@@ -1,5 +1,6 @@
 """Reads a campaign's record files; a large campaign's on several CPUs."""
 
+import gc
 import itertools
 import multiprocessing
 import os
@@ -24,6 +25,7 @@ from heptare.node.spec import Campaign
 
 BYTES_A_PROCESS = 64 << 20
 MAX_PROCESSES = 4
+SHARES_A_PROCESS = 6  # Small ones are sent back while others are still being read.
 UNKNOWN_NODE: Node = ("", "", sys.maxsize)
 
 
@@ -94,11 +96,17 @@ def _read_share(campaign: Campaign, paths: list[Path]) -> Records:
 
 
 def read_files(campaign: Campaign, paths: list[Path]) -> Records:
-    if len(shares := _shares(paths)) < 2:
+    ends = np.cumsum([0, *(path.stat().st_size for path in paths)])
+    processes = min(MAX_PROCESSES, len(os.sched_getaffinity(0)), ends[-1] // BYTES_A_PROCESS)
+    if processes < 2 or threading.active_count() > 1 or multiprocessing.current_process().daemon:
         return _read_share(campaign, paths)
+    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], processes * SHARES_A_PROCESS + 1)[:-1])
+    shares = [
+        paths[start:end] for start, end in itertools.pairwise([*cuts, len(paths)]) if start < end
+    ]
     # Unlike spawn, fork does not run the script of a user of the API again.
     with ProcessPoolExecutor(
-        len(shares), multiprocessing.get_context("fork"), _end_quietly
+        processes, multiprocessing.get_context("fork"), _prepare_child
     ) as pool:
         try:
             return _merged(list(pool.map(_read_share, itertools.repeat(campaign), shares)))
@@ -107,21 +115,10 @@ def read_files(campaign: Campaign, paths: list[Path]) -> Records:
             raise HeptareError(cause, "see that 1.5 GB of memory is free") from error
 
 
-def _end_quietly() -> None:
+def _prepare_child() -> None:
+    gc.disable()  # Records hold no cycles, and looking for some would take a tenth of the time.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
-
-
-def _shares(paths: list[Path]) -> list[list[Path]]:
-    """Runs of files, of about equal size."""
-    ends = np.cumsum([0, *(path.stat().st_size for path in paths)])
-    number = min(MAX_PROCESSES, len(os.sched_getaffinity(0)), ends[-1] // BYTES_A_PROCESS)
-    if number < 2 or threading.active_count() > 1 or multiprocessing.current_process().daemon:
-        return [paths]
-    cuts = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], number + 1)[:-1]))
-    return [
-        paths[start:end] for start, end in itertools.pairwise([*cuts, len(paths)]) if start < end
-    ]
 
 
 def _merged(shares: list[Records]) -> Records:

@@ -119,14 +119,14 @@ class TrialTable:
         numbers: list[bytes] = []
         for trial, line in self._batch:
             raw = b",".join((trial.checksums, trial.isolation, trial.inside))
-            revisions, dpackedloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", nan)
+            revisions, downloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", nan)
             cause, unseen, unseen_in_loop = _unseen(trial)
             context = _labels_of(trial), raw, node, revisions, cause
             packed = NUMBERS.pack(
                 contexts.setdefault(context, len(contexts)),
                 trial.round,
                 trial.time.timestamp(),
-                dpackedloads,
+                downloads,
                 _cached_share(line) if trial.workload in self._with_fio else nan,
                 trial.turns.all_cpu_s if trial.turns else nan,
                 unseen,
