@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 import heptare
 from heptare.analysis.adaptive import total_rounds
+from heptare.core.spec import Arm, Campaign, Workload
 from heptare.inputs.measurements import Design as Plan
 from heptare.inputs.measurements import Measurements, Origin, as_trials
 from heptare.inputs.metrics import WALL, Metric
-from heptare.node.spec import Arm, Campaign, Workload
 
 TRUTH = 0.03
 BATCH = 2000

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from heptare.analysis.jobs.estimate import overhead_in_groups_pct
-from heptare.analysis.jobs.survey import LEAST_FREEDOM
+from heptare.production.estimate import overhead_in_groups_pct
+from heptare.production.survey import LEAST_FREEDOM
 
 JOBS = 400
 

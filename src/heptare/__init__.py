@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from heptare.api import load, overhead
-    from heptare.node.errors import InputError
+    from heptare.core.errors import InputError
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "__version__", "load", "overhead"]

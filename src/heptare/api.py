@@ -9,15 +9,15 @@ from typing import Literal, get_args
 
 import pandas as pd
 
-from heptare.analysis.jobs.result import analyze_jobs
 from heptare.analysis.result import analyze
 from heptare.analysis.setting import By, Choices, Compare
+from heptare.core.errors import InputError
 from heptare.inputs import frames
 from heptare.inputs.files import parse_input
-from heptare.inputs.jobs import JOB_COLUMNS, Jobs, read_jobs
 from heptare.inputs.measurements import Measurements, Note
 from heptare.inputs.reading import read_inputs
-from heptare.node.errors import InputError
+from heptare.production.jobs import JOB_COLUMNS, Jobs, read_jobs
+from heptare.production.result import analyze_jobs
 
 PathLike = str | os.PathLike[str]
 Mark = Literal[".", ","]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from heptare.node.spec import NodeType
+from heptare.core.spec import NodeType
 from heptare.report import render
 from support.tables import analyzed, grid, noise, only, saved
 

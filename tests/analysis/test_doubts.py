@@ -15,10 +15,10 @@ import heptare
 from heptare.analysis.estimate import Estimate
 from heptare.analysis.gate import obstacles
 from heptare.analysis.verdicts import Evidence, judged
+from heptare.core.errors import InputError
+from heptare.core.spec import Batch, NodeType, Workload
 from heptare.inputs.doubts import Doubt, Harmless
-from heptare.node.errors import InputError
-from heptare.node.outputs import EMPTY_CHECKSUM
-from heptare.node.spec import Batch, NodeType, Workload
+from heptare.node.trial.outputs import EMPTY_CHECKSUM
 from heptare.report import render
 from heptare.report.sections.answer import sentence
 from support.made_up import MadeUp, trial

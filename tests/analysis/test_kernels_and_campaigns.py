@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 from support.made_up import MadeUp
 from support.tables import analyzed, grid, noise, only, saved, texts
 

@@ -4,7 +4,7 @@ import pytest
 
 import heptare
 from heptare.analysis.gate import obstacles
-from heptare.node.spec import Workload
+from heptare.core.spec import Workload
 from heptare.report import render
 from support.made_up import MadeUp, trial
 

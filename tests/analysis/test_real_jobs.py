@@ -10,12 +10,12 @@ import pytest
 import uproot
 
 import heptare
-from heptare.analysis.jobs.estimate import share_difference_pct
-from heptare.analysis.jobs.result import analyze_jobs
 from heptare.inputs.files import Input
-from heptare.inputs.jobs import read_jobs
+from heptare.production.estimate import share_difference_pct
+from heptare.production.jobs import read_jobs
+from heptare.production.report import summary
+from heptare.production.result import analyze_jobs
 from heptare.report import FORMATS, render
-from heptare.report.jobs import summary
 from support.spools import SAMPLE, SURVEY, job, write_spool
 from survey_coverage import HOLDS, coverage
 

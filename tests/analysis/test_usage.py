@@ -5,7 +5,7 @@ import pytest
 import heptare
 from heptare.analysis.gate import obstacles
 from heptare.analysis.usage import group_of
-from heptare.node.spec import NodeType, Workload
+from heptare.core.spec import NodeType, Workload
 from heptare.report import plots, render
 from heptare.report.sections.answer import sentence
 from support.made_up import MadeUp, trial

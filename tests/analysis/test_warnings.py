@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from heptare.analysis.checks.kinds import ADVICE
-from heptare.node.spec import Workload
+from heptare.core.spec import Workload
 from support.made_up import MadeUp, trial
 from support.tables import analyzed, grid, noise, only, saved, texts
 

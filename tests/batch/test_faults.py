@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from heptare.node.system_files import read_fields
+from heptare.node.system.files import read_fields
 from support.schedulers import on
 from support.services import output_of
 from support.site import processes_with, shell_workload, toml, wait_until

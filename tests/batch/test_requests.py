@@ -5,7 +5,7 @@ import pytest
 from heptare.batch.jobs import Resources, block_s, cut_into_jobs, resources
 from heptare.batch.slurm import index_ranges
 from heptare.batch.slurm_commands import job_id, queued_jobs
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 from heptare.plan.blocks import all_blocks
 from heptare.plan.read import read_plan
 from heptare.plan.resolve import resolve

@@ -1,6 +1,6 @@
 """One machine whose admin changes its kernel. A bind over the boot's ID stands in for a reboot."""
 
-from heptare.node.spec import read_campaign
+from heptare.core.spec import read_campaign
 from support.kernels import TWO_KERNELS, with_limit
 from support.services import need_root
 from support.site import Site, shell_workload

@@ -5,8 +5,7 @@ from dataclasses import fields, replace
 import pytest
 
 from heptare.analysis.changes import NO_EFFECT, changes
-from heptare.inputs.measurements import Origin
-from heptare.node.spec import (
+from heptare.core.spec import (
     Arm,
     Batch,
     Campaign,
@@ -17,6 +16,7 @@ from heptare.node.spec import (
     Setting,
     Workload,
 )
+from heptare.inputs.measurements import Origin
 
 ARM, JOB, KERNEL = Arm("arm", "docker"), Workload("job", ["job"]), Kernel("stock", [])
 OLD = Campaign("old", 1, [JOB], [ARM], "arm", None, [1], 6, 2.0, kernels=[KERNEL])

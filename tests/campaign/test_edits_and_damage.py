@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pytest
 
-from heptare.inputs.campaign import read_measurements
-from heptare.inputs.finished_blocks import finished_blocks
-from heptare.node.errors import InputError
-from heptare.node.spec import read_campaign
+from heptare.core.errors import InputError
+from heptare.core.spec import read_campaign
+from heptare.inputs.campaign.finished_blocks import finished_blocks
+from heptare.inputs.campaign.reader import read_measurements
 from heptare.plan.edits import plan_edit
 from heptare.plan.read import read_plan
 from heptare.plan.resolve import resolve

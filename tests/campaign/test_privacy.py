@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from heptare.inputs.campaign import read_measurements
-from heptare.node.redaction import Redactor, secrets_in
-from heptare.node.spec import Workload
+from heptare.core.redaction import Redactor, secrets_in
+from heptare.core.spec import Workload
+from heptare.inputs.campaign.reader import read_measurements
 from heptare.report import FORMATS, render
 from support.made_up import MadeUp
 from support.privacy import FAILS_LATER, TOKEN, holding, open_to_others

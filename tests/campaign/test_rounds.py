@@ -3,7 +3,7 @@ import json
 import pytest
 
 from heptare.analysis.adaptive import total_rounds
-from heptare.inputs.campaign import read_measurements
+from heptare.inputs.campaign.reader import read_measurements
 from support.made_up import MadeUp
 from support.site import shell_workload, wait_until, wrapper_arm
 

@@ -135,7 +135,7 @@ def test_a_job_that_cannot_stand_a_stopped_twin_gets_whole_trials(site):
 
 @pytest.mark.parametrize(("share", "groups", "pairing"), [(0.4, 2, "turns"), (0.6, 0, "whole")])
 def test_the_baseline_runs_with_as_many_arms_as_memory_holds(site, share, groups, pairing):
-    from heptare.node.capacity import measure_capacity
+    from heptare.node.system.capacity import measure_capacity
 
     job = f"{event_workload()}memory_mb = {share * measure_capacity().memory_bytes / 1e6}\n"
     site.run(f"rounds = 2\ncontrol = false\n{job}{NATIVE}{native_arm('a')}{native_arm('b')}")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from heptare.inputs.measurements import TRIAL_COLUMNS
-from heptare.node.page_cache import PARTLY
+from heptare.node.trial.page_cache import PARTLY
 from heptare.plan.metrics import TAKEN
 from heptare.report import plots, render
 from heptare.software.workloads import built_in

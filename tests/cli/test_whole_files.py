@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from heptare.batch.zipapp import write_worker
-from heptare.node.whole_files import write_whole
+from heptare.core.whole_files import write_whole
 from support.disks import leave_free
 from support.services import output_of
 from support.site import CHECKOUT, shell_workload

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from heptare.hardening.plugins import write_plugins
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
+from heptare.kernels.routing import write_plugins
 from heptare.plan.profiles import read_profile
 from support.services import need_root
 from support.tables import saved

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from heptare.node import facts, store
 from heptare.node.runtimes.firecracker import KVM, STARTS, kvm_boots
+from heptare.node.system import facts, store
 from heptare.software import guest_kernel
 from support.clones import assert_unlike, telling_workload
 from support.images import small_root

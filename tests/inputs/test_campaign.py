@@ -5,8 +5,8 @@ import threading
 import pandas as pd
 import pytest
 
-from heptare.inputs import record_files
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
+from heptare.inputs.campaign import record_files
 from support.made_up import MadeUp, trial
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import heptare
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 from support.tables import analyzed, grid, noise, only, read, saved, texts, times
 
 ROWS = grid(round=range(12), arm=["native", "docker"])

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
+from heptare.core.errors import InputError
 from heptare.inputs.files import Input
 from heptare.inputs.reading import read_inputs
-from heptare.node.errors import InputError
 from support.made_up import MadeUp
 from support.services import output_of
 

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from heptare.cli.analyze import analyze
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 from support.site import CHECKOUT
 
 FOLDER = CHECKOUT / "tests/samples/faults"

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 from support.tables import read, saved, texts, times
 
 USAGE = "\t\tUsr 0 00:59:00, Sys 0 00:00:10  -  Run Remote Usage\n" * 4

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 from support.schedulers import on
 from support.services import need, output_of
 from support.site import wait_until

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from heptare import report
+from heptare.core.errors import InputError
 from heptare.inputs.measurements import TRIAL_COLUMNS
-from heptare.node.errors import InputError
 from support.tables import analyzed, only, read, shared, texts
 
 

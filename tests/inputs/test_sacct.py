@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 from support.tables import analyzed, read, saved, texts, times
 
 HEAD = "JobID|JobName|State|ExitCode|Elapsed"

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from heptare.node.records import RECORD_FORMAT
-from heptare.node.spec import CAMPAIGN_FORMAT
+from heptare.core.records import RECORD_FORMAT
+from heptare.core.spec import CAMPAIGN_FORMAT
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 

@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
+from heptare.core.errors import InputError
 from heptare.inputs import files, limits
-from heptare.node.errors import InputError
 from support.tables import analyzed, only, read, saved, texts, times
 
 CLEAN = "arm,round,wall_s\nnative,1,4406.5\ndocker,1,4257\nnative,2,4387\ndocker,2,4273.25\n"

@@ -6,7 +6,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 from support.tables import read, saved, times
 
 ROWS = pd.DataFrame({"arm": ["native", "docker"] * 2, "wall_s": [4.406, 4.257, 4.387, 4.273]})

@@ -1,8 +1,8 @@
 import pytest
 
-from heptare.node.capacity import Capacity, fit_slots, measure_capacity
-from heptare.node.errors import InputError
-from heptare.node.spec import Workload
+from heptare.core.errors import InputError
+from heptare.core.spec import Workload
+from heptare.node.system.capacity import Capacity, fit_slots, measure_capacity
 
 GB = 10**9
 V2 = {

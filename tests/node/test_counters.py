@@ -1,6 +1,6 @@
 import os
 
-from heptare.node.counters import read_counters, since
+from heptare.node.system.counters import read_counters, since
 from support.site import shell_workload
 from support.tables import saved
 

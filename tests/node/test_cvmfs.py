@@ -1,7 +1,7 @@
 import pytest
 
-from heptare.node.cvmfs import Repositories
-from heptare.node.spec import Campaign, Cvmfs
+from heptare.core.spec import Campaign, Cvmfs
+from heptare.node.system.cvmfs import Repositories
 from support import cvmfs
 from support.services import need
 from support.site import shell_workload

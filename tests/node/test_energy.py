@@ -1,6 +1,6 @@
 import pytest
 
-from heptare.node.energy import joules_since, read_meters
+from heptare.node.system.energy import joules_since, read_meters
 from support.tables import saved
 
 RANGE_UJ = 262_143_328_850

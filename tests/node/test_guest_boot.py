@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.node.packs import GUEST_KERNEL, find_software
-from heptare.node.spec import read_campaign
+from heptare.core.spec import read_campaign
+from heptare.node.system.packs import GUEST_KERNEL, find_software
 from support.site import CHECKOUT, shell_workload
 
 TOP = f"rounds = 1\ncontrol = false\n{shell_workload('true')}[arms.native]\n"

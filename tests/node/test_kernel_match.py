@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from heptare.hardening.kernel_text import details, overview
-from heptare.node.errors import ArmError
-from heptare.node.kernel_match import (
+from heptare.core.errors import ArmError
+from heptare.kernels.text import details, overview
+from heptare.node.system.kernel_match import (
     SameKernelError,
     WrongKernelError,
     best_profile,
@@ -15,7 +15,7 @@ from heptare.node.kernel_match import (
     faults,
     with_blame,
 )
-from heptare.node.kernel_state import RunningKernel
+from heptare.node.system.kernel_state import RunningKernel
 from heptare.plan.profiles import hazards, read_profile, shipped_profiles
 from support.tables import saved
 

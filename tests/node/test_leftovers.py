@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from heptare.node.slot_logs import MAX_LOG_BYTES
+from heptare.node.trial.slot_logs import MAX_LOG_BYTES
 from support.site import processes_with, shell_workload, wait_until
 
 ONCE = "rounds = 1\ncontrol = false\n"

@@ -6,11 +6,11 @@ import math
 import pandas as pd
 import pytest
 
+from heptare.core.spec import Workload
 from heptare.explain.prediction import Traced, _added_s
-from heptare.node.outputs import InvalidTrialError
-from heptare.node.reported import read_reported
-from heptare.node.slot import Slot
-from heptare.node.spec import Workload
+from heptare.node.trial.outputs import InvalidTrialError
+from heptare.node.trial.reported import read_reported
+from heptare.node.trial.slot import Slot
 from support.services import need
 from support.tables import analyzed, saved, texts
 

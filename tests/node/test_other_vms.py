@@ -2,9 +2,9 @@
 
 import pytest
 
-from heptare.node.errors import ArmError
+from heptare.core.errors import ArmError
+from heptare.core.spec import Arm
 from heptare.node.runtimes import RUNTIMES
-from heptare.node.spec import Arm
 
 
 def refusal(runtime, **keys):

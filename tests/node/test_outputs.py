@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from heptare.node.outputs import EMPTY_CHECKSUM, Inputs, InvalidTrialError, checksum
-from heptare.node.reported import read_reported
-from heptare.node.slot import Slot
-from heptare.node.slot_logs import SlotLogs
-from heptare.node.spec import Workload
+from heptare.core.spec import Workload
+from heptare.node.trial.outputs import EMPTY_CHECKSUM, Inputs, InvalidTrialError, checksum
+from heptare.node.trial.reported import read_reported
+from heptare.node.trial.slot import Slot
+from heptare.node.trial.slot_logs import SlotLogs
 from support.site import shell_workload
 from support.tables import saved
 

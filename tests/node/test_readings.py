@@ -1,7 +1,7 @@
 import pytest
 
-from heptare.node.facts import without_secrets
-from heptare.node.readings import read_report
+from heptare.node.system.facts import without_secrets
+from heptare.node.trial.readings import read_report
 
 MS = 1_000_000
 

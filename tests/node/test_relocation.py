@@ -1,4 +1,4 @@
-from heptare.node.relocation import moved
+from heptare.node.system.relocation import moved
 
 
 def test_a_string_in_a_binary_grows_and_shrinks_within_its_padding():

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from heptare.node.outputs import InvalidTrialError
-from heptare.node.reported import read_reported
-from heptare.node.slot import Slot
-from heptare.node.spec import Workload
+from heptare.core.spec import Workload
+from heptare.node.trial.outputs import InvalidTrialError
+from heptare.node.trial.reported import read_reported
+from heptare.node.trial.slot import Slot
 from support.tables import saved, shared
 
 RATE = {"unit": "1/s", "better": "higher"}

@@ -6,7 +6,7 @@ import pwd
 
 import pytest
 
-from heptare.shipped import shipped
+from heptare.core.shipped import shipped
 from support.services import output_of
 from support.site import shell_workload
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from heptare.core.errors import ArmError
 from heptare.node.context import stopwatch_program
-from heptare.node.errors import ArmError
-from heptare.node.seccomp import check_denials, compile_profile
-from heptare.node.seccomp_profile import ProfileError, read_profile
+from heptare.node.system.seccomp import check_denials, compile_profile
+from heptare.node.system.seccomp_profile import ProfileError, read_profile
 from support.site import shell_workload
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="they name x86-64's calls")

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from heptare.hardening.kernel_text import boot_line
-from heptare.hardening.plugins import write_plugins
-from heptare.node.errors import InputError
-from heptare.node.weakening import fix_for_exposure, weakening
+from heptare.core.errors import InputError
+from heptare.kernels.routing import write_plugins
+from heptare.kernels.text import boot_line
+from heptare.node.system.weakening import fix_for_exposure, weakening
 from heptare.plan.profiles import bare_setting, read_profile, shipped_profiles
 
 WEAK = """

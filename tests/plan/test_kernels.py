@@ -1,7 +1,7 @@
 import pytest
 
 from heptare.campaign.boots import turns
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 from heptare.plan.blocks import all_blocks
 from heptare.plan.profiles import shipped_profiles
 from heptare.plan.read import read_plan

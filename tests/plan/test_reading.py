@@ -2,11 +2,11 @@ from collections import Counter
 
 import pytest
 
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
+from heptare.core.shipped import shipped
 from heptare.plan.blocks import all_blocks
 from heptare.plan.read import read_plan
 from heptare.plan.resolve import resolve
-from heptare.shipped import shipped
 
 WORKLOAD = '[workload]\ncommand = ["true"]\n'
 ARMS = "[arms.native]\n[arms.docker]\n"

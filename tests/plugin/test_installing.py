@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import heptare
+from heptare.core.shipped import shipped
 from heptare.node.doctor import plugin as doctor
-from heptare.plan.plugin import resolve_policy
 from heptare.plan.read import read_plan
-from heptare.shipped import shipped
+from heptare.production.plan import resolve_policy
 from support.services import need, output_of
 from support.site import CHECKOUT, Site
 

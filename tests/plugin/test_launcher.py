@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from heptare.node.capacity import cgroups
+from heptare.node.system.capacity import cgroups
 from support.services import output_of
 from support.site import processes_with, toml, wait_until
 

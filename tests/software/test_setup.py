@@ -12,8 +12,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from heptare.node import store
-from heptare.node.errors import HeptareError
+from heptare.core.errors import HeptareError
+from heptare.node.system import store
 from heptare.software import conda
 from support.privacy import holding
 

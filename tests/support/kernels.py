@@ -2,8 +2,8 @@
 
 import pytest
 
-from heptare.node import store
-from heptare.node.errors import HeptareError
+from heptare.core.errors import HeptareError
+from heptare.node.system import store
 from heptare.software import guest_kernel
 from support.services import need
 

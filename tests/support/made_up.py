@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 from heptare.analysis.result import analyze
 from heptare.analysis.setting import Choices
-from heptare.inputs.campaign import read_measurements
-from heptare.node.readings import UNITS
-from heptare.node.records import RecordWriter
-from heptare.node.spec import Arm, Campaign, Workload
+from heptare.core.records import RecordWriter
+from heptare.core.spec import Arm, Campaign, Workload
+from heptare.inputs.campaign.reader import read_measurements
+from heptare.node.trial.readings import UNITS
 
 FACTS = {"cpu": "Some CPU", "usable_cpus": 8, "online_cpus": 8, "kernel_release": "5.14.0"}
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from heptare.node.scratch import remove_folder
+from heptare.node.system.scratch import remove_folder
 from heptare.plan.read import read_plan
-from heptare.plugin.render import Trying, render
+from heptare.production.render import Trying, render
 from support.services import need, output_of
 from support.site import CHECKOUT, toml, wait_until
 

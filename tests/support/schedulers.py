@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import rattler
 
-from heptare.node import store
+from heptare.node.system import store
 from support.services import need, output_of, succeeds
 from support.site import CHECKOUT, wait_until
 

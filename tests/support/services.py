@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from heptare.node import store
-from heptare.node.capacity import measure_capacity
-from heptare.node.programs import search_path
-from heptare.node.removal import remove_folder
+from heptare.core.programs import search_path
+from heptare.node.system import store
+from heptare.node.system.capacity import measure_capacity
+from heptare.node.system.removal import remove_folder
 from heptare.software import parts
 from support.site import CHECKOUT, Site, wait_until
 

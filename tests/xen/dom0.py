@@ -11,8 +11,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from heptare.node import store
-from heptare.node.processes import stop_with_parent
+from heptare.node.system import store
+from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import qemu
 from heptare.node.vm.guest import initramfs
 from heptare.software import guest_kernel

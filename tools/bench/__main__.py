@@ -13,7 +13,7 @@ from bench.million import million_trials
 from bench.plugin import slurm_plugin
 from bench.scale import large_campaign
 from bench.turns import changeover, precision_per_second
-from heptare.node.system_files import read_fields
+from heptare.node.system.files import read_fields
 
 MEASURES = (
     precision_per_second,

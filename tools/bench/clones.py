@@ -8,8 +8,8 @@ from pathlib import Path
 
 from bench.harness import heptare_run
 from bench.target import Target, wall_s
-from heptare.node.records import records_of
-from heptare.node.system_files import read_fields, read_text
+from heptare.core.records import records_of
+from heptare.node.system.files import read_fields, read_text
 
 STARTS = ("boot", "restore", "clone")
 MANY = 10

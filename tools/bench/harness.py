@@ -13,8 +13,8 @@ from pathlib import Path
 
 import heptare
 from bench.target import BIN, Target, wall_s
-from heptare.node.records import read_records, record_files
-from heptare.node.system_files import read_fields, read_text
+from heptare.core.records import read_records, record_files
+from heptare.node.system.files import read_fields, read_text
 
 TRUE = shutil.which("true") or "/bin/true"
 REPEATS = 5  # the tools take turns, so a drifting machine slows them alike

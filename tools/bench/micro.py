@@ -12,7 +12,7 @@ import numpy as np
 from bench.harness import heptare_run
 from bench.target import Target, wall_s
 from heptare.analysis.estimate import paired_difference
-from heptare.node.records import records_of
+from heptare.core.records import records_of
 
 TURNS = 20
 PATTERNS = ("write", "read", "randwrite", "randread")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.target import BIN, Target, wall_s
-from heptare.node.system_files import read_text
+from heptare.node.system.files import read_text
 
 ARMS = ["native", "apptainer", "docker", "podman", "control"]
 NODES, SLOT_COUNTS = 100, 10

@@ -12,13 +12,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench.target import Target
-from heptare.node import store
+from heptare.core.shipped import shipped
 from heptare.node.runtimes import RUNTIMES, jobs
 from heptare.node.runtimes.launcher import bind_mount
-from heptare.plan.plugin import resolve_policy
+from heptare.node.system import store
 from heptare.plan.read import read_plan
-from heptare.plugin.render import Trying, render
-from heptare.shipped import shipped
+from heptare.production.plan import resolve_policy
+from heptare.production.render import Trying, render
 from heptare.software import parts
 
 USER = pwd.getpwnam("nobody")

@@ -17,11 +17,11 @@ import heptare
 from bench.harness import heptare_run
 from bench.target import BIN, Target, wall_s
 from heptare.analysis.estimate import paired_overhead_pct, unpaired_overhead_pct
-from heptare.node import store
-from heptare.node.programs import SYSTEM_PATH
-from heptare.node.records import records_of
-from heptare.node.spec import read_campaign
-from heptare.shipped import shipped
+from heptare.core.programs import SYSTEM_PATH
+from heptare.core.records import records_of
+from heptare.core.shipped import shipped
+from heptare.core.spec import read_campaign
+from heptare.node.system import store
 from heptare.software.parts import folder_name
 from restless_load import restless_load
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
+from heptare.core.messages import listed
+from heptare.core.redaction import Redactor, secrets_in
+from heptare.core.spec import Arm, Batch, Campaign, Confinement, Guest, Kernel, Workload
 from heptare.inputs.measurements import Origin
-from heptare.node.messages import listed
-from heptare.node.redaction import Redactor, secrets_in
-from heptare.node.spec import Arm, Batch, Campaign, Confinement, Guest, Kernel, Workload
 
 NODE_FACTS = {
     "kernel_release": "kernel",

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from heptare.core.errors import InputError
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import USUAL_BASELINES, Design
 from heptare.inputs.metrics import WALL, Metric
-from heptare.node.errors import InputError
 from heptare.plan.suggestion import nearest
 
 USUAL_KERNELS = ("stock", "default", "vanilla", "baseline", "standard", "plain", "unhardened")

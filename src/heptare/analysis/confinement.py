@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from heptare.inputs.measurements import Origin
-from heptare.node.capabilities import named
+from heptare.node.system.capabilities import named
 
 SEEN = ["isolation", "seccomp", "capabilities", "lsm"]
 

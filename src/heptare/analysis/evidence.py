@@ -12,10 +12,10 @@ from heptare.analysis.estimate import NO_ESTIMATE, Estimate
 from heptare.analysis.pairs import Units, arm_units, boot_units
 from heptare.analysis.sides import Codes, Mask, Side, varies
 from heptare.analysis.verdicts import Evidence
+from heptare.core.turn_rules import MAX_UNSEEN_OF_BUDGET
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.metrics import Metric
-from heptare.node.outputs import EMPTY_CHECKSUM
-from heptare.node.turn_rules import MAX_UNSEEN_OF_BUDGET
+from heptare.node.trial.outputs import EMPTY_CHECKSUM
 from heptare.plan.prospects import LEAST_BOOTS
 
 OF_THE_LOOP = ("loop_s", "steady_s", PROJECTED)

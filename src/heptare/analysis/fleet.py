@@ -7,9 +7,9 @@ import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED, Comparison
 from heptare.analysis.table import POOLED, Row, as_table, overhead_rows
+from heptare.core.spec import NodeType
 from heptare.inputs.doubts import Doubt, Effect
 from heptare.inputs.measurements import text_column
-from heptare.node.spec import NodeType
 from heptare.plan.fleet import type_of
 
 KEYS = ["campaign", "workload", "metric", "kernel", "arm", "versus", "compares"]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from heptare.analysis.result import Result
 from heptare.analysis.table import Row
-from heptare.node.messages import count
+from heptare.core.messages import count
 
 
 def obstacles(result: Result) -> Iterator[str]:

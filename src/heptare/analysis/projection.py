@@ -12,10 +12,10 @@ import pandas as pd
 from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.estimate import paired_difference
 from heptare.analysis.sides import codes, in_baseline, valid_values
+from heptare.core.messages import listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
 from heptare.inputs.metrics import WALL, Metric
-from heptare.node.messages import listed
 from heptare.plan.prospects import MIN_GROWTH
 
 DERIVED = {"fixed_s": Metric("s"), PROJECTED: Metric("s")}

@@ -15,13 +15,13 @@ from heptare.analysis.projection import (
     without_verdict,
 )
 from heptare.analysis.sides import with_codes
+from heptare.core.errors import InputError
+from heptare.core.messages import listed
+from heptare.core.spec import NodeType
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.limits import check_cell_count
 from heptare.inputs.measurements import USUAL_BASELINES, Measurements, Note, text_column
 from heptare.inputs.metrics import WALL
-from heptare.node.errors import InputError
-from heptare.node.messages import listed
-from heptare.node.spec import NodeType
 
 Compare = Literal["arm", "kernel", "campaign"]
 By = Literal["node", "node-type"]

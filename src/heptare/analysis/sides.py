@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from heptare.analysis.estimate import Samples
-from heptare.node.spec import TURNS, WHOLE
+from heptare.core.spec import TURNS, WHOLE
 
 Codes = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]

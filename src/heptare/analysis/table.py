@@ -13,9 +13,9 @@ from heptare.analysis.estimate import Samples
 from heptare.analysis.evidence import Examiner, Question
 from heptare.analysis.pairs import Units, by_unit
 from heptare.analysis.sides import Codes, Mask, Side, all_of, codes, means_by, valid_values
+from heptare.core.spec import FULL, WHOLE
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.metrics import WALL
-from heptare.node.spec import FULL, WHOLE
 
 POOLED = "all"
 PLACES = ("campaign", "node", "node_type")

@@ -6,7 +6,7 @@ from pathlib import Path
 from heptare.batch.htcondor import HTCondor
 from heptare.batch.scheduler import Scheduler
 from heptare.batch.slurm import Slurm
-from heptare.node.spec import Campaign
+from heptare.core.spec import Campaign
 
 SCHEDULERS: dict[str, Callable[[Path, Campaign], Scheduler]] = {
     "slurm": Slurm,

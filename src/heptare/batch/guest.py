@@ -16,16 +16,16 @@ from pathlib import Path
 from heptare.batch import shares
 from heptare.batch.local import worker_command
 from heptare.batch.zipapp import WORKER_FILE
-from heptare.node.errors import HeptareError
-from heptare.node.guest.init import STATUS_FILE
-from heptare.node.messages import say
-from heptare.node.processes import stop_with_parent
-from heptare.node.programs import complaint, search_path
-from heptare.node.records import LOGS_FOLDER, records_of
-from heptare.node.spec import Campaign, Kernel
-from heptare.node.system_files import read_text
+from heptare.core.errors import HeptareError
+from heptare.core.messages import say
+from heptare.core.programs import complaint, search_path
+from heptare.core.records import LOGS_FOLDER, records_of
+from heptare.core.spec import Campaign, Kernel
+from heptare.node.system.files import read_text
+from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import qemu
 from heptare.node.vm.guest import initramfs
+from heptare.node.vm.init import STATUS_FILE
 
 PYTHON = os.path.realpath(sys.executable)
 ORDINARY_ID = 1000
@@ -43,7 +43,7 @@ FIXES = {
 }
 START = """import sys
 sys.path.insert(0, sys.argv[1])
-from heptare.node.guest import init
+from heptare.node.vm import init
 init.main(sys.argv[2])"""
 
 

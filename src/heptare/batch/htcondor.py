@@ -13,9 +13,9 @@ from heptare.batch.htcondor_files import check_literal, submit_file, write_submi
 from heptare.batch.jobs import Demand
 from heptare.batch.ledger import Group, Receipt
 from heptare.batch.scheduler import NoAnswerError, Queued, RefusedError
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.redaction import secrets_in
-from heptare.node.spec import Campaign
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.redaction import secrets_in
+from heptare.core.spec import Campaign
 
 IDLE, COMPLETED, HELD, SUSPENDED = 1, 4, 5, 7
 ATTRIBUTES = [

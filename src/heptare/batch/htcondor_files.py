@@ -6,11 +6,11 @@ from pathlib import Path
 
 from heptare.batch.jobs import Demand, resources
 from heptare.batch.ledger import JOBS_FOLDER, Group
-from heptare.node.errors import InputError
-from heptare.node.packs import PACK_LINK, UNPACKED_PER_PACKED_BYTE
-from heptare.node.spec import Campaign
-from heptare.node.whole_files import write_whole
-from heptare.shipped import shipped
+from heptare.core.errors import InputError
+from heptare.core.shipped import shipped
+from heptare.core.spec import Campaign
+from heptare.core.whole_files import write_whole
+from heptare.node.system.packs import PACK_LINK, UNPACKED_PER_PACKED_BYTE
 
 # A submit file has no quoting: it expands these, and a final backslash joins lines.
 NOT_LITERAL = re.compile(r"\$[\w$]*\(|[\x00-\x1f]|[\\\s]$")

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from itertools import groupby
 
-from heptare.node.capacity import MEMORY_SHARE
-from heptare.node.errors import InputError
-from heptare.node.messages import duration
-from heptare.node.spec import FULL, Block, Campaign, Kernel, Workload
-from heptare.node.turn_rules import why_never_turns
+from heptare.core.errors import InputError
+from heptare.core.messages import duration
+from heptare.core.spec import FULL, Block, Campaign, Kernel, Workload
+from heptare.core.turn_rules import why_never_turns
+from heptare.node.system.capacity import MEMORY_SHARE
 
 UNKNOWN_RUN_S = 60  # for a command with neither expected_s nor timeout_s
 LAUNCH_S = 1

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from heptare.batch.jobs import Demand
-from heptare.node import privacy
-from heptare.node.records import LOGS_FOLDER, RECORDS_FOLDER
-from heptare.node.spec import Block
+from heptare.core import privacy
+from heptare.core.records import LOGS_FOLDER, RECORDS_FOLDER
+from heptare.core.spec import Block
 
 JOBS_FOLDER = "jobs"
 

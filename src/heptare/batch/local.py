@@ -8,10 +8,10 @@ from pathlib import Path
 
 from heptare.batch.ledger import write_job
 from heptare.batch.zipapp import WORKER_FILE
-from heptare.node import processes
-from heptare.node.messages import say
-from heptare.node.scratch import remove_leftovers
-from heptare.node.spec import Block, Campaign
+from heptare.core.messages import say
+from heptare.core.spec import Block, Campaign
+from heptare.node.system import processes
+from heptare.node.system.scratch import remove_leftovers
 
 STOPWATCH_GRACE_S = 7  # an abandoned stopwatch takes up to six to bring its container down
 CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGABRT)

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from heptare.batch.jobs import Demand
 from heptare.batch.ledger import Group, Receipt
-from heptare.node.errors import HeptareError
+from heptare.core.errors import HeptareError
 
 
 class NoAnswerError(HeptareError):

@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from heptare.node.processes import stop_with_parent
-from heptare.node.spec import Guest
+from heptare.core.spec import Guest
+from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import qemu
 
 WRITABLE = "campaign"  # the tag of the one share that is

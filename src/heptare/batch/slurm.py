@@ -11,9 +11,9 @@ from heptare.batch.ledger import JOBS_FOLDER, Group, Receipt
 from heptare.batch.scheduler import Queued, RefusedError
 from heptare.batch.slurm_commands import QUEUE_FORMAT, call, job_id, queued_jobs
 from heptare.batch.slurm_refusals import fix_for
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.spec import Campaign
-from heptare.shipped import shipped
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.shipped import shipped
+from heptare.core.spec import Campaign
 
 MARKER = "# heptare puts the request here.\n"
 USUAL_MAX_ARRAY = 1000

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from heptare.batch.scheduler import NoAnswerError, Queued, RefusedError
-from heptare.node.errors import HeptareError
+from heptare.core.errors import HeptareError
 
 LIMIT_S = 120
 # An enclosing job's variables, or a user's defaults, would change the request or the output.

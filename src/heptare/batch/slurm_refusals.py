@@ -4,9 +4,9 @@ import os
 import re
 
 from heptare.batch.slurm_commands import call
-from heptare.node.errors import HeptareError
-from heptare.node.messages import listed
-from heptare.node.spec import Campaign
+from heptare.core.errors import HeptareError
+from heptare.core.messages import listed
+from heptare.core.spec import Campaign
 
 # The keys of [slurm], and the variables from which sbatch itself would have taken them.
 VARIABLES = {

@@ -1,4 +1,4 @@
-"""Packs `heptare.node` and the stopwatch into one file that any Python 3.9 runs."""
+"""Packs `core`, `node` and the stopwatch into one file that any Python 3.9 runs."""
 
 import importlib.util
 import marshal
@@ -6,23 +6,25 @@ import zipfile
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
-import heptare.node
+import heptare
 
 WORKER_FILE = "worker.pyz"
+PACKED = ("core/*.py", "node/**/*.py", "node/bin/stopwatch-*")
 MAIN = "import sys\n\nfrom heptare.node.{} import main\n\nsys.exit(main())\n"
 CHECKED_BY_HASH = (0b11).to_bytes(4, "little")  # the flags of a .pyc, from PEP 552
 
 
 def write_worker(path: Path, module: str = "main", data: dict[str, str] | None = None) -> None:
     """It runs `main` of that module. `data` are further files for the package."""
-    node = Path(heptare.node.__file__).parent
+    package = Path(heptare.__file__).parent
+    files = [file for pattern in PACKED for file in package.glob(pattern)]
     with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr("__main__.py", MAIN.format(module))
         for name, text in (data or {}).items():
             archive.writestr(f"heptare/node/{name}", text)
         archive.writestr("heptare/__init__.py", "")
-        for file in sorted([*node.rglob("*.py"), *node.glob("bin/stopwatch-*")]):
-            name = f"heptare/node/{file.relative_to(node)}"
+        for file in sorted(files):
+            name = f"heptare/{file.relative_to(package)}"
             archive.write(file, name)
             if file.suffix == ".py":
                 archive.writestr(f"{name}c", _bytecode(file))

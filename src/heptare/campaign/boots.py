@@ -10,14 +10,14 @@ from heptare.batch.guest import run_in_guest
 from heptare.batch.ledger import write_job
 from heptare.batch.local import run_here
 from heptare.campaign.folder import resume_command
-from heptare.inputs.finished_blocks import finished_blocks
-from heptare.node import facts
-from heptare.node.errors import HeptareError
-from heptare.node.kernel_match import SameKernelError, WrongKernelError, check_running
-from heptare.node.kernel_state import RunningKernel
-from heptare.node.messages import count, listed, say
-from heptare.node.records import records_of
-from heptare.node.spec import Block, Campaign, Kernel
+from heptare.core.errors import HeptareError
+from heptare.core.messages import count, listed, say
+from heptare.core.records import records_of
+from heptare.core.spec import Block, Campaign, Kernel
+from heptare.inputs.campaign.finished_blocks import finished_blocks
+from heptare.node.system import facts
+from heptare.node.system.kernel_match import SameKernelError, WrongKernelError, check_running
+from heptare.node.system.kernel_state import RunningKernel
 from heptare.plan.blocks import first_kernel_has, planned_blocks
 
 Missing = Callable[[], list[Block]]

@@ -9,10 +9,10 @@ from heptare.batch.ledger import Group
 from heptare.batch.scheduler import Queued, Scheduler
 from heptare.campaign.folder import exclusively
 from heptare.campaign.rounds import missing_blocks
-from heptare.campaign.survey import CANCELLED_FILE, TIME_LIMIT, Standing, failure_cause, survey
-from heptare.inputs.finished_blocks import finished_blocks
-from heptare.node.messages import count, say
-from heptare.node.spec import Block, Campaign
+from heptare.campaign.standing import CANCELLED_FILE, TIME_LIMIT, Standing, failure_cause, survey
+from heptare.core.messages import count, say
+from heptare.core.spec import Block, Campaign
+from heptare.inputs.campaign.finished_blocks import finished_blocks
 
 
 def make_groups(

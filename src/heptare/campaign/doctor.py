@@ -5,21 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from heptare.campaign.software import with_software
-from heptare.node import doctor, processes
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.records import records_of
+from heptare.core.redaction import REDACTOR
+from heptare.core.shipped import shipped
+from heptare.core.spec import Campaign, Workload, read_campaign
+from heptare.node import doctor
 from heptare.node.context import make_context
 from heptare.node.doctor.check import FAILED, OK, Check
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.kernel_match import check_running
-from heptare.node.kernel_state import RunningKernel
-from heptare.node.records import records_of
-from heptare.node.redaction import REDACTOR
-from heptare.node.scratch import Scratch
-from heptare.node.spec import Campaign, Workload, read_campaign
+from heptare.node.system import processes
+from heptare.node.system.kernel_match import check_running
+from heptare.node.system.kernel_state import RunningKernel
+from heptare.node.system.scratch import Scratch
 from heptare.node.vm import qemu
 from heptare.plan.profiles import shipped_profiles
 from heptare.plan.read import read_plan
 from heptare.plan.resolve import ResolvedPlan, resolve
-from heptare.shipped import shipped
 
 START_LIMIT_S = 60
 

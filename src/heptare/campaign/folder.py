@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from heptare.batch.zipapp import WORKER_FILE, write_worker
-from heptare.node import privacy
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.records import record_files
-from heptare.node.spec import CAMPAIGN_FILE
-from heptare.node.stored import stored
-from heptare.node.whole_files import copy_tree, discard, write_whole
+from heptare.core import privacy
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.records import record_files
+from heptare.core.spec import CAMPAIGN_FILE
+from heptare.core.stored import stored
+from heptare.core.whole_files import copy_tree, discard, write_whole
 from heptare.plan.edits import PLAN_COPY
 
 if TYPE_CHECKING:  # `status` and `cancel` read no plan, and need not wait for pydantic

@@ -10,11 +10,11 @@ from heptare.batch import scheduler_of
 from heptare.batch.scheduler import NoAnswerError
 from heptare.campaign.dispatch import dispatch
 from heptare.campaign.folder import exclusively, working_process
+from heptare.campaign.standing import CANCELLED_FILE
 from heptare.campaign.status import Status, campaign_status
-from heptare.campaign.survey import CANCELLED_FILE
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.messages import count, duration, say
-from heptare.node.spec import Campaign
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.messages import count, duration, say
+from heptare.core.spec import Campaign
 
 POLL_S = 30.0
 CANCEL_LIMIT_S = 180

@@ -1,9 +1,9 @@
 """How long a plan should take on this machine, from the plan alone."""
 
 from heptare.batch.jobs import UNKNOWN_RUN_S, block_s, warm_up_s
-from heptare.node.capacity import fit_slots, measure_capacity
-from heptare.node.messages import count, duration, listed
-from heptare.node.spec import Campaign
+from heptare.core.messages import count, duration, listed
+from heptare.core.spec import Campaign
+from heptare.node.system.capacity import fit_slots, measure_capacity
 from heptare.plan.blocks import round_blocks
 
 

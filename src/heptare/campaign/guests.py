@@ -4,11 +4,11 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.node.capacity import measure_capacity
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.messages import say
-from heptare.node.spec import FULL, Campaign, Guest
-from heptare.node.store import chosen_prefix
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.messages import say
+from heptare.core.spec import FULL, Campaign, Guest
+from heptare.node.system.capacity import measure_capacity
+from heptare.node.system.store import chosen_prefix
 from heptare.node.vm import qemu
 from heptare.software.guest_kernel import provide, release_of
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from heptare import __version__
-from heptare.inputs.finished_blocks import finished_blocks
-from heptare.node.errors import InputError
-from heptare.node.messages import say
-from heptare.node.records import utc_now
-from heptare.node.spec import CAMPAIGN_FILE, CAMPAIGN_FORMAT, Batch, read_campaign
-from heptare.node.stored import stored
+from heptare.core.errors import InputError
+from heptare.core.messages import say
+from heptare.core.records import utc_now
+from heptare.core.spec import CAMPAIGN_FILE, CAMPAIGN_FORMAT, Batch, read_campaign
+from heptare.core.stored import stored
+from heptare.inputs.campaign.finished_blocks import finished_blocks
 from heptare.plan.blocks import all_blocks
 from heptare.plan.edits import PLAN_COPY, check_unedited, stored_plan
 from heptare.plan.resolve import ResolvedPlan

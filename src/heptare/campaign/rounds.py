@@ -4,9 +4,9 @@ from collections.abc import Container
 from pathlib import Path
 
 from heptare.campaign.folder import exclusively
-from heptare.node.errors import InputError
-from heptare.node.messages import count, say
-from heptare.node.spec import Block, Campaign
+from heptare.core.errors import InputError
+from heptare.core.messages import count, say
+from heptare.core.spec import Block, Campaign
 from heptare.plan.blocks import (
     planned_blocks,
     planned_totals,
@@ -28,7 +28,7 @@ def missing_blocks(folder: Path, campaign: Campaign, finished: Container[str]) -
 
 def _decide(folder: Path, campaign: Campaign) -> None:
     from heptare.analysis.adaptive import total_rounds  # pandas, which most campaigns do without
-    from heptare.inputs.campaign import read_measurements
+    from heptare.inputs.campaign.reader import read_measurements
 
     done = planned_totals(folder, campaign)
     totals = total_rounds(read_measurements(folder), done)

@@ -9,16 +9,16 @@ from heptare.campaign import folder as campaign_folder
 from heptare.campaign.guests import with_guest_kernels
 from heptare.campaign.rounds import missing_blocks
 from heptare.campaign.software import install_missing, with_software
-from heptare.inputs.finished_blocks import finished_blocks
-from heptare.node.capacity import measure_capacity
-from heptare.node.errors import HeptareError, from_os_error
-from heptare.node.messages import count, say
-from heptare.node.processes import Stopped
-from heptare.node.records import records_of
+from heptare.core.errors import HeptareError, from_os_error
+from heptare.core.messages import count, say
+from heptare.core.records import records_of
+from heptare.core.spec import Block, Campaign, read_campaign
+from heptare.core.whole_files import discard
+from heptare.inputs.campaign.finished_blocks import finished_blocks
 from heptare.node.schedule import check_memory
-from heptare.node.scratch import remove_leftovers
-from heptare.node.spec import Block, Campaign, read_campaign
-from heptare.node.whole_files import discard
+from heptare.node.system.capacity import measure_capacity
+from heptare.node.system.processes import Stopped
+from heptare.node.system.scratch import remove_leftovers
 from heptare.plan.blocks import round_blocks, undecided
 from heptare.plan.resolve import ResolvedPlan
 

@@ -4,13 +4,13 @@ import platform
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.node import images
-from heptare.node.errors import ArmError, HeptareError, InputError
-from heptare.node.relocation import relocate
+from heptare.core.errors import ArmError, HeptareError, InputError
+from heptare.core.spec import Arm, Campaign
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.apptainer import site_apptainer
-from heptare.node.spec import Arm, Campaign
-from heptare.node.store import chosen_prefix
+from heptare.node.system import images
+from heptare.node.system.relocation import relocate
+from heptare.node.system.store import chosen_prefix
 from heptare.node.vm.guest import kernel_part
 from heptare.software import pack, parts
 

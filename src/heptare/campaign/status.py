@@ -12,7 +12,7 @@ from heptare.batch.jobs import block_s
 from heptare.batch.scheduler import NoAnswerError, Queued
 from heptare.campaign.boots import next_boot
 from heptare.campaign.folder import working_process
-from heptare.campaign.survey import (
+from heptare.campaign.standing import (
     DAMAGED,
     Cause,
     Outcome,
@@ -21,8 +21,8 @@ from heptare.campaign.survey import (
     finished_by,
     survey,
 )
-from heptare.inputs.finished_blocks import Finished, read_blocks
-from heptare.node.spec import Block, Campaign
+from heptare.core.spec import Block, Campaign
+from heptare.inputs.campaign.finished_blocks import Finished, read_blocks
 from heptare.plan.blocks import planned_blocks, undecided
 
 STARVING_S = 1800

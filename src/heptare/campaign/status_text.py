@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heptare.campaign.folder import resume_command
+from heptare.campaign.standing import Cause, Outcome
 from heptare.campaign.status import Failure, Status
-from heptare.campaign.survey import Cause, Outcome
-from heptare.node.messages import count, duration, say
-from heptare.node.redaction import REDACTOR
+from heptare.core.messages import count, duration, say
+from heptare.core.redaction import REDACTOR
 
 CAUSES_SHOWN = 10
 

@@ -10,11 +10,11 @@ from heptare.batch.scheduler import NoAnswerError, RefusedError
 from heptare.campaign import folder as campaign_folder
 from heptare.campaign.dispatch import dispatch, make_groups
 from heptare.campaign.software import provide_for_workers
-from heptare.node.errors import HeptareError, from_os_error
-from heptare.node.messages import say
-from heptare.node.packs import PACK_LINK
-from heptare.node.spec import Campaign
-from heptare.node.whole_files import discard
+from heptare.core.errors import HeptareError, from_os_error
+from heptare.core.messages import say
+from heptare.core.spec import Campaign
+from heptare.core.whole_files import discard
+from heptare.node.system.packs import PACK_LINK
 from heptare.plan.blocks import all_blocks
 from heptare.plan.resolve import ResolvedPlan
 

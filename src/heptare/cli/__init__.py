@@ -60,9 +60,9 @@ def main() -> None:
 
 
 def _run_command() -> None:
-    from heptare.node.errors import HeptareError, from_os_error
-    from heptare.node.messages import say
-    from heptare.node.processes import Stopped, stop_on_signals
+    from heptare.core.errors import HeptareError, from_os_error
+    from heptare.core.messages import say
+    from heptare.node.system.processes import Stopped, stop_on_signals
 
     _collect_garbage_seldom()
     stop_on_signals()

@@ -91,11 +91,11 @@ def analyze(
     from heptare.analysis import result as analysis
     from heptare.analysis.setting import Choices
     from heptare.cli import results
-    from heptare.inputs.column_choices import parse_choices
     from heptare.inputs.files import parse_input
-    from heptare.inputs.jobs import read_jobs
     from heptare.inputs.reading import read_inputs
+    from heptare.inputs.table.choices import parse_choices
     from heptare.plan.fleet import read_fleet
+    from heptare.production.jobs import read_jobs
 
     form = results.checked_format(form, output)
     chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
@@ -119,10 +119,10 @@ def end_with_table(folder: Path) -> int:
     from heptare.analysis import result as analysis
     from heptare.campaign.boots import next_boot
     from heptare.cli import results
+    from heptare.core.messages import say
+    from heptare.core.spec import read_campaign
     from heptare.inputs.files import Input
     from heptare.inputs.reading import read_inputs
-    from heptare.node.messages import say
-    from heptare.node.spec import read_campaign
 
     say("")
     if (campaign := read_campaign(folder)).doctor:

@@ -12,6 +12,6 @@ from heptare.cli import options
 def cancel(folder: Path) -> None:
     """End a campaign's jobs. Its finished blocks are kept."""
     from heptare.campaign import follow
-    from heptare.node.spec import read_campaign
+    from heptare.core.spec import read_campaign
 
     follow.cancel(folder, read_campaign(folder))

@@ -57,15 +57,15 @@ def confine(
 
     It runs the workloads of PLAN, or else the simulation at its smallest size.
     """
-    from heptare.campaign import confine as confining
     from heptare.campaign.folder import check_unused, holding_campaigns
-    from heptare.hardening.selinux import draft_module
-    from heptare.node.errors import HeptareError, InputError
-    from heptare.node.spec import Confinement
+    from heptare.confine import learning as confining
+    from heptare.confine.selinux import draft_module
+    from heptare.core.errors import HeptareError, InputError
+    from heptare.core.shipped import shipped
+    from heptare.core.spec import Confinement
     from heptare.node.vm import qemu
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve
-    from heptare.shipped import shipped
 
     if (selinux and plan) or (policy and not selinux):
         raise InputError("--selinux takes no plan, and --policy needs --selinux", "leave one out")

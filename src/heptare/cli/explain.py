@@ -40,11 +40,11 @@ def explain(
     each costs in each arm. With a PLAN it also measures the job. With a campaign it takes that
     campaign's times. With the folder of an earlier explanation it only reports.
     """
-    from heptare.campaign import explain as explaining
-    from heptare.campaign.explained import explained
     from heptare.campaign.folder import EXPLANATION_FILE, check_unused
     from heptare.campaign.like import plan_of
     from heptare.cli import results
+    from heptare.explain import measuring as explaining
+    from heptare.explain.result import explained
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve
 

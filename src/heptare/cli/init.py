@@ -15,9 +15,9 @@ def init(file: Path) -> None:
     """
     import shlex
 
-    from heptare.node.errors import InputError
-    from heptare.node.messages import say
-    from heptare.node.whole_files import write_whole
+    from heptare.core.errors import InputError
+    from heptare.core.messages import say
+    from heptare.core.whole_files import write_whole
     from heptare.plan.template import site_plan
 
     if str(file) == "-":

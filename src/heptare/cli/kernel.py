@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from heptare.node.spec import Kernel
+    from heptare.core.spec import Kernel
 
 
 @click.group()
@@ -23,8 +23,8 @@ of_campaign = click.option(
 
 
 def _profile(name: str, campaign: Path | None) -> "Kernel":
-    from heptare.node.errors import InputError
-    from heptare.node.spec import read_campaign
+    from heptare.core.errors import InputError
+    from heptare.core.spec import read_campaign
     from heptare.plan.profiles import read_profile
     from heptare.plan.suggestion import nearest
 
@@ -45,10 +45,10 @@ def show(profile: str | None, campaign: Path | None) -> None:
 
     With PROFILE, a name or a file, list each of its settings, and exit 1 unless it is met.
     """
-    from heptare.hardening import kernel_text
-    from heptare.node.kernel_match import faults
-    from heptare.node.kernel_state import RunningKernel
-    from heptare.node.spec import read_campaign
+    from heptare.core.spec import read_campaign
+    from heptare.kernels import text as kernel_text
+    from heptare.node.system.kernel_match import faults
+    from heptare.node.system.kernel_state import RunningKernel
     from heptare.plan.profiles import shipped_profiles
 
     system = RunningKernel()
@@ -66,7 +66,7 @@ def show(profile: str | None, campaign: Path | None) -> None:
 @of_campaign
 def render(profile: str, campaign: Path | None) -> None:
     """Print a profile for grubby, GRUB and sysctl.d, and its undo. Nothing is applied."""
-    from heptare.hardening.kernel_text import instructions
+    from heptare.kernels.text import instructions
 
     click.echo("\n".join(instructions(_profile(profile, campaign))))
 
@@ -81,8 +81,8 @@ def plugins(folder: Path, profiles: tuple[str, ...], plan: Path | None) -> None:
     The PROFILEs are those that Slurm may reboot a node into, beside stock. Default: pti and
     grid-hardened.
     """
-    from heptare.hardening.plugins import USUAL, write_plugins
-    from heptare.node.messages import say
+    from heptare.core.messages import say
+    from heptare.kernels.routing import USUAL, write_plugins
     from heptare.plan.kernels import resolve_kernels
     from heptare.plan.read import read_plan
 

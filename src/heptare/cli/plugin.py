@@ -19,8 +19,8 @@ def source(folder: Path) -> None:
     """Copy the plugins' sources into a new folder, to build them there."""
     import shlex
 
-    from heptare.node.messages import say
-    from heptare.plugin.sources import copy_sources
+    from heptare.core.messages import say
+    from heptare.production.sources import copy_sources
 
     copy_sources(folder)
     slurm, htcondor = (shlex.quote(str(folder / name)) for name in ("slurm", "htcondor"))
@@ -52,13 +52,13 @@ def render(
     Run it as root on a worker. It makes the spool, starts each arm once, writes the file, and
     prints the lines for the scheduler's configuration.
     """
+    from heptare.core.errors import InputError
+    from heptare.core.messages import say
     from heptare.node.doctor.plugin import unknown_partitions
-    from heptare.node.errors import InputError
-    from heptare.node.messages import say
     from heptare.node.runtimes.jobs import PROGRAM
     from heptare.plan.read import read_plan
-    from heptare.plugin import render as rendering
-    from heptare.plugin.sources import PLACES, folder_for, installed_in
+    from heptare.production import render as rendering
+    from heptare.production.sources import PLACES, folder_for, installed_in
 
     file, folder, root = read_plan(plan), installed_in(installed), os.geteuid() == 0
     if not root and not no_try:

@@ -10,11 +10,11 @@ from heptare.analysis.gate import obstacles
 from heptare.analysis.result import Result
 from heptare.analysis.setting import Choices
 from heptare.campaign.folder import check_not_part_of, closed_at
-from heptare.inputs.jobs import Jobs
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.messages import listed, say
+from heptare.core.whole_files import write_whole
 from heptare.inputs.measurements import Measurements
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.messages import listed, say
-from heptare.node.whole_files import write_whole
+from heptare.production.jobs import Jobs
 from heptare.report.summary import Summary
 
 FOR_PROGRAMS = ("csv", "json", "root")
@@ -100,8 +100,8 @@ def check_verdicts(result: Result, *, gate: bool) -> None:
 def report_on_jobs(
     jobs: Jobs, choices: Choices, form: str, output: Path | None, plots: Path | None, *, gate: bool
 ) -> None:
-    from heptare.analysis.jobs.result import analyze_jobs
-    from heptare.report.jobs import summary
+    from heptare.production.report import summary
+    from heptare.production.result import analyze_jobs
 
     result = analyze_jobs(jobs, choices)
     write(summary(result), form, output, plots)

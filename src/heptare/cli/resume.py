@@ -31,8 +31,8 @@ def resume(
     from heptare.campaign.rounds import extend
     from heptare.campaign.status import campaign_status
     from heptare.campaign.status_text import details
-    from heptare.node.messages import say
-    from heptare.node.spec import read_campaign
+    from heptare.core.messages import say
+    from heptare.core.spec import read_campaign
     from heptare.plan.edits import check_unedited
 
     campaign = read_campaign(folder)

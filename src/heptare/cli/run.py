@@ -30,11 +30,11 @@ def run(
     """
     from heptare.campaign.forecast import forecast
     from heptare.campaign.run import start
-    from heptare.node.messages import say
+    from heptare.core.messages import say
+    from heptare.core.shipped import shipped
     from heptare.plan.prospects import obstacles
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve
-    from heptare.shipped import shipped
 
     file = read_plan(plan or shipped("site-config/quick.toml"))
     resolved = resolve(file, skip_unavailable=skip_unavailable or plan is None)

@@ -24,9 +24,9 @@ def setup(prefix: Path | None, mirror: str | None, pack_file: Path | None) -> No
     """
     import shlex
 
-    from heptare.node import store
-    from heptare.node.messages import say
-    from heptare.node.relocation import relocate
+    from heptare.core.messages import say
+    from heptare.node.system import store
+    from heptare.node.system.relocation import relocate
     from heptare.software import pack, parts
 
     folder = store.chosen_prefix(prefix)

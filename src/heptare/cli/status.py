@@ -9,7 +9,7 @@ from heptare.cli import options
 from heptare.cli.analyze import end_with_table
 
 if TYPE_CHECKING:
-    from heptare.node.spec import Campaign
+    from heptare.core.spec import Campaign
 
 
 @click.command()
@@ -19,7 +19,7 @@ def status(folder: Path) -> None:
     from heptare.campaign.folder import keep_private
     from heptare.campaign.status import campaign_status
     from heptare.campaign.status_text import details
-    from heptare.node.spec import read_campaign
+    from heptare.core.spec import read_campaign
     from heptare.plan.edits import plan_edit
 
     campaign = read_campaign(folder)
@@ -39,8 +39,8 @@ def wait_for_table(folder: Path, campaign: "Campaign") -> int:
     from heptare.campaign.folder import keep_private
     from heptare.campaign.follow import wait
     from heptare.campaign.status_text import Progress, details
-    from heptare.node.messages import say
-    from heptare.node.processes import Stopped
+    from heptare.core.messages import say
+    from heptare.node.system.processes import Stopped
 
     try:
         last = wait(folder, campaign, Progress().show)

@@ -48,8 +48,8 @@ def submit(
     from heptare.campaign import submit as submission
     from heptare.campaign.doctor import doctors_plan
     from heptare.campaign.like import plan_like
-    from heptare.node.errors import InputError
-    from heptare.node.messages import count, say
+    from heptare.core.errors import InputError
+    from heptare.core.messages import count, say
     from heptare.plan.prospects import obstacles
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from heptare.node.errors import InputError
-from heptare.node.spec import CAMPAIGN_FILE
-from heptare.node.stored import GZIP_ERRORS, stored
+from heptare.core.errors import InputError
+from heptare.core.spec import CAMPAIGN_FILE
+from heptare.core.stored import GZIP_ERRORS, stored
 from heptare.plan.suggestion import nearest
 
 MAX_FILE_BYTES = 256 << 20

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from heptare.inputs.column_choices import ColumnChoices
+from heptare.core.errors import InputError
+from heptare.core.spec import NodeType
 from heptare.inputs.measurements import (
     TRIAL_COLUMNS,
     Design,
@@ -19,8 +20,7 @@ from heptare.inputs.metrics import Metric, metric_named
 from heptare.inputs.recognition import read_runs
 from heptare.inputs.runs import Runs, measurements_of
 from heptare.inputs.source import Source
-from heptare.node.errors import InputError
-from heptare.node.spec import NodeType
+from heptare.inputs.table.choices import ColumnChoices
 
 FIRST = ["workload", "kernel", "arm", "slots", "round", "node", "failure"]
 # Without these, rounds of different inputs would be paired, or a trial taken for a valid one.

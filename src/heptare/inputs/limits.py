@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from heptare.node.errors import InputError
+from heptare.core.errors import InputError
 
 MAX_TRIALS = 2_000_000
 MAX_CELLS = 20_000

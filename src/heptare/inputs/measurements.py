@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from heptare.core.records import Record
+from heptare.core.spec import WHOLE, Campaign, NodeType, Workload
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.metrics import Metric
-from heptare.node.records import Record
-from heptare.node.spec import WHOLE, Campaign, NodeType, Workload
 
 USUAL_BASELINES = ("native", "baseline", "bare", "bare metal", "bare-metal", "baremetal", "host")
 CPU_MODES = ("user", "system", "iowait", "softirq", "guest", "steal")

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
+from heptare.core.errors import InputError
 from heptare.inputs.measurements import Design, Measurements, Origin, joined, text_column
 from heptare.inputs.metrics import WALL
-from heptare.node.errors import InputError
 
 
 def merged(parts: list[Measurements], *, apart: bool) -> Measurements:

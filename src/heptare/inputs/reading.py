@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from heptare.inputs.campaign import read_measurements
-from heptare.inputs.column_choices import ColumnChoices
+from heptare.core.errors import InputError
+from heptare.core.messages import count, listed
+from heptare.core.spec import read_campaign
+from heptare.inputs.campaign.reader import read_measurements
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import Input, content_of, is_campaign, printable, walk
 from heptare.inputs.limits import check_trial_count
@@ -20,9 +22,7 @@ from heptare.inputs.recognition import NotTimingsError
 from heptare.inputs.runs import Runs, measurements_of
 from heptare.inputs.sheets import runs_in
 from heptare.inputs.source import Source
-from heptare.node.errors import InputError
-from heptare.node.messages import count, listed
-from heptare.node.spec import read_campaign
+from heptare.inputs.table.choices import ColumnChoices
 
 
 def read_inputs(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from heptare.core.errors import InputError
 from heptare.inputs.logs import (
     fio,
     hepscore,
@@ -18,7 +19,6 @@ from heptare.inputs.logs import (
 )
 from heptare.inputs.source import Run, Source
 from heptare.inputs.table.reader import TableRuns, read_table
-from heptare.node.errors import InputError
 
 Reader = Callable[[Source], list[Run] | TableRuns | None]  # None for a file that is not its own
 

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from heptare.core.errors import InputError
+from heptare.core.messages import listed
 from heptare.inputs.files import printable
 from heptare.inputs.logs.together import reconciled
 from heptare.inputs.measurements import (
@@ -22,9 +24,7 @@ from heptare.inputs.measurements import (
 from heptare.inputs.metrics import metric_named
 from heptare.inputs.source import Run, Source
 from heptare.inputs.table.reader import TableRuns
-from heptare.inputs.table_trials import Arrays, trials_of
-from heptare.node.errors import InputError
-from heptare.node.messages import listed
+from heptare.inputs.table.trials import Arrays, trials_of
 from heptare.plan.values import MAX_SLOTS
 
 LARGEST = 1e18

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from heptare.inputs.column_choices import ColumnChoices
+from heptare.core.errors import InputError
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.measurements import Note
-from heptare.node.errors import InputError
+from heptare.inputs.table.choices import ColumnChoices
 
 MAX_JSON_DEPTH = 64
 JSON_START = re.compile(r'^[ \t]*(?=\{\s*"|\[\s*\{)', re.MULTILINE)

@@ -14,10 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from heptare.node import images
-from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import (
+from heptare.core.errors import ArmError
+from heptare.core.programs import (
     FREE_SPACE,
     NO_SPACE,
     SYSTEM_PATH,
@@ -25,11 +23,13 @@ from heptare.node.programs import (
     search_path,
     without_usage,
 )
-from heptare.node.readings import Fault
+from heptare.core.spec import HOST_IMAGE, Workload
+from heptare.node.context import Context
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.runtimes.sandbox import NO_USER_NAMESPACE, USER_NAMESPACES
-from heptare.node.spec import HOST_IMAGE, Workload
-from heptare.node.trial import Trial
+from heptare.node.system import images
+from heptare.node.trial.readings import Fault
+from heptare.node.trial.run import Trial
 
 CONFINED = "see whether it runs unconfined; `heptare confine` learns the profiles that it needs"
 STOPPED = "find what sent that signal, such as a limit of the scheduler, and run it again"

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
+from heptare.core.messages import listed, say
+from heptare.core.privacy import append_in
+from heptare.core.records import LOGS_FOLDER, Record
+from heptare.core.redaction import REDACTOR
+from heptare.core.spec import AUTO, TURNS, WHOLE
 from heptare.node.context import Context
-from heptare.node.crew import Entry
-from heptare.node.messages import listed, say
 from heptare.node.pairing import Pairing
-from heptare.node.privacy import append_in
 from heptare.node.readiness import ReadyArm, smallest, time_limit_s
-from heptare.node.records import LOGS_FOLDER, Record
-from heptare.node.redaction import REDACTOR
 from heptare.node.schedule import Scheduled
-from heptare.node.spec import AUTO, TURNS, WHOLE
-from heptare.node.trial import Trial, run_trial
-from heptare.node.turns import run_in_turns
-from heptare.node.unseen import FLOODING, Unseen
+from heptare.node.trial.crew import Entry
+from heptare.node.trial.run import Trial, run_trial
+from heptare.node.trial.turns import run_in_turns
+from heptare.node.trial.unseen import FLOODING, Unseen
 
 
 class BlockRunner:

@@ -7,14 +7,14 @@ import pkgutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from heptare.node.capacity import Capacity, measure_capacity
-from heptare.node.cvmfs import Repositories
-from heptare.node.errors import HeptareError
-from heptare.node.packs import find_software
-from heptare.node.programs import call
-from heptare.node.readings import seen_in
-from heptare.node.scratch import Scratch
-from heptare.node.spec import Campaign
+from heptare.core.errors import HeptareError
+from heptare.core.programs import call
+from heptare.core.spec import Campaign
+from heptare.node.system.capacity import Capacity, measure_capacity
+from heptare.node.system.cvmfs import Repositories
+from heptare.node.system.packs import find_software
+from heptare.node.system.scratch import Scratch
+from heptare.node.trial.readings import seen_in
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from heptare.node.privacy import append_in
-from heptare.node.records import LOGS_FOLDER
-from heptare.node.spec import Block
+from heptare.core.privacy import append_in
+from heptare.core.records import LOGS_FOLDER
+from heptare.core.spec import Block
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ import contextlib
 import resource
 from pathlib import Path
 
-from heptare.node import processes
+from heptare.core.errors import HeptareError, from_os_error
+from heptare.core.messages import say
+from heptare.core.spec import read_campaign
 from heptare.node.context import make_context
-from heptare.node.errors import HeptareError, from_os_error
 from heptare.node.job import read_job
-from heptare.node.messages import say
-from heptare.node.scratch import Scratch, remove_leftovers
-from heptare.node.spec import read_campaign
+from heptare.node.system import processes
+from heptare.node.system.scratch import Scratch, remove_leftovers
 from heptare.node.worker import Worker
 
 

@@ -8,17 +8,17 @@ from collections import defaultdict
 from dataclasses import asdict, dataclass
 from statistics import mean
 
-from heptare.node.capacity import cores_first
+from heptare.core.records import Record
+from heptare.core.spec import AUTO
+from heptare.core.turn_rules import CANNOT_STOP, MAX_UNSEEN_OF_BUDGET, why_never_turns
 from heptare.node.context import Context
 from heptare.node.readiness import ReadyArm
-from heptare.node.records import Record
 from heptare.node.schedule import Scheduled
-from heptare.node.spec import AUTO
-from heptare.node.system_files import stat_fields
-from heptare.node.trial import Trial
-from heptare.node.turn_rules import CANNOT_STOP, MAX_UNSEEN_OF_BUDGET, why_never_turns
-from heptare.node.turns import turn_length_s
-from heptare.node.unseen import TurnReport, Unseen, unseen_in
+from heptare.node.system.capacity import cores_first
+from heptare.node.system.files import stat_fields
+from heptare.node.trial.run import Trial
+from heptare.node.trial.turns import turn_length_s
+from heptare.node.trial.unseen import TurnReport, Unseen, unseen_in
 
 MIN_RUN_S = 0.2  # twenty of the shortest turns
 MAX_WAITING = 0.5

@@ -7,11 +7,11 @@ import pkgutil
 import shutil
 import sys
 
-from heptare.node.kernel_match import best_profile
-from heptare.node.kernel_state import RunningKernel
-from heptare.node.programs import search_path
-from heptare.node.spec import kernel_from
-from heptare.node.weakening import weakening
+from heptare.core.programs import search_path
+from heptare.core.spec import kernel_from
+from heptare.node.system.kernel_match import best_profile
+from heptare.node.system.kernel_state import RunningKernel
+from heptare.node.system.weakening import weakening
 
 PROFILES_FILE = "profiles.json"
 PROGRAMS = ("apptainer", "docker", "podman")

@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 
+from heptare.core.errors import ArmError
+from heptare.core.records import Record
+from heptare.core.spec import Arm, Workload
+from heptare.core.turn_rules import CANNOT_STOP, why_never_turns
 from heptare.node.advice import FailedWarmUp, start_error
 from heptare.node.context import Context
-from heptare.node.crew import Entry
-from heptare.node.errors import ArmError
-from heptare.node.records import Record
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
-from heptare.node.spec import Arm, Workload
-from heptare.node.trial import Trial, run_trial
-from heptare.node.turn_rules import CANNOT_STOP, why_never_turns
-from heptare.node.turns import run_in_turns
-from heptare.node.unseen import WAITING_NOISE
+from heptare.node.trial.crew import Entry
+from heptare.node.trial.run import Trial, run_trial
+from heptare.node.trial.turns import run_in_turns
+from heptare.node.trial.unseen import WAITING_NOISE
 
 START_LIMIT_S = 120.0
 EMULATED_START_LIMIT_S = 600.0

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from heptare.node.capacity import Capacity, fit_slots
-from heptare.node.messages import count, say
+from heptare.core.messages import count, say
+from heptare.core.spec import Block, Workload
 from heptare.node.readiness import ReadyArm
-from heptare.node.spec import Block, Workload
+from heptare.node.system.capacity import Capacity, fit_slots
 
 
 @dataclass(frozen=True)

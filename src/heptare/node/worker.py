@@ -7,18 +7,20 @@ import os
 import time
 from dataclasses import replace
 
-from heptare.node import doctor, facts, isolation, kernel_match, perf
-from heptare.node.allocation import allocation
+from heptare.core.errors import ArmError, HeptareError, InputError
+from heptare.core.messages import ProgressLine, count, duration, say
+from heptare.core.records import Record, RecordWriter
+from heptare.node import doctor
 from heptare.node.blocks import BlockRunner
 from heptare.node.context import Context
-from heptare.node.errors import ArmError, HeptareError, InputError
 from heptare.node.job import Job
-from heptare.node.kernel_state import RunningKernel
-from heptare.node.messages import ProgressLine, count, duration, say
 from heptare.node.readiness import ReadyArm, run_smallest, start_arm, warm_up
-from heptare.node.records import Record, RecordWriter
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.schedule import Scheduled, check_memory, schedule, warn_of_crowding
+from heptare.node.system import facts, kernel_match
+from heptare.node.system.allocation import allocation
+from heptare.node.system.kernel_state import RunningKernel
+from heptare.node.trial import isolation, perf
 
 OUTSIDER = "outsider"  # the workload with which `heptare confine` shows that a profile denies
 

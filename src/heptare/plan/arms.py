@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from heptare.node.isolation import EVIDENCE
+from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.runtimes import RUNTIMES
-from heptare.node.spec import HOST_IMAGE, Arm
+from heptare.node.trial.isolation import EVIDENCE
 from heptare.plan.confinement import resolve_confinement
 from heptare.plan.model import ArmTable
 from heptare.plan.paths import beside, program

@@ -2,7 +2,7 @@
 
 import re
 
-from heptare.node.spec import FULL, Batch
+from heptare.core.spec import FULL, Batch
 from heptare.plan.model import JobKeys, SchedulerTable
 from heptare.plan.read import PlanFile
 

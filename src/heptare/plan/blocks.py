@@ -6,10 +6,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from heptare.node.records import records_of
-from heptare.node.spec import Block, Campaign
-from heptare.node.stored import open_stored, stored
-from heptare.node.whole_files import write_whole
+from heptare.core.records import records_of
+from heptare.core.spec import Block, Campaign
+from heptare.core.stored import open_stored, stored
+from heptare.core.whole_files import write_whole
 
 FURTHER_FILE = "rounds.json"
 OPEN_FILE = "rounds.open"  # there while the totals may still grow

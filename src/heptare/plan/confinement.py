@@ -4,15 +4,15 @@ import json
 import re
 from pathlib import Path
 
-from heptare.node.capabilities import CAPABILITIES
-from heptare.node.seccomp_profile import ProfileError, read_profile
-from heptare.node.spec import Confinement
+from heptare.core.shipped import shipped
+from heptare.core.spec import Confinement
+from heptare.node.system.capabilities import CAPABILITIES
+from heptare.node.system.seccomp_profile import ProfileError, read_profile
 from heptare.plan.model import ArmTable
 from heptare.plan.paths import beside
 from heptare.plan.read import MAX_PLAN_BYTES, PlanFile
 from heptare.plan.suggestion import nearest
 from heptare.plan.text import decoded
-from heptare.shipped import shipped
 
 PROFILE_NAME = re.compile(r"^\s*profile\s+([\w.-]+)", re.MULTILINE)
 

@@ -1,7 +1,7 @@
 """The CVMFS repositories that a plan names, or that its paths lead into."""
 
-from heptare.node.cvmfs import repositories_in
-from heptare.node.spec import Arm, Cvmfs, Workload
+from heptare.core.spec import Arm, Cvmfs, Workload
+from heptare.node.system.cvmfs import repositories_in
 from heptare.plan.paths import beside
 from heptare.plan.read import PlanFile
 

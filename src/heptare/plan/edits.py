@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from heptare.node.errors import InputError
-from heptare.node.messages import listed
-from heptare.node.spec import Campaign
-from heptare.node.stored import GZIP_ERRORS, open_stored, stored
+from heptare.core.errors import InputError
+from heptare.core.messages import listed
+from heptare.core.spec import Campaign
+from heptare.core.stored import GZIP_ERRORS, open_stored, stored
 from heptare.plan.text import decoded
 
 PLAN_COPY = "plan.toml"

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from heptare.node.errors import InputError
-from heptare.node.spec import NodeType
+from heptare.core.errors import InputError
+from heptare.core.spec import NodeType
 from heptare.plan.read import PlanFile, read_plan
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter, ValidationError
 
-from heptare.node.errors import InputError
-from heptare.node.messages import listed
-from heptare.node.spec import Guest, Kernel, Setting
+from heptare.core.errors import InputError
+from heptare.core.messages import listed
+from heptare.core.spec import Guest, Kernel, Setting
 from heptare.plan.model import KernelTable
 from heptare.plan.paths import beside
 from heptare.plan.profiles import (

@@ -1,7 +1,7 @@
 """Checks the metrics that a workload says it will report."""
 
-from heptare.node.readings import UNITS
-from heptare.node.spec import Workload
+from heptare.core.spec import Workload
+from heptare.node.trial.readings import UNITS
 from heptare.plan.model import WorkloadTable
 from heptare.plan.read import PlanFile
 

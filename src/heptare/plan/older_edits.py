@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from heptare.node.spec import Arm, Campaign, Workload
+from heptare.core.spec import Arm, Campaign, Workload
 from heptare.plan.model import ArmTable, JobKeys, Plan, WorkloadTable
 
 Pairs = Iterator[tuple[str, object, object]]  # a key, its value in the plan, and in the campaign

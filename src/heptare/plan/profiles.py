@@ -8,13 +8,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from heptare.node.errors import InputError
-from heptare.node.spec import Kernel, Setting
+from heptare.core.errors import InputError
+from heptare.core.shipped import shipped
+from heptare.core.spec import Kernel, Setting
 from heptare.plan.model import Table
 from heptare.plan.read import read_toml
 from heptare.plan.suggestion import nearest
 from heptare.plan.values import BadValueError, Line, matching
-from heptare.shipped import shipped
 
 MOST_BASES = 8
 FORM = 'give each setting a table, as in [boot."pti=on"] or [sysctl."kernel.sysrq=0"]'

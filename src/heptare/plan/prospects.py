@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from heptare.node.messages import count, listed
-from heptare.node.spec import Campaign, Workload
+from heptare.core.messages import count, listed
+from heptare.core.spec import Campaign, Workload
 
 MIN_GROWTH = 1.5  # sizes that are closer give a slope that is mostly noise
 LEAST_BOOTS = 3  # or nodes: with two, an interval is three times as wide

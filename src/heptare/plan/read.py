@@ -11,8 +11,8 @@ from typing import TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from heptare.node.errors import InputError
-from heptare.node.redaction import REDACTOR, secrets_in, without_values
+from heptare.core.errors import InputError
+from heptare.core.redaction import REDACTOR, secrets_in, without_values
 from heptare.plan.model import (
     ArmTable,
     CvmfsTable,

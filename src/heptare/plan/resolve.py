@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from heptare import __version__
-from heptare.node.errors import InputError
-from heptare.node.records import utc_now
-from heptare.node.spec import Campaign
+from heptare.core.errors import InputError
+from heptare.core.records import utc_now
+from heptare.core.spec import Campaign
 from heptare.plan.arms import resolve_arms
 from heptare.plan.batch import resolve_batch
 from heptare.plan.cvmfs import resolve_cvmfs

@@ -2,8 +2,8 @@
 
 import shutil
 
-from heptare.node.programs import search_path
-from heptare.shipped import shipped
+from heptare.core.programs import search_path
+from heptare.core.shipped import shipped
 
 
 def site_plan() -> str:

@@ -9,7 +9,7 @@ from pydantic import (
     Field,
 )
 
-from heptare.node.spec import FULL
+from heptare.core.spec import FULL
 from heptare.plan.suggestion import nearest
 
 MAX_SLOTS = 4096

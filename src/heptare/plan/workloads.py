@@ -6,8 +6,8 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from heptare.node.images import SYSTEM_FOLDERS
-from heptare.node.spec import Workload
+from heptare.core.spec import Workload
+from heptare.node.system.images import SYSTEM_FOLDERS
 from heptare.plan.cvmfs import mount_dir
 from heptare.plan.metrics import built_in_metric, check_metrics_agree, declared_metrics
 from heptare.plan.model import WorkloadTable

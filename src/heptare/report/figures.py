@@ -6,8 +6,8 @@ import pandas as pd
 
 from heptare.analysis.result import Result
 from heptare.analysis.table import Row
+from heptare.core.messages import count
 from heptare.inputs.doubts import Doubt
-from heptare.node.messages import count
 from heptare.report.document import Cells, Verdict
 
 MANY = 100  # beyond this, a forecast of further rounds is too rough to print

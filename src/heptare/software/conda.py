@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from heptare.node import store
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.messages import say
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.messages import say
+from heptare.node.system import store
 from heptare.software import mirrors
 
 if TYPE_CHECKING:  # most commands find their software installed, and need not wait for rattler

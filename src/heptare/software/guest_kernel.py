@@ -14,11 +14,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from heptare.node import store
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.messages import say
-from heptare.node.packs import place_for
-from heptare.node.programs import SLOW_S, call, network_env, program_env
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.messages import say
+from heptare.core.programs import SLOW_S, call, network_env, program_env
+from heptare.node.system import store
+from heptare.node.system.packs import place_for
 from heptare.node.vm.guest import MODULES
 
 Modules = dict[str, dict[str, bytes]]  # the files of each, after those that they need

@@ -6,10 +6,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from heptare.node import store
-from heptare.node.errors import HeptareError
-from heptare.node.messages import say
-from heptare.node.programs import SYSTEM_PATH, complaint
+from heptare.core.errors import HeptareError
+from heptare.core.messages import say
+from heptare.core.programs import SYSTEM_PATH, complaint
+from heptare.node.system import store
 from heptare.software.workloads import BuiltIn
 
 FLAGS = ["-O2", "-std=c++20", "-fPIC", "-Wall", "-Wextra", "-Werror"]

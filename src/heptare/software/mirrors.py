@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from heptare.node.redaction import HIDDEN, Redactor, secrets_in
+from heptare.core.redaction import HIDDEN, Redactor, secrets_in
 
 # The host follows the last "@", since a password may hold any character.
 ADDRESS = re.compile(r"(?P<scheme>\w+://)?(?P<login>.*@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL)

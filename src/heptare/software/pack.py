@@ -15,14 +15,14 @@ from pathlib import Path
 from isal import igzip  # gzip, at several times the speed
 
 import heptare
-from heptare.node import store
-from heptare.node.errors import HeptareError, InputError
-from heptare.node.messages import say
-from heptare.node.packs import PACK_LINK, PACK_SOFTWARE
-from heptare.node.programs import complaint
-from heptare.node.relocation import MANIFEST
-from heptare.node.whole_files import is_stream, replacing
-from heptare.shipped import FOLDERS, shipped
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.messages import say
+from heptare.core.programs import complaint
+from heptare.core.shipped import FOLDERS, shipped
+from heptare.core.whole_files import is_stream, replacing
+from heptare.node.system import store
+from heptare.node.system.packs import PACK_LINK, PACK_SOFTWARE
+from heptare.node.system.relocation import MANIFEST
 
 UNUSED = re.compile(r"[^/]+/(lib/[^/]+\.a|tutorials|ui5|js|share/doc)$")  # within the software
 LAUNCHER = """#!/bin/sh

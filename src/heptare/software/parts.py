@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from heptare.node.errors import HeptareError
-from heptare.node.messages import say
-from heptare.node.packs import GUEST_KERNEL
+from heptare.core.errors import HeptareError
+from heptare.core.messages import say
+from heptare.node.system.packs import GUEST_KERNEL
 from heptare.software import conda, guest_kernel, library
 from heptare.software.workloads import built_in, compiled_names
 

@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from heptare.shipped import shipped
+from heptare.core.shipped import shipped
 
 
 @dataclass(frozen=True)

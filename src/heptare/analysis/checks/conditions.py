@@ -7,10 +7,10 @@ import pandas as pd
 from heptare.analysis.checks.kinds import warning
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.sides import Mask, codes, with_their_sizes
+from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
 from heptare.inputs.metrics import WALL
-from heptare.node.messages import count, listed
 
 MOST_STEAL = 0.01
 MOST_OTHER_CPUS = 0.25

@@ -7,9 +7,9 @@ import pandas as pd
 
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.sides import NO_BLOCK, codes, in_baseline, with_their_like
+from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
-from heptare.node.messages import count, listed
 from heptare.plan.fleet import type_of
 
 

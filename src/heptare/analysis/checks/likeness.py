@@ -7,9 +7,9 @@ import pandas as pd
 from heptare.analysis.comparison import PROJECTED, Comparison, main_metrics
 from heptare.analysis.headlines import Answer
 from heptare.analysis.table import Row, column_for
+from heptare.core.messages import listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
-from heptare.node.messages import listed
 
 OPTIONS = {"arm": "--baseline", "kernel": "--baseline-kernel"}
 

@@ -10,9 +10,9 @@ from heptare.analysis.checks.kinds import LEVEL, warning
 from heptare.analysis.checks.residuals import centred, change
 from heptare.analysis.estimate import Samples, paired_difference
 from heptare.analysis.sides import NO_BLOCK, Codes, codes, with_their_like, with_their_sizes
+from heptare.core.messages import listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Design, Note
-from heptare.node.messages import listed
 
 LEAST_DRIFT = 0.01
 LEAST_CARRY_OVER = 0.1  # of the budget

@@ -6,9 +6,9 @@ import pandas as pd
 
 from heptare.analysis.checks.kinds import warning
 from heptare.analysis.estimate import LEVEL
+from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Kind
 from heptare.inputs.measurements import Note
-from heptare.node.messages import count, listed
 
 ENOUGH_UNITS = 5
 TOO_FEW: dict[str, Kind] = {

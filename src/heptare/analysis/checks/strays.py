@@ -11,9 +11,9 @@ from heptare.analysis.checks.kinds import LEVEL, warning
 from heptare.analysis.checks.residuals import change
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.sides import NO_BLOCK, codes, in_baseline
+from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
-from heptare.node.messages import count, listed
 
 MAD_TO_SD = 1.4826
 MAD_EFFICIENCY = 0.37

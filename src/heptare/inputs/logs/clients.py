@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from statistics import median
 
+from heptare.core.messages import listed
 from heptare.inputs.measurements import Note
 from heptare.inputs.source import Run, Source
-from heptare.node.messages import listed
 
 CLIENT = re.compile(
     r"(docker|podman)(-\w+)?|nerdctl|ctr|crictl|kubectl|oc|lxc|incus|machinectl|systemd-run"

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from datetime import UTC
 
+from heptare.core.messages import count
 from heptare.inputs.durations import clock_s
 from heptare.inputs.logs.htcondor_log import Code, Event, events_of
 from heptare.inputs.logs.identity import Identity, Moment, Stage, resources_of
 from heptare.inputs.logs.local_clock import LocalClock
 from heptare.inputs.source import Run, Source
-from heptare.node.messages import count
 
 INTERRUPTIONS: dict[int, str] = {
     Code.NOT_EXECUTABLE: "it could not be started",

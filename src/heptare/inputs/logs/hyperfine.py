@@ -7,11 +7,11 @@ from datetime import datetime
 from statistics import fmean
 from typing import Any
 
+from heptare.core.messages import listed
 from heptare.inputs.logs.clients import is_client, note_client
 from heptare.inputs.logs.identity import Identity
 from heptare.inputs.source import Run, Source
 from heptare.inputs.table.resaved import tool_rows
-from heptare.node.messages import listed
 
 # Schema 2's name for each of our metrics, and the unit that it must be in.
 MEASUREMENTS = {

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from heptare.core.messages import count
 from heptare.inputs.source import Run
-from heptare.node.messages import count
 
 ZONE_STEP_S = 900
 MAX_ZONE_S = 14 * 3600

@@ -3,9 +3,9 @@
 import re
 from datetime import UTC, datetime
 
+from heptare.core.messages import listed
 from heptare.inputs.logs.identity import Figures
 from heptare.inputs.source import Run, Source
-from heptare.node.messages import listed
 
 NUMBER = r"(\d+(?:\.\d+)?)"
 RESULT = re.compile(rf"(\w[^\n]*?): +{NUMBER} (microseconds|nanoseconds|MB/sec|KB/sec)")

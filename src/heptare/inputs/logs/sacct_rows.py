@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from heptare.core.messages import count
 from heptare.inputs.source import Source
-from heptare.node.messages import count
 
 FIX = "run sacct --parsable2 --format=JobID,JobName,State,ExitCode,Elapsed,NodeList"
 JOB_ID = re.compile(r"\d+(?:_\d*|_\[[\d,:%.-]*\]?|\+\d*)?(?:\.[\w+]*)?\+?")

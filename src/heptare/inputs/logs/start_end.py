@@ -10,9 +10,9 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from heptare.core.messages import count
 from heptare.inputs.logs.identity import Identity
 from heptare.inputs.source import Run, Source
-from heptare.node.messages import count
 
 MARK = re.compile(r"(?:start|end) ?time\s*:\s*this\s*=", re.IGNORECASE)
 LINE = re.compile(

@@ -5,14 +5,14 @@ from collections.abc import Hashable, Iterator, Mapping
 
 import pandas as pd
 
+from heptare.core.errors import InputError
+from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.logs.clients import drop_unseen_usage
 from heptare.inputs.logs.identity import Figures, Stage, identity_of
 from heptare.inputs.logs.repeats import without_repeats
 from heptare.inputs.measurements import Note
 from heptare.inputs.source import Run
-from heptare.node.errors import InputError
-from heptare.node.messages import count, listed
 
 
 def reconciled(scopes: Mapping[Hashable, list[list[Run]]]) -> tuple[list[Run], list[Note]]:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from heptare.inputs.column_choices import SUCCESS_IS
+from heptare.core.messages import listed
 from heptare.inputs.files import printable
 from heptare.inputs.table.cells import Column
+from heptare.inputs.table.choices import SUCCESS_IS
 from heptare.inputs.table.numbers import BLANK, CellError
 from heptare.inputs.table.rows import EMPTY, NOT_A_RUN
-from heptare.node.messages import listed
 from heptare.plan.values import MAX_SLOTS
 
 NO = r"0(\.0)?|false|no|n"

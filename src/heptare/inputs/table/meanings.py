@@ -6,15 +6,15 @@ import shlex
 import statistics
 from dataclasses import dataclass, field, replace
 
-from heptare.inputs.column_choices import IGNORE, SUCCESS_IS
+from heptare.core.errors import InputError
 from heptare.inputs.measurements import USUAL_BASELINES
 from heptare.inputs.metrics import metric_named
 from heptare.inputs.table.cells import Column
+from heptare.inputs.table.choices import IGNORE, SUCCESS_IS
 from heptare.inputs.table.headers import LABELS, SECTION, Header, header_of
 from heptare.inputs.table.labels import SUCCEEDED, SUCCESS, succeeded
 from heptare.inputs.table.numbers import BLANK, FAILED, NUMBER, number_and_unit
 from heptare.inputs.table.units import unit_of
-from heptare.node.errors import InputError
 from heptare.node.runtimes import RUNTIMES
 
 SAMPLE_TEXTS = 200

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from heptare.core.messages import count
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.files import printable
 from heptare.inputs.limits import check_trial_count
@@ -19,7 +20,6 @@ from heptare.inputs.table.meanings import meanings_of
 from heptare.inputs.table.numbers import FAILED, Numbers
 from heptare.inputs.table.rows import EMPTY, NOT_A_RUN, divisions, run_rows
 from heptare.inputs.table.units import SECONDS
-from heptare.node.messages import count
 
 NEVER_ROUNDED_TO_0_S = 5  # Beside longer runs, a 0 stands for one that failed.
 MAX_SUMMARY_ROWS = 6

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from heptare.core.messages import count, listed
 from heptare.inputs.table.cells import COMMENT, Codes, Column, Layout, Mask
 from heptare.inputs.table.headers import SECTION, header_of
 from heptare.inputs.table.numbers import FAILED, NUMBER
-from heptare.node.messages import count, listed
 
 SUMMARY = re.compile(
     r"(?i)(grand |sub)?(totals?|sum|mean|geo ?mean|average|avg|median|min(imum)?|max(imum)?|all"

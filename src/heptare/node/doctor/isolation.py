@@ -7,17 +7,17 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from heptare.core.errors import ArmError
+from heptare.core.messages import listed
+from heptare.core.programs import call, program_env, search_path
+from heptare.core.spec import Arm, Campaign
 from heptare.node.context import Context
 from heptare.node.doctor.check import ABSENT, FAILED, OK, WARNING, Check
-from heptare.node.errors import ArmError
-from heptare.node.kernel_match import best_profile, with_blame
-from heptare.node.kernel_state import RunningKernel
-from heptare.node.messages import listed
-from heptare.node.programs import call, program_env, search_path
 from heptare.node.readiness import start_arm
-from heptare.node.spec import Arm, Campaign
-from heptare.node.system_files import mounts, read_text
-from heptare.node.weakening import fix_for_exposure
+from heptare.node.system.files import mounts, read_text
+from heptare.node.system.kernel_match import best_profile, with_blame
+from heptare.node.system.kernel_state import RunningKernel
+from heptare.node.system.weakening import fix_for_exposure
 
 USER_NAMESPACES = (
     "set user.max_user_namespaces above 0; on Debian kernel.unprivileged_userns_clone=1; on Ubuntu "

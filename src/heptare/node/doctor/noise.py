@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from heptare.node import facts
+from heptare.core.messages import listed
 from heptare.node.context import Context
-from heptare.node.counters import read_counters, since
 from heptare.node.doctor.check import OK, WARNING, Check
-from heptare.node.messages import listed
-from heptare.node.system_files import read_fields, read_text
+from heptare.node.system import facts
+from heptare.node.system.counters import read_counters, since
+from heptare.node.system.files import read_fields, read_text
 
 WATCH_S = 0.5
 MOST_BUSY_CPUS = 0.25

@@ -10,12 +10,12 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from heptare.core.errors import ArmError
+from heptare.core.messages import listed
+from heptare.core.programs import call, program_env, search_path
 from heptare.node.doctor.check import FAILED, OK, WARNING, Check
-from heptare.node.errors import ArmError
-from heptare.node.messages import listed
-from heptare.node.programs import call, program_env, search_path
 from heptare.node.runtimes.jobs import PROGRAM
-from heptare.node.system_files import read_text
+from heptare.node.system.files import read_text
 
 NAME = "Slurm plugin"
 CONFIGS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")

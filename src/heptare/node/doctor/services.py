@@ -8,12 +8,12 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from heptare.node import cvmfs, cvmfs_private
+from heptare.core.errors import ArmError, HeptareError
+from heptare.core.programs import answer, call, program_env, search_path
+from heptare.core.spec import Cvmfs
 from heptare.node.doctor.check import ABSENT, FAILED, OK, WARNING, Check
-from heptare.node.errors import ArmError, HeptareError
-from heptare.node.programs import answer, call, program_env, search_path
-from heptare.node.spec import Cvmfs
-from heptare.node.system_files import mounts
+from heptare.node.system import cvmfs, cvmfs_private
+from heptare.node.system.files import mounts
 
 PATIENCE_S = 5
 USUAL_REPOSITORIES = ("alice.cern.ch", "alice-ocdb.cern.ch", "sft.cern.ch", "unpacked.cern.ch")

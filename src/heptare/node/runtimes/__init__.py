@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from heptare.core.spec import Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import (
     apptainer,
@@ -28,7 +29,6 @@ from heptare.node.runtimes import (
 from heptare.node.runtimes.confinement import Folder
 from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import Launcher
-from heptare.node.spec import Arm
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from heptare.node import images, isolation, store
+from heptare.core.errors import ArmError
+from heptare.core.programs import SLOW_S, SYSTEM_PATH, call, network_env, program_env, search_path
+from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import SLOW_S, SYSTEM_PATH, call, network_env, program_env, search_path
 from heptare.node.runtimes import jobs, tree
 from heptare.node.runtimes.confinement import Folder, apptainer_options
 from heptare.node.runtimes.launcher import (
@@ -25,7 +25,8 @@ from heptare.node.runtimes.launcher import (
     mount_options,
     read_only_mounts,
 )
-from heptare.node.spec import HOST_IMAGE, Arm
+from heptare.node.system import images, store
+from heptare.node.trial import isolation
 
 INSTALL = "install Apptainer, or let `heptare setup` do so"
 LACKING_CAPABILITIES = "Requesting capability set"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from heptare.node import isolation
+from heptare.core.programs import program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.programs import program_env
 from heptare.node.runtimes import sandbox
 from heptare.node.runtimes.confinement import SYMPTOMS, inner_prefix
 from heptare.node.runtimes.launcher import SLOT, Launcher, Symptom, find_executable
-from heptare.node.spec import Arm
+from heptare.node.trial import isolation
 
 
 def prepare(arm: Arm, context: Context) -> Launcher:

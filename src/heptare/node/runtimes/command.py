@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from heptare.core.programs import program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.programs import program_env
-from heptare.node.removal import FOLDER, Remover
 from heptare.node.runtimes.confinement import SYMPTOMS, Folder, own_prefix, prefix_for_jobs
 from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
-from heptare.node.spec import Arm
+from heptare.node.system.removal import FOLDER, Remover
 
 ADVICE = (
     "the arm's prefix must run its trailing arguments once, wait for them, pass their standard "

@@ -7,15 +7,15 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
-from heptare.node import capabilities, seccomp
+from heptare.core.errors import ArmError
+from heptare.core.spec import Arm, Confinement
+from heptare.core.whole_files import write_whole
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
 from heptare.node.runtimes.jobs import INNER
 from heptare.node.runtimes.launcher import Symptom
-from heptare.node.seccomp_profile import Profile
-from heptare.node.spec import Arm, Confinement
-from heptare.node.system_files import read_text
-from heptare.node.whole_files import write_whole
+from heptare.node.system import capabilities, seccomp
+from heptare.node.system.files import read_text
+from heptare.node.system.seccomp_profile import Profile
 
 Folder = Callable[[], Path]  # for profiles, made only if there is one
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 
-from heptare.node import images, isolation, seccomp
+from heptare.core.errors import ArmError
+from heptare.core.programs import call, program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import call, program_env
-from heptare.node.removal import FOLDER, Remover
 from heptare.node.runtimes import engine
 from heptare.node.runtimes.confinement import Folder
 from heptare.node.runtimes.jobs import JobLauncher
@@ -19,7 +18,9 @@ from heptare.node.runtimes.launcher import (
     has_option,
     path_mount,
 )
-from heptare.node.spec import Arm
+from heptare.node.system import images, seccomp
+from heptare.node.system.removal import FOLDER, Remover
+from heptare.node.trial import isolation
 
 INSTALL = "install Docker"
 READS_FLAGS = 23  # the first release that reads all of a seccomp profile

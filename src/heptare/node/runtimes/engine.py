@@ -6,15 +6,15 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from heptare.node import images
+from heptare.core.errors import ArmError
+from heptare.core.programs import SLOW_S, call, network_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import SLOW_S, call, network_env
 from heptare.node.runtimes import apptainer, confinement
 from heptare.node.runtimes.launcher import NAME, REMEDIES, Symptom, has_option, mount_options
-from heptare.node.scratch import Sweep
-from heptare.node.spec import Arm
-from heptare.node.system_files import read_text
+from heptare.node.system import images
+from heptare.node.system.files import read_text
+from heptare.node.system.scratch import Sweep
 
 IMAGE_FIX = "correct the arm's image"
 PULL_FIX = "see that the arm's image has that name, and that this node can reach its registry"

@@ -10,14 +10,14 @@ import socket
 import subprocess
 from pathlib import Path
 
-from heptare.node import facts, images
+from heptare.core.errors import ArmError
+from heptare.core.programs import SLOW_S, call, complaint, program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.processes import stop_with_parent
-from heptare.node.programs import SLOW_S, call, complaint, program_env
 from heptare.node.runtimes import sandbox
 from heptare.node.runtimes.launcher import NAME, Launcher, Start, Symptom, find_executable
-from heptare.node.spec import Arm
+from heptare.node.system import facts, images
+from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import disks, guest, templates
 
 # 1.8 brought ACPI, without which a distribution's kernel finds no disks. Before 1.16, a console

@@ -7,12 +7,12 @@ import os
 import re
 from dataclasses import replace
 
+from heptare.core.errors import ArmError
+from heptare.core.programs import call, program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import call, program_env
 from heptare.node.runtimes import docker, oci, podman, sandbox
 from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
-from heptare.node.spec import Arm
 
 INSTALL = "install runsc, or name it as the arm's executable"
 PLATFORMS = ("systrap", "ptrace", "kvm")

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from heptare.core.errors import ArmError
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
 from heptare.node.runtimes.launcher import Launcher
-from heptare.node.spec import Arm
-from heptare.node.system_files import mounts, os_name
+from heptare.node.system.files import mounts, os_name
 
 MARKERS = {"/.singularity.d": "Apptainer", "/.dockerenv": "Docker", "/run/.containerenv": "podman"}
 CONTAINER_ROOTS = ("overlay", "tmpfs", "squashfs", "fuse")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from heptare.node import images
-from heptare.node.errors import ArmError
+from heptare.core.errors import ArmError
 from heptare.node.runtimes.launcher import SLOT, Launcher, bind_mount
 from heptare.node.runtimes.tree import Root
+from heptare.node.system import images
 
 # Further placeholders.
 INSTALLED = "\0installed\0"  # the plugins' folder

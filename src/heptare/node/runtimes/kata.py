@@ -6,10 +6,10 @@ import os
 import re
 from dataclasses import replace
 
-from heptare.node import facts, images
+from heptare.core.errors import ArmError
+from heptare.core.programs import answer, call, program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import answer, call, program_env
 from heptare.node.runtimes import docker, engine, sandbox
 from heptare.node.runtimes.launcher import (
     SLOT,
@@ -19,7 +19,7 @@ from heptare.node.runtimes.launcher import (
     find_executable,
     has_option,
 )
-from heptare.node.spec import Arm
+from heptare.node.system import facts, images
 
 ENGINES = ("docker", "nerdctl")
 RUNTIME = "io.containerd.kata.v2"

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from heptare.node.errors import ArmError
-from heptare.node.programs import search_path, without_usage
-from heptare.node.spec import Arm
+from heptare.core.errors import ArmError
+from heptare.core.programs import search_path, without_usage
+from heptare.core.spec import Arm
 
 # Placeholders. No argument can hold a NUL, so no user's text is ever taken for one.
 SLOT = "\0slot\0"

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 
-from heptare.node import isolation
+from heptare.core.programs import program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.programs import program_env
 from heptare.node.runtimes import sandbox, tree
 from heptare.node.runtimes.confinement import SYMPTOMS, inner_prefix
 from heptare.node.runtimes.launcher import NAME, SLOT, Launcher, Start, find_executable
-from heptare.node.spec import Arm
+from heptare.node.trial import isolation
 
 # The node's network, no capabilities, and a /dev of LXC's own.
 SETTINGS = """lxc.net.0.type = none

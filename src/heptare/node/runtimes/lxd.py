@@ -8,15 +8,16 @@ import shlex
 import shutil
 import time
 
-from heptare.node import images, isolation
+from heptare.core.errors import ArmError
+from heptare.core.programs import call, program_env, search_path
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import call, program_env, search_path
-from heptare.node.removal import FOLDER, Remover
 from heptare.node.runtimes import engine, sandbox, tree
 from heptare.node.runtimes.confinement import SYMPTOMS, inner_prefix
 from heptare.node.runtimes.launcher import NAME, SLOT, Launcher, Start, Symptom, find_executable
-from heptare.node.spec import Arm
+from heptare.node.system import images
+from heptare.node.system.removal import FOLDER, Remover
+from heptare.node.trial import isolation
 
 START = "start LXD or Incus, run its `init --auto`, and join its group"
 # The daemon runs a command only in a container that has an init, and passes its status on.

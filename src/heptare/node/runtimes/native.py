@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from heptare.core.spec import Arm
 from heptare.node.context import Context
 from heptare.node.runtimes.confinement import SYMPTOMS, Folder, own_prefix, prefix_for_jobs
 from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import Launcher
-from heptare.node.spec import Arm
 
 
 def prepare(arm: Arm, context: Context) -> Launcher:

@@ -6,7 +6,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.node import images
+from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import apptainer, docker, podman
 from heptare.node.runtimes.launcher import (
@@ -16,7 +16,7 @@ from heptare.node.runtimes.launcher import (
     path_mount,
     read_only_mounts,
 )
-from heptare.node.spec import HOST_IMAGE, Arm
+from heptare.node.system import images
 
 ENGINES = {"docker": docker.prepare, "podman": podman.prepare}
 # The engines' seccomp filter forbids user namespaces, and their AppArmor profile mounts.

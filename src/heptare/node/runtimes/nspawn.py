@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from heptare.node import isolation
+from heptare.core.errors import ArmError
+from heptare.core.programs import program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import program_env
 from heptare.node.runtimes import sandbox
 from heptare.node.runtimes.confinement import SYMPTOMS, inner_prefix
 from heptare.node.runtimes.launcher import NAME, SLOT, Launcher, find_executable
-from heptare.node.spec import Arm
+from heptare.node.trial import isolation
 
 LEAVE_ALONE = ["--register=no", "--keep-unit", "--settings=no", "--link-journal=no"]
 LEAVE_ALONE += ["--resolv-conf=off", "--timezone=off"]

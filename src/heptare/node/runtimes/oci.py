@@ -7,9 +7,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from heptare.node import isolation
+from heptare.core.programs import SYSTEM_PATH, program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.programs import SYSTEM_PATH, program_env
 from heptare.node.runtimes import sandbox, tree
 from heptare.node.runtimes.confinement import SYMPTOMS, inner_prefix
 from heptare.node.runtimes.launcher import (
@@ -21,8 +21,8 @@ from heptare.node.runtimes.launcher import (
     Symptom,
     find_executable,
 )
-from heptare.node.scratch import Sweep
-from heptare.node.spec import Arm
+from heptare.node.system.scratch import Sweep
+from heptare.node.trial import isolation
 
 KERNELS_MOUNTS = [
     ("/proc", "proc", []),

@@ -9,10 +9,10 @@ import resource
 import shutil
 from collections.abc import Sequence
 
-from heptare.node import images, isolation
+from heptare.core.errors import ArmError
+from heptare.core.programs import SYSTEM_PATH, program_env, search_path
+from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import SYSTEM_PATH, program_env, search_path
 from heptare.node.runtimes import engine, jobs, tree
 from heptare.node.runtimes.confinement import Folder, engine_options
 from heptare.node.runtimes.launcher import (
@@ -25,9 +25,10 @@ from heptare.node.runtimes.launcher import (
     has_option,
     read_only_mounts,
 )
-from heptare.node.scratch import is_plain
-from heptare.node.spec import HOST_IMAGE, Arm
-from heptare.node.system_files import read_text
+from heptare.node.system import images
+from heptare.node.system.files import read_text
+from heptare.node.system.scratch import is_plain
+from heptare.node.trial import isolation
 
 ENABLE = (
     "rootless podman needs user namespaces (sysctl user.max_user_namespaces), and newuidmap "

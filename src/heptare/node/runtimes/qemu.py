@@ -7,13 +7,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from heptare.core.errors import ArmError
+from heptare.core.programs import call, program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import call, program_env
 from heptare.node.runtimes import sandbox
 from heptare.node.runtimes.launcher import NAME, SLOT, Launcher, Start, Symptom, find_executable
-from heptare.node.spec import Arm
-from heptare.node.system_files import read_fields
+from heptare.node.system.files import read_fields
 from heptare.node.vm import disks, guest, qemu, qmp, templates
 
 STARTS = ("boot", "restore", "clone")

@@ -6,13 +6,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.node import images
+from heptare.core.errors import ArmError
+from heptare.core.programs import call, program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import call, program_env
 from heptare.node.runtimes import apptainer, tree
 from heptare.node.runtimes.launcher import SLOT, Start
-from heptare.node.spec import Arm
+from heptare.node.system import images
 
 ROOT = f"{SLOT}.own/root"
 # A hypervisor starts there, so that a template's paths hold for each copy.

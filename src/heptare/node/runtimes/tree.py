@@ -6,8 +6,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from heptare.node import images
-from heptare.node.spec import HOST_IMAGE
+from heptare.core.spec import HOST_IMAGE
+from heptare.node.system import images
 
 Binds = list[tuple[str, str]]  # as (path on the node, path inside)
 

@@ -8,15 +8,15 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from heptare.node import facts
+from heptare.core.errors import ArmError
+from heptare.core.programs import SLOW_S, call, program_env
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import SLOW_S, call, program_env
 from heptare.node.runtimes import sandbox
 from heptare.node.runtimes.launcher import NAME, Launcher, Start, Symptom, find_executable
-from heptare.node.scratch import Sweep
-from heptare.node.spec import Arm
-from heptare.node.system_files import read_text
+from heptare.node.system import facts
+from heptare.node.system.files import read_text
+from heptare.node.system.scratch import Sweep
 from heptare.node.vm import disks, guest, templates
 
 STARTS = ("boot", "restore", "clone")  # the last two are one thing: xl copies all the memory

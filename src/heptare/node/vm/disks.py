@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.node import images
+from heptare.core.errors import ArmError
+from heptare.core.programs import SLOW_S, call, program_env, search_path
+from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.programs import SLOW_S, call, program_env, search_path
-from heptare.node.removal import remove_folder
 from heptare.node.runtimes import sandbox, tree
 from heptare.node.runtimes.launcher import Start, find_executable
-from heptare.node.spec import Arm
+from heptare.node.system import images
+from heptare.node.system.removal import remove_folder
 from heptare.node.vm import templates
 
 WORK_DISK = "work.img"  # in the slot's own folder

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from heptare.node import images
+from heptare.core.errors import ArmError
+from heptare.core.spec import Arm
 from heptare.node.context import Context, stopwatch_program
-from heptare.node.errors import ArmError
-from heptare.node.packs import GUEST_KERNEL
-from heptare.node.spec import Arm
-from heptare.node.system_files import read_text
+from heptare.node.system import images
+from heptare.node.system.files import read_text
+from heptare.node.system.packs import GUEST_KERNEL
 
 MODULES = "modules.json"  # of a kernel's folder: the files that make up each module that it has
 ASKING = b"@heptare?"  # which a guest writes to its console once it has booted

@@ -9,8 +9,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from heptare.node.errors import ArmError
-from heptare.node.programs import answer, search_path
+from heptare.core.errors import ArmError
+from heptare.core.programs import answer, search_path
 
 PROGRAMS = ("qemu-system-x86_64", "/usr/libexec/qemu-kvm")
 INSTALL = "install qemu-system-x86 on Debian, or qemu-kvm-core and virtiofsd on EL9"

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from heptare.node.errors import ArmError
+from heptare.core.errors import ArmError
 
 STATE = "state"
 LIMIT_S = 600

@@ -12,14 +12,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from heptare.node import packs, store
+from heptare.core.errors import ArmError
+from heptare.core.messages import say
+from heptare.core.programs import complaint, program_env
 from heptare.node.context import Context
-from heptare.node.errors import ArmError
-from heptare.node.messages import say
-from heptare.node.processes import stop_with_parent
-from heptare.node.programs import complaint, program_env
-from heptare.node.slot import file_sha256
-from heptare.node.system_files import read_fields
+from heptare.node.system import packs, store
+from heptare.node.system.files import read_fields
+from heptare.node.system.processes import stop_with_parent
+from heptare.node.trial.slot import file_sha256
 from heptare.node.vm.guest import ASKING
 
 BOOT_LIMIT_S = 600

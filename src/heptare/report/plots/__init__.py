@@ -10,8 +10,8 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from heptare.analysis.result import Result
-from heptare.node.messages import listed
-from heptare.node.whole_files import write_whole
+from heptare.core.messages import listed
+from heptare.core.whole_files import write_whole
 from heptare.report.plots import blocks, cpu, forest, operations, phases, slots, trials
 
 # Each plot's caption, and what draws it unless the input has nothing for it.

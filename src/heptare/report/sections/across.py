@@ -6,7 +6,7 @@ import pandas as pd
 
 from heptare.analysis.result import Result
 from heptare.analysis.table import Row, column_for
-from heptare.node.messages import listed
+from heptare.core.messages import listed
 from heptare.report import grouping
 from heptare.report.document import Bullets, Cells, Heading, Paragraph, Part, Verdict, table
 from heptare.report.figures import JUDGEMENT, amount, judgement, with_margin

@@ -8,8 +8,8 @@ import pandas as pd
 from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.headlines import NOT_MEASURED
 from heptare.analysis.result import Result
+from heptare.core.messages import count, listed
 from heptare.inputs.metrics import WALL
-from heptare.node.messages import count, listed
 from heptare.plan.fleet import type_of
 from heptare.report import grouping
 from heptare.report.document import Command, Paragraph, Part, Plot, table

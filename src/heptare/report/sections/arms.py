@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from heptare.analysis.confinement import Confinement, confinements
 from heptare.analysis.result import Result
+from heptare.core.messages import count
 from heptare.inputs.files import printable
-from heptare.node.messages import count
 from heptare.report.document import Cells, Command, Heading, Paragraph, Part, table
 
 LEGEND = (

@@ -8,8 +8,8 @@ from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.projection import lacking_for_a_line, with_marked_events
 from heptare.analysis.result import Result
 from heptare.analysis.table import Row
+from heptare.core.messages import count
 from heptare.inputs.metrics import WALL
-from heptare.node.messages import count
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Plot, table
 from heptare.report.figures import JUDGEMENT, amount, interval, judgement, percent, with_margin

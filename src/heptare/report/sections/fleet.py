@@ -8,7 +8,7 @@ from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.fleet import FleetCost
 from heptare.analysis.result import Result
 from heptare.analysis.table import POOLED, Row
-from heptare.node.messages import count, listed
+from heptare.core.messages import count, listed
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, table
 from heptare.report.figures import percent, with_margin

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from heptare.analysis.changes import NODE_FACTS
 from heptare.analysis.result import Result
-from heptare.node.messages import listed
+from heptare.core.messages import listed
 from heptare.report.document import Cells, Heading, Part, table
 
 MOST_NAMED = 40

@@ -7,8 +7,8 @@ import pandas as pd
 from heptare.analysis.comparison import main_metrics
 from heptare.analysis.result import Result
 from heptare.analysis.table import POOLED, Row
+from heptare.core.messages import count, listed
 from heptare.inputs.metrics import WALL
-from heptare.node.messages import count, listed
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Verdict, table
 from heptare.report.figures import JUDGEMENT, amount, figures_alone, judgement, without_unit

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.analysis.result import Result
-from heptare.node.messages import listed
-from heptare.node.spec import TURNS
+from heptare.core.messages import listed
+from heptare.core.spec import TURNS
 from heptare.report.document import Paragraph, Part
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.analysis.result import Result
-from heptare.node.messages import count, listed
+from heptare.core.messages import count, listed
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Plot, table
 from heptare.report.figures import number

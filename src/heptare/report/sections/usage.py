@@ -7,9 +7,9 @@ import pandas as pd
 
 from heptare.analysis.result import Result
 from heptare.analysis.usage import GROUPS, OWN
+from heptare.core.messages import listed
+from heptare.core.spec import TURNS
 from heptare.inputs.measurements import CPU_MODES
-from heptare.node.messages import listed
-from heptare.node.spec import TURNS
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Plot, table
 from heptare.report.figures import amount, with_margin

@@ -1,1 +1,0 @@
-"""What real jobs say about their arms."""

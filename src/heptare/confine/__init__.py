@@ -1,0 +1,1 @@
+"""Learns seccomp, AppArmor and SELinux profiles from what a workload does."""

@@ -1,0 +1,90 @@
+"""Calls another program, outside any trial."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+
+from heptare.core.errors import ArmError
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+SLOW_S = 3600  # to fetch or convert an image
+# The kernel also gives this error for a namespace beyond its limit, which is no full disk.
+NO_SPACE = r"(?im)^(?!.*(namespace|unshare|clone|keyring)).*(no space left on|disk quota exceeded)"
+FREE_SPACE = "free some space, or name a larger folder as the plan's scratch"
+NETWORK_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "ssl_cert_file", "ssl_cert_dir")
+
+
+def search_path() -> str:
+    return ":".join(filter(None, [os.environ.get("PATH"), SYSTEM_PATH]))
+
+
+def program_env(*kept: str) -> dict[str, str]:
+    """Only what a runtime needs: APPTAINER_BIND and its like would change what is measured."""
+    names = {"HOME", "USER", "LOGNAME", *kept}
+    env = {name: value for name, value in os.environ.items() if name in names}
+    return {**env, "PATH": search_path(), "LC_ALL": "C"}
+
+
+def network_env() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.lower() in NETWORK_VARIABLES}
+
+
+def without_usage(output: str) -> str:
+    """After a wrong option, a program lists all the right ones, and so names every topic."""
+    return re.split(r"^(?:Options for|Usage:)", output, flags=re.M)[0].strip() or output
+
+
+def complaint(output: str) -> str:
+    """The line of a program's output that most likely says what went wrong."""
+    plain = re.sub(r"\x1b\[[\d;]*m", "", without_usage(output))
+    lines = [" ".join(line.split()) for line in plain.splitlines()]
+    lines = [line for line in lines if line and not re.search(r"--help|^INFO:|^collect2:", line)]
+    errors = [
+        line for line in lines if re.search(r"error|fatal|cannot|denied", line, re.IGNORECASE)
+    ]
+    return (errors or lines or [""])[-1][:300]
+
+
+def call(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    fix: str,
+    limit_s: float = 60,
+    *,
+    with_errors: bool = False,
+) -> str:
+    """The program's standard output. If it fails, the arm that needed it cannot run."""
+    name = os.path.basename(argv[0])
+    try:
+        done = subprocess.run(
+            argv,
+            env=env,
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=limit_s,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise ArmError(f"{name} did not answer within {limit_s:.0f} s", fix) from error
+    except OSError as error:
+        raise ArmError(f"cannot run {argv[0]}: {error.strerror}", fix) from error
+    if done.returncode != 0:
+        said = complaint(done.stderr or done.stdout) or f"exit status {done.returncode}"
+        raise ArmError(
+            f"{name}: {said}", "free some space on that disk" if re.search(NO_SPACE, said) else fix
+        )
+    return (done.stdout + done.stderr * with_errors).strip()
+
+
+def answer(*argv: str, limit_s: float = 60) -> str:
+    """What a program says of itself; nothing if it cannot."""
+    try:
+        return call(argv, program_env(), "", limit_s)
+    except ArmError:
+        return ""

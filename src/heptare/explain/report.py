@@ -1,0 +1,73 @@
+"""The report of `heptare explain`."""
+
+import math
+from collections.abc import Iterator
+
+import pandas as pd
+
+from heptare.analysis.table import Row
+from heptare.core.messages import count
+from heptare.explain.prediction import ESTIMATES, Traced
+from heptare.inputs.measurements import Note
+from heptare.report.document import Cells, Heading, Paragraph, Part, table
+from heptare.report.figures import amount, percent, with_margin
+from heptare.report.summary import Summary
+
+MOST_CAUSES = 4
+LEAST_SHARE = 0.02
+
+
+def summary(
+    jobs: list[Traced], rows: pd.DataFrame, causes: pd.DataFrame, notes: list[Note], source: str
+) -> Summary:
+    parts = [
+        part
+        for job in jobs
+        if len(own := rows[rows["workload"] == job.workload])
+        for part in _job(job, own, causes[causes["workload"] == job.workload])
+    ]
+    data = {"causes": causes, "counts": {job.workload: job.counts for job in jobs}}
+    alarms: list[Part] = [Paragraph(f"WARNING: {note}", "alarm") for note in notes if note.first]
+    return Summary([*alarms, *parts], rows, notes, [source], data, {"causes": causes})
+
+
+def _ms(value_s: float, high_s: float) -> str:
+    return "" if math.isnan(value_s) else with_margin(1e3 * value_s, 1e3 * (high_s - value_s))
+
+
+def _job(job: Traced, rows: pd.DataFrame, causes: pd.DataFrame) -> Iterator[Part]:
+    first, measured = rows.iloc[0], bool(rows["measured_s"].notna().any())
+    moved = (f"{job.counts.get(f'{way} bytes', 0) / 1e6:.1f} MB" for way in ("read", "write"))
+    yield Heading(f"{job.workload}, at {count(first['slots'], 'slot')}")
+    yield Paragraph(
+        f"In {first['versus']} it takes {amount(first['baseline_s'], 's')}, makes {job.calls} "
+        f"system calls and {job.counts['faults']:.0f} page faults, reads {next(moved)} of files "
+        f"and writes {next(moved)}. Times are in ms more than that. +/- is the 95% interval; a "
+        "prediction's holds the noise of the unit costs, and not the error of the model."
+    )
+    names = ESTIMATES if measured else ESTIMATES[:1]
+    lines: list[Cells] = [
+        [
+            row["arm"],
+            *(percent(row[f"{name}_pct"]) for name in names[:2]),
+            *(_ms(row[f"{name}_s"], row[f"{name}_high_s"]) for name in names),
+        ]
+        for row in rows.to_dict("records")
+    ]
+    yield table(["arm"], [*names[:2], *(f"{name} ms" for name in names)], [], lines)
+    yield Paragraph("The largest causes, of those whose interval lies above 0:")
+    groups = [_causes(row, causes[causes["arm"] == row["arm"]]) for row in rows.to_dict("records")]
+    yield table(["arm", "cause"], ["how many", "ms", "of the prediction"], [], *groups)
+
+
+def _causes(row: Row, causes: pd.DataFrame) -> list[Cells]:
+    total_s = causes["added_s"].clip(lower=0).sum()
+    sure = causes[(causes["low_s"] > 0) & (causes["added_s"] >= LEAST_SHARE * total_s)]
+    lines: list[Cells] = [
+        [
+            *(row["arm"] * (not at), each["cause"], str(each["operations"])),
+            *(_ms(each["added_s"], each["high_s"]), f"{each['added_s'] / total_s:.0%}"),
+        ]
+        for at, each in enumerate(sure.head(MOST_CAUSES).to_dict("records"))
+    ]
+    return lines or [[row["arm"], "none is sure", "", "", ""]]

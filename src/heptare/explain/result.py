@@ -1,0 +1,72 @@
+"""From the folder of an explanation to its report."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from heptare.analysis.result import Result, analyze
+from heptare.core.errors import HeptareError
+from heptare.core.messages import listed
+from heptare.core.spec import Campaign, read_campaign
+from heptare.explain import report as explanation
+from heptare.explain.measuring import COSTS_FOLDER, UNIT_COSTS, read_explanation
+from heptare.explain.prediction import Traced, predictions
+from heptare.inputs.campaign.reader import read_measurements
+from heptare.inputs.measurements import Note
+from heptare.report.summary import Summary
+
+KEPT_NOTES: tuple[str, ...] = (
+    "emulated",
+    "unavailable",
+    "incomplete",
+    "other-image",
+    "speculation",
+    "shared-node",
+)
+KEPT_NOTES += ("workload",)  # which says why a unit cost is missing
+NOTABLE = 0.001  # of a job's calls
+
+
+def explained(folder: Path) -> Summary:
+    stored = read_explanation(folder)
+    units = _analyzed(folder / COSTS_FOLDER)
+    measured = None
+    if stored.measured_in:
+        own = stored.measured_in == COSTS_FOLDER
+        measured = units if own else _analyzed(folder / stored.measured_in)
+    notes = [*units.warnings, *(note for note in units.notes if note.kind in KEPT_NOTES)]
+    if measured and measured is not units and (unlike := list(_unlike(units, measured))):
+        text = f"The campaign ran on another {listed(unlike)}, so its times are left out."
+        notes.append(Note("other-node", text, "Explain it on one of its nodes.", first=True))
+        measured = None
+    if measured and measured is not units:
+        notes += [replace(n, text=f"In the campaign: {n.text}") for n in measured.warnings]
+    notes += _detours(stored.jobs, read_campaign(folder / COSTS_FOLDER))
+    rows, causes = predictions(stored.jobs, units, UNIT_COSTS, measured)
+    if rows.empty:
+        raise HeptareError("no arm but the baseline has unit costs", "see the messages above")
+    return explanation.summary(stored.jobs, rows, causes, notes, str(folder))
+
+
+def _detours(jobs: list[Traced], campaign: Campaign) -> Iterator[Note]:
+    arms = [arm.name for arm in campaign.arms if arm.runtime == "gvisor"]
+    for job in jobs if arms else ():
+        if often := [name for name, n in job.not_in_gvisor.items() if n > NOTABLE * job.calls]:
+            text = (
+                f"{job.workload} often calls {listed(often)}, which gVisor may lack. The job then "
+                f"takes another way, so the prediction for {listed(arms)} may be far too low."
+            )
+            yield Note("detour", text, "Go by the measured time.", first=True)
+
+
+def _analyzed(folder: Path) -> Result:
+    measurements = read_measurements(folder, str(folder))
+    if measurements.trials.empty:
+        raise HeptareError(f"{folder} has no finished block", f"run `heptare resume {folder}`")
+    return analyze(measurements)
+
+
+def _unlike(units: Result, measured: Result) -> Iterator[str]:
+    for column, what in (("node_type", "CPU"), ("release", "release"), ("kernel", "kernel")):
+        if set(units.trials[column]) != set(measured.trials[column]):
+            yield what

@@ -1,0 +1,160 @@
+"""Which blocks a campaign has: the one rule for `analyze`, `status` and `resume`.
+
+A block counts once: from the first attempt that finished it with all its trials readable.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from heptare.core.records import RECORD_FORMAT, lines_of, record_files, record_in
+from heptare.core.spec import WHOLE, Campaign
+
+Known = Annotated[int, msgspec.Meta(le=RECORD_FORMAT)]
+
+
+class Values(msgspec.Struct, gc=False):
+    values: Annotated[list[float], msgspec.Meta(min_length=1)]
+
+
+class Counters(msgspec.Struct, frozen=True, gc=False):
+    elapsed_s: float = math.nan
+    busy_s: float = math.nan
+    steal_s: float = math.nan
+    throttle_events: float = math.nan
+    swapped_pages: float = math.nan
+    user_s: float = math.nan
+    system_s: float = math.nan
+    iowait_s: float = math.nan
+    softirq_s: float = math.nan
+    guest_s: float = math.nan
+    context_switches: float = math.nan
+    page_faults: float = math.nan
+
+
+class Repository(msgspec.Struct, gc=False):
+    revision: int | None = None
+    downloads: int | None = None
+
+
+class Unseen(msgspec.Struct, gc=False):
+    share: float
+    cause: str
+
+
+class Turns(msgspec.Struct, gc=False):
+    all_cpu_s: float
+
+
+class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
+    """The keys that are read. Others cost almost nothing, and Raw ones are parsed once a value."""
+
+    format: Known
+    campaign: str
+    host: str
+    emulated: bool
+    time: datetime
+    block: str
+    round: int
+    workload: str
+    arm: str
+    slots: int
+    load: str
+    image: str
+    previous_arm: str | None
+    failure: str | None
+    log: str | None
+    checksums: msgspec.Raw
+    isolation: msgspec.Raw
+    inside: msgspec.Raw
+    metrics: dict[str, Values]
+    size: str | None = None
+    boot_id: str | None = None
+    kernel: str = ""
+    counters: Counters = Counters()
+    cvmfs: dict[str, Repository] | None = None
+    notes: tuple[str, ...] = ()
+    pairing: str = WHOLE
+    pairing_reason: str = ""
+    turn_group: int = 0
+    together: bool | None = None  # format 1 did not hold its copies
+    turns: Turns | None = None
+    unseen: dict[str, Unseen] | None = None
+
+
+class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):
+    format: Known
+    campaign: str
+    block: str
+    trials: int
+    host: str = ""
+    boot_id: str | None = None
+    took_s: float | None = None
+
+
+# Raises msgspec.DecodeError for any other line.
+_decode: Callable[[bytes], Trial | Finished] = msgspec.json.Decoder(Trial | Finished).decode
+
+TrialLine = tuple[Trial, bytes]
+
+
+class BlockReader:
+    def __init__(self, campaign: Campaign) -> None:
+        self.finished: dict[str, Finished] = {}
+        self.broken: set[str] = set()  # blocks that some attempt finished, and has lost trials of
+        self.damage: list[str] = []
+        self.trials_seen = 0
+        self._id = campaign.id
+        self._arms = {arm.name for arm in campaign.arms}
+        self._workloads = {workload.name for workload in campaign.workloads}
+
+    def new_blocks(
+        self, path: Path, on_other: Callable[[bytes, Path, int], None]
+    ) -> Iterator[list[TrialLine]]:
+        """The trials of each block that counts from this file. `on_other` gets all other lines."""
+        pending: dict[str, list[TrialLine]] = defaultdict(list)
+        strangers = 0
+        for number, line in enumerate(lines_of(path, self.damage.append), 1):
+            try:
+                record = _decode(line)
+            except (ValueError, RecursionError):
+                on_other(line, path, number)
+                continue
+            if record.campaign != self._id:
+                strangers += 1
+            elif isinstance(record, Finished):
+                trials = pending.pop(record.block, [])
+                if len(trials) != record.trials:
+                    self.broken.add(record.block)
+                elif record.block not in self.finished:
+                    self.finished[record.block] = record
+                    yield trials
+            elif record.arm in self._arms and record.workload in self._workloads:
+                pending[record.block].append((record, line))
+                self.trials_seen += 1
+            else:
+                self.damage.append(f"{path}, line {number}: not a trial of this plan, skipped")
+        if strangers:
+            self.damage.append(f"{path} has records of another campaign, skipped")
+
+
+def read_blocks(folder: Path, campaign: Campaign) -> BlockReader:
+    reader = BlockReader(campaign)
+    for path in record_files(folder):
+        for _ in reader.new_blocks(path, _refuse_later_format):
+            pass
+    return reader
+
+
+def finished_blocks(folder: Path, campaign: Campaign) -> dict[str, Finished]:
+    return read_blocks(folder, campaign).finished
+
+
+def _refuse_later_format(line: bytes, path: Path, number: int) -> None:
+    if b'"finished"' in line:
+        record_in(line, path, number, lambda _: None)

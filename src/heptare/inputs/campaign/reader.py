@@ -1,0 +1,114 @@
+"""Reads a campaign's folder."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from heptare.core.errors import InputError
+from heptare.core.messages import count
+from heptare.core.spec import Campaign
+from heptare.inputs.campaign import kernel_notes
+from heptare.inputs.campaign import notes as campaign_notes
+from heptare.inputs.campaign.checksums import other_outputs, with_checksums_judged
+from heptare.inputs.campaign.copies import campaign_in, distinct_record_files
+from heptare.inputs.campaign.record_files import Records, read_files
+from heptare.inputs.doubts import Doubt
+from heptare.inputs.measurements import (
+    Design,
+    Measurements,
+    Note,
+    Origin,
+    constant_column,
+    with_doubts,
+)
+from heptare.plan.blocks import planned_count, undecided
+from heptare.plan.edits import plan_edit
+
+# Of a workload that runs for a set time, these say nothing.
+OF_SET_LENGTH = {"wall_s", "init_s", "loop_s", "cpu_s", "energy_j"}
+
+
+def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()) -> Measurements:
+    """With the blocks that only `copies`, other folders of the same campaign, have."""
+    folders = [folder, *copies]
+    campaign = campaign_in(folders)
+    if campaign.doctor:
+        raise InputError(
+            f"{folder} holds a doctor's findings, and no timings", f"run `heptare doctor {folder}`"
+        )
+    records = read_files(campaign, distinct_record_files(folders))
+    trials = records.trials
+
+    # The scheduler starts and stops such an arm's container out of the stopwatch's sight.
+    for unseen in {"launch_s", "teardown_s"} & set(trials):
+        trials[unseen] = trials[unseen].mask(trials["arm"].isin(campaign.arms_apart))
+    if boxed := [each.name for each in campaign.workloads if each.time_boxed]:
+        for unmeaning in OF_SET_LENGTH & set(trials):
+            trials[unmeaning] = trials[unmeaning].mask(trials["workload"].isin(boxed))
+    trials = _in_plan_order(trials, campaign)
+    trials["input"] = constant_column(label, len(trials))
+    nodes = {
+        record["host"] + (f" ({record['kernel']})" if "kernel" in record else ""): record
+        for record in records.latest("node")
+    }
+    planned = planned_count(folders, campaign)
+    arms, profiles = records.latest("arm"), records.latest("profile")
+    origin = Origin(label, campaign, nodes, arms, len(records.blocks), planned, profiles)
+    unavailable = records.latest("unavailable")
+    trials = with_checksums_judged(trials, campaign)
+    notes = [
+        *_progress(folders, origin, records),
+        *campaign_notes.missing_blocks(folders, origin, records.blocks, trials),
+        *campaign_notes.notes(origin, unavailable, trials),
+        *other_outputs(trials, campaign),
+        *kernel_notes.notes(origin, trials),
+        *campaign_notes.cvmfs(campaign, trials),
+        *campaign_notes.of_workloads(origin, trials),
+    ]
+    return Measurements(
+        with_doubts(trials, notes),
+        records.metrics,
+        Design(
+            [arm.name for arm in campaign.arms],
+            campaign.baseline,
+            campaign.control,
+            campaign.budget_pct,
+            campaign.job_hours,
+            campaign.fleet,
+            campaign.arms_apart,
+            [kernel.name for kernel in campaign.kernels],
+            [kernel.name for kernel in campaign.kernels if kernel.part_of],
+            kernel_notes.same_kernels(origin),
+            kernel_notes.cannot_run(unavailable),
+            [each.name for each in campaign.workloads if each.only_starts],
+            boxed,
+        ),
+        notes,
+        [origin],
+    )
+
+
+def _in_plan_order(trials: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
+    planned = {
+        "workload": [each.name for each in campaign.workloads],
+        "kernel": [each.name for each in campaign.kernels],
+        "arm": [each.name for each in campaign.arms],
+    }
+    for column, names in planned.items():
+        present = list(trials[column].cat.categories)
+        ordered = dict.fromkeys([*(name for name in names if name in present), *present])
+        trials[column] = trials[column].cat.reorder_categories(pd.Index(list(ordered), dtype=str))
+    return trials
+
+
+def _progress(folders: list[Path], origin: Origin, records: Records) -> Iterator[Note]:
+    for edit in filter(None, (plan_edit(folder, origin.campaign) for folder in folders)):
+        yield Note(Doubt.EDITED_PLAN, f"{edit.cause}.", f"Fix: {edit.fix}.", first=True)
+    if all(undecided(folder, origin.campaign) for folder in folders):
+        text = "The plan's range may call for further rounds."
+        yield Note("first-stage", text, "`heptare resume` adds them.")
+    if uncounted := records.trials_seen - len(records.trials):
+        text = f"{count(uncounted, 'trial')} of unfinished or repeated blocks: kept, not counted."
+        yield Note("uncounted", text)
+    yield from (Note("damaged", f"{text}.") for text in records.damage)

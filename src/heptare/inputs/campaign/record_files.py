@@ -1,0 +1,136 @@
+"""Reads a campaign's record files; a large campaign's on several CPUs."""
+
+import gc
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from heptare.core.errors import HeptareError, InputError
+from heptare.core.records import Record, record_in, without_secrets
+from heptare.core.spec import Campaign
+from heptare.inputs.campaign.finished_blocks import BlockReader
+from heptare.inputs.campaign.trial_records import Node, TrialTable
+from heptare.inputs.limits import check_trial_count
+from heptare.inputs.measurements import joined
+from heptare.inputs.metrics import Metric
+
+BYTES_A_PROCESS = 64 << 20
+MAX_PROCESSES = 4
+SHARES_A_PROCESS = 6  # Small ones are sent back while others are still being read.
+UNKNOWN_NODE: Node = ("", "", sys.maxsize)
+
+
+@dataclass
+class Records:
+    trials: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the blocks, in their order
+    blocks: dict[str, int] = field(default_factory=dict)  # how many trials each has
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    trials_seen: int = 0
+    damage: list[str] = field(default_factory=list)
+    others: dict[tuple[str, ...], Record] = field(default_factory=dict)
+
+    def latest(self, kind: str) -> list[Record]:
+        """For each host, arm, kernel and workload."""
+        return [record for key, record in self.others.items() if key[0] == kind]
+
+
+class _Reader:
+    def __init__(self, campaign: Campaign) -> None:
+        self._id = campaign.id
+        self._blocks = BlockReader(campaign)
+        self._table = TrialTable(campaign)
+        self._others: dict[tuple[str, ...], Record] = {}
+        self._node = UNKNOWN_NODE
+
+    def read(self, path: Path) -> None:
+        self._node = UNKNOWN_NODE
+        for trials in self._blocks.new_blocks(path, self._read_other):
+            self._table.add(trials, self._node)
+            check_trial_count(self._table.length, path)
+
+    def _read_other(self, line: bytes, path: Path, number: int) -> None:
+        record = record_in(line, path, number, self._blocks.damage.append)
+        if not record or record.get("campaign", self._id) != self._id:
+            return
+        if (kind := record["kind"]) in ("trial", "finished") or "campaign" not in record:
+            self._blocks.damage.append(f"{path}, line {number}: not a whole record, skipped")
+            return
+        labels = (record.get(name, "") for name in ("arm", "kernel", "workload"))
+        self._others[kind, record["host"], *labels] = record
+        if kind == "node":
+            facts = record["facts"]
+            self._node = facts["cpu"], facts["kernel_release"], facts["usable_cpus"]
+
+    def records(self) -> Records:
+        return Records(
+            trials=self._table.frame(),
+            blocks={block: finished.trials for block, finished in self._blocks.finished.items()},
+            metrics=self._table.metrics,
+            trials_seen=self._blocks.trials_seen,
+            damage=self._blocks.damage,
+            others={key: without_secrets(record) for key, record in self._others.items()},
+        )
+
+
+def _read_share(campaign: Campaign, paths: list[Path]) -> Records:
+    reader, where = _Reader(campaign), Path()
+    try:
+        for where in paths:
+            reader.read(where)
+        where = where.parent
+        return reader.records()
+    except (KeyError, TypeError, AttributeError, ZeroDivisionError) as error:
+        raise InputError(
+            f"{where} holds a record that heptare did not write ({error!r})",
+            "restore the file from a copy, or move it out of the campaign",
+        ) from error
+
+
+def read_files(campaign: Campaign, paths: list[Path]) -> Records:
+    ends = np.cumsum([0, *(path.stat().st_size for path in paths)])
+    processes = min(MAX_PROCESSES, len(os.sched_getaffinity(0)), ends[-1] // BYTES_A_PROCESS)
+    if processes < 2 or threading.active_count() > 1 or multiprocessing.current_process().daemon:
+        return _read_share(campaign, paths)
+    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], processes * SHARES_A_PROCESS + 1)[:-1])
+    shares = [
+        paths[start:end] for start, end in itertools.pairwise([*cuts, len(paths)]) if start < end
+    ]
+    # Unlike spawn, fork does not run the script of a user of the API again.
+    with ProcessPoolExecutor(
+        processes, multiprocessing.get_context("fork"), _prepare_child
+    ) as pool:
+        try:
+            return _merged(list(pool.map(_read_share, itertools.repeat(campaign), shares)))
+        except BrokenExecutor as error:
+            cause = "a process that read the records was killed"
+            raise HeptareError(cause, "see that 1.5 GB of memory is free") from error
+
+
+def _prepare_child() -> None:
+    gc.disable()  # Records hold no cycles, and looking for some would take a tenth of the time.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _merged(shares: list[Records]) -> Records:
+    whole, parts = Records(), []
+    for share in shares:
+        new = np.array([block not in whole.blocks for block in share.blocks], bool)
+        kept = np.repeat(new, list(share.blocks.values()))
+        parts.append(share.trials if kept.all() else share.trials[kept])
+        whole.blocks = share.blocks | whole.blocks
+        whole.metrics |= share.metrics
+        whole.trials_seen += share.trials_seen
+        whole.damage += share.damage
+        whole.others |= share.others
+    whole.trials = joined(parts).reset_index(drop=True)
+    return whole

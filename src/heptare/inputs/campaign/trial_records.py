@@ -1,0 +1,221 @@
+"""Trial records to a table, quickly and in little memory: a campaign may have a million."""
+
+import functools
+import itertools
+import json
+import math
+import operator
+import struct
+from array import array
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from msgspec.structs import astuple
+
+from heptare.core.redaction import REDACTOR
+from heptare.core.spec import Campaign
+from heptare.inputs.campaign.checksums import COPIES_DIFFER
+from heptare.inputs.campaign.finished_blocks import Counters, Repository, Trial, TrialLine
+from heptare.inputs.measurements import NODE_COLUMNS, as_trials, text_column
+from heptare.inputs.metrics import WALL, Metric
+
+SECCOMP_MODES = {"0": "off", "1": "strict", "2": "filter"}
+LABELS: tuple[str, ...] = (
+    "workload",
+    "size",
+    "arm",
+    "slots",
+    "load",
+    "image",
+    "previous_arm",
+    "failure",
+    "log",
+)
+LABELS += ("host", "boot_id", "emulated", "kernel", "notes")
+LABELS += ("pairing", "pairing_reason", "turn_group", "together")
+APART = "its copies cannot be held until all have launched"
+BATCH = 256  # trials: enough to spread the cost of a call, and few enough for the CPU's cache
+# Each trial's row of numbers is these two, one after the other.
+NUMBERS = struct.Struct("8d")
+COUNTERS = struct.Struct(f"{len(Counters.__struct_fields__)}d")
+Node = tuple[str, str, int]  # its CPU, kernel release and number of CPUs
+
+_labels_of = operator.attrgetter(*LABELS)
+_values_of = operator.attrgetter("values")
+
+
+def _cvmfs(used: dict[str, Repository]) -> tuple[str, float]:
+    revisions = (f"{name}@{each.revision}" for name, each in used.items() if each.revision)
+    counts = [each.downloads for each in used.values() if each.downloads is not None]
+    return " ".join(revisions), sum(counts) if counts else math.nan
+
+
+def _unseen(trial: Trial) -> tuple[str, float, float]:
+    """The cause, and the shares of the whole run and of the loop."""
+    if trial.together is False:
+        return APART, 1, 1
+    if not trial.unseen:
+        return "", math.nan, math.nan
+    run, loop = trial.unseen["run"], trial.unseen["loop"]
+    return (run if run.share > loop.share else loop).cause, run.share, loop.share
+
+
+def _cached_share(line: bytes) -> float:
+    """A sandbox may take O_DIRECT and use the node's cache all the same. The disks tell."""
+    record = json.loads(line)
+    usage, counters = record["usage"], record["counters"]
+    return max(
+        (
+            1 - counters[f"disk_{name}"] / moved
+            for name in ("read_bytes", "written_bytes")
+            if (moved := sum(usage.get(name, ()))) and f"disk_{name}" in counters
+        ),
+        default=math.nan,
+    )
+
+
+def _families(campaign: Campaign) -> dict[str, str | None]:
+    """By workload. The family of a built-in one is named after its variables, secrets included."""
+    shown: dict[str | None, str | None] = {None: None}
+    for number, workload in enumerate(campaign.workloads, 1):
+        if workload.family is not None and workload.family not in shown:
+            name = REDACTOR.text(workload.family)
+            shown[workload.family] = f"{name} {number}" if name in shown.values() else name
+    return {workload.name: shown[workload.family] for workload in campaign.workloads}
+
+
+class TrialTable:
+    """All that repeats from trial to trial is kept once, as a context, and numbers in arrays.
+
+    Trials are taken in batches, so that the loops over them run in C.
+    """
+
+    def __init__(self, campaign: Campaign) -> None:
+        self.metrics = {WALL: Metric("s")}
+        self.length = 0
+        self._campaign = campaign
+        self._workloads = {workload.name: workload for workload in campaign.workloads}
+        self._families = _families(campaign)
+        self._with_fio = {each.name for each in campaign.workloads if each.reads == "fio"}
+        self._node: Node = ("", "", 0)
+        self._batch: list[TrialLine] = []
+        self._contexts: dict[tuple[Any, ...], int] = {}
+        self._numbers = array("d")
+        # By the metrics that a trial has: the rows, and then their means, row after row.
+        self._means: dict[tuple[str, ...], tuple[array[int], array[float]]] = {}
+        self._parsed = functools.cache(lambda raw: json.loads(b"[%b]" % raw))
+        self._redacted = functools.cache(REDACTOR.data)  # An older release recorded secrets.
+
+    def add(self, trials: list[TrialLine], node: Node) -> None:
+        if node != self._node or len(self._batch) >= BATCH:
+            self._flush()
+        self._node = node
+        self._batch += trials
+        self.length += len(trials)
+
+    def _flush(self) -> None:
+        contexts, node, nan = self._contexts, self._node, math.nan
+        numbers: list[bytes] = []
+        for trial, line in self._batch:
+            raw = b",".join((trial.checksums, trial.isolation, trial.inside))
+            revisions, downloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", nan)
+            cause, unseen, unseen_in_loop = _unseen(trial)
+            context = _labels_of(trial), raw, node, revisions, cause
+            packed = NUMBERS.pack(
+                contexts.setdefault(context, len(contexts)),
+                trial.round,
+                trial.time.timestamp(),
+                downloads,
+                _cached_share(line) if trial.workload in self._with_fio else nan,
+                trial.turns.all_cpu_s if trial.turns else nan,
+                unseen,
+                unseen_in_loop,
+            )
+            numbers += (packed, COUNTERS.pack(*astuple(trial.counters)))
+        self._numbers.frombytes(b"".join(numbers))
+        first_row = self.length - len(self._batch)
+        for names, run in itertools.groupby(self._batch, lambda pair: tuple(pair[0].metrics)):
+            alike = list(run)
+            self._add_means(names, alike, first_row)
+            first_row += len(alike)
+        self._batch = []
+
+    def _add_means(self, names: tuple[str, ...], trials: list[TrialLine], first_row: int) -> None:
+        if names not in self._means:
+            self._means[names] = array("q"), array("d")
+            for name, described in json.loads(trials[0][1])["metrics"].items():
+                better, reported = described.get("better", "lower"), described.get("reported")
+                self.metrics[name] = Metric(described["unit"], better, bool(reported))
+        rows, means = self._means[names]
+        rows.extend(range(first_row, first_row + len(trials)))
+        metrics = itertools.chain.from_iterable([trial.metrics.values() for trial, _ in trials])
+        copies = list(map(_values_of, metrics))
+        sums = np.fromiter(map(sum, copies, itertools.repeat(0.0)), float, len(copies))
+        means.frombytes((sums / np.fromiter(map(len, copies), int, len(copies))).tobytes())
+
+    def frame(self) -> pd.DataFrame:
+        self._flush()
+        width = (NUMBERS.size + COUNTERS.size) // self._numbers.itemsize
+        numbers = np.frombuffer(self._numbers).reshape(-1, width).T
+        context, rounds, order, downloads, cached, all_cpu_s, unseen, unseen_in_loop = numbers[:8]
+        counters = dict(zip(Counters.__struct_fields__, numbers[8:], strict=True))
+        busy_s, steal_s = counters["busy_s"], counters["steal_s"]
+        contexts = as_trials([self._labels(each) for each in self._contexts])
+        trials = contexts.take(context.astype(int)).reset_index(drop=True)
+        metrics = {name: np.full(self.length, np.nan) for name in self.metrics}
+        for names, (rows, means) in self._means.items():
+            columns = np.frombuffer(means).reshape(len(rows), len(names)).T
+            for name, values in zip(names, columns, strict=True):
+                metrics[name][np.frombuffer(rows, np.int64)] = values
+        own_s = trials["slots"].to_numpy() * metrics.get("cpu_s", np.nan)
+        own_s = np.where(trials["turn_group"] > 0, all_cpu_s, own_s)
+        # Format 1 chose its further rounds once, from the first ones: Stein's two stages.
+        ranged, two_stages = bool(self._campaign.max_rounds), self._campaign.format == 1
+        return trials.assign(
+            round=text_column(rounds.astype(int)),
+            later_stage=rounds > self._campaign.rounds if ranged and two_stages else False,
+            sequential=ranged and not two_stages,
+            unseen_share=unseen,
+            unseen_loop_share=unseen_in_loop,
+            order=order,
+            downloads=downloads,
+            steal_share=pd.Series(steal_s) / (busy_s + steal_s),
+            other_cpus=pd.Series(busy_s - own_s) / counters["elapsed_s"],
+            throttle_events=counters["throttle_events"],
+            swapped_pages=counters["swapped_pages"],
+            cached_share=cached,
+            **{name: counters[name.removeprefix("node_")] for name in NODE_COLUMNS},
+            **metrics,
+        )
+
+    def _labels(self, context: tuple[Any, ...]) -> dict[str, Any]:
+        own, raw, (cpu, release, cpus), revisions, unseen_cause = context
+        labels = dict(zip(LABELS, own, strict=True))
+        checksums, isolation, inside = self._parsed(raw)
+        workload = self._workloads[labels["workload"]]
+        facts = {
+            "notes": "\n".join(self._redacted(labels["notes"])),
+            "image": self._redacted(labels["image"]),
+            "held": labels.pop("together") is not None,
+            "unseen_cause": unseen_cause,
+            "series": self._campaign.id,
+            "family": self._families[workload.name],
+            "node": labels.pop("host"),
+            "node_type": cpu,
+            "release": release,
+            "revisions": revisions,
+            "boot": labels.pop("boot_id"),
+            "crowded": labels["slots"] * workload.cpus_per_slot > cpus,
+            "failure": self._redacted(labels["failure"])
+            or (COPIES_DIFFER if len(set(checksums)) > 1 else ""),
+            "checksum": min(checksums, default=""),
+            "isolation": " ".join(isolation),
+            "seccomp": SECCOMP_MODES.get(inside.get("seccomp")),
+            "capabilities": inside.get("capabilities"),
+            "lsm": inside.get("lsm"),
+            "speculation": "store bypass: {}; indirect branch: {}".format(
+                inside.get("store_bypass", "unknown"), inside.get("indirect_branch", "unknown")
+            ),
+        }
+        return labels | facts

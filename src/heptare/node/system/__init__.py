@@ -1,0 +1,1 @@
+"""What the worker reads from its node, and what it sets up there."""

@@ -1,0 +1,59 @@
+"""What a record says about its node."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from heptare.node.system.capacity import Capacity
+from heptare.node.system.files import file_system_of, os_name, read_fields, read_text
+
+CPU = Path("/sys/devices/system/cpu")
+SECRET_PARAMETER = re.compile(
+    r"(\S*(?:pass|secret|token|key|cred|auth)[^\s=]*=)\S+|://\S+@", re.IGNORECASE
+)
+
+
+def boot_id() -> str:
+    return read_text("/proc/sys/kernel/random/boot_id")
+
+
+def emulated() -> bool:
+    """Whether this is QEMU's software CPU, on which timings say nothing about hardware."""
+    return "TCG" in read_fields("/proc/cpuinfo").get("model name", "")
+
+
+def without_secrets(command_line: str) -> str:
+    """Provisioning systems put passwords and tokens on the kernel's command line."""
+    return SECRET_PARAMETER.sub(lambda found: (found[1] or "://") + "...", command_line)
+
+
+def node_facts(capacity: Capacity, scratch: Path) -> dict[str, Any]:
+    cpu = read_fields("/proc/cpuinfo")
+    features = cpu.get("flags") or cpu.get("Features", "")
+    return {
+        "cpu": cpu.get("model name") or f"{cpu.get('CPU implementer')}:{cpu.get('CPU part')}",
+        "cpu_features": hashlib.sha256(features.encode()).hexdigest()[:12],
+        "architecture": os.uname().machine,
+        "online_cpus": os.cpu_count(),
+        "cpus": capacity.cpus,
+        "usable_cpus": capacity.usable_cpus,
+        "memory": read_fields("/proc/meminfo").get("MemTotal"),
+        "microcode": cpu.get("microcode"),
+        "smt": read_text(CPU / "smt/control"),
+        "governor": read_text(CPU / f"cpu{capacity.cpus[0]}/cpufreq/scaling_governor"),
+        "virtual": "hypervisor" in features.split(),
+        "os": os_name(Path("/")),
+        "kernel_release": os.uname().release,
+        "kernel_command_line": without_secrets(read_text("/proc/cmdline")),
+        "mitigations": {
+            path.name: read_text(path) for path in sorted(CPU.glob("vulnerabilities/*"))
+        },
+        "scratch_file_system": file_system_of(scratch),
+        "python": sys.version.split()[0],
+        "root": os.geteuid() == 0,
+    }

@@ -1,0 +1,121 @@
+"""Finds a campaign's software on a worker: at its shared path, or else from its pack."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import pwd
+import shutil
+from pathlib import Path
+
+from heptare.core.errors import ArmError, HeptareError
+from heptare.core.messages import say
+from heptare.core.programs import SLOW_S, call, program_env
+from heptare.core.spec import Campaign
+from heptare.node.system import store
+from heptare.node.system.relocation import MANIFEST, relocate
+
+PACK_LINK = "software.tar.gz"  # in the campaign's folder, and so in an HTCondor job's
+PACK_SOFTWARE = "heptare/software"  # inside a pack
+UNPACKED_PER_PACKED_BYTE = 3.5
+GUEST_KERNEL = "guest-kernel"  # a part; the path of a vmlinuz may follow
+
+
+def find_software(campaign: Campaign, folder: Path, scratch: Path) -> dict[str, str]:
+    """Each part's folder. One that only some arms need may be missing."""
+    prefix = Path(campaign.prefix or "")
+    names = sorted(campaign.software.values())
+    if campaign.pack and not all(_is_there(prefix / name) for name in names):
+        prefix = _unpacked(folder / PACK_LINK, names, campaign.worker_cache, scratch)
+    found = {
+        part: str(prefix / name)
+        for part, name in campaign.software.items()
+        if _is_there(prefix / name)
+    }
+    for part, name in campaign.software.items():
+        if part.startswith(GUEST_KERNEL) and part not in found:
+            for cache in (cache for cache in _spare_caches() if _is_there(cache / name)):
+                if _ours(cache):
+                    found.setdefault(part, str(cache.resolve() / name))
+    missing = sorted(campaign.software.keys() - found.keys())
+    if missing := [part for part in missing if not part.startswith(("apptainer", GUEST_KERNEL))]:
+        raise HeptareError(
+            f"this node cannot see {prefix / campaign.software[missing[0]]}",
+            "submit with --prefix on a shared file system or CVMFS, or with --pack",
+        )
+    return found
+
+
+def _is_there(part: Path) -> bool:
+    """An empty folder is a mount point with nothing on it."""
+    try:
+        return bool(os.listdir(part))
+    except OSError:
+        return False
+
+
+def _caches(wanted: str | None) -> list[Path]:
+    """Folders that outlive the job, the best first."""
+    if chosen := wanted or os.environ.get("HEPTARE_CACHE"):
+        return [Path(chosen)]
+    return _default_caches()
+
+
+def _default_caches() -> list[Path]:
+    homes = []
+    with contextlib.suppress(KeyError):  # HTCondor sets no HOME, or sets it to the job's folder
+        homes = [Path(pwd.getpwuid(os.geteuid()).pw_dir, ".cache")]
+    xdg = os.environ.get("XDG_CACHE_HOME")
+    own = [base / "heptare" for base in ([Path(xdg)] if xdg else homes)]
+    return [*own, Path(f"/var/tmp/heptare-cache-{os.geteuid()}")]
+
+
+def _ours(cache: Path) -> bool:
+    """Another user's folder could hold any program."""
+    try:
+        cache.mkdir(0o755, parents=True, exist_ok=True)
+        return cache.lstat().st_uid in (0, os.geteuid()) and os.access(cache, os.W_OK)
+    except OSError:
+        return False
+
+
+def place_for(name: str, prefix: Path) -> Path:
+    """For a part that is made from this machine's files: `prefix`, unless that is read-only."""
+    if (prefix / name).is_dir() or os.access(prefix, os.W_OK) or _ours(prefix):
+        return prefix / name
+    return next((cache.resolve() for cache in _spare_caches() if _ours(cache)), prefix) / name
+
+
+def _spare_caches() -> list[Path]:
+    """HEPTARE_CACHE may be the read-only prefix itself."""
+    return [*_caches(None), *_default_caches()]
+
+
+def cache_for(name: str, need_bytes: float, wanted: str | None, scratch: Path) -> Path:
+    """One that has that folder, or room for it."""
+    usable = (
+        cache.resolve()
+        for cache in _caches(wanted)
+        if _ours(cache) and ((cache / name).is_dir() or shutil.disk_usage(cache).free > need_bytes)
+    )
+    return next(usable, scratch)
+
+
+def _unpacked(pack: Path, names: list[str], wanted_cache: str | None, scratch: Path) -> Path:
+    name = f"pack-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:8]}"
+    need_bytes = pack.stat().st_size * UNPACKED_PER_PACKED_BYTE
+    target = cache_for(name, need_bytes, wanted_cache, scratch) / name
+
+    def unpack(partial: Path) -> None:
+        say(f"Unpacking the software into {target}")
+        members = [f"{PACK_SOFTWARE}/{member}" for member in (MANIFEST, *names)]
+        options = ["--no-same-owner", "--strip-components=2", "-C", str(partial)]
+        fix = "free some space there, or make the pack again with this heptare"
+        try:
+            call(["tar", "-xzf", str(pack), *options, *members], program_env(), fix, SLOW_S)
+        except ArmError as error:
+            raise HeptareError(f"cannot unpack into {target}: {error.cause}", fix) from error
+        relocate(partial, target)
+
+    return store.ensure(target, unpack)

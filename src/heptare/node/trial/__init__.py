@@ -1,0 +1,1 @@
+"""One trial: its copies are launched, given their turns, read and judged."""

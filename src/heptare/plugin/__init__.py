@@ -1,1 +1,0 @@
-"""The scheduler plugins that isolate real jobs: their arms file and their sources."""

@@ -1,0 +1,87 @@
+"""The text of the arms file, which plugins/policy/arms.c reads."""
+
+import os
+from collections.abc import Iterator
+
+from heptare.core.programs import SYSTEM_PATH
+from heptare.core.spec import Confinement
+from heptare.node.runtimes.jobs import BINDS, BOUND, BOUND_IN_CSV, INSTALLED, JobLauncher
+from heptare.node.runtimes.launcher import SLOT
+from heptare.production.plan import Policy
+
+HEADER = "# Written by `heptare plugin render`. Change the plan, and not this file."
+USUAL_BINDS = ("/tmp", "/var/tmp", "/dev/shm", "/cvmfs")
+# What srun, PMIx and the name services need. A node passes over those that it lacks.
+USUAL_READ_ONLY_BINDS = (
+    *("/run/munge", "/run/slurm", "/var/spool/slurmd", "/var/spool/slurm/d"),
+    *("/run/nscd", "/run/systemd/resolve", "/var/lib/sss/pipes", "/var/lib/sss/mc"),
+)
+ESCAPES = {"%": "%%", "\n": "%n", SLOT: "%s", INSTALLED: "%l", BOUND: "%p", BOUND_IN_CSV: "%q"}
+
+Line = tuple[str, object]
+
+
+def arms_text(policy: Policy, launchers: list[JobLauncher]) -> str:
+    lines = [*_site(policy), *(line for each in launchers for line in _arm(each, policy))]
+    texts = ("\n" * (key == "arm") + f"{key} {value}" if value else key for key, value in lines)
+    return "\n".join([HEADER, *texts, "", "end", ""])
+
+
+def _site(policy: Policy) -> Iterator[Line]:
+    table = policy.table
+    yield "heptare-arms", 1
+    yield from (("enforce", f"{name} {arm}") for name, arm in policy.enforced.items())
+    yield from (("default", f"{name} {arm}") for name, arm in policy.defaults.items())
+    if policy.survey and table.survey:
+        yield "survey", policy.survey
+        yield from (("survey-account", name) for name in table.survey.accounts)
+    yield "spool", os.path.normpath(table.spool)
+    yield "spool-mb", table.spool_mb
+    yield "scratch", os.path.normpath(table.scratch)
+    binds = {
+        os.path.normpath(path): key
+        for key, paths in (
+            ("bind", USUAL_BINDS * table.usual_binds),
+            ("bind-read-only", USUAL_READ_ONLY_BINDS * table.usual_binds),
+            ("bind", table.binds),
+            ("bind-read-only", table.read_only_binds),
+        )
+        for path in paths
+    }
+    yield from ((key, path) for path, key in binds.items())
+    yield from [("bind-job-folders", "")] * table.usual_binds
+
+
+def _escaped(word: str) -> str:
+    for text, code in ESCAPES.items():
+        word = word.replace(text, code)
+    return word
+
+
+def _arm(launcher: JobLauncher, policy: Policy) -> Iterator[Line]:
+    arm = launcher.arm
+    yield "arm", arm.name
+    if policy.survey and arm.name in policy.survey.shares:
+        yield "share", policy.survey.shares[arm.name]
+    yield from (("expect", kind) for kind in launcher.expected)
+    yield from (("see", sight) for sight in _sights(arm.confinement or Confinement()))
+    runtimes_env = launcher.env or {"PATH": SYSTEM_PATH}
+    for key, env in (("runtime-env", runtimes_env), ("job-env", arm.env)):
+        yield from ((key, _escaped(f"{name}={value}")) for name, value in env.items())
+    yield from (("root-folder", name) for name in launcher.root.folders)
+    yield from (("root-link", f"{name}\t{to}") for name, to in launcher.root.links.items())
+    keys = ("bind-word", "bind-read-only-word")
+    for key, words in zip(keys, launcher.bind_words, strict=False):
+        yield from ((key, _escaped(word)) for word in words)
+    for word in launcher.command(SLOT):
+        yield ("binds", "") if word == BINDS else ("word", _escaped(word))
+
+
+def _sights(own: Confinement) -> list[str]:
+    wanted = {
+        "seccomp 2": own.seccomp,
+        f"lsm {own.apparmor} (enforce)": own.apparmor,
+        f"lsm :{own.selinux}:": own.selinux,
+        "no_new_privs 1": own.no_new_privileges,
+    }
+    return [sight for sight, asked in wanted.items() if asked]

@@ -1,0 +1,124 @@
+"""All that a report on real jobs shows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from heptare.analysis import comparison
+from heptare.analysis.estimate import unpaired_difference
+from heptare.analysis.setting import Choices
+from heptare.analysis.table import POOLED, Row, as_table
+from heptare.core.errors import InputError
+from heptare.core.messages import count, listed
+from heptare.inputs.doubts import Doubt
+from heptare.inputs.measurements import Design, Note
+from heptare.production.estimate import share_difference_pct
+from heptare.production.jobs import DONE, RUNNING, TIME_LIMIT, Jobs
+from heptare.production.survey import Survey, survey_of, time_rows
+
+ALL_JOBS = "all jobs"
+PHASES = ("launch_s", "teardown_s")
+
+
+@dataclass(frozen=True)
+class JobsResult:
+    jobs: Jobs
+    arms: list[str]  # the baseline first
+    surveys: list[Survey]
+    table: pd.DataFrame
+    notes: list[Note]
+
+    def obstacles(self) -> Iterator[str]:
+        """To a plain yes."""
+        yield from ["there is no survey"] * (not self.surveys)
+        rows = self.table.loc[self.table["headline"], ["arm", "workload", "verdict", "withheld"]]
+        for row in rows.fillna("").to_dict("records"):
+            if row["verdict"] != "within":
+                why = f" ({row['withheld']})" * bool(row["withheld"])
+                yield f"{row['arm']} ({row['workload']}): {row['verdict'] or 'no verdict'}{why}"
+
+
+def analyze_jobs(jobs: Jobs, choices: Choices = Choices()) -> JobsResult:  # noqa: B008
+    usual = Choices(choices.baseline, choices.budget_pct)
+    if unfit := [name for name, value in vars(choices).items() if value != getattr(usual, name)]:
+        option = f"--{unfit[0].replace('_', '-')}"
+        raise InputError(f"{option} does not apply to records of real jobs", "leave it out")
+    table = jobs.table
+    surveyed = table[table["survey"] != ""].groupby("survey", sort=False)
+    surveys = [survey_of(str(text), own, choices) for text, own in surveyed]
+    design = Design(surveys[-1].arms, surveys[-1].arms[0]) if surveys else Design()
+    arms = comparison.arms_of(table, design, choices.baseline)
+    rows = [row for survey in surveys for row in _survey_rows(survey)]
+    rows += [*_phase_rows(table, arms), *_failure_rows(ALL_JOBS, table, arms)]
+    usual_row = {"kernel": "", "slots": POOLED, "headline": False}
+    made = as_table([usual_row | {"emulated": table["emulated"].any()} | row for row in rows])
+    needed = pd.array([row.get("jobs_needed") for row in rows], "Int64")
+    notes = [*jobs.notes, *_notes(table), *(n for survey in surveys for n in _survey_notes(survey))]
+    return JobsResult(jobs, arms, surveys, made.assign(jobs_needed=needed), notes)
+
+
+def _survey_rows(survey: Survey) -> Iterator[Row]:
+    yield from time_rows(survey)
+    yield from _failure_rows(
+        survey.name, survey.counted[~survey.counted["fills_limit"]], survey.arms
+    )
+    yield from _failure_rows(f"{survey.name}, pilots", survey.pilots, survey.arms)
+
+
+def _phase_rows(jobs: pd.DataFrame, arms: list[str]) -> Iterator[Row]:
+    for metric in PHASES:
+        times = {arm: jobs.loc[jobs["arm"] == arm, metric].dropna().to_numpy() for arm in arms}
+        for arm, own in ((arm, own) for arm, own in times.items() if len(own)):
+            row: Row = {"workload": ALL_JOBS, "metric": metric, "unit": "s", "arm": arm}
+            row |= {"versus": arms[0], "n": len(own), "mean": own.mean()}
+            if arm != arms[0] and (more := unpaired_difference(own, times[arms[0]])).units:
+                row |= _difference(more.value, more.low, more.high)
+            yield row
+
+
+def _difference(*figures: float) -> Row:
+    names = ("difference", "difference_low", "difference_high")
+    return {**dict(zip(names, figures, strict=True)), "replicated_by": "job"}
+
+
+def _failure_rows(workload: str, jobs: pd.DataFrame, arms: list[str]) -> Iterator[Row]:
+    jobs = jobs[jobs["outcome"] != RUNNING]
+    events = {
+        "failed_pct": ~jobs["outcome"].isin([DONE, TIME_LIMIT]),
+        "time_limit_pct": jobs["outcome"] == TIME_LIMIT,
+    }
+    for metric, happened in events.items():
+        own = {arm: happened[jobs["arm"] == arm] for arm in arms}
+        counts = {arm: (int(each.sum()), len(each)) for arm, each in own.items() if len(each)}
+        for arm, (number, total) in counts.items():
+            row: Row = {"workload": workload, "metric": metric, "unit": "%", "arm": arm}
+            row |= {"versus": arms[0], "n": total, "mean": 100 * number / total}
+            if arm != arms[0] and arms[0] in counts:
+                row |= _difference(*share_difference_pct(counts[arm], counts[arms[0]]))
+            yield row
+
+
+def _notes(jobs: pd.DataFrame) -> Iterator[Note]:
+    text = "Launch, teardown, CPU, memory and the isolation seen are self-reported by the tasks."
+    yield Note("self-reported", text)
+    if own := int((jobs["recorded_by"] != "root").sum()):
+        text = f"For {count(own, 'job')} all figures are self-reported, as under HTCondor."
+        yield Note("users-records", text)
+    if mixed := int(jobs["other_arms"].sum()):
+        text = f"In {count(mixed, 'job')} a step had another arm. A job counts under its first."
+        yield Note("other-arms", text)
+
+
+def _survey_notes(survey: Survey) -> Iterator[Note]:
+    jobs, lead = survey.counted, survey.name.capitalize()
+    if survey.not_yet:
+        text = f"{lead} is not over. Short jobs end first, so its figures are only a first look."
+        yield Note(Doubt.SURVEY_OPEN, text)
+    if survey.later:
+        text = f"{lead} ended at {survey.wanted} jobs, so {survey.later} later ones do not count."
+        fix = "To begin another, render the plan with the count under needed, or else a larger one."
+        yield Note("survey-over", text, fix)
+    if len(names := jobs.loc[jobs["fills_limit"], "name"].unique()):
+        text = f"Jobs named {listed(names)} mostly run until their limit, and count as pilots."
+        yield Note("pilots", text, "List them in pilot_names, and they will not use up the count.")
