@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from heptare.production.estimate import overhead_in_groups_pct
-from heptare.production.survey import LEAST_FREEDOM
+from heptare.production.survey import MIN_FREEDOM
 
 JOBS = 400
 
@@ -39,7 +39,7 @@ def coverage(site: Site, surveys: int) -> float:
         usual = random.lognormal(6, 1, site.groups)[group]
         times = pd.Series(usual * random.lognormal(-(sigma**2) / 2, sigma), group)
         found = overhead_in_groups_pct(1.1 * times[drawn], times[~drawn])
-        held += [found.low < 10 < found.high] * ((found.freedom or 0) >= LEAST_FREEDOM)
+        held += [found.low < 10 < found.high] * ((found.freedom or 0) >= MIN_FREEDOM)
     return float(np.mean(held))
 
 

@@ -39,7 +39,7 @@ static bool may_bind(const char *path, mode_t kind, const char *scratch)
 static size_t add(struct bind *binds, size_t count, const char *path, bool read_only)
 {
     struct stat info;
-    if (count < MOST_BINDS && stat(path, &info) == 0)
+    if (count < MAX_BINDS && stat(path, &info) == 0)
         binds[count++] = (struct bind){path, read_only};
     return count;
 }

@@ -10,7 +10,7 @@
 
 union control {
     struct cmsghdr header;
-    char room[CMSG_SPACE(MOST_FILES * sizeof(int))];
+    char room[CMSG_SPACE(MAX_FILES * sizeof(int))];
 };
 
 bool send_all(int socket, const void *bytes, size_t size)

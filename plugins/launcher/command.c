@@ -10,10 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MOST_WORDS 4096
+#define MAX_WORDS 4096
 
 struct list {
-    char *words[MOST_WORDS + 1];
+    char *words[MAX_WORDS + 1];
     size_t count;
 };
 
@@ -22,7 +22,7 @@ static char here[PATH_MAX];
 static bool add(struct list *list, const char *pattern, struct launch *launch, const char *path)
 {
     size_t size;
-    FILE *out = list->count < MOST_WORDS ? open_memstream(&list->words[list->count++], &size) : NULL;
+    FILE *out = list->count < MAX_WORDS ? open_memstream(&list->words[list->count++], &size) : NULL;
     if (!out)
         return FAULT(launch, "the runtime's command is too long");
     bool whole = true;
@@ -54,7 +54,7 @@ static bool add_all(struct list *list, const char *key, struct launch *launch, c
 
 static bool add_binds(struct list *list, struct launch *launch, const char *folder)
 {
-    static struct bind binds[MOST_BINDS];
+    static struct bind binds[MAX_BINDS];
     size_t count = find_binds(binds, launch, folder);
     bool whole = true;
     for (size_t at = 0; at < count && whole; at++)

@@ -10,7 +10,7 @@ static size_t filled;
 
 static void keep(const char *key, const char *value)
 {
-    if (filled == MOST_SIGHTS)
+    if (filled == MAX_SIGHTS)
         return;
     snprintf(filling->sights[filled].key, sizeof filling->sights->key, "%s", key);
     snprintf(filling->sights[filled++].value, sizeof filling->sights->value, "%s", value);
@@ -25,7 +25,7 @@ void take_view(struct view *view)
 
 static const char *sight(const struct view *view, const char *key)
 {
-    for (size_t at = 0; at < MOST_SIGHTS; at++)
+    for (size_t at = 0; at < MAX_SIGHTS; at++)
         if (strcmp(view->sights[at].key, key) == 0)
             return view->sights[at].value;
     return "";
@@ -66,7 +66,7 @@ bool is_isolated(struct launch *launch, struct view *inside, pid_t inner)
 {
     static struct view outside;
     take_view(&outside);
-    for (size_t at = 0; at < MOST_SIGHTS; at++) {
+    for (size_t at = 0; at < MAX_SIGHTS; at++) {
         inside->sights[at].key[sizeof inside->sights->key - 1] = '\0';
         inside->sights[at].value[sizeof inside->sights->value - 1] = '\0';
     }
@@ -77,7 +77,7 @@ bool is_isolated(struct launch *launch, struct view *inside, pid_t inner)
             return FAULT(launch, "the isolation was not active: %s is as outside", line->value);
     EACH_LINE(line, launch->arm + 1, "see") {
         bool seen = false;
-        for (size_t at = 0; at < MOST_SIGHTS; at++) {
+        for (size_t at = 0; at < MAX_SIGHTS; at++) {
             const char *wanted = after_word(line->value, inside->sights[at].key);
             seen |= wanted && strstr(inside->sights[at].value, wanted);
         }

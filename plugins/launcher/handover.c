@@ -25,7 +25,7 @@ bool describe_task(struct task *task)
     for (int kind = 0; kind < RLIM_NLIMITS; kind++)
         getrlimit((unsigned)kind, &task->limits[kind]);
     task->takes_terminal = tcgetsid(STDIN_FILENO) == getpid(); /* srun --pty */
-    task->file_count = list_open_files(task->numbers, MOST_FILES);
+    task->file_count = list_open_files(task->numbers, MAX_FILES);
     if (task->file_count < 0)
         errno = EMFILE;
     return task->file_count >= 0 && sched_getaffinity(0, sizeof task->cpus, task->cpus) == 0 &&
@@ -72,7 +72,7 @@ bool send_task(int socket, struct task *task, char **words)
 /* The variables follow the words, each list with its NULL. */
 bool receive_task(int socket, struct task *task)
 {
-    if (!receive_all(socket, task, sizeof *task) || task->file_count > MOST_FILES ||
+    if (!receive_all(socket, task, sizeof *task) || task->file_count > MAX_FILES ||
         !receive_files(socket, task->files, task->file_count))
         return false;
     size_t count = task->word_count + 1 + task->variable_count;
@@ -88,8 +88,8 @@ bool receive_task(int socket, struct task *task)
 
 static void place_files(struct task *task)
 {
-    int runtimes[MOST_FILES], above = 0;
-    for (int at = list_open_files(runtimes, MOST_FILES) - 1; at >= 0; at--)
+    int runtimes[MAX_FILES], above = 0;
+    for (int at = list_open_files(runtimes, MAX_FILES) - 1; at >= 0; at--)
         close(runtimes[at]);
     for (int at = 0; at < task->file_count; at++)
         above = task->numbers[at] < above ? above : task->numbers[at] + 1;

@@ -16,8 +16,8 @@
 #include "process.h"
 
 #define FIRST_SOCKET 3
-#define MOST_FILES 128
-#define MOST_SIGHTS 32
+#define MAX_FILES 128
+#define MAX_SIGHTS 32
 
 /* outside.c */
 struct launch {
@@ -42,7 +42,7 @@ struct ending {
 struct view {
     struct {
         char key[24], value[232];
-    } sights[MOST_SIGHTS];
+    } sights[MAX_SIGHTS];
 };
 void take_view(struct view *view);
 bool is_isolated(struct launch *launch, struct view *inside, pid_t inner);
@@ -50,7 +50,7 @@ bool is_isolated(struct launch *launch, struct view *inside, pid_t inner);
 /* handover.c */
 struct task {
     size_t word_count, variable_count, text_size;
-    int file_count, numbers[MOST_FILES];
+    int file_count, numbers[MAX_FILES];
     mode_t umask;
     sigset_t blocked, ignored;
     cpu_set_t cpus[8];
@@ -58,7 +58,7 @@ struct task {
     bool takes_terminal;
     char folder[PATH_MAX];
     /* Filled in on arrival. */
-    int files[MOST_FILES];
+    int files[MAX_FILES];
     char **words;
 };
 bool describe_task(struct task *task);
@@ -80,7 +80,7 @@ struct command {
 bool expand_command(struct command *command, struct launch *launch, const char *folder);
 
 /* binds.c */
-#define MOST_BINDS 256
+#define MAX_BINDS 256
 struct bind {
     const char *path;
     bool read_only;

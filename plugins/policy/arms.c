@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MOST_BYTES (1 << 20)
+#define MAX_BYTES (1 << 20)
 
 static const char site_keys[] = " heptare-arms spool spool-mb scratch enforce default survey "
                                 "survey-account bind bind-read-only bind-job-folders ";
@@ -119,7 +119,7 @@ static bool out_of_reach(char *path, uid_t owner)
 static const char *load(struct arms *arms, int file)
 {
     struct stat info;
-    if (fstat(file, &info) < 0 || !S_ISREG(info.st_mode) || info.st_size > MOST_BYTES)
+    if (fstat(file, &info) < 0 || !S_ISREG(info.st_mode) || info.st_size > MAX_BYTES)
         return "it is not a file of at most 1 MB";
     char *text = malloc((size_t)info.st_size + 1);
     ssize_t size = text ? read(file, text, (size_t)info.st_size) : -1;

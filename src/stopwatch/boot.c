@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define MOST_WORDS 16
+#define MAX_WORDS 16
 
 void need(bool done, const char *what)
 {
@@ -39,11 +39,11 @@ void switch_root(void)
 void boot_guest(void)
 {
     static char command[16384];
-    char *words[MOST_WORDS + 1] = {0};
+    char *words[MAX_WORDS + 1] = {0};
     ssize_t size = read(open("/command", O_RDONLY | O_CLOEXEC), command, sizeof command - 1);
     need(size > 0, "/command");
     size_t count = 0;
-    for (char *word = command; word < command + size && count < MOST_WORDS; word += strlen(word) + 1)
+    for (char *word = command; word < command + size && count < MAX_WORDS; word += strlen(word) + 1)
         words[count++] = word;
 
     glob_t modules = {0}; /* numbered, so that each comes after those that it needs */

@@ -6,12 +6,20 @@ import pandas as pd
 
 from heptare.core.errors import InputError
 from heptare.inputs.doubts import Doubt
-from heptare.inputs.measurements import USUAL_BASELINES, Design
+from heptare.inputs.measurements import BASELINE_NAMES, Design
 from heptare.inputs.metrics import WALL, Metric
 from heptare.plan.suggestion import nearest
 
-USUAL_KERNELS = ("stock", "default", "vanilla", "baseline", "standard", "plain", "unhardened")
-USUAL_BUDGET_PCT = 2.0
+BASELINE_KERNEL_NAMES = (
+    "stock",
+    "default",
+    "vanilla",
+    "baseline",
+    "standard",
+    "plain",
+    "unhardened",
+)
+DEFAULT_BUDGET_PCT = 2.0
 PROJECTED = "projected_s"
 
 
@@ -48,7 +56,7 @@ def arms_of(trials: pd.DataFrame, design: Design, baseline: str | None) -> list[
     """The baseline first: the one that was asked for, the plan's, native, a command that
     another one wraps, or the first."""
     arms = list(dict.fromkeys([*design.arms, *trials["arm"].unique()]))
-    usual = [arm for name in USUAL_BASELINES for arm in arms if arm.casefold() == name]
+    usual = [arm for name in BASELINE_NAMES for arm in arms if arm.casefold() == name]
     usual += [arm for arm in arms[:100] if any(each.endswith(f" {arm}") for each in arms[:100])]
     first = chosen(baseline, arms, "arm") if baseline else design.baseline or [*usual, *arms][0]
     return sorted(arms, key=first.__ne__)

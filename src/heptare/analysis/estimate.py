@@ -12,7 +12,7 @@ Samples = NDArray[np.float64]
 LEVEL = 0.95
 # Stopping at a narrow interval favours the lucky ones. At this level about 95% still hold.
 SEQUENTIAL_LEVEL = 0.965
-MOST_MORE_UNITS = 1000
+MAX_MORE_UNITS = 1000
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Estimate:
         The search ends at a thousand more.
         """
         distance = abs(self.value - limit)
-        counts = range(self.units + 1, self.units + MOST_MORE_UNITS + 1)
+        counts = range(self.units + 1, self.units + MAX_MORE_UNITS + 1)
         at = bisect.bisect(counts, False, key=lambda units: self._half_width(units) < distance)
         return counts[min(at, len(counts) - 1)]
 

@@ -16,7 +16,7 @@ from heptare.core.turn_rules import MAX_UNSEEN_OF_BUDGET
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.metrics import Metric
 from heptare.node.trial.outputs import EMPTY_CHECKSUM
-from heptare.plan.prospects import LEAST_BOOTS
+from heptare.plan.prospects import MIN_BOOTS
 
 OF_THE_LOOP = ("loop_s", "steady_s", PROJECTED)
 
@@ -128,7 +128,7 @@ class Examiner:
             yield Doubt.SAME_KERNELS
         if varies(self._release[own.row]) or varies(self._release[reference.row]):
             yield Doubt.MIXED_RELEASES
-        if min(len(units.own), len(units.reference)) < LEAST_BOOTS:
+        if min(len(units.own), len(units.reference)) < MIN_BOOTS:
             yield Doubt.FEW_BOOTS
         if self._outputs_differ(own.valid.row, reference.valid.row):
             yield Doubt.CHANGED_OUTPUT

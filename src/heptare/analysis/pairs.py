@@ -8,7 +8,7 @@ from heptare.analysis import estimate
 from heptare.analysis.estimate import Estimate, Samples
 from heptare.analysis.sides import NO_BLOCK, Codes, Side, means_by, varies
 from heptare.inputs.metrics import Metric
-from heptare.plan.prospects import LEAST_BOOTS
+from heptare.plan.prospects import MIN_BOOTS
 
 LOADS = 1 << 20  # more than there can be
 
@@ -93,7 +93,7 @@ def boot_units(own: Side, reference: Side, loads: int) -> Units:
     """For kernels and campaigns, which share no block: all trials of one boot share its luck."""
     own, reference = own.valid, reference.valid
     if varies(own.node, reference.node):
-        return _unit_by_unit(own, reference, "node", loads, LEAST_BOOTS)
+        return _unit_by_unit(own, reference, "node", loads, MIN_BOOTS)
     return _unit_by_unit(own, reference, "boot", loads, None)
 
 

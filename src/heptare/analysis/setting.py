@@ -20,7 +20,7 @@ from heptare.core.messages import listed
 from heptare.core.spec import NodeType
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.limits import check_cell_count
-from heptare.inputs.measurements import USUAL_BASELINES, Measurements, Note, text_column
+from heptare.inputs.measurements import BASELINE_NAMES, Measurements, Note, text_column
 from heptare.inputs.metrics import WALL
 
 Compare = Literal["arm", "kernel", "campaign"]
@@ -80,7 +80,7 @@ def prepared(
     for slope in slopes:
         projected |= {name for name in slope.family if name in metrics}
         headlines |= {name: [PROJECTED] if name == slope.long else [] for name in slope.family}
-    budget_pct = choices.budget_pct or design.budget_pct or comparison.USUAL_BUDGET_PCT
+    budget_pct = choices.budget_pct or design.budget_pct or comparison.DEFAULT_BUDGET_PCT
     made = Comparison(
         varied="arm",
         references=baselines,
@@ -93,7 +93,7 @@ def prepared(
         unprojected=unprojected,
         projected=frozenset(projected),
     )
-    known = choices.baseline or design.baseline or arms[0].casefold() in USUAL_BASELINES
+    known = choices.baseline or design.baseline or arms[0].casefold() in BASELINE_NAMES
     return (
         trials,
         replace(made, guessed=not known and not any(a.endswith(f" {arms[0]}") for a in arms)),
@@ -127,8 +127,8 @@ def across(
         elif arms.design.kernels:
             order.sort(key=lambda name: _place_in(arms.design.kernels, name))
         else:
-            order.sort(key=lambda name: name.casefold() not in comparison.USUAL_KERNELS)
-            guessed = order[0].casefold() not in comparison.USUAL_KERNELS
+            order.sort(key=lambda name: name.casefold() not in comparison.BASELINE_KERNEL_NAMES)
+            guessed = order[0].casefold() not in comparison.BASELINE_KERNEL_NAMES
     else:
         return None
     if len(order) < 2:

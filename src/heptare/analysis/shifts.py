@@ -10,7 +10,7 @@ from heptare.analysis.comparison import Comparison
 from heptare.analysis.pairs import boot_units, in_same_blocks
 from heptare.analysis.sides import Side, means_by, valid_values, varies
 from heptare.analysis.table import Row, column_for, groups_of
-from heptare.plan.prospects import LEAST_BOOTS
+from heptare.plan.prospects import MIN_BOOTS
 
 COLUMNS = [
     *("campaign", "node", "node_type", "workload", "metric", "kernel", "arm", "slots", "versus"),
@@ -36,7 +36,7 @@ def overhead_shifts(trials: pd.DataFrame, arms: Comparison, across: Comparison) 
             change = units.difference()
             both = np.concatenate([sides[name].row, sides[versus].row])
             unlike = units.pairs is None and varies(cpu[both])
-            sound = change.units >= LEAST_BOOTS and not unlike and not emulated[both].any()
+            sound = change.units >= MIN_BOOTS and not unlike and not emulated[both].any()
             finding = "dearer" if change.low > 0 else "cheaper" if change.high < 0 else "not seen"
             figures = [change.value, change.low, change.high, units.kind, change.units]
             row = dict(zip(COLUMNS[9:], [*figures, finding if sound else None], strict=True))

@@ -9,7 +9,7 @@ from heptare.analysis.sides import of_main_pairing
 from heptare.inputs.measurements import NODE_COLUMNS, Origin
 
 OWN = ["runtime_cpu_s", "runtime_pss_bytes", "energy_j"]
-LEAST_TICKS_S = 0.5  # of all trials together; the kernel counts in ticks of 10 ms
+MIN_TICKS_S = 0.5  # of all trials together; the kernel counts in ticks of 10 ms
 IDLE = "idle"
 # Lee et al.'s groups, and a runtime's own code. The first pattern that a symbol holds decides.
 KERNEL_GROUPS = {
@@ -50,7 +50,7 @@ def cpu_split(trials: pd.DataFrame, scope: list[str], control: str | None) -> pd
     per_job = own[NODE_COLUMNS].div(own["slots"], axis=0).assign(slots=own["slots"])
     groups = pd.concat([per_job, own.reindex(columns=OWN)], axis=1).groupby([own[k] for k in keys])
     means = groups.mean()
-    brief = own.groupby(keys)["node_elapsed_s"].sum() < LEAST_TICKS_S
+    brief = own.groupby(keys)["node_elapsed_s"].sum() < MIN_TICKS_S
     means.loc[brief, [name for name in NODE_COLUMNS if name.endswith("_s")]] = float("nan")
     table = means.drop(columns="node_elapsed_s").reset_index().astype({"slots": int})
     return table.astype(dict.fromkeys(keys, str)).rename(columns={"input": "campaign"})

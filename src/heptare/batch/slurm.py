@@ -16,7 +16,7 @@ from heptare.core.shipped import shipped
 from heptare.core.spec import Campaign
 
 MARKER = "# heptare puts the request here.\n"
-USUAL_MAX_ARRAY = 1000
+DEFAULT_MAX_ARRAY = 1000
 NO_ROOM = re.compile(r"MaxSubmit|GrpSubmit|maximum job count", re.I)
 IDS_PER_CALL = 1000
 
@@ -73,7 +73,7 @@ class Slurm:
         try:
             config = call("scontrol", *self._clusters(), "show", "config")
         except HeptareError:
-            return USUAL_MAX_ARRAY  # a dry run needs no Slurm
+            return DEFAULT_MAX_ARRAY  # a dry run needs no Slurm
         limits = [
             int(n) for n in re.findall(r"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", config)
         ]
@@ -81,7 +81,7 @@ class Slurm:
             raise HeptareError(
                 "this Slurm allows no job arrays", "raise MaxArraySize in slurm.conf"
             )
-        return min(limits, default=USUAL_MAX_ARRAY)
+        return min(limits, default=DEFAULT_MAX_ARRAY)
 
     def _script(self, group: Group) -> Path:
         return self._folder / JOBS_FOLDER / f"{group.number}.sbatch"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-USUAL_OUTPUT = Path("/etc/heptare/arms")
+DEFAULT_OUTPUT = Path("/etc/heptare/arms")
 
 
 @click.group()
@@ -32,9 +32,9 @@ def source(folder: Path) -> None:
 @click.option(
     "--output",
     type=click.Path(path_type=Path),
-    default=USUAL_OUTPUT,
+    default=DEFAULT_OUTPUT,
     metavar="FILE",
-    help=f"Default: {USUAL_OUTPUT}.",
+    help=f"Default: {DEFAULT_OUTPUT}.",
 )
 @click.option(
     "--installed",
@@ -79,7 +79,7 @@ def render(
         say(f"warning: {unknown.text}\n  fix: {unknown.fix}")
     if survey := policy.survey:
         say(f"Survey {survey.id} gives its verdict at {survey.jobs} jobs.")
-    words = [f"arms={output}"] * (output != USUAL_OUTPUT)
+    words = [f"arms={output}"] * (output != DEFAULT_OUTPUT)
     words += [f"enforce={','.join(policy.enforced)}"] * bool(policy.enforced)
     wrapper = folder / "heptare-job-wrapper"
     if (folder / "heptare.so").exists() or not wrapper.exists():

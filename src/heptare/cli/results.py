@@ -32,7 +32,7 @@ NOT_WRITTEN = (
     "tsv",
     "parquet",
 )
-MOST_OBSTACLES = 20
+MAX_OBSTACLES = 20
 
 
 def checked_format(form: str | None, output: Path | None) -> str:
@@ -111,7 +111,7 @@ def report_on_jobs(
 
 def _check_gate(found: list[str]) -> None:
     if found:
-        if len(found) > MOST_OBSTACLES:
-            found[MOST_OBSTACLES:] = [f"and {len(found) - MOST_OBSTACLES} more"]
+        if len(found) > MAX_OBSTACLES:
+            found[MAX_OBSTACLES:] = [f"and {len(found) - MAX_OBSTACLES} more"]
         say("\n  ".join(["gate: not every headline verdict is within", *found]))
         sys.exit(HeptareError.exit_status)

@@ -40,7 +40,7 @@ OWN = {
     "/proc/*/stat": {"r"},
     "/proc/*/task/{,*/stat,*/children,*/schedstat}": {"r"},
 }
-MOST_IN_A_FOLDER = 12
+MAX_IN_A_FOLDER = 12
 
 
 def seccomp_profile(trace: Trace) -> str:
@@ -67,7 +67,7 @@ def apparmor_profile(trace: Trace, name: str) -> str:
     rules: dict[str, set[str]] = {}
     for folder, own in folders.items():
         only_read = [path for path, access in own.items() if access == {"r"}]
-        many = len(only_read) > MOST_IN_A_FOLDER and "{" not in folder
+        many = len(only_read) > MAX_IN_A_FOLDER and "{" not in folder
         rules |= {p: a for p, a in own.items() if not (many and p in only_read)}
         rules |= {f"{folder}/{{,*}}": {"r"}} if many else {}
     words = {"r": "r", "w": "wlk", "m": "m", "x": "ix"}

@@ -13,8 +13,8 @@ from heptare.report.document import Cells, Heading, Paragraph, Part, table
 from heptare.report.figures import amount, percent, with_margin
 from heptare.report.summary import Summary
 
-MOST_CAUSES = 4
-LEAST_SHARE = 0.02
+MAX_CAUSES = 4
+MIN_SHARE = 0.02
 
 
 def summary(
@@ -62,12 +62,12 @@ def _job(job: Traced, rows: pd.DataFrame, causes: pd.DataFrame) -> Iterator[Part
 
 def _causes(row: Row, causes: pd.DataFrame) -> list[Cells]:
     total_s = causes["added_s"].clip(lower=0).sum()
-    sure = causes[(causes["low_s"] > 0) & (causes["added_s"] >= LEAST_SHARE * total_s)]
+    sure = causes[(causes["low_s"] > 0) & (causes["added_s"] >= MIN_SHARE * total_s)]
     lines: list[Cells] = [
         [
             *(row["arm"] * (not at), each["cause"], str(each["operations"])),
             *(_ms(each["added_s"], each["high_s"]), f"{each['added_s'] / total_s:.0%}"),
         ]
-        for at, each in enumerate(sure.head(MOST_CAUSES).to_dict("records"))
+        for at, each in enumerate(sure.head(MAX_CAUSES).to_dict("records"))
     ]
     return lines or [[row["arm"], "none is sure", "", "", ""]]

@@ -15,7 +15,7 @@ from heptare.core.spec import WHOLE, Campaign, NodeType, Workload
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.metrics import Metric
 
-USUAL_BASELINES = ("native", "baseline", "bare", "bare metal", "bare-metal", "baremetal", "host")
+BASELINE_NAMES = ("native", "baseline", "bare", "bare metal", "bare-metal", "baremetal", "host")
 CPU_MODES = ("user", "system", "iowait", "softirq", "guest", "steal")
 # The whole node's, over a trial.
 NODE_COLUMNS = [f"node_{mode}_s" for mode in (*CPU_MODES, "elapsed")]

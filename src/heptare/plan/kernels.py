@@ -22,7 +22,7 @@ from heptare.plan.profiles import (
 from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import closest, nearest
 
-USUAL_BOOTS = 5
+DEFAULT_BOOTS = 5
 
 
 def resolve_kernels(file: PlanFile, scheduler: str | None) -> list[Kernel]:
@@ -150,4 +150,4 @@ def resolve_boots(file: PlanFile, rounds: int, kernels: list[Kernel], scheduler:
         raise file.error(
             ["boots"], f"is more than the {rounds} rounds to share out", "raise rounds"
         )
-    return boots or (min(USUAL_BOOTS, rounds) if len(kernels) > 1 and not scheduler else 1)
+    return boots or (min(DEFAULT_BOOTS, rounds) if len(kernels) > 1 and not scheduler else 1)

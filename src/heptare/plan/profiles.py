@@ -16,7 +16,7 @@ from heptare.plan.read import read_toml
 from heptare.plan.suggestion import nearest
 from heptare.plan.values import BadValueError, Line, matching
 
-MOST_BASES = 8
+MAX_BASES = 8
 FORM = 'give each setting a table, as in [boot."pti=on"] or [sysctl."kernel.sysrq=0"]'
 # These go into boot loaders' files and root's scripts, so they hold nothing that a shell acts on.
 BootLabel = Annotated[
@@ -103,7 +103,7 @@ def read_profile(name: str, folder: Path, depth: int = 0) -> Kernel:
         and path.parent.resolve() != shipped("site-config/kernels").resolve()
     ):
         raise InputError(f"{path} would pass for the shipped {path.stem}", "rename the file")
-    if depth > MOST_BASES:
+    if depth > MAX_BASES:
         raise InputError(f"{path} is based on itself", "correct based_on")
     table = read_toml(path, ProfileTable, "profile", FORM)[1]
     base = read_profile(table.based_on, path.parent, depth + 1).settings if table.based_on else []

@@ -7,7 +7,7 @@ from heptare.core.messages import count, listed
 from heptare.core.spec import Campaign, Workload
 
 MIN_GROWTH = 1.5  # sizes that are closer give a slope that is mostly noise
-LEAST_BOOTS = 3  # or nodes: with two, an interval is three times as wide
+MIN_BOOTS = 3  # or nodes: with two, an interval is three times as wide
 
 
 def obstacles(campaign: Campaign) -> Iterator[str]:
@@ -37,10 +37,10 @@ def _of_sizes(campaign: Campaign) -> Iterator[tuple[str, str]]:
 def _of_rounds(campaign: Campaign) -> Iterator[tuple[str, str]]:
     if (campaign.max_rounds or campaign.rounds) == 1:
         yield "one round gives no interval, and so no verdict", "set rounds = 6"
-    if len(campaign.kernels) > 1 and not campaign.scheduler and campaign.boots < LEAST_BOOTS:
+    if len(campaign.kernels) > 1 and not campaign.scheduler and campaign.boots < MIN_BOOTS:
         yield (
             f"with {count(campaign.boots, 'boot')} each, the kernels will get no verdict",
-            f"set boots, and rounds, to {LEAST_BOOTS} or more",
+            f"set boots, and rounds, to {MIN_BOOTS} or more",
         )
 
 
@@ -53,5 +53,5 @@ def _of_nodes(campaign: Campaign) -> Iterator[tuple[str, str]]:
         yield (
             "the interval will rest on two nodes, and be too wide for a verdict "
             "however many rounds they run",
-            f"use {LEAST_BOOTS} nodes or more; or one, for a verdict about that node",
+            f"use {MIN_BOOTS} nodes or more; or one, for a verdict about that node",
         )

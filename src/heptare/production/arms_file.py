@@ -10,9 +10,9 @@ from heptare.node.runtimes.launcher import SLOT
 from heptare.production.plan import Policy
 
 HEADER = "# Written by `heptare plugin render`. Change the plan, and not this file."
-USUAL_BINDS = ("/tmp", "/var/tmp", "/dev/shm", "/cvmfs")
+DEFAULT_BINDS = ("/tmp", "/var/tmp", "/dev/shm", "/cvmfs")
 # What srun, PMIx and the name services need. A node passes over those that it lacks.
-USUAL_READ_ONLY_BINDS = (
+DEFAULT_READ_ONLY_BINDS = (
     *("/run/munge", "/run/slurm", "/var/spool/slurmd", "/var/spool/slurm/d"),
     *("/run/nscd", "/run/systemd/resolve", "/var/lib/sss/pipes", "/var/lib/sss/mc"),
 )
@@ -41,8 +41,8 @@ def _site(policy: Policy) -> Iterator[Line]:
     binds = {
         os.path.normpath(path): key
         for key, paths in (
-            ("bind", USUAL_BINDS * table.usual_binds),
-            ("bind-read-only", USUAL_READ_ONLY_BINDS * table.usual_binds),
+            ("bind", DEFAULT_BINDS * table.usual_binds),
+            ("bind-read-only", DEFAULT_READ_ONLY_BINDS * table.usual_binds),
             ("bind", table.binds),
             ("bind-read-only", table.read_only_binds),
         )

@@ -32,7 +32,7 @@ LABELS += ("host", "node_type", "recorded_by")
 JOB_COLUMNS = {*LABELS, "survey", "began", "outcome", "wall_s"}  # by which a DataFrame is known
 LOST_AFTER_S = 3600  # past its time limit
 NO_LIMIT_S = 365 * 86400  # Slurm's word for it
-USUAL_LIMIT_S = 7 * 86400
+DEFAULT_LIMIT_S = 7 * 86400
 NEARLY_FULL_PCT = 85  # plugins/policy/record.c takes no new step from 90
 
 
@@ -133,7 +133,7 @@ def _outcome(
     for share in (each for each in main if len(each.tasks) < each.first.tasks):
         first = share.first
         last = latest[first.scheduler, first.host]
-        limit_s = first.limit_s if 0 < first.limit_s < NO_LIMIT_S else USUAL_LIMIT_S
+        limit_s = first.limit_s if 0 < first.limit_s < NO_LIMIT_S else DEFAULT_LIMIT_S
         overdue = last.time.timestamp() > share.began + limit_s + LOST_AFTER_S
         return LOST if overdue or last.boot_id != first.boot_id else RUNNING
     if any(task.self_reported.launch_failed for task in tasks):

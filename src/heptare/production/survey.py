@@ -20,8 +20,8 @@ from heptare.production.spool import SurveySettings
 
 GROUP = ["account", "name", "node_type"]
 FILLS_LIMIT = 0.9  # a job that runs for this much of its limit probably stopped because of it
-MOST_KILLED = 0.05
-LEAST_FREEDOM = 10  # with less, the spread is too rough to forecast from or to judge by
+MAX_KILLED = 0.05
+MIN_FREEDOM = 10  # with less, the spread is too rough to forecast from or to judge by
 MAX_MIXED_SHARE = 0.05
 
 
@@ -101,7 +101,7 @@ def _doubts(own: pd.DataFrame, baseline: pd.DataFrame) -> Iterator[Doubt]:
     if len(own) and len(baseline) and more_often(*failures[::-1]):
         yield Doubt.BASELINE_FAILS_MORE
     killed_s = own["wall_s"].where(own["outcome"] == TIME_LIMIT).sum()
-    if killed_s > MOST_KILLED * own["wall_s"].sum():
+    if killed_s > MAX_KILLED * own["wall_s"].sum():
         yield Doubt.CUT_SHORT
     if any(side["other_arms"].mean() > MAX_MIXED_SHARE for side in (own, baseline)):
         yield Doubt.MIXED_ARMS
@@ -113,7 +113,7 @@ def _compared(
     overhead = overhead_in_groups_pct(own["wall_s"], baseline["wall_s"])
     row: Row = {"overhead_pct": overhead.value, "replicated_by": "job"}
     row |= {"ci_low_pct": overhead.low, "ci_high_pct": overhead.high, "replicates": overhead.units}
-    if (overhead.freedom or 0) >= LEAST_FREEDOM:
+    if (overhead.freedom or 0) >= MIN_FREEDOM:
         ended = int((survey.counted["outcome"] != RUNNING).sum())
         row["jobs_needed"] = math.ceil(min(ended * growth_to_see(overhead, survey.budget_pct), 1e9))
     else:

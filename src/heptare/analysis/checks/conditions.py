@@ -12,18 +12,18 @@ from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
 from heptare.inputs.metrics import WALL
 
-MOST_STEAL = 0.01
-MOST_OTHER_CPUS = 0.25
-LEAST_S = 2  # the kernel counts in ticks of 10 ms, so in less time a share is mostly rounding
-MOST_REASONS = 20
-MOST_CACHED = 0.2
+MAX_STEAL = 0.01
+MAX_OTHER_CPUS = 0.25
+MIN_S = 2  # the kernel counts in ticks of 10 ms, so in less time a share is mostly rounding
+MAX_REASONS = 20
+MAX_CACHED = 0.2
 THROTTLE_S = 0.1  # the longest that one event stops a trial: a period of the CPU quota
 PAGE_S = 0.01  # the longest that one page takes: a seek of a hard disk
 MIN_DELAY_SHARE = 0.001
 
 
 def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
-    if stolen := _mean_above(trials, "steal_share", MOST_STEAL):
+    if stolen := _mean_above(trials, "steal_share", MAX_STEAL):
         names = listed(f"{100 * share:.1f}% on {node}" for node, share in stolen.items())
         about = trials["node"].isin(stolen).to_numpy()
         yield warning(Doubt.STEAL_TIME, f"CPU time was stolen: {names}.", about)
@@ -37,7 +37,7 @@ def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
     # Beside any other arm, the runtime's own work would pass for another's.
     bare = trials["arm"].isin([arms.design.baseline, arms.design.control])
     if loaded := _mean_above(
-        trials[bare & (trials["isolation"] == "")], "other_cpus", MOST_OTHER_CPUS
+        trials[bare & (trials["isolation"] == "")], "other_cpus", MAX_OTHER_CPUS
     ):
         names = listed(f"{cpus:.1f} CPUs busy on {node}" for node, cpus in loaded.items())
         about = trials["node"].isin(loaded).to_numpy()
@@ -64,7 +64,7 @@ def _mean_above(trials: pd.DataFrame, column: str, limit: float) -> dict[str, fl
     wall_s = trials[WALL].fillna(trials["node_elapsed_s"]).where(trials[column].notna())
     total_s = wall_s.groupby(trials["node"]).sum()
     means = (trials[column] * wall_s).groupby(trials["node"]).sum() / total_s
-    found = means[(means > limit) & (total_s >= LEAST_S)].sort_values(ascending=False)
+    found = means[(means > limit) & (total_s >= MIN_S)].sort_values(ascending=False)
     return {str(node): float(mean) for node, mean in found.items()}
 
 
@@ -72,7 +72,7 @@ def served_by_cache(trials: pd.DataFrame) -> Iterator[Note]:
     """The workloads and arms whose file I/O did not reach the disks."""
     known = trials[trials["cached_share"].notna() & (trials["failure"] == "")]
     shares = known.groupby(["workload", "arm"], sort=False)["cached_share"].mean()
-    if (found := shares[shares > MOST_CACHED]).empty:
+    if (found := shares[shares > MAX_CACHED]).empty:
         return
     texts = (
         f"{share:.0%} for {arm} in {name}" for name, arm, share in found.reset_index().to_numpy()
@@ -91,8 +91,8 @@ def failed_trials(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
         + (f" (see {log})" if log else "")
         for arm, failure, size, log in failed.agg(["size", "first"]).reset_index().to_numpy()
     ]
-    if len(texts) > MOST_REASONS:
-        texts[MOST_REASONS:] = [f"Likewise for {len(texts) - MOST_REASONS} more arms or reasons"]
+    if len(texts) > MAX_REASONS:
+        texts[MAX_REASONS:] = [f"Likewise for {len(texts) - MAX_REASONS} more arms or reasons"]
     if texts:
         invalid, place = trials["failure"] != "", [*arms.scope, "kernel"]
         about = with_their_sizes(trials, invalid, *place, "arm")

@@ -14,8 +14,8 @@ from heptare.core.messages import listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Design, Note
 
-LEAST_DRIFT = 0.01
-LEAST_CARRY_OVER = 0.1  # of the budget
+MIN_DRIFT = 0.01
+MIN_CARRY_OVER = 0.1  # of the budget
 
 
 def control(times: pd.DataFrame, design: Design) -> Iterator[Note]:
@@ -57,7 +57,7 @@ def drift(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
     error = np.sqrt((sums["yy"] - slope * sums["xy"]).clip(lower=1e-30) / freedom / sums["xx"])
     total = slope * (by_line["order"].max() - by_line["order"].min())
     p = 2 * stdtr(freedom, -(slope / error).abs())
-    found = total[(p * slope.count() < LEVEL) & (total.abs() >= LEAST_DRIFT)]
+    found = total[(p * slope.count() < LEVEL) & (total.abs() >= MIN_DRIFT)]
     if len(found):
         first = by_line[["workload", "node", "arm", "own"]].first()
         worst = first.assign(by=found).loc[found.abs().sort_values(ascending=False).index]
@@ -88,7 +88,7 @@ def carry_over(trials: pd.DataFrame, times: pd.DataFrame, budget_pct: float) -> 
                 tests.append((*_tested(x, y, freedom), str(workload), arm))
     found: dict[str, Note] = {}
     for p, effect, workload, arm in sorted(tests):
-        if p * len(tests) < LEVEL and 100 * abs(effect) >= LEAST_CARRY_OVER * budget_pct:
+        if p * len(tests) < LEVEL and 100 * abs(effect) >= MIN_CARRY_OVER * budget_pct:
             what = f"Trials of {workload}" if workload else "Trials"
             text = f"{what} that came after {arm} were {change(effect)} (p = {p:.1g})."
             about = with_their_sizes(trials, trials["workload"] == workload)

@@ -19,13 +19,13 @@ MAD_TO_SD = 1.4826
 MAD_EFFICIENCY = 0.37
 FAR_SDS = 10
 FAR = 0.05  # nearer than this, no trial is an outlier and no node's speed is odd
-LEAST_TRIALS = 5
-LEAST_NODES = 3
+MIN_TRIALS = 5
+MIN_NODES = 3
 
 
 def outliers(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
     """A few trials may agree by luck, so the spread is at least that of all arms at that load."""
-    times = times[times.groupby("cell")["y"].transform("size") >= LEAST_TRIALS]
+    times = times[times.groupby("cell")["y"].transform("size") >= MIN_TRIALS]
     away = times["y"] - times.groupby("cell")["y"].transform("median")
     spreads = [
         away.abs().groupby(groups).transform("median")
@@ -52,7 +52,7 @@ def odd_nodes(trials: pd.DataFrame, times: pd.DataFrame, arms: Comparison) -> It
     times = times[times["y"].notna() & (times["arm"] != arms.design.control)]
     kind = [*kind, "arm", "is_baseline", "pairing"]
     nodes = times.groupby([*kind, "node"])["y"].agg(["mean", "var", "size"]).reset_index()
-    nodes = nodes[nodes.groupby(kind)["node"].transform("size") >= LEAST_NODES]
+    nodes = nodes[nodes.groupby(kind)["node"].transform("size") >= MIN_NODES]
     if nodes.empty:
         return
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heptare.inputs.limits import check_trial_count
-from heptare.inputs.measurements import USUAL_BASELINES
+from heptare.inputs.measurements import BASELINE_NAMES
 from heptare.inputs.source import Source
 from heptare.inputs.table.headers import Header, header_of
 from heptare.inputs.table.numbers import FAILED, NUMBER, CellError
@@ -95,7 +95,7 @@ def find_layout(text: str) -> Layout | None:
 
 
 def _is_known(header: Header) -> bool:
-    return bool(header.label or header.is_metric or header.stem in USUAL_BASELINES)
+    return bool(header.label or header.is_metric or header.stem in BASELINE_NAMES)
 
 
 def _has_values(cells: list[str]) -> bool:

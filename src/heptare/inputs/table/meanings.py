@@ -7,7 +7,7 @@ import statistics
 from dataclasses import dataclass, field, replace
 
 from heptare.core.errors import InputError
-from heptare.inputs.measurements import USUAL_BASELINES
+from heptare.inputs.measurements import BASELINE_NAMES
 from heptare.inputs.metrics import metric_named
 from heptare.inputs.table.cells import Column
 from heptare.inputs.table.choices import IGNORE, SUCCESS_IS
@@ -30,7 +30,7 @@ OTHER_RESULT = re.compile(
     r"(_|$)|^(total_?)?(cpu|user|sys|system|launch|init|teardown)(_?time)?$"
 )
 UNIT_CELL = re.compile(r"(?i)s|[mun]s|sec\w*|min\w*|hours?|[^\W\d]+(/| per )\w+|HS\d\d")
-ARM_WORDS = {*RUNTIMES, *USUAL_BASELINES, "singularity", "rkt", "vm", "kvm", "container"}
+ARM_WORDS = {*RUNTIMES, *BASELINE_NAMES, "singularity", "rkt", "vm", "kvm", "container"}
 MAX_ARM_RATIO = 5  # Beyond this, a column with an unknown name is more likely no arm.
 
 

@@ -10,7 +10,7 @@ from heptare.core.messages import count
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.files import printable
 from heptare.inputs.limits import check_trial_count
-from heptare.inputs.measurements import USUAL_BASELINES
+from heptare.inputs.measurements import BASELINE_NAMES
 from heptare.inputs.metrics import WALL, metric_named
 from heptare.inputs.source import UNKNOWN, Source
 from heptare.inputs.table.cells import SPACES, Column, Layout, find_layout, read_columns
@@ -65,7 +65,7 @@ def _may_hold_anything(source: Source, layout: Layout) -> bool:
     """Such as a job's physics results."""
     return layout.known < 2 and not any(
         header.is_wall
-        or header.stem in (*USUAL_BASELINES, "slots")
+        or header.stem in (*BASELINE_NAMES, "slots")
         or (header.unit and layout.separator != SPACES)
         or source.columns.meaning_of(header.text)
         for header in layout.headers

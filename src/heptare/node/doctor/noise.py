@@ -13,7 +13,7 @@ from heptare.node.system.counters import read_counters, since
 from heptare.node.system.files import read_fields, read_text
 
 WATCH_S = 0.5
-MOST_BUSY_CPUS = 0.25
+MAX_BUSY_CPUS = 0.25
 
 
 def checks(context: Context) -> Iterator[Check]:
@@ -44,7 +44,7 @@ def _activity() -> Iterator[Check]:
     seen = since(before)
     busy = (seen.get("busy_s", 0) + seen.get("steal_s", 0)) / seen["elapsed_s"]
     text = f"{busy:.1f} CPUs are busy or stolen"
-    if busy > MOST_BUSY_CPUS:
+    if busy > MAX_BUSY_CPUS:
         yield Check("load", WARNING, text, "measure on a whole node that is otherwise idle")
     else:
         yield Check("load", OK, text)

@@ -19,7 +19,7 @@ from heptare.node.system.files import read_text
 
 NAME = "Slurm plugin"
 CONFIGS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
-USUAL_ARMS = "/etc/heptare/arms"
+DEFAULT_ARMS = "/etc/heptare/arms"
 REBUILD = "build it again: make -C plugins/slurm install, or make -C plugins/slurm rpm"
 NEARLY_FULL = 0.75
 
@@ -72,7 +72,7 @@ def _running_release() -> str:
 
 
 def _arms(launcher: Path, settings: dict[str, str]) -> Iterator[Check]:
-    path = settings.get("arms", USUAL_ARMS)
+    path = settings.get("arms", DEFAULT_ARMS)
     if not os.path.exists(program := settings.get("launcher", str(launcher))):
         yield Check("plugin's arms", FAILED, f"there is no {program}", REBUILD)
         return

@@ -16,7 +16,7 @@ from heptare.node.system import cvmfs, cvmfs_private
 from heptare.node.system.files import mounts
 
 PATIENCE_S = 5
-USUAL_REPOSITORIES = ("alice.cern.ch", "alice-ocdb.cern.ch", "sft.cern.ch", "unpacked.cern.ch")
+DEFAULT_REPOSITORIES = ("alice.cern.ch", "alice-ocdb.cern.ch", "sft.cern.ch", "unpacked.cern.ch")
 # Each scheduler's question, and the variable that names its configuration.
 SCHEDULERS = {
     "Slurm": (["sinfo", "--noheader", "--summarize", "--format=%R"], "SLURM_CONF"),
@@ -42,7 +42,7 @@ def _cvmfs(wanted: Cvmfs) -> Iterator[Check]:
         )
         return
     mounted = [point.name for point in mounts() if point.parent == top]
-    for name in wanted.repositories or dict.fromkeys([*USUAL_REPOSITORIES, *mounted]):
+    for name in wanted.repositories or dict.fromkeys([*DEFAULT_REPOSITORIES, *mounted]):
         try:
             os.close(cvmfs.hold(top / name))
         except HeptareError as error:

@@ -24,7 +24,7 @@ from heptare.node.vm import disks, guest, templates
 # that was saved while it printed stayed silent in the clones.
 OLDEST = {"boot": (1, 8), "clone": (1, 16)}
 STARTS = tuple(OLDEST)
-MOST_CPUS = 32
+MAX_CPUS = 32
 KVM = "/dev/kvm"
 KVM_BOOT_S, EMULATED_BOOT_S = 15, 300
 INSTALL = "put the program of a Firecracker release in PATH, or name it as the arm's executable"
@@ -110,8 +110,8 @@ def _check(program: str, machine: guest.Machine, context: Context) -> None:
         raise ArmError(f"Firecracker needs {KVM}, which this node lacks", fix)
     if not os.access(KVM, os.R_OK | os.W_OK):
         raise ArmError(f"this user may not open {KVM}", f"join its group, {USE_QEMU}")
-    if machine.cpus > MOST_CPUS:
-        raise ArmError(f"Firecracker gives a VM at most {MOST_CPUS} CPUs", "lower the arm's cpus")
+    if machine.cpus > MAX_CPUS:
+        raise ArmError(f"Firecracker gives a VM at most {MAX_CPUS} CPUs", "lower the arm's cpus")
     if not (machine.kernel / "vmlinux").exists():
         fix = "install zstd, or name a vmlinuz packed with gzip or xz as the arm's guest_kernel"
         raise ArmError("Firecracker needs the guest's kernel unpacked, and that failed", fix)

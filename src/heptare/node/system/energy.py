@@ -7,7 +7,7 @@ from pathlib import Path
 
 from heptare.node.system.files import read_text
 
-MOST_WATTS = 600  # of one package
+MAX_WATTS = 600  # of one package
 
 Meters = dict[Path, int]
 
@@ -30,7 +30,7 @@ def read_meters(root: Path = Path("/")) -> Meters:
 def joules_since(before: Meters, elapsed_s: float, root: Path = Path("/")) -> float | None:
     """None if a meter may have gone all the way round, since nothing reads it during a trial."""
     ranges = _zones(root)
-    if not ranges or min(ranges.values()) <= MOST_WATTS * elapsed_s * 1e6:
+    if not ranges or min(ranges.values()) <= MAX_WATTS * elapsed_s * 1e6:
         return None
     return joules_between(before, read_meters(root), root)
 

@@ -11,7 +11,7 @@ from heptare.node.context import Context
 from heptare.node.runtimes.launcher import Launcher
 
 DROP_CACHES = Path("/proc/sys/vm/drop_caches")
-MOST_FILES = 50_000
+MAX_FILES = 50_000
 PARTLY = "only partly cold: without root, just the runtime, image and work folder are evicted"
 
 
@@ -22,7 +22,7 @@ def empty_page_cache(context: Context, launcher: Launcher) -> list[str]:
         DROP_CACHES.write_text("3")
         return []
     places = [*launcher.argv[:1], launcher.arm.image, str(context.scratch.path)]
-    for _, path in zip(range(MOST_FILES), _files(places)):
+    for _, path in zip(range(MAX_FILES), _files(places)):
         with contextlib.suppress(OSError), open(path, "rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     return [PARTLY]

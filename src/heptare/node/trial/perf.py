@@ -15,9 +15,9 @@ from heptare.node.context import Context
 from heptare.node.runtimes.launcher import find_executable
 from heptare.node.trial.run import Trial
 
-MOST_HERTZ = 997
-MOST_SAMPLES = 500_000
-MOST_SYMBOLS = 600
+MAX_HERTZ = 997
+MAX_SAMPLES = 500_000
+MAX_SYMBOLS = 600
 ALLOW = "as root, or with the sysctls kernel.perf_event_paranoid=0 and kernel.kptr_restrict=0"
 ROW = re.compile(r"^ *(\d+) *\t *(.*?) *\t *\[(.)\] (.*?) *$", re.MULTILINE)
 
@@ -27,7 +27,7 @@ def profile(context: Context, expected_s: float, run: Callable[[], Trial]) -> Re
     perf = find_executable("perf", "install perf (linux-perf on Debian)")
     data = context.scratch.path / "perf.data"
     env = {**program_env(), "HOME": str(context.scratch.path)}
-    hertz = max(1, min(MOST_HERTZ, int(MOST_SAMPLES / expected_s / (os.cpu_count() or 1))))
+    hertz = max(1, min(MAX_HERTZ, int(MAX_SAMPLES / expected_s / (os.cpu_count() or 1))))
     argv = [perf, "record", "--all-cpus", "--event=cpu-clock", f"--count={10**9 // hertz}"]
     argv += ["--no-buildid", "--quiet", f"--output={data}", "--", "sh", "-c", "echo; exec cat"]
     pipe = subprocess.PIPE
@@ -57,7 +57,7 @@ def _symbols(report: str) -> list[tuple[str, str, int]]:
         raise ArmError("perf cannot see the kernel's symbols", f"run {ALLOW}")
     ranked = samples.most_common()
     rest: Counter[str] = Counter()
-    for (where, _), count in ranked[MOST_SYMBOLS:]:
+    for (where, _), count in ranked[MAX_SYMBOLS:]:
         rest[where] += count
-    kept = [(where, name, count) for (where, name), count in ranked[:MOST_SYMBOLS]]
+    kept = [(where, name, count) for (where, name), count in ranked[:MAX_SYMBOLS]]
     return [*kept, *((where, "", count) for where, count in rest.items())]

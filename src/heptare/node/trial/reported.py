@@ -18,8 +18,8 @@ from heptare.node.trial.outputs import Inputs, InvalidTrialError
 from heptare.node.trial.slot import Slot
 from heptare.node.trial.work_files import files_below
 
-MOST_BYTES = 16 << 20
-MOST_NOTES = 8
+MAX_BYTES = 16 << 20
+MAX_NOTES = 8
 # By the tool whose results are read.
 FIXES = {
     "": 'have it write each metric, as in: echo "NAME 1.5" >>"$HEPTARE_METRICS"',
@@ -84,7 +84,7 @@ def _number(name: str, given: Any) -> float:
 
 
 def _text(path: Path) -> str:
-    if not path.is_file() or path.stat().st_size > MOST_BYTES:
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise UnreportedError(f"it left no {path.name} of at most 16 MB")
     return path.read_text("utf-8-sig", "replace")
 
@@ -94,7 +94,7 @@ def _lines(path: Path, found: Reported) -> None:
     for line in _text(path).splitlines() if path.exists() else ():
         name, *rest = line.split(maxsplit=1) or [""]
         if name == "note" and rest:
-            found.notes = [*found.notes, rest[0][:200]][:MOST_NOTES]
+            found.notes = [*found.notes, rest[0][:200]][:MAX_NOTES]
         elif name == "lost:" and rest:
             metric, _, reason = rest[0].partition(" ")
             found.lost.setdefault(metric, reason[:200])

@@ -20,7 +20,7 @@ ASKING = b"@heptare?"  # which a guest writes to its console once it has booted
 EVIDENCE = ("kernel",)
 QUICKLY = ("cryptomgr.notests", "no_timer_check")  # parameters that spare a boot its self-tests
 SYSTEM_MB = 256
-USUAL_MB = 768  # for a workload that does not say
+DEFAULT_MB = 768  # for a workload that does not say
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def machine_for(arm: Arm, context: Context) -> Machine:
         fix = "`heptare run` fetches one where it can; or name a vmlinuz as the arm's guest_kernel"
         raise ArmError("a kernel for guests is not installed", fix)
     workloads = context.campaign.workloads
-    needed_mb = max(1.3 * each.memory_mb if each.memory_mb else USUAL_MB for each in workloads)
+    needed_mb = max(1.3 * each.memory_mb if each.memory_mb else DEFAULT_MB for each in workloads)
     memory_mb = arm.memory_mb or SYSTEM_MB + 2 * int(needed_mb / 2)
     if memory_mb < (most_mb := max(each.memory_mb or 0 for each in workloads)):
         cause = f"its VM has {memory_mb} MB, and a workload needs {most_mb:.0f}"

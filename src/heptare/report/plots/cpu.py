@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from heptare.analysis.result import Result
 from heptare.inputs.measurements import CPU_MODES
 from heptare.report import grouping
-from heptare.report.plots.panels import COLOURS, MOST_ARMS, panels, shortened
+from heptare.report.plots.panels import COLOURS, MAX_ARMS, panels, shortened
 
 LOOKS = dict(zip(CPU_MODES, COLOURS[1:], strict=True))
 
@@ -25,7 +25,7 @@ def draw(result: Result) -> Figure | None:
 
 
 def _bars(axes: Axes, rows: pd.DataFrame) -> None:
-    rows = rows.head(MOST_ARMS)
+    rows = rows.head(MAX_ARMS)
     places, start = np.arange(len(rows)), np.zeros(len(rows))
     for mode, colour in LOOKS.items():
         lengths = rows[f"node_{mode}_s"].to_numpy()

@@ -10,7 +10,7 @@ from heptare.report import grouping
 from heptare.report.plots.panels import GREY, WIDTH_IN, shortened
 
 COLOURS = {"within": "#176b32", "over": "#b3261e", "undecided": "#b07a00"}
-MOST_ROWS = 80
+MAX_ROWS = 80
 
 
 def draw(result: Result) -> Figure | None:
@@ -19,7 +19,7 @@ def draw(result: Result) -> Figure | None:
     if every["overhead_pct"].isna().all():
         return None
     keys = grouping.varying(every, ["workload", "metric", *grouping.WHERE, "slots"])
-    rows = every.head(MOST_ROWS).to_dict("records")
+    rows = every.head(MAX_ROWS).to_dict("records")
     figure = Figure((WIDTH_IN, 1.1 + 0.27 * len(rows)))
     axes = figure.add_subplot()
     for at, row in enumerate(rows):

@@ -11,15 +11,15 @@ from matplotlib.figure import Figure
 from heptare.analysis.result import Result
 from heptare.report import grouping
 from heptare.report.figures import without_unit
-from heptare.report.plots.panels import MOST_ARMS, MOST_PANELS, WIDTH_IN, shortened
+from heptare.report.plots.panels import MAX_ARMS, MAX_PANELS, WIDTH_IN, shortened
 
-MOST_METRICS = 40
+MAX_METRICS = 40
 FULL_COLOUR = 10  # times as slow
 
 
 def draw(result: Result) -> Figure | None:
     several = {
-        workload: [name for name, metric in own.items() if metric.reported][:MOST_METRICS]
+        workload: [name for name, metric in own.items() if metric.reported][:MAX_METRICS]
         for workload, own in result.comparison.metrics.items()
     }
     rows = grouping.of_metrics(grouping.without_parts(result.arms, result), several)
@@ -29,7 +29,7 @@ def draw(result: Result) -> Figure | None:
             rows[rows["overhead_pct"] > -100], ["workload", *grouping.WHERE]
         )
         if own["metric"].nunique() > 1
-    ][:MOST_PANELS]
+    ][:MAX_PANELS]
     if not parts:
         return None
     heights = [1.3 + 0.26 * own["metric"].nunique() for _, own in parts]
@@ -43,7 +43,7 @@ def draw(result: Result) -> Figure | None:
 
 
 def _cells(axes: Axes, rows: pd.DataFrame) -> None:
-    metrics, arms = list(rows["metric"].unique()), list(rows["arm"].unique()[:MOST_ARMS])
+    metrics, arms = list(rows["metric"].unique()), list(rows["arm"].unique()[:MAX_ARMS])
     by_cell = rows.set_index(["metric", "arm"])
     value, low, high = (
         by_cell[name].unstack().reindex(index=metrics, columns=arms).to_numpy()

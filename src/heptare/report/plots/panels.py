@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from heptare.analysis.result import Result
 
 WIDTH_IN = 9
-MOST_PANELS = 12
-MOST_ARMS = 24
+MAX_PANELS = 12
+MAX_ARMS = 24
 LONGEST_NAME = 48
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = ["#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
@@ -43,7 +43,7 @@ def panels(
     abreast: int = 2,
 ) -> Figure | None:
     every = list(parts)
-    if not (shown := every[:MOST_PANELS]):
+    if not (shown := every[:MAX_PANELS]):
         return None
     columns = min(abreast, len(shown))
     rows = -(-len(shown) // columns)
@@ -61,9 +61,9 @@ def panels(
 def with_legend(figure: Figure | None, result: Result, arms: Iterable[str]) -> Figure | None:
     present = set(arms)
     own = {arm: look for arm, look in looks(result).items() if arm in present}
-    names = [shortened(arm) for arm in own][:MOST_ARMS]
+    names = [shortened(arm) for arm in own][:MAX_ARMS]
     if figure and names:
-        handles = [Line2D([], [], **look) for look in own.values()][:MOST_ARMS]
+        handles = [Line2D([], [], **look) for look in own.values()][:MAX_ARMS]
         abreast = max(1, min(6, 120 // (max(map(len, names)) + 8)))
         figure.legend(handles, names, loc="outside lower center", ncols=abreast)
     return figure

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from heptare.analysis.result import Result
 from heptare.report import grouping
-from heptare.report.plots.panels import GREY, MOST_ARMS, panels, shortened
+from heptare.report.plots.panels import GREY, MAX_ARMS, panels, shortened
 
 PHASES = {
     "launch_s": ("launch", "#d55e00"),
@@ -36,7 +36,7 @@ def draw(result: Result) -> Figure | None:
 
 
 def _bars(axes: Axes, rows: pd.DataFrame) -> None:
-    arms, added = list(rows["arm"].unique()[:MOST_ARMS]), rows["added"].iloc[0]
+    arms, added = list(rows["arm"].unique()[:MAX_ARMS]), rows["added"].iloc[0]
     places, start = np.arange(len(arms)), np.zeros(len(arms))
     for at, (phase, (_, colour)) in enumerate(PHASES.items()):
         own = rows[rows["metric"] == phase].set_index("arm").reindex(arms)

@@ -14,7 +14,7 @@ from heptare.analysis.sides import codes, in_baseline, valid_values
 from heptare.report import grouping
 from heptare.report.plots.panels import GREY, looks, panels, with_legend
 
-MOST_DRAWN_AS_SHAPES = 2000
+MAX_DRAWN_AS_SHAPES = 2000
 
 
 def draw(result: Result) -> Figure | None:
@@ -45,7 +45,7 @@ def draw(result: Result) -> Figure | None:
 
     def scatter(axes: Axes, rows: pd.DataFrame) -> None:
         rows = rows.assign(x=rows["order"].rank(method="first", na_option="bottom"))
-        many = len(rows) > MOST_DRAWN_AS_SHAPES
+        many = len(rows) > MAX_DRAWN_AS_SHAPES
         for arm, own in rows.groupby("arm", sort=False):
             style: dict[str, Any] = (
                 look[str(arm)] | {"rasterized": many} | ({"markersize": 1} if many else {})

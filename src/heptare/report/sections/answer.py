@@ -23,8 +23,8 @@ SAYINGS = {
     "none": ("gets no verdict", "get no verdict"),
     NOT_MEASURED: ("was not measured", "were not measured"),
 }
-MOST_METRICS = 3  # with more, this would repeat the tables below
-MOST_STARTS = 8
+MAX_METRICS = 3  # with more, this would repeat the tables below
+MAX_STARTS = 8
 SUBJECTS = {"arm": "{}", "kernel": "the kernel {}", "campaign": "the campaign {}"}
 
 
@@ -44,7 +44,7 @@ def parts(result: Result) -> Iterator[Part]:
     spread_out = result.comparison.projected or result.across or result.arms["slots"].nunique() > 1
     spread_out = spread_out or rows["node_type"].nunique() > result.arms["node_type"].nunique()
     rows = rows.fillna({"pairing": ""})
-    if spread_out and rows["metric"].nunique() <= MOST_METRICS:
+    if spread_out and rows["metric"].nunique() <= MAX_METRICS:
         varied = grouping.varying(rows, ["workload", "metric", *grouping.WHERE])
         labels = [*varied, "arm", *grouping.varying(rows, ["versus", "slots", "pairing"])]
         groups = (
@@ -86,7 +86,7 @@ def _of_starts(result: Result) -> str:
         added.append(f"{row['arm']}{where} {figure}")
     return (
         f"One instance from launch to teardown, against {result.baseline}, {_place(result)}: "
-        f"{listed(added, MOST_STARTS)}. A job pays that once, so it gets no verdict."
+        f"{listed(added, MAX_STARTS)}. A job pays that once, so it gets no verdict."
     )
 
 
@@ -139,7 +139,7 @@ def _type_name(cpu: str, result: Result) -> str:
 def _over_in(rows: pd.DataFrame) -> str:
     """Among many metrics, one can be over by chance."""
     over, total = rows.loc[rows["verdict"] == "over", "metric"].nunique(), rows["metric"].nunique()
-    return f" (in {over} of {total} metrics)" * (over > 0 and total > MOST_METRICS)
+    return f" (in {over} of {total} metrics)" * (over > 0 and total > MAX_METRICS)
 
 
 def _overall(rows: pd.DataFrame) -> str:

@@ -15,7 +15,7 @@ LEGEND = (
     "and cgroup are namespaces; kernel is a kernel of its own. "
     "caps counts the workload's effective capabilities."
 )
-MOST_NAMED = 20
+MAX_NAMED = 20
 # As the engines, bubblewrap, systemd-nspawn and the stopwatch have them. W is a word and its end.
 FORMS = (r"--mount\0[^\0]*,ro'?\0", r"--ro-bind\0WW", r"'?--bind-ro=W", r"bind\0WWread-only\0W")
 READ_ONLY = re.compile(rf"(?<=\0)(?:{'|'.join(FORMS)})".replace("W", r"[^\0]*\0"))
@@ -31,7 +31,7 @@ def parts(result: Result) -> Iterator[Part]:
     yield table(headers, [], [], [_line(each) for each in found])
     for each in (each for each in found if each.command):
         kept = each.capabilities or []
-        has = f" keeps the capabilities {', '.join(kept)}. It" * (0 < len(kept) <= MOST_NAMED)
+        has = f" keeps the capabilities {', '.join(kept)}. It" * (0 < len(kept) <= MAX_NAMED)
         yield Paragraph(f"{each.arm}{has} was started on {each.nodes[0]} as:")
         yield Command(printable(shlex.join(each.command)), printable(_folded(each.command)))
 

@@ -7,7 +7,7 @@ from heptare.analysis.result import Result
 from heptare.core.messages import listed
 from heptare.report.document import Cells, Heading, Part, table
 
-MOST_NAMED = 40
+MAX_NAMED = 40
 
 
 def parts(result: Result) -> Iterator[Part]:
@@ -23,5 +23,5 @@ def parts(result: Result) -> Iterator[Part]:
     if alike:
         yield Heading("The nodes")
     for own_facts, hosts in alike.items():
-        lines: list[Cells] = [["nodes", listed(hosts, MOST_NAMED)], *map(list, own_facts)]  # type: ignore[list-item]
+        lines: list[Cells] = [["nodes", listed(hosts, MAX_NAMED)], *map(list, own_facts)]  # type: ignore[list-item]
         yield table(["fact", "value"], [], [], lines)

@@ -13,7 +13,7 @@ from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, Verdict, table
 from heptare.report.figures import JUDGEMENT, amount, figures_alone, judgement, without_unit
 
-MOST_POOLED = 3  # of a workload with more metrics, the pooled rows are left to --format csv
+MAX_POOLED = 3  # of a workload with more metrics, the pooled rows are left to --format csv
 
 
 def main_rows(result: Result, rows: pd.DataFrame) -> pd.DataFrame:
@@ -36,7 +36,7 @@ def judged_rows(result: Result, rows: pd.DataFrame) -> pd.DataFrame:
 
 def parts(result: Result) -> Iterator[Part]:
     every = main_rows(result, result.arms)
-    many = every.groupby("workload")["metric"].transform("nunique") > MOST_POOLED
+    many = every.groupby("workload")["metric"].transform("nunique") > MAX_POOLED
     rows = every[~many | (every["slots"] != POOLED)]
     rows = rows[~rows["workload"].isin(result.measurements.starting)]  # see sections.usage
     # Microbenchmarks come by the dozen, each at one slot count: they share a table.
