@@ -38,6 +38,9 @@ class Runtime:
     describe: Callable[[Launcher, Context], dict[str, str]] | None = None  # once it has started
     for_jobs: Callable[[Arm, Folder], JobLauncher] | None = None  # of the scheduler plugins
     choices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # for some of its keys
+    is_native: bool = False  # It starts the workload directly, with no program in between.
+    scheduler_started: bool = False  # The scheduler of the same name starts it, in its own job.
+    may_lack_syscalls: bool = False  # Its own kernel implements only a part of Linux's calls.
 
 
 CONFINING_KEYS = ("seccomp", "apparmor", "selinux", "drop_capabilities", "no_new_privileges")
@@ -46,7 +49,7 @@ _ENGINE_KEYS = ("engine", "engine_options")
 _VM_KEYS = ("image", "options", "executable", "start", "guest_kernel", "cpus", "memory_mb")
 
 RUNTIMES = {
-    "native": Runtime(native.prepare, CONFINING_KEYS, for_jobs=native.for_jobs),
+    "native": Runtime(native.prepare, CONFINING_KEYS, for_jobs=native.for_jobs, is_native=True),
     "apptainer": Runtime(
         nested.prepare,
         (*_CONTAINER_KEYS, *_ENGINE_KEYS),
@@ -66,6 +69,7 @@ RUNTIMES = {
         gvisor.prepare,
         ("image", "options", "executable", "platform", *_ENGINE_KEYS),
         choices={"platform": gvisor.PLATFORMS, "engine": ("docker", "podman")},
+        may_lack_syscalls=True,
     ),
     "qemu": Runtime(
         qemu.prepare,
@@ -82,5 +86,5 @@ RUNTIMES = {
     "command": Runtime(
         command.prepare, ("prefix", "image", *CONFINING_KEYS), for_jobs=command.for_jobs
     ),
-    "htcondor": Runtime(htcondor.prepare, ("image",)),
+    "htcondor": Runtime(htcondor.prepare, ("image",), scheduler_started=True),
 }
