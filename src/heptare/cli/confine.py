@@ -58,7 +58,7 @@ def confine(
     It runs the workloads of PLAN, or else the simulation at its smallest size.
     """
     from heptare.campaign.folder import check_unused, holding_campaigns
-    from heptare.confine import learning as confining
+    from heptare.confine import learning
     from heptare.confine.selinux import draft_module
     from heptare.core.errors import HeptareError, InputError
     from heptare.core.shipped import shipped
@@ -73,18 +73,21 @@ def confine(
     if selinux:
         click.echo(draft_module(selinux, f"heptare_{name}", out, policy))
         return
-    resolved = resolve(read_plan(plan or shipped("site-config/quick.toml"))).with_software_at(
-        prefix
-    )
+    file = read_plan(plan or shipped("site-config/quick.toml"))
+    resolved = resolve(file).with_software_at(prefix)
     with holding_campaigns(out, resolved):
-        seccomp, apparmor = confining.learn(resolved, out, name, mirror)
-        own = Confinement(seccomp=seccomp.read_text())
-        outcomes = {seccomp: list(confining.show(resolved, out / "seccomp", own, mirror))}
+        seccomp, apparmor = learning.learn(resolved, out, name, mirror)
+        confinement = Confinement(seccomp=seccomp.read_text())
+        outcomes = {seccomp: list(learning.show(resolved, out / "seccomp", confinement, mirror))}
         outcomes[apparmor] = [(True, "not tried, as asked")]
         try:
             if not no_guest and qemu.program():
-                own = Confinement(apparmor=f"heptare-{name}", apparmor_text=apparmor.read_text())
-                outcomes[apparmor] = list(confining.show(resolved, out / "apparmor", own, mirror))
+                confinement = Confinement(
+                    apparmor=f"heptare-{name}", apparmor_text=apparmor.read_text()
+                )
+                outcomes[apparmor] = list(
+                    learning.show(resolved, out / "apparmor", confinement, mirror)
+                )
         except HeptareError as error:
             outcomes[apparmor] = [(False, f"not tried: {error}")]
     for path, found in outcomes.items():

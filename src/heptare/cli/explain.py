@@ -1,7 +1,6 @@
 """heptare explain"""
 
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -43,7 +42,7 @@ def explain(
     from heptare.campaign.folder import EXPLANATION_FILE, check_unused
     from heptare.campaign.like import plan_of
     from heptare.cli import results
-    from heptare.explain import measuring as explaining
+    from heptare.explain import measuring
     from heptare.explain.result import explained
     from heptare.plan.read import read_plan
     from heptare.plan.resolve import resolve
@@ -54,16 +53,16 @@ def explain(
     else:
         check_unused(out)
         plan = plan_of(given) if given.is_dir() else resolve(read_plan(given))
-        plan = replace(plan, campaign=replace(plan.campaign, skip_unavailable=skip_unavailable))
         measured_in = given if given.is_dir() else None
-        if status := explaining.explain(
+        if status := measuring.explain(
             plan.with_software_at(prefix),
             out,
             mirror,
             measured_in=measured_in,
             measure=not predict_only,
+            skip_unavailable=skip_unavailable,
         ):
             raise SystemExit(status)
-    inputs = [out / EXPLANATION_FILE, out / explaining.COSTS_FOLDER]
+    inputs = [out / EXPLANATION_FILE, out / measuring.COSTS_FOLDER]
     results.check_not_an_input(output, inputs if given == out else [given, *inputs])
     results.write(explained(out), form, output, None)

@@ -1,86 +1,63 @@
-"""Learns profiles from a traced run of a plan's workloads, and tries them, in short campaigns."""
+"""Learns seccomp and AppArmor profiles from a traced run of a plan's workloads, and tries them."""
 
-import secrets
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from heptare.campaign.run import start
+from heptare.campaign.side_runs import ConfineRun, plan_for
 from heptare.confine import learned
 from heptare.confine.trace import Trace
 from heptare.core.errors import HeptareError
 from heptare.core.messages import say
 from heptare.core.programs import search_path
 from heptare.core.records import Record, read_records, record_files
-from heptare.core.spec import Arm, Confinement, Guest, Kernel, Workload
+from heptare.core.spec import Arm, Confinement, Workload
 from heptare.node.worker import OUTSIDER
 from heptare.plan.resolve import ResolvedPlan
 
-# Harmless commands, by a system call that each needs and few jobs make.
+# Each of these harmless commands needs a system call that few workloads make.
 OUTSIDERS = {
     "mknodat": ["mkfifo", "pipe"],
     "symlinkat": ["ln", "-s", "a", "b"],
     "syncfs": ["sync", "-f", "."],
 }
-NATIVE = Arm("native", "native")
+NATIVE = Arm(name="native", runtime="native")
+STRACE = ["-ff", "-qq", "-y", "-xx", "-s", "0", "-A"]
 
 
-def _run(
-    plan: ResolvedPlan, folder: Path, arms: list[Arm], mirror: str | None, *, guest: bool = False
+def _records_of(
+    run: ConfineRun, plan: ResolvedPlan, folder: Path, mirror: str | None
 ) -> list[Record]:
-    """One trial of each workload under each arm. Returns the records of trials and failures."""
-    campaign = replace(
-        plan.campaign,
-        id=secrets.token_hex(4),
-        arms=arms,
-        baseline=arms[0].name,
-        control=None,
-        slots=[1],
-        rounds=1,
-        max_rounds=None,
-        precision_pct=None,
-        skip_unavailable=True,
-        kernels=[Kernel("stock", [], image="".join(k.image for k in plan.campaign.kernels[:1]))]
-        * guest,
-        boots=1,
-        guest=plan.campaign.guest or Guest() if guest else None,
-    )
-    if start(replace(plan, campaign=campaign), folder, mirror):
+    """Do the run, and return the records of its trials and of the arms that could not run."""
+    if start(plan_for(run, plan), folder, mirror):
         raise HeptareError("the workload could not be run", "see the message above")
-    records = (each for path in record_files(folder) for each in read_records(path, say))
-    return [each for each in records if each["kind"] in ("trial", "unavailable")]
+    records = (record for path in record_files(folder) for record in read_records(path, say))
+    return [record for record in records if record["kind"] in ("trial", "unavailable")]
 
 
 def learn(plan: ResolvedPlan, folder: Path, name: str, mirror: str | None) -> tuple[Path, Path]:
-    """The seccomp profile and the AppArmor one."""
+    """Write the seccomp profile and the AppArmor profile, and return their paths."""
     if not (strace := shutil.which("strace", path=search_path())):
         raise HeptareError("learning needs strace", "install the package strace")
     traces = folder.absolute() / "traces"
     traces.mkdir(parents=True)
-    tracer = [
-        strace,
-        "-ff",
-        "-qq",
-        "-y",
-        "-xx",
-        "-s",
-        "0",
-        "-A",
-        "-o",
-        str(traces / "process"),
-        "--",
-    ]
+    tracer = [strace, *STRACE, "-o", str(traces / "process"), "--"]
+    run = ConfineRun(
+        workloads=plan.campaign.workloads,
+        arms=[Arm(name="traced", runtime="command", prefix=tracer)],
+    )
     say("Tracing the workload")
     try:
-        records = _run(plan, folder / "learning", [Arm("traced", "command", prefix=tracer)], mirror)
+        records = _records_of(run, plan, folder / "learning", mirror)
         trace = Trace()
         for path in traces.iterdir():
             with path.open(errors="replace") as lines:
                 trace.read(lines)
     finally:
         shutil.rmtree(traces)
-    if failures := [each["failure"] for each in records if each["failure"]]:
+    if failures := [record["failure"] for record in records if record["failure"]]:
         raise HeptareError(f"the traced run failed: {failures[0]}", f"see {folder}/learning/logs")
     seccomp, apparmor = folder / f"{name}.seccomp.json", folder / f"{name}.apparmor"
     seccomp.write_text(learned.seccomp_profile(trace))
@@ -92,38 +69,44 @@ def learn(plan: ResolvedPlan, folder: Path, name: str, mirror: str | None) -> tu
 def show(
     plan: ResolvedPlan, folder: Path, confinement: Confinement, mirror: str | None
 ) -> Iterator[tuple[bool, str]]:
-    """Whether the workloads pass, and whether what is outside the profile is denied.
+    """Show whether the workloads pass, and whether what is outside the confinement is denied.
 
-    AppArmor is tried in a guest, since only root could load the profile here.
+    AppArmor is tried in a guest, since only root could load its profile here.
     """
-    arms, guest = (
-        [NATIVE, replace(NATIVE, name="confined", confinement=confinement)],
-        bool(confinement.apparmor),
-    )
-    records = _run(plan, folder, arms, mirror, guest=guest)
-    failures = [each.get("cause") or each["failure"] for each in records]
-    outputs = {(each["workload"], *each["checksums"]) for each in records if "checksums" in each}
+    workloads = plan.campaign.workloads
+    arms = [NATIVE, replace(NATIVE, name="confined", confinement=confinement)]
+    in_guest = bool(confinement.apparmor)
+    inside = ConfineRun(workloads=workloads, arms=arms, in_guest=in_guest)
+    records = _records_of(inside, plan, folder, mirror)
+    failures = [record.get("cause") or record["failure"] for record in records]
+    outputs = {(r["workload"], *r["checksums"]) for r in records if "checksums" in r}
     if any(failures):
         yield False, f"the workload fails: {next(filter(None, failures))}"
-    elif len(outputs) > len(plan.campaign.workloads):
+    elif len(outputs) > len(workloads):
         yield False, "the workload gives another output"
+    elif all(workload.outputs for workload in workloads):
+        yield True, "the workload passes, with the same output"
     else:
-        checked = all(workload.outputs for workload in plan.campaign.workloads)
-        yield True, "the workload passes" + ", with the same output" * checked
+        yield True, "the workload passes"
 
+    outsider = _outsider(confinement)
+    outside = ConfineRun(workloads=[outsider], arms=arms, in_guest=in_guest)
+    without_inputs = ResolvedPlan(plan.campaign, {}, plan.text)
+    say("Trying what lies outside the profile, which should fail")
+    records = _records_of(
+        outside, without_inputs, folder.with_name(f"{folder.name}-outside"), mirror
+    )
+    denials = [record["cause"] for record in records if record.get("started")]
+    outcome = f"is denied: {denials[0]}" if denials else "is not denied"
+    yield bool(denials), f"`{' '.join(outsider.command)}` {outcome}"
+
+
+def _outsider(confinement: Confinement) -> Workload:
+    """Return a harmless command that needs something which the confinement does not allow."""
     unknown = (
         words
         for call, words in OUTSIDERS.items()
         if f'"{call}"' not in confinement.seccomp
         and f'/{words[0]}"' not in confinement.apparmor_text
     )
-    outsider = Workload(OUTSIDER, next(unknown, OUTSIDERS["syncfs"]), built_in=OUTSIDER)
-    outside = ResolvedPlan(replace(plan.campaign, workloads=[outsider]), {}, plan.text)
-    say("Trying what lies outside the profile, which should fail")
-    records = _run(outside, folder.with_name(f"{folder.name}-outside"), arms, mirror, guest=guest)
-    denials = [each["cause"] for each in records if each.get("started")]
-    yield (
-        bool(denials),
-        f"`{' '.join(outsider.command)}` "
-        + (f"is denied: {denials[0]}" if denials else "is not denied"),
-    )
+    return Workload(name=OUTSIDER, command=next(unknown, OUTSIDERS["syncfs"]), built_in=OUTSIDER)

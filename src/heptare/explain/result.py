@@ -8,11 +8,12 @@ from heptare.analysis.result import Result, analyze
 from heptare.core.errors import HeptareError
 from heptare.core.messages import listed
 from heptare.core.spec import Campaign, read_campaign
-from heptare.explain import report as explanation
 from heptare.explain.measuring import COSTS_FOLDER, UNIT_COSTS, read_explanation
 from heptare.explain.prediction import Traced, predictions
+from heptare.explain.report import summary
 from heptare.inputs.campaign.reader import read_measurements
 from heptare.inputs.measurements import Note
+from heptare.node.runtimes import RUNTIMES
 from heptare.report.summary import Summary
 
 KEPT_NOTES: tuple[str, ...] = (
@@ -45,12 +46,15 @@ def explained(folder: Path) -> Summary:
     rows, causes = predictions(stored.jobs, units, UNIT_COSTS, measured)
     if rows.empty:
         raise HeptareError("no arm but the baseline has unit costs", "see the messages above")
-    return explanation.summary(stored.jobs, rows, causes, notes, str(folder))
+    return summary(stored.jobs, rows, causes, notes, str(folder))
 
 
 def _detours(jobs: list[Traced], campaign: Campaign) -> Iterator[Note]:
-    arms = [arm.name for arm in campaign.arms if arm.runtime == "gvisor"]
-    for job in jobs if arms else ():
+    lacking = {name for name, runtime in RUNTIMES.items() if runtime.may_lack_syscalls}
+    arms = [arm.name for arm in campaign.arms if arm.runtime in lacking]
+    if not arms:
+        return
+    for job in jobs:
         if often := [name for name, n in job.not_in_gvisor.items() if n > NOTABLE * job.calls]:
             text = (
                 f"{job.workload} often calls {listed(often)}, which gVisor may lack. The job then "
