@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from heptare.core.errors import InputError
-from heptare.kernels.routing import write_plugins
+from heptare.kernels.routing import write_routing_helpers
 from heptare.plan.profiles import read_profile
 from support.services import need_root
 from support.tables import saved
@@ -16,7 +16,7 @@ from support.tables import saved
 @pytest.fixture
 def helper(tmp_path):
     need_root("own the list of profiles")
-    write_plugins(
+    write_routing_helpers(
         tmp_path / "plugins", [read_profile(name, Path()) for name in ("stock", "grid-hardened")]
     )
     saved(tmp_path, f'#!/bin/sh\necho "$@" >> {tmp_path}/grubby.log\n', "sbin/grubby").chmod(0o755)
@@ -69,4 +69,4 @@ def test_only_what_root_has_listed_is_booted_and_only_for_named_users(helper, tm
 
 def test_mitigations_off_cannot_be_listed(tmp_path):
     with pytest.raises(InputError, match="no job may reboot"):
-        write_plugins(tmp_path, [read_profile("mitigations-off", Path())])
+        write_routing_helpers(tmp_path, [read_profile("mitigations-off", Path())])

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from heptare.core.errors import InputError
-from heptare.kernels.routing import write_plugins
+from heptare.kernels.routing import write_routing_helpers
 from heptare.kernels.text import boot_line
 from heptare.node.system.weakening import fix_for_exposure, weakening
 from heptare.plan.profiles import bare_setting, read_profile, shipped_profiles
@@ -41,7 +41,7 @@ def test_what_keeps_or_adds_protection_is_not_held_against_a_profile():
 def test_no_job_may_reboot_a_node_into_such_a_profile(tmp_path):
     weak = replace(read_profile("stock", Path()), settings=[bare_setting("boot", "kpti=0")])
     with pytest.raises(InputError, match="it has kpti=0"):
-        write_plugins(tmp_path, [weak])
+        write_routing_helpers(tmp_path, [weak])
 
 
 @pytest.mark.parametrize(

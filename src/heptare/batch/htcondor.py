@@ -74,7 +74,7 @@ class HTCondor:
         check_literal("the campaign's folder", str(self._folder))
         check_literal("accounting_group", request.settings.get("accounting_group", ""))
         for arm in self._campaign.arms:
-            if arm.name in self._campaign.arms_apart:
+            if arm.name in self._campaign.scheduler_started:
                 check_literal(f'the image of arm "{arm.name}"', arm.image)
                 if any(secrets_in(arm.image)):
                     raise InputError(

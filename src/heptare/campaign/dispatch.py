@@ -9,7 +9,13 @@ from heptare.batch.ledger import Group
 from heptare.batch.scheduler import Queued, Scheduler
 from heptare.campaign.folder import exclusively
 from heptare.campaign.rounds import missing_blocks
-from heptare.campaign.standing import CANCELLED_FILE, TIME_LIMIT, Standing, failure_cause, survey
+from heptare.campaign.standing import (
+    CANCELLED_FILE,
+    TIME_LIMIT,
+    Standing,
+    failure_cause,
+    find_standings,
+)
 from heptare.core.messages import count, say
 from heptare.core.spec import Block, Campaign
 from heptare.inputs.campaign.finished_blocks import finished_blocks
@@ -44,7 +50,9 @@ def dispatch(folder: Path, campaign: Campaign, *, retry: bool) -> int:
             return 0
         queue = scheduler.queue()
         missing = missing_blocks(folder, campaign, finished_blocks(folder, campaign))
-        standings, jobless = survey(folder, missing, queue, whole_groups=scheduler.whole_groups)
+        standings, jobless = find_standings(
+            folder, missing, queue, whole_groups=scheduler.whole_groups
+        )
 
         by_patience: dict[float, list[Block]] = defaultdict(list, {1: jobless})
         if retry:

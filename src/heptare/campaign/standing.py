@@ -66,7 +66,7 @@ class Standing:
         return self.group.job(self.index)
 
 
-def survey(
+def find_standings(
     folder: Path, missing: Iterable[Block], queue: dict[str, Queued], *, whole_groups: bool
 ) -> tuple[list[Standing], list[Block]]:
     """The jobs that answer for the missing blocks, and the blocks that no job has yet."""

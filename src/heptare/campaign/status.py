@@ -18,8 +18,8 @@ from heptare.campaign.standing import (
     Outcome,
     Standing,
     failure_cause,
+    find_standings,
     finished_by,
-    survey,
 )
 from heptare.core.spec import Block, Campaign
 from heptare.inputs.campaign.finished_blocks import Finished, read_blocks
@@ -101,7 +101,7 @@ def _add_jobs(
     status: Status, folder: Path, campaign: Campaign, missing: list[Block], queue: dict[str, Queued]
 ) -> None:
     scheduler = scheduler_of(folder, campaign)
-    standings, jobless = survey(folder, missing, queue, whole_groups=scheduler.whole_groups)
+    standings, jobless = find_standings(folder, missing, queue, whole_groups=scheduler.whole_groups)
     status.unsent = len(jobless)
     for standing in standings:
         blocks = len(standing.blocks)

@@ -30,7 +30,7 @@ def _profile(name: str, campaign: Path | None) -> "Kernel":
 
     if not campaign:
         return read_profile(name, Path())
-    kernels = {each.name: each for each in read_campaign(campaign).kernels}
+    kernels = {kernel.name: kernel for kernel in read_campaign(campaign).kernels}
     if name not in kernels:
         fix = nearest(name, kernels) if kernels else "leave out --campaign"
         raise InputError(f'{campaign} has no kernel "{name}"', fix)
@@ -46,7 +46,7 @@ def show(profile: str | None, campaign: Path | None) -> None:
     With PROFILE, a name or a file, list each of its settings, and exit 1 unless it is met.
     """
     from heptare.core.spec import read_campaign
-    from heptare.kernels import text as kernel_text
+    from heptare.kernels.text import details, overview
     from heptare.node.system.kernel_match import faults
     from heptare.node.system.kernel_state import RunningKernel
     from heptare.plan.profiles import shipped_profiles
@@ -54,10 +54,10 @@ def show(profile: str | None, campaign: Path | None) -> None:
     system = RunningKernel()
     if not profile:
         profiles = (campaign and read_campaign(campaign).kernels) or shipped_profiles()
-        click.echo("\n".join(kernel_text.overview(profiles, system)))
+        click.echo("\n".join(overview(profiles, system)))
         return
     wanted = _profile(profile, campaign)
-    click.echo("\n".join(kernel_text.details(wanted, system)))
+    click.echo("\n".join(details(wanted, system)))
     raise SystemExit(int(bool(faults(wanted, system))))
 
 
@@ -71,24 +71,24 @@ def render(profile: str, campaign: Path | None) -> None:
     click.echo("\n".join(instructions(_profile(profile, campaign))))
 
 
-@kernel.command()
+@kernel.command("plugins")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.argument("profiles", metavar="[PROFILE]...", nargs=-1)
 @click.option("--plan", type=click.Path(path_type=Path), help="Also take this plan's kernels.")
-def plugins(folder: Path, profiles: tuple[str, ...], plan: Path | None) -> None:
+def routing_helpers(folder: Path, profiles: tuple[str, ...], plan: Path | None) -> None:
     """Write the plugins that tell Slurm and HTCondor a node's profile.
 
     The PROFILEs are those that Slurm may reboot a node into, beside stock. Default: pti and
     grid-hardened.
     """
     from heptare.core.messages import say
-    from heptare.kernels.routing import USUAL, write_plugins
+    from heptare.kernels.routing import DEFAULT_PROFILES, write_routing_helpers
     from heptare.plan.kernels import resolve_kernels
     from heptare.plan.read import read_plan
 
-    own = resolve_kernels(read_plan(plan), None) if plan else []
-    names = ("stock", *profiles) if profiles or plan else USUAL
-    write_plugins(folder, [*own, *(_profile(name, None) for name in names)])
+    of_plan = resolve_kernels(read_plan(plan), None) if plan else []
+    names = ("stock", *profiles) if profiles or plan else DEFAULT_PROFILES
+    write_routing_helpers(folder, [*of_plan, *(_profile(name, None) for name in names)])
     say(
         f"Wrote {folder}. Give each worker that folder, owned by root, and then Slurm its "
         "helpers.conf, or HTCondor its heptare.config."

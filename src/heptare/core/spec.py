@@ -237,7 +237,7 @@ class Campaign:
         return self.batch.get(self.scheduler or "", Batch())
 
     @property
-    def arms_apart(self) -> list[str]:
+    def scheduler_started(self) -> list[str]:
         """Those that the scheduler itself starts, and that so cannot share a block."""
         return [arm.name for arm in self.arms if arm.runtime == self.scheduler]
 

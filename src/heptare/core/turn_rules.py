@@ -13,7 +13,7 @@ def why_never_turns(campaign: Campaign, workload: Workload) -> str | None:
     """What the plan alone says against turns."""
     if campaign.pairing == WHOLE:
         return "the plan asks for whole trials"
-    if len(campaign.arms) - len(campaign.arms_apart) < 2:
+    if len(campaign.arms) - len(campaign.scheduler_started) < 2:
         return "there is no arm to take turns with"
     if workload.only_starts:
         return "the workload is launch and teardown alone"

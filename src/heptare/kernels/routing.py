@@ -1,4 +1,4 @@
-"""Writes the scheduler plugins with the profiles that they are to know, for an admin to install."""
+"""Writes the routing helpers, which tell a scheduler the kernel profile of each node."""
 
 import json
 import re
@@ -17,10 +17,10 @@ from heptare.node.system.weakening import weakening
 from heptare.plan.kernels import feature_of
 from heptare.plan.profiles import shipped_profiles
 
-USUAL = ("stock", "pti", "grid-hardened")
+DEFAULT_PROFILES = ("stock", "pti", "grid-hardened")
 
 
-def write_plugins(folder: Path, bootable: list[Kernel]) -> None:
+def write_routing_helpers(folder: Path, bootable: list[Kernel]) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder", "name a new one")
     if re.search(r"[^\w./+-]", str(folder.absolute())):

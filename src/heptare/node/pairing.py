@@ -74,9 +74,9 @@ class Pairing:
         others = [name for name in names if name != self._baseline]
         reasons = {name: reason for name in others if (reason := self._why_whole(item, name))}
         able = [name for name in others if name not in reasons]
-        if able == [campaign.control] and (reasons or campaign.arms_apart):
+        if able == [campaign.control] and (reasons or campaign.scheduler_started):
             reasons[able.pop()] = NO_PARTNER
-        if reasons or campaign.arms_apart or not able:
+        if reasons or campaign.scheduler_started or not able:
             reasons[self._baseline] = AS_REFERENCE if able else NO_PARTNER
         groups = [[n for n in names if n in group] for group in self._grouped(item, able)]
         return Arrangement(groups, {name: reasons[name] for name in names if name in reasons})

@@ -104,7 +104,7 @@ def _rehearse(
     reason = why_never_turns(context.campaign, workload)
     if not reason and (launcher.emulated or "guest_kernel" in launcher.facts):
         reason = "it has a kernel of its own, which goes on while the workload is stopped"
-    if not reason and launcher.arm.name in context.campaign.arms_apart:
+    if not reason and launcher.arm.name in context.campaign.scheduler_started:
         reason = "the scheduler starts it in a job of its own"
     if reason:
         return run_smallest(context, launcher, workload, expected_s), reason

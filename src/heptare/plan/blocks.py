@@ -24,7 +24,7 @@ def _rank(seed: int, *labels: object) -> bytes:
 
 def round_blocks(campaign: Campaign, number: int) -> list[Block]:
     """The blocks are shuffled too, so that a drifting node does not look like an effect of load."""
-    apart = campaign.arms_apart
+    apart = campaign.scheduler_started
     together = [arm.name for arm in campaign.arms if arm.name not in apart]
     blocks = []
     kernels = [kernel.name for kernel in campaign.kernels] or [""]

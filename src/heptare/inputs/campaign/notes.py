@@ -81,7 +81,7 @@ def _shared(origin: Origin) -> Iterator[Note]:
 
 
 def _apart(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
-    for arm in origin.campaign.arms_apart:
+    for arm in origin.campaign.scheduler_started:
         text = (
             f"{arm} ran in jobs of its own. HTCondor's start of the container is not in its time."
         )

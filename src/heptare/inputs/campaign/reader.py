@@ -42,7 +42,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
 
     # The scheduler starts and stops such an arm's container out of the stopwatch's sight.
     for unseen in {"launch_s", "teardown_s"} & set(trials):
-        trials[unseen] = trials[unseen].mask(trials["arm"].isin(campaign.arms_apart))
+        trials[unseen] = trials[unseen].mask(trials["arm"].isin(campaign.scheduler_started))
     if boxed := [each.name for each in campaign.workloads if each.time_boxed]:
         for unmeaning in OF_SET_LENGTH & set(trials):
             trials[unmeaning] = trials[unmeaning].mask(trials["workload"].isin(boxed))
@@ -76,7 +76,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
             campaign.budget_pct,
             campaign.job_hours,
             campaign.fleet,
-            campaign.arms_apart,
+            campaign.scheduler_started,
             [kernel.name for kernel in campaign.kernels],
             [kernel.name for kernel in campaign.kernels if kernel.part_of],
             kernel_notes.same_kernels(origin),

@@ -16,7 +16,7 @@ CONTAINER_ROOTS = ("overlay", "tmpfs", "squashfs", "fuse")
 
 
 def prepare(arm: Arm, context: Context) -> Launcher:
-    if arm.name not in context.campaign.arms_apart:
+    if arm.name not in context.campaign.scheduler_started:
         raise ArmError("only HTCondor can start it", "use `heptare submit --to htcondor`")
     # There is no view from outside to compare with, so the root itself has to be a container's.
     engines = [engine for marker, engine in MARKERS.items() if os.path.exists(marker)]
