@@ -1,6 +1,7 @@
 """The resolved plan, as the worker reads it from a campaign's `campaign.json`.
 
-Stored campaigns are read through these classes: a new field needs a default.
+The fields' names are the stored keys. Campaigns of earlier releases are read through these classes
+too, so a new field needs a default that means what those releases did.
 """
 
 from __future__ import annotations
@@ -17,10 +18,10 @@ from heptare.core.stored import GZIP_ERRORS, open_stored, stored
 CAMPAIGN_FORMAT = 2
 CAMPAIGN_FILE = "campaign.json"
 HOST_IMAGE = "host"
-STOPWATCH = "{stopwatch}"  # as the program of a built-in workload
+STOPWATCH = "{stopwatch}"  # This stands for the stopwatch in a built-in workload's command.
 FULL = "full"
 STANDARD_OUTPUT = "-"
-AUTO, TURNS, WHOLE = "auto", "turns", "whole"  # the pairings
+AUTO, TURNS, WHOLE = "auto", "turns", "whole"  # These are the values of `pairing`.
 
 
 @dataclass(frozen=True)
@@ -28,26 +29,27 @@ class Workload:
     name: str
     command: list[str]
     size: str | None = None
-    inputs: str | None = None  # the campaign's folder that each slot gets a copy of
+    inputs: str | None = None  # Each slot gets a copy of this folder of the campaign.
     outputs: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     software_env: dict[str, str] = field(default_factory=dict)  # "{part}" is that part's folder
-    warmup_env: dict[str, str] = field(default_factory=dict)  # selects the smallest size
+    warmup_env: dict[str, str] = field(default_factory=dict)  # It selects the smallest size.
     loop_over_warmup: float = 1.0
     software: list[str] = field(default_factory=list)
     binds: list[str] = field(default_factory=list)
     cpus_per_slot: int = 1
     memory_mb: float | None = None
     timeout_s: float | None = None
-    expected_s: float | None = None  # of one run, before any node has been seen
+    expected_s: float | None = None  # One run should take this long, as far as the plan knows.
     warmup_s: float | None = None
-    family: str | None = None  # workloads of one family are one job at several sizes
-    node_inputs: str | None = None  # a folder on the node that each slot gets a copy of
+    family: str | None = None  # The workloads of one family differ only in size.
+    node_inputs: str | None = None  # Each slot gets a copy of this folder of the node.
     built_in: str = ""
-    metrics: dict[str, dict[str, str]] = field(default_factory=dict)  # its own: unit and better
-    reads: str = ""  # the tool whose JSON has those
-    time_boxed: bool = False  # it runs for a set time, so its length says nothing
-    cold: bool = False  # each trial begins with an empty page cache
+    # The workload reports these metrics itself. Each has the keys "unit" and "better".
+    metrics: dict[str, dict[str, str]] = field(default_factory=dict)
+    reads: str = ""  # The metrics are read from the JSON of this tool.
+    time_boxed: bool = False  # It runs for a set time, so its length says nothing.
+    cold: bool = False  # Each trial begins with an empty page cache.
     reference_scores: dict[str, float] = field(default_factory=dict)
     scaling: float = 1.0
 
@@ -59,10 +61,10 @@ class Workload:
 
 @dataclass(frozen=True)
 class Confinement:
-    seccomp: str = ""  # the profile's JSON
-    apparmor: str = ""  # the profile's name
-    apparmor_text: str = ""  # for a guest to load
-    selinux: str = ""  # a type
+    seccomp: str = ""  # This is the seccomp profile's JSON.
+    apparmor: str = ""  # This is the AppArmor profile's name.
+    apparmor_text: str = ""  # A guest loads the AppArmor profile from this text.
+    selinux: str = ""  # This is an SELinux type.
     drop_capabilities: list[str] = field(default_factory=list)
     no_new_privileges: bool = False
 
@@ -79,15 +81,15 @@ class Arm:
     expect: list[str] = field(default_factory=list)
     confinement: Confinement | None = None
     platform: str | None = None
-    engine: str | None = None  # which starts the runtime, or which it runs inside
+    engine: str | None = None  # The runtime is started by this one, or runs inside it.
     engine_options: list[str] = field(default_factory=list)
-    start: str | None = None  # these are for VMs
+    start: str | None = None  # The fields from here to `emulated` are for VMs.
     sharing: str | None = None
     guest_kernel: str | None = None
     cpus: int | None = None
     memory_mb: int | None = None
     emulated: bool = False
-    output_may_differ: bool = False  # from the baseline's
+    output_may_differ: bool = False  # Its output need not equal the baseline's.
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Setting:
     name: str
     value: str
     protects: str = ""
-    file: str = ""  # where `pattern` shows it active
+    file: str = ""  # The setting is active if this file matches `pattern`.
     pattern: str = ""
     needs: str = ""
     default_with: str = ""
@@ -123,13 +125,13 @@ class Setting:
 class Kernel:
     name: str
     settings: list[Setting]
-    label: str = ""  # under which nodes advertise it
+    label: str = ""  # Nodes advertise the kernel under this name.
     description: str = ""
-    release: str = ""  # a pattern
-    image: str = ""  # for guests: the folder with its vmlinuz and modules
-    feature: str = ""  # of the Slurm nodes that have it
-    requirements: str = ""  # likewise for HTCondor
-    part_of: str = ""  # the kernel of which it has one setting
+    release: str = ""  # The running release has to match this pattern.
+    image: str = ""  # Guests boot the vmlinuz and the modules in this folder.
+    feature: str = ""  # Slurm nodes that run the kernel have this feature.
+    requirements: str = ""  # HTCondor nodes that run it meet these requirements.
+    part_of: str = ""  # It has just one setting of the kernel with this name.
 
     @property
     def wanted_labels(self) -> set[str]:
@@ -157,13 +159,17 @@ class Block:
     workload: str
     slots: int | str  # a number, or FULL
     arms: list[str]  # in the order of their trials
-    apart: bool = False  # its one arm is started by the scheduler, in a job of its own
+    apart: bool = False  # Its one arm is scheduler-started. Workers read it under this key.
     kernel: str = ""
 
     @property
     def id(self) -> str:
-        own = f"{self.round}/{self.workload}/{self.slots}" + (f"/{self.arms[0]}" * self.apart)
-        return f"{own}/@{self.kernel}" if self.kernel else own
+        text = f"{self.round}/{self.workload}/{self.slots}"
+        if self.apart:
+            text += f"/{self.arms[0]}"
+        if self.kernel:
+            text += f"/@{self.kernel}"
+        return text
 
 
 @dataclass(frozen=True)
@@ -174,7 +180,7 @@ class Batch:
     max_job_hours: float = 12
     max_wait_hours: float = 72
     max_nodes: int | None = None
-    nodes: list[str] = field(default_factory=list)  # rounds rotate over these and the types
+    nodes: list[str] = field(default_factory=list)  # Rounds rotate over nodes and node types.
     node_types: list[str] = field(default_factory=list)
     python: str | None = None
     settings: dict[str, str] = field(default_factory=dict)  # partition, requirements, ...
@@ -186,9 +192,9 @@ class NodeType:
     """A part of the site's fleet."""
 
     name: str
-    match: str  # a part of the CPU's model name
+    match: str  # The CPU's model name contains this text.
     nodes: int
-    hs23: float  # of one node
+    hs23: float  # This is the score of one node.
 
 
 @dataclass(frozen=True)
@@ -205,32 +211,32 @@ class Campaign:
     job_hours: float | None = None
     skip_unavailable: bool = False
     scratch: str | None = None
-    prefix: str | None = None  # holds the software
-    software: dict[str, str] = field(default_factory=dict)  # part -> its folder's name
-    pack: str | None = None  # brings the software to workers that cannot see `prefix`
+    prefix: str | None = None  # The software is installed in this folder.
+    software: dict[str, str] = field(default_factory=dict)  # It names the folder of each part.
+    pack: str | None = None  # It brings the software to workers that cannot see `prefix`.
     worker_cache: str | None = None
-    max_rounds: int | None = None  # with these two, `rounds` is only the first stage
+    max_rounds: int | None = None  # If this is set, `rounds` is only the first stage.
     precision_pct: float | None = None
-    scheduler: str | None = None  # None for this machine
-    batch: dict[str, Batch] = field(default_factory=dict)  # by scheduler
+    scheduler: str | None = None  # With None, the campaign runs on this machine.
+    batch: dict[str, Batch] = field(default_factory=dict)  # The keys are schedulers' names.
     fleet: list[NodeType] = field(default_factory=list)
     kernels: list[Kernel] = field(default_factory=list)
-    boots: int = 1  # of each kernel, on one machine
+    boots: int = 1  # On one machine, each kernel is booted this often.
     guest: Guest | None = None
-    hazards: list[Setting] = field(default_factory=list)  # to name where an arm cannot run
+    hazards: list[Setting] = field(default_factory=list)  # These may be why an arm cannot run.
     cvmfs: Cvmfs = field(default_factory=Cvmfs)
-    doctor: bool = False  # its jobs examine their nodes, and time nothing
-    profiles: list[Kernel] = field(default_factory=list)  # for the doctor to know
+    doctor: bool = False  # Its jobs examine their nodes, and time nothing.
+    profiles: list[Kernel] = field(default_factory=list)  # The doctor checks nodes against these.
     perf: bool = False
     pairing: str = WHOLE
-    turn_ms: float | None = None  # None to choose it from the warm-up
+    turn_ms: float | None = None  # With None, it is chosen from the warm-up.
     created: str = ""
     heptare: str = ""
-    plan_text: str | None = None  # as it was when the campaign began; older campaigns lack it
+    plan_text: str | None = None  # The campaign began with this plan. Earlier releases omit it.
     format: int = CAMPAIGN_FORMAT
 
     def kernel(self, name: str) -> Kernel:
-        return next(each for each in self.kernels if each.name == name)
+        return next(kernel for kernel in self.kernels if kernel.name == name)
 
     @property
     def request(self) -> Batch:
@@ -238,17 +244,32 @@ class Campaign:
 
     @property
     def scheduler_started(self) -> list[str]:
-        """Those that the scheduler itself starts, and that so cannot share a block."""
+        """The arms whose runtime is this campaign's scheduler. They cannot share a block."""
         return [arm.name for arm in self.arms if arm.runtime == self.scheduler]
 
 
 def kernel_from(data: dict[str, Any]) -> Kernel:
-    return Kernel(**{**data, "settings": [Setting(**each) for each in data["settings"]]})
+    return Kernel(**{**data, "settings": [Setting(**setting) for setting in data["settings"]]})
 
 
 def _arm_from(data: dict[str, Any]) -> Arm:
-    own = data.get("confinement")
-    return Arm(**{**data, "confinement": own and Confinement(**own)})
+    confinement = data.get("confinement")
+    return Arm(**{**data, "confinement": confinement and Confinement(**confinement)})
+
+
+def _campaign_from(data: dict[str, Any]) -> Campaign:
+    parts = {
+        "workloads": [Workload(**workload) for workload in data["workloads"]],
+        "arms": [_arm_from(arm) for arm in data["arms"]],
+        "batch": {name: Batch(**batch) for name, batch in data.get("batch", {}).items()},
+        "fleet": [NodeType(**node_type) for node_type in data.get("fleet", [])],
+        "kernels": [kernel_from(kernel) for kernel in data.get("kernels", [])],
+        "profiles": [kernel_from(profile) for profile in data.get("profiles", [])],
+        "guest": data.get("guest") and Guest(**data["guest"]),
+        "hazards": [Setting(**setting) for setting in data.get("hazards", [])],
+        "cvmfs": Cvmfs(**data.get("cvmfs", {})),
+    }
+    return Campaign(**{**data, **parts})
 
 
 def read_campaign(folder: Path) -> Campaign:
@@ -268,16 +289,7 @@ def read_campaign(folder: Path) -> Campaign:
             )
         for key in ("workloads", "arms", "batch"):
             REDACTOR.add(secrets_in(data.get(key)))
-        data["workloads"] = [Workload(**workload) for workload in data["workloads"]]
-        data["arms"] = list(map(_arm_from, data["arms"]))
-        data["batch"] = {name: Batch(**each) for name, each in data.get("batch", {}).items()}
-        data["fleet"] = [NodeType(**each) for each in data.get("fleet", [])]
-        for key in ("kernels", "profiles"):
-            data[key] = list(map(kernel_from, data.get(key, [])))
-        data["guest"] = data.get("guest") and Guest(**data["guest"])
-        data["hazards"] = [Setting(**each) for each in data.get("hazards", [])]
-        data["cvmfs"] = Cvmfs(**data.get("cvmfs", {}))
-        return Campaign(**data)
+        return _campaign_from(data)
     except (ValueError, KeyError, TypeError, RecursionError, *GZIP_ERRORS) as error:
         raise InputError(
             f"{path} is damaged: {error}", "restore it from a copy; heptare never rewrites it"

@@ -13,6 +13,7 @@ from heptare.core.errors import InputError
 from heptare.core.messages import listed
 from heptare.core.spec import Campaign
 from heptare.core.stored import GZIP_ERRORS, open_stored, stored
+from heptare.plan.migration import edited_keys
 from heptare.plan.text import decoded
 
 PLAN_COPY = "plan.toml"
@@ -37,9 +38,7 @@ def plan_edit(folder: Path, campaign: Campaign) -> InputError | None:
         keys = ["it is no longer TOML"]
     else:
         if campaign.plan_text is None:
-            from heptare.plan.older_edits import keys_unlike  # It needs pydantic, which is slow.
-
-            keys = keys_unlike(now, campaign, folder)
+            keys = edited_keys(now, campaign, folder)
         else:
             keys = list(_changed_keys(tomllib.loads(campaign.plan_text), now))
     if not keys:

@@ -1,24 +1,43 @@
-"""Finds edits of a plan in a campaign that kept no second copy, by what the plan resolved to.
+"""What a campaign that an earlier release began needs in order to open and to resume.
 
-Paths and profiles were resolved against files beside the first plan, so only their last part, or
-their presence, can be compared.
+Its folder is never converted, because its own `worker.pyz` runs the rest and reads the same files.
+So these things have to stay true, and tests/plan/test_migration.py holds them:
+
+- A key that its `campaign.json` lacks takes the default in `core/spec.py`. That default is what
+  the earlier release did: format 1, for one, ran whole trials.
+- Its seed gives the same blocks, and a `rounds.json` with no `rounds.open` beside it is final.
+- Its worker gets only the options, and the keys of a block, that format 1's worker knows.
+
+It may also lack `plan_text`, which edits of its plan are found by. `edited_keys` stands in for it.
 """
+
+from __future__ import annotations
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING, Any
 
 from heptare.core.spec import Arm, Campaign, Workload
-from heptare.plan.model import ArmTable, JobKeys, Plan, WorkloadTable
 
-Pairs = Iterator[tuple[str, object, object]]  # a key, its value in the plan, and in the campaign
+if TYPE_CHECKING:  # These need pydantic, which `status` should not have to wait for.
+    from heptare.plan.model import ArmTable, Plan, WorkloadTable
+
+# Each has a key, its value in the plan, and its value in the campaign.
+Pairs = Iterator[tuple[str, object, object]]
 
 
-def keys_unlike(table: dict[str, Any], campaign: Campaign, folder: Path) -> list[str]:
-    # A doctor's campaign and an explanation's never were what their plans say.
+def edited_keys(table: dict[str, Any], campaign: Campaign, folder: Path) -> list[str]:
+    """Return the keys in which a plan differs from what the campaign's plan was resolved to.
+
+    Paths were resolved against files beside the first plan, so only their last part, or their
+    presence, can be compared.
+    """
+    from pydantic import ValidationError
+
+    from heptare.plan.model import Plan
+
+    # The campaigns of `doctor` and `explain` never were what their plans say.
     if campaign.doctor or (folder.absolute().parent / "explanation.json").exists():
         return []
     try:
@@ -59,6 +78,8 @@ def _of_plan(plan: Plan, campaign: Campaign) -> Pairs:
 
 def _of_request(plan: Plan, campaign: Campaign) -> Pairs:
     """`submit --like` names the nodes itself, so those cannot be compared."""
+    from heptare.plan.model import JobKeys
+
     places = 0
     if campaign.scheduler:
         table, request = getattr(plan, campaign.scheduler), campaign.request
