@@ -7,11 +7,13 @@ today's worker. So these tests do not cover the old worker's own code, a schedul
 
 import json
 import shutil
+import sys
 import zipfile
 from dataclasses import replace
 
 import pytest
 
+from heptare.batch.guest import START
 from heptare.batch.zipapp import WORKER_FILE, write_worker
 from heptare.core.spec import WHOLE, read_campaign
 from heptare.plan.blocks import all_blocks, planned_blocks, undecided
@@ -97,3 +99,12 @@ def test_the_further_rounds_that_format_1_stored_are_final(format_1):
     (format_1 / "rounds.json").write_text('{"sh": {"1": 5, "2": 3}}')
     assert not undecided(format_1, campaign)
     assert len(planned_blocks(format_1, campaign)) == 5 + 3
+
+
+@pytest.mark.parametrize("package", ["guest", "vm"])
+def test_a_guest_starts_wherever_the_campaigns_worker_has_its_first_module(site, package):
+    packages = ["heptare", "heptare/node", "heptare/node/vm", f"heptare/node/{package}"]
+    files = {f"{name}/__init__.py": "" for name in packages}
+    files[f"heptare/node/{package}/init.py"] = "main = print"
+    write_zipapp(worker := site.folder / WORKER_FILE, files)
+    assert site.call(sys.executable, "-I", "-S", "-c", START, worker, "the order") == "the order\n"

@@ -26,6 +26,7 @@ from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import qemu
 from heptare.node.vm.guest import initramfs
 from heptare.node.vm.init import STATUS_FILE
+from heptare.plan.migration import IMPORT_GUEST_INIT
 
 PYTHON = os.path.realpath(sys.executable)
 ORDINARY_ID = 1000
@@ -41,9 +42,9 @@ FIXES = {
     r"cannot set up /\S+\.ko": "use a kernel that may load its own modules with these parameters",
     r"(?i)failed to initialize kvm": "let this user use /dev/kvm, or set emulated = true",
 }
-START = """import sys
+START = f"""import sys
 sys.path.insert(0, sys.argv[1])
-from heptare.node.vm import init
+{IMPORT_GUEST_INIT}
 init.main(sys.argv[2])"""
 
 

@@ -7,6 +7,7 @@ So these things have to stay true, and tests/plan/test_migration.py holds them:
   the earlier release did: format 1, for one, ran whole trials.
 - Its seed gives the same blocks, and a `rounds.json` with no `rounds.open` beside it is final.
 - Its worker gets only the options, and the keys of a block, that format 1's worker knows.
+- A guest finds its first module in that worker, by `IMPORT_GUEST_INIT`.
 
 It may also lack `plan_text`, which edits of its plan are found by. `edited_keys` stands in for it.
 """
@@ -22,6 +23,13 @@ from heptare.core.spec import Arm, Campaign, Workload
 
 if TYPE_CHECKING:  # These need pydantic, which `status` should not have to wait for.
     from heptare.plan.model import ArmTable, Plan, WorkloadTable
+
+# A guest's first process runs this, with the campaign's own worker on its path. Earlier workers
+# have the module in another package.
+IMPORT_GUEST_INIT = """try:
+    from heptare.node.vm import init
+except ImportError:
+    from heptare.node.guest import init"""
 
 # Each has a key, its value in the plan, and its value in the campaign.
 Pairs = Iterator[tuple[str, object, object]]
