@@ -67,11 +67,18 @@ def overhead(
         ):
             raise InputError(f"{name} cannot be {value!r}", "give a number above 0")
     apart = compare == "campaign"
-    given = [each for each in inputs if isinstance(each, pd.DataFrame)]
-    paths = [each for each in inputs if not isinstance(each, pd.DataFrame)]
+    given = [item for item in inputs if isinstance(item, pd.DataFrame)]
+    paths = [item for item in inputs if not isinstance(item, pd.DataFrame)]
     if given and paths:
         raise InputError("DataFrames and paths are mixed", "pass the paths to heptare.load first")
-    choices = Choices(baseline, budget_pct, compare, by, job_hours, None, baseline_kernel)
+    choices = Choices(
+        baseline=baseline,
+        budget_pct=budget_pct,
+        compare=compare,
+        by=by,
+        job_hours=job_hours,
+        baseline_kernel=baseline_kernel,
+    )
     measurements = (
         _from_frames(given, columns, apart=apart)
         if given
@@ -110,9 +117,9 @@ def _read(
     apart: bool,
 ) -> Measurements | Jobs:
     _check_among("decimal", decimal, (None, *get_args(Mark)))
-    paths = [
-        p for each in inputs for p in ([each] if isinstance(each, str | os.PathLike) else each)
-    ]
+    paths: list[PathLike] = []
+    for item in inputs:
+        paths += [item] if isinstance(item, str | os.PathLike) else item
     if not paths:
         raise InputError("there is no input", "name a campaign, a file or a folder")
     given = list(map(parse_input, paths))

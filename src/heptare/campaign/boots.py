@@ -1,4 +1,4 @@
-"""Kernels on one machine: each gets a share of its rounds in each boot, and they alternate."""
+"""Alternates kernels on one machine. Each boot of a kernel runs a share of its rounds."""
 
 import shlex
 from collections import defaultdict
@@ -25,7 +25,7 @@ Missing = Callable[[], list[Block]]
 
 @dataclass(frozen=True)
 class Turn:
-    boot: int  # from 0
+    boot: int  # The first boot is 0.
     kernel: Kernel
     blocks: list[Block]
 
@@ -47,17 +47,18 @@ def _which(campaign: Campaign, turn: Turn) -> str:
 
 
 def _may_skip(campaign: Campaign, turn: Turn, asked: bool) -> bool:
-    """That an arm cannot run on a later kernel is a result."""
+    """An arm that cannot run on a later kernel is a result, and so no reason to stop."""
     return asked or turn.kernel is not campaign.kernels[0]
 
 
 def run_in_guests(
     folder: Path, campaign: Campaign, missing: Missing, *, skip_unavailable: bool
 ) -> int:
-    """A later kernel under which nothing runs does not stop the others."""
+    """Boot a guest for each share. A later kernel under which nothing runs stops no other."""
     assert campaign.guest
-    how, broken = "an emulated guest" if campaign.guest.emulated else "a KVM guest", set()
-    while left := [each for each in turns(campaign, missing()) if each.kernel.name not in broken]:
+    how = "an emulated guest" if campaign.guest.emulated else "a KVM guest"
+    broken: set[str] = set()
+    while left := [turn for turn in turns(campaign, missing()) if turn.kernel.name not in broken]:
         turn = left[0]
         say(f'Booting "{turn.kernel.name}" in {how}: {_which(campaign, turn)}')
         job = write_job(folder, "guest", turn.blocks, first_kernel_has(folder, campaign))
@@ -74,7 +75,7 @@ def run_in_guests(
 def run_this_boot(
     folder: Path, campaign: Campaign, missing: Missing, *, skip_unavailable: bool
 ) -> int:
-    """Runs the running kernel's share, if it is that kernel's turn and this boot has had none."""
+    """Run the running kernel's share, if it is that kernel's turn and this boot has had none."""
     if not (left := turns(campaign, missing())):
         return 0
     usual = first_kernel_has(folder, campaign)
@@ -92,7 +93,7 @@ def run_this_boot(
 
 
 def next_boot(folder: Path, campaign: Campaign) -> str:
-    """What the admin of one machine is to do now. Empty if no reboot is due."""
+    """Tell the admin which kernel to boot next. The text is empty if no reboot is due."""
     if campaign.scheduler or campaign.guest or len(campaign.kernels) < 2:
         return ""
     finished = finished_blocks(folder, campaign)
@@ -103,8 +104,8 @@ def next_boot(folder: Path, campaign: Campaign) -> str:
 
 def _due(folder: Path, campaign: Campaign, left: list[Turn], usual: list[str] | None) -> Turn:
     reasons = []
-    boot = min((each.boot for each in _workable(folder, campaign, left)), default=left[0].boot)
-    for turn in (each for each in left if each.boot <= boot):
+    boot = min((turn.boot for turn in _workable(folder, campaign, left)), default=left[0].boot)
+    for turn in (turn for turn in left if turn.boot <= boot):
         if turn.kernel.part_of and usual is None:
             continue
         try:
@@ -125,10 +126,17 @@ def _due(folder: Path, campaign: Campaign, left: list[Turn], usual: list[str] | 
 
 def _check_distinct(first: Kernel, running: Kernel) -> None:
     """A sysctl does not show whether somebody set it, so only the first kernel can tell."""
-    own = [each for each in running.settings if each.wanted and each not in first.settings]
-    if own and running.release == first.release and all(each.kind == "sysctl" for each in own):
+    added = [
+        setting for setting in running.settings if setting.wanted and setting not in first.settings
+    ]
+    if (
+        added
+        and running.release == first.release
+        and all(setting.kind == "sysctl" for setting in added)
+    ):
+        labels = listed((setting.label for setting in added), 4)
         raise SameKernelError(
-            f"this system already has {listed((each.label for each in own), 4)}, which is all that "
+            f"this system already has {labels}, which is all that "
             f'tells "{running.name}" from "{first.name}"',
             "if it has that by default, the two are the same, so remove one; "
             "else begin on the plan's first kernel",
@@ -136,7 +144,7 @@ def _check_distinct(first: Kernel, running: Kernel) -> None:
 
 
 def _workable(folder: Path, campaign: Campaign, left: list[Turn]) -> list[Turn]:
-    """A kernel under which the baseline failed may be tried again, and holds up no other."""
+    """Leave out the kernels under which the baseline failed, so that they hold up no other."""
     broken = {
         record["kernel"]
         for record in records_of(folder, "unavailable")

@@ -41,7 +41,7 @@ def make_groups(
 
 
 def dispatch(folder: Path, campaign: Campaign, *, retry: bool) -> int:
-    """Submit what no job has, and with `retry` what failed. Returns the number of new jobs."""
+    """Submit what no job has, and with `retry` what failed. Return the number of new jobs."""
     scheduler = scheduler_of(folder, campaign)
     with exclusively(folder, wait=True):
         if retry:
@@ -56,8 +56,9 @@ def dispatch(folder: Path, campaign: Campaign, *, retry: bool) -> int:
 
         by_patience: dict[float, list[Block]] = defaultdict(list, {1: jobless})
         if retry:
-            for standing in (each for each in standings if each.state == "failed"):
-                by_patience[_patience(folder, standing)] += standing.blocks
+            for standing in standings:
+                if standing.state == "failed":
+                    by_patience[_patience(folder, standing)] += standing.blocks
             if stuck := [job for job in queue.values() if job.state == "stuck"]:
                 scheduler.remove(stuck)
         unsent = _unsent(standings)
@@ -73,9 +74,11 @@ def _patience(folder: Path, standing: Standing) -> float:
 
 def _unsent(standings: list[Standing]) -> list[tuple[Group, list[int]]]:
     by_group: dict[int, tuple[Group, list[int]]] = {}
-    for each in sorted(standings, key=lambda each: (each.group.number, each.index)):
-        if each.state == "unsent":
-            by_group.setdefault(each.group.number, (each.group, []))[1].append(each.index)
+    for standing in sorted(standings, key=lambda standing: (standing.group.number, standing.index)):
+        if standing.state == "unsent":
+            by_group.setdefault(standing.group.number, (standing.group, []))[1].append(
+                standing.index
+            )
     return list(by_group.values())
 
 
@@ -95,5 +98,5 @@ def _submit(
             submitted += len(receipt.indices)
             say(f"Submitted {count(len(receipt.indices), 'job')} as {receipt.id}.")
         if not receipt or len(receipt.indices) < len(indices):
-            break  # the user may queue no more
+            break  # The user may queue no more jobs.
     return submitted

@@ -21,7 +21,7 @@ from heptare.core.stored import stored
 from heptare.core.whole_files import copy_tree, discard, write_whole
 from heptare.plan.edits import PLAN_COPY
 
-if TYPE_CHECKING:  # `status` and `cancel` read no plan, and need not wait for pydantic
+if TYPE_CHECKING:  # `status` and `cancel` read no plan, and need not wait for pydantic.
     from heptare.plan.resolve import ResolvedPlan
 
 LOCK_FILE = ".lock"
@@ -43,13 +43,21 @@ def check_unused(folder: Path) -> None:
 
 
 def check_not_part_of(folder: Path, output: Path) -> None:
-    own = [folder / CAMPAIGN_FILE, folder / WORKER_FILE, folder / PLAN_COPY, *record_files(folder)]
-    if output.exists() and any(path.exists() and output.samefile(path) for path in own):
+    parts = [
+        folder / CAMPAIGN_FILE,
+        folder / WORKER_FILE,
+        folder / PLAN_COPY,
+        *record_files(folder),
+    ]
+    if output.exists() and any(path.exists() and output.samefile(path) for path in parts):
         raise InputError(f"{output} is part of the campaign", "choose another --output")
 
 
 def create(folder: Path, plan: "ResolvedPlan") -> bool:
-    """Whether the folder itself is new. `campaign.json` comes last, so one that has it is whole."""
+    """Write the campaign, and return whether its folder is new.
+
+    `campaign.json` comes last, so a folder that has it is whole.
+    """
     check_unused(folder)
     new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
@@ -82,7 +90,7 @@ def _opener(closed: int) -> Callable[[str, int], int]:
 
 @contextlib.contextmanager
 def holding_campaigns(folder: Path, plan: "ResolvedPlan") -> Iterator[None]:
-    """Makes a folder for campaigns and their results, which is as private as the plan."""
+    """Make a folder for campaigns and their results, which is as private as the plan."""
     new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     closed = privacy.closed_by(plan.path, folder)
@@ -144,7 +152,7 @@ def keep_private(folder: Path) -> None:
 
 
 def closed_at(path: Path) -> int:
-    """The permission bits that a report must lack there: none outside campaigns."""
+    """Return the permission bits that a report must lack there. Only campaigns close any."""
     closed = 0
     for folder in Path(os.path.realpath(path)).parents:
         if stored(folder / CAMPAIGN_FILE) or (folder / EXPLANATION_FILE).exists():
@@ -153,7 +161,7 @@ def closed_at(path: Path) -> int:
 
 
 def working_process(folder: Path) -> tuple[str, int] | None:
-    """The host and process ID of the heptare that holds the campaign."""
+    """Return the host and process ID of the heptare that holds the campaign."""
     with contextlib.suppress(OSError, ValueError), (folder / LOCK_FILE).open() as lock:
         host, pid = lock.read().split()
         try:

@@ -16,19 +16,19 @@ from heptare.core.errors import HeptareError, InputError
 from heptare.core.messages import count, duration, say
 from heptare.core.spec import Campaign
 
-POLL_S = 30.0
+DEFAULT_POLL_S = 30.0
 CANCEL_LIMIT_S = 180
 
 
 def poll_s() -> float:
-    text = os.environ.get("HEPTARE_POLL_S", str(POLL_S))
+    text = os.environ.get("HEPTARE_POLL_S", str(DEFAULT_POLL_S))
     if not text.replace(".", "", 1).isdecimal() or float(text) == 0:
         raise InputError(f"HEPTARE_POLL_S is {text!r}", "set it to a number of seconds")
     return float(text)
 
 
 def wait(folder: Path, campaign: Campaign, show: Callable[[Status], None]) -> Status:
-    """Until no job is left to wait for. On the way, submit what the queue now has room for."""
+    """Wait until no job is left. On the way, submit what the queue now has room for."""
     pause_s, limit_s = poll_s(), campaign.request.max_wait_hours * 3600
     last_life, seemed_over = time.monotonic(), False
     while True:
@@ -40,7 +40,8 @@ def wait(folder: Path, campaign: Campaign, show: Callable[[Status], None]) -> St
             return status
         to_send = (status.unsent or complete) and not (folder / CANCELLED_FILE).exists()
         over = not (to_send or status.queued or status.no_answer)
-        if over and seemed_over:  # twice, since records can lag behind on a network file system
+        # It has to seem over twice, since records can lag behind on a network file system.
+        if over and seemed_over:
             return status
         seemed_over = over
         if to_send:
@@ -60,7 +61,7 @@ def wait(folder: Path, campaign: Campaign, show: Callable[[Status], None]) -> St
 
 
 def cancel(folder: Path, campaign: Campaign) -> None:
-    """Returns when the jobs are gone, and with them their containers."""
+    """End the jobs, and return when they and their containers are gone."""
     if not campaign.scheduler:
         _stop_here(folder)
         return

@@ -1,4 +1,4 @@
-"""How long a plan should take on this machine, from the plan alone."""
+"""Says how long a plan should take on this machine, from the plan alone."""
 
 from heptare.batch.jobs import UNKNOWN_RUN_S, block_s, warm_up_s
 from heptare.core.messages import count, duration, listed
@@ -9,7 +9,7 @@ from heptare.plan.blocks import round_blocks
 
 def forecast(campaign: Campaign) -> str:
     capacity, blocks = measure_capacity(), round_blocks(campaign, 1)
-    workloads = {each.name: each for each in campaign.workloads}
+    workloads = {workload.name: workload for workload in campaign.workloads}
     round_s = 0.0
     for block in blocks:
         workload = workloads[block.workload]

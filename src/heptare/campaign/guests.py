@@ -12,7 +12,7 @@ from heptare.node.system.store import chosen_prefix
 from heptare.node.vm import qemu
 from heptare.software.guest_kernel import provide, release_of
 
-SYSTEM_MB = 1024  # with its scratch folder, which is in memory
+SYSTEM_MB = 1024  # This includes the guest's scratch folder, which is in memory.
 MB_PER_SLOT = 1024
 
 
@@ -21,12 +21,14 @@ def with_guest_kernels(campaign: Campaign) -> Campaign:
         return campaign
     program = qemu.program()
     prefix = Path(campaign.prefix or chosen_prefix(None))
-    images = {name: provide(name, prefix) for name in {each.image for each in campaign.kernels}}
+    images = {name: provide(name, prefix) for name in {kernel.image for kernel in campaign.kernels}}
     kernels = [
         replace(
-            each, image=str(images[each.image]), release=release_of(images[each.image] / "vmlinuz")
+            kernel,
+            image=str(images[kernel.image]),
+            release=release_of(images[kernel.image] / "vmlinuz"),
         )
-        for each in campaign.kernels
+        for kernel in campaign.kernels
     ]
     usable = [kind for kind in qemu.sharings(program) if guest.sharing in (None, kind)]
     usable = [
@@ -45,11 +47,13 @@ def with_guest_kernels(campaign: Campaign) -> Campaign:
 
 
 def _sized(campaign: Campaign, guest: Guest, emulated: bool) -> Guest:
-    host, widest = measure_capacity(), max(each.cpus_per_slot for each in campaign.workloads)
-    slots = max(
-        max(1, host.usable_cpus // widest) if each == FULL else int(each) for each in campaign.slots
-    )
-    slot_mb = max(MB_PER_SLOT, *(1.3 * (each.memory_mb or 0) for each in campaign.workloads))
+    """Give the guest the CPUs and memory of the plan's heaviest load, unless the plan sets them."""
+    host = measure_capacity()
+    widest = max(workload.cpus_per_slot for workload in campaign.workloads)
+    full = max(1, host.usable_cpus // widest)
+    slots = max(full if load == FULL else int(load) for load in campaign.slots)
+    largest_mb = max(workload.memory_mb or 0 for workload in campaign.workloads)
+    slot_mb = max(MB_PER_SLOT, 1.3 * largest_mb)
     free_mb = host.memory_bytes >> 20
     memory_mb = guest.memory_mb or min(int(SYSTEM_MB + slots * slot_mb), free_mb)
     if memory_mb > free_mb:
@@ -57,4 +61,4 @@ def _sized(campaign: Campaign, guest: Guest, emulated: bool) -> Guest:
             f"the guest's memory_mb is {memory_mb}, and {free_mb} are free", "lower it"
         )
     cpus = guest.cpus or min(slots * widest, host.usable_cpus, os.cpu_count() or 1)
-    return Guest(cpus, memory_mb, emulated, guest.sharing)
+    return Guest(cpus=cpus, memory_mb=memory_mb, emulated=emulated, sharing=guest.sharing)

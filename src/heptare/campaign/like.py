@@ -1,4 +1,4 @@
-"""A new campaign with the plan, the software and the nodes of an old one."""
+"""Plans a new campaign with the plan, the software and the nodes of an old one."""
 
 import secrets
 from dataclasses import replace
@@ -23,7 +23,9 @@ def plan_of(folder: Path) -> ResolvedPlan:
     campaign = read_campaign(folder)
     check_unedited(folder, campaign)
     inputs = {
-        each.inputs: {".": folder / each.inputs} for each in campaign.workloads if each.inputs
+        workload.inputs: {".": folder / workload.inputs}
+        for workload in campaign.workloads
+        if workload.inputs
     }
     content = stored_plan(folder) or (campaign.plan_text or LOST_PLAN).encode()
     path = stored(folder / PLAN_COPY) or stored(folder / CAMPAIGN_FILE)
@@ -31,7 +33,7 @@ def plan_of(folder: Path) -> ResolvedPlan:
 
 
 def plan_like(old_folder: Path, scheduler: str | None) -> ResolvedPlan:
-    """Each round goes to the node that it ran on."""
+    """Return the old campaign's plan, with each round sent to the node that it ran on."""
     plan = plan_of(old_folder)
     old = plan.campaign
     scheduler = scheduler or old.scheduler

@@ -1,4 +1,4 @@
-"""Further rounds: those that a plan's range calls for, and those that `resume --rounds` adds."""
+"""Adds the rounds that a plan's range calls for, and those that `resume --rounds` asks for."""
 
 from collections.abc import Container
 from pathlib import Path
@@ -18,7 +18,7 @@ from heptare.plan.resolve import MAX_BLOCKS
 
 
 def missing_blocks(folder: Path, campaign: Campaign, finished: Container[str]) -> list[Block]:
-    """Whenever all rounds so far are finished, this decides whether there will be more."""
+    """Return the blocks still to run. If there are none, first decide on further rounds."""
     if undecided(folder, campaign) and all(
         block.id in finished for block in planned_blocks(folder, campaign)
     ):
@@ -27,7 +27,8 @@ def missing_blocks(folder: Path, campaign: Campaign, finished: Container[str]) -
 
 
 def _decide(folder: Path, campaign: Campaign) -> None:
-    from heptare.analysis.adaptive import total_rounds  # pandas, which most campaigns do without
+    # These import pandas, which most campaigns do without.
+    from heptare.analysis.adaptive import total_rounds
     from heptare.inputs.campaign.reader import read_measurements
 
     done = planned_totals(folder, campaign)
@@ -39,13 +40,14 @@ def _decide(folder: Path, campaign: Campaign) -> None:
         if (added := max(total - done[workload][load] for load, total in by_load.items()))
     ]
     aim = f"For verdicts, or intervals of +/-{campaign.precision_pct:g}%"
-    at_most = any(n >= (campaign.max_rounds or 0) for own in done.values() for n in own.values())
+    most_done = max(total for by_load in done.values() for total in by_load.values())
+    at_most = most_done >= (campaign.max_rounds or 0)
     enough = "no more rounds, as this is the range's max" if at_most else "no more rounds"
     say(f"{aim}: {'; '.join(more) or enough}.")
 
 
 def extend(folder: Path, campaign: Campaign, rounds: int) -> None:
-    """Bring every workload and slot count to `rounds`. What has more keeps them."""
+    """Bring every workload and slot count to `rounds`. Those that have more keep them."""
     if campaign.doctor:
         raise InputError(f"{folder} holds a doctor's findings, and no rounds", "leave out --rounds")
     if (blocks := rounds * len(round_blocks(campaign, 1))) > MAX_BLOCKS:

@@ -24,7 +24,7 @@ from heptare.plan.resolve import ResolvedPlan
 
 
 def start(plan: ResolvedPlan, folder: Path, mirror: str | None) -> int:
-    """The worker's exit status. A campaign refused before its first trial leaves nothing."""
+    """Return the worker's exit status. A campaign refused before any trial leaves nothing."""
     campaign_folder.check_unused(folder)
     campaign = replace(with_software(plan.campaign), pack=None)
     check_memory(round_blocks(campaign, 1), campaign.workloads, measure_capacity())

@@ -16,7 +16,7 @@ from heptare.node.system.files import read_text
 
 State = Literal["running", "waiting", "unsent", "failed"]
 
-CANCELLED_FILE = ".cancelled"  # also keeps a waiting heptare from submitting more
+CANCELLED_FILE = ".cancelled"  # It also keeps a waiting heptare from submitting more.
 
 
 class Outcome(enum.StrEnum):
@@ -36,7 +36,7 @@ class Cause:
 
 TIME_LIMIT = Cause("it reached its time limit")
 DAMAGED = Cause("it was finished, and its records are damaged or gone", Outcome.DAMAGED)
-# What a job's log or hold reason can say, the most telling first.
+# A job's log or hold reason is searched for these, and the first that matches counts.
 CAUSES = {
     r"DUE TO TIME LIMIT|exceeded allowed execute duration": TIME_LIMIT,
     r"(?i)oom[-_ ]kill|exceeded .*memory limit|over .*memory limit": Cause("it ran out of memory"),
@@ -53,7 +53,7 @@ LOG_TAIL_BYTES = 4096
 
 @dataclass(frozen=True)
 class Standing:
-    """Of one job, and its missing blocks."""
+    """Where one job stands, and which of its blocks are missing."""
 
     group: Group
     index: int
@@ -69,8 +69,12 @@ class Standing:
 def find_standings(
     folder: Path, missing: Iterable[Block], queue: dict[str, Queued], *, whole_groups: bool
 ) -> tuple[list[Standing], list[Block]]:
-    """The jobs that answer for the missing blocks, and the blocks that no job has yet."""
-    sent = {f"{each.group}-{index}" for each in ledger.receipts(folder) for index in each.indices}
+    """Return the jobs that hold missing blocks, and the missing blocks that no job has yet."""
+    sent = {
+        f"{receipt.group}-{index}"
+        for receipt in ledger.receipts(folder)
+        for index in receipt.indices
+    }
     # A job that was submitted by hand has no receipt.
     sent |= {path.stem.removeprefix("job-") for path in (folder / LOGS_FOLDER).glob("job-*.log")}
     sent |= queue.keys()
@@ -102,7 +106,7 @@ def _state(queued: Queued | None, *, sent: bool) -> State:
 
 
 def finished_by(folder: Path, job: str) -> set[str]:
-    """The blocks that the job itself has noted as finished."""
+    """Return the blocks that the job itself has noted as finished."""
     return set(read_text(folder / LOGS_FOLDER / f"job-{job}.done").splitlines())
 
 

@@ -1,4 +1,4 @@
-"""How far a campaign is."""
+"""Finds out how far a campaign is."""
 
 import statistics
 import time
@@ -32,22 +32,22 @@ STARVING_S = 1800
 class Failure:
     """Blocks that are missing though their job has ended, or can never start."""
 
-    job: str  # empty on this machine
+    job: str  # It is empty if the campaign runs on this machine.
     blocks: int
     cause: Cause
     log: Path | None
     still_queued: bool
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Status:
     total: int
     done: int
-    undecided: bool  # whether further rounds may follow
-    work_left_s: float  # on one node
+    undecided: bool  # Further rounds may follow.
+    work_left_s: float  # One node would need this long for the rest.
     running: int = 0
     running_jobs: int = 0
-    waiting: Counter[str] = field(default_factory=Counter)  # by the scheduler's reason
+    waiting: Counter[str] = field(default_factory=Counter)  # The keys are the scheduler's reasons.
     unsent: int = 0
     failures: list[Failure] = field(default_factory=list)
     advice: str = ""
@@ -78,10 +78,10 @@ def campaign_status(
     planned = planned_blocks(folder, campaign)
     missing = [block for block in planned if block.id not in finished]
     status = Status(
-        len(planned),
-        len(planned) - len(missing),
-        undecided(folder, campaign),
-        _work_left_s(campaign, planned, finished),
+        total=len(planned),
+        done=len(planned) - len(missing),
+        undecided=undecided(folder, campaign),
+        work_left_s=_work_left_s(campaign, planned, finished),
         doctor=campaign.doctor,
         no_answer=no_answer,
     )
@@ -133,13 +133,13 @@ def _failures(folder: Path, standing: Standing) -> Iterator[Failure]:
 
 
 def quiet_s(folder: Path) -> float:
-    """Since a job was last submitted, or began."""
+    """Return the time since a job was last submitted, or began."""
     paths = [*(folder / ledger.JOBS_FOLDER).glob("*.jsonl"), folder / "records"]
     return time.time() - max(path.stat().st_mtime for path in paths if path.exists())
 
 
 def _work_left_s(campaign: Campaign, planned: list[Block], finished: dict[str, Finished]) -> float:
-    """From finished blocks of the same kind, else of the same workload, else from the plan."""
+    """Go by finished blocks of the same kind, else of the same workload, else by the plan."""
     took: dict[tuple[object, ...], list[float]] = defaultdict(list)
     for block in planned:
         if block.id in finished and (seconds := finished[block.id].took_s):

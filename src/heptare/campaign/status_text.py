@@ -1,4 +1,4 @@
-"""A status in words."""
+"""Puts a campaign's status into words."""
 
 import shlex
 from collections import defaultdict
@@ -53,7 +53,8 @@ def details(status: Status, folder: Path) -> str:
     lines = [_counts(status) + _time_left(status)]
     lines += [f"  waiting: {count(n, 'block')}: {why}" for why, n in status.waiting.most_common()]
     lines += _failures(status.failures)
-    lines += [status.advice] if status.advice else []
+    if status.advice:
+        lines.append(status.advice)
     if any(failure.still_queued for failure in status.failures):
         lines.append("Jobs that cannot start stay in the queue until `heptare cancel` or `resume`.")
     if status.ended(Outcome.FAILED):

@@ -19,12 +19,12 @@ from heptare.plan.blocks import all_blocks
 from heptare.plan.resolve import ResolvedPlan
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Prepared:
     campaign: Campaign
     blocks: int
     jobs: int
-    expected_hours: float  # of nodes, or of the shares of nodes that the jobs get
+    expected_hours: float  # These are hours of nodes, or of the shares that the jobs get.
     requested_hours: float
     commands: list[str]
     new_folder: bool
@@ -35,7 +35,7 @@ def prepare(plan: ResolvedPlan, folder: Path, mirror: str | None) -> Prepared:
     campaign_folder.check_unused(folder)
     scheduler_of(folder, plan.campaign).check()
     blocks = all_blocks(plan.campaign)
-    demands = cut_into_jobs(plan.campaign, blocks)  # refuses before any download
+    demands = cut_into_jobs(plan.campaign, blocks)  # It refuses before any download.
     for workload in plan.campaign.workloads:
         if not workload.expected_s and not workload.timeout_s:
             say(f"Taking {workload.name} to last {UNKNOWN_RUN_S} s; set its expected_s if not.")
@@ -56,18 +56,18 @@ def prepare(plan: ResolvedPlan, folder: Path, mirror: str | None) -> Prepared:
         raise
     scheduler = scheduler_of(folder, campaign)
     return Prepared(
-        campaign,
-        len(blocks),
-        len(demands),
-        sum(demand.expected_s for demand in demands) / 3600,
-        sum(group.minutes * len(group.blocks) for group in groups) / 60,
-        [shlex.join(scheduler.command(group)) for group in groups],
-        new_folder,
+        campaign=campaign,
+        blocks=len(blocks),
+        jobs=len(demands),
+        expected_hours=sum(demand.expected_s for demand in demands) / 3600,
+        requested_hours=sum(group.minutes * len(group.blocks) for group in groups) / 60,
+        commands=[shlex.join(scheduler.command(group)) for group in groups],
+        new_folder=new_folder,
     )
 
 
 def submit(folder: Path, prepared: Prepared) -> int:
-    """The number of jobs submitted. A campaign that is refused outright leaves nothing."""
+    """Return the number of jobs submitted. A campaign that is refused outright leaves nothing."""
     try:
         return dispatch(folder, prepared.campaign, retry=False)
     except (HeptareError, OSError) as caught:

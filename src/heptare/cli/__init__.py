@@ -74,4 +74,4 @@ def _run_command() -> None:
         sys.exit(error.exit_status)
     except Stopped as stopped:
         say(f"Stopped by {stopped}. Repeat the command to go on.")
-        os._exit(stopped.exit_status)  # the installer's threads would hold up a normal exit
+        os._exit(stopped.exit_status)  # The installer's threads would hold up a normal exit.

@@ -40,23 +40,25 @@ def show_examinations(folder: Path, *, as_json: bool = False) -> int:
 
 def _show(by_host: "dict[str, list[Check]]", *, as_json: bool) -> int:
     import json
-    import textwrap
 
     every = [{"host": host, **vars(check)} for host, checks in by_host.items() for check in checks]
     if as_json:
         click.echo(json.dumps({"checks": every}, indent=1))
-    for host, checks in () if as_json else by_host.items():
-        click.secho(host, bold=True)
-        width = min(20, max(len(check.name) for check in checks))
-        for check in checks:
-            texts = [check.text, *([f"fix: {check.fix}"] if check.fix else [])]
-            lines = [
-                line
-                for text in texts
-                for line in textwrap.wrap(text, 87 - width, break_on_hyphens=False)
-            ]
-            status = click.style(check.status.ljust(8), COLOURS.get(check.status))
-            click.echo(
-                f"  {status} {check.name.ljust(width)}  " + f"\n{' ' * (width + 13)}".join(lines)
-            )
+    else:
+        for host, checks in by_host.items():
+            _show_host(host, checks)
     return int(any(check["status"] == "failed" for check in every))
+
+
+def _show_host(host: str, checks: "list[Check]") -> None:
+    import textwrap
+
+    click.secho(host, bold=True)
+    width = min(20, max(len(check.name) for check in checks))
+    for check in checks:
+        lines = textwrap.wrap(check.text, 87 - width, break_on_hyphens=False)
+        if check.fix:
+            lines += textwrap.wrap(f"fix: {check.fix}", 87 - width, break_on_hyphens=False)
+        status = click.style(check.status.ljust(8), COLOURS.get(check.status))
+        text = f"\n{' ' * (width + 13)}".join(lines)
+        click.echo(f"  {status} {check.name.ljust(width)}  {text}")

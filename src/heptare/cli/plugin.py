@@ -79,8 +79,11 @@ def render(
         say(f"warning: {unknown.text}\n  fix: {unknown.fix}")
     if survey := policy.survey:
         say(f"Survey {survey.id} gives its verdict at {survey.jobs} jobs.")
-    words = [f"arms={output}"] * (output != DEFAULT_OUTPUT)
-    words += [f"enforce={','.join(policy.enforced)}"] * bool(policy.enforced)
+    words = []
+    if output != DEFAULT_OUTPUT:
+        words.append(f"arms={output}")
+    if policy.enforced:
+        words.append(f"enforce={','.join(policy.enforced)}")
     wrapper = folder / "heptare-job-wrapper"
     if (folder / "heptare.so").exists() or not wrapper.exists():
         kind = "required" if policy.enforced else "optional"

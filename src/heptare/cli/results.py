@@ -1,4 +1,4 @@
-"""Where a result goes, and how the command ends."""
+"""Writes a result where the options say, and sets the command's exit status."""
 
 import os
 import sys
@@ -50,8 +50,9 @@ def checked_format(form: str | None, output: Path | None) -> str:
 
 
 def check_not_an_input(output: Path | None, inputs: list[Path]) -> None:
-    for path in inputs if output and output.exists() else ():
-        assert output
+    if not output or not output.exists():
+        return
+    for path in inputs:
         if path.is_dir():
             check_not_part_of(path, output)
         elif output.samefile(path):

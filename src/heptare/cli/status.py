@@ -33,7 +33,7 @@ def status(folder: Path) -> None:
 
 
 def wait_for_table(folder: Path, campaign: "Campaign") -> int:
-    """Show progress until the jobs are over, and then the table. Returns the exit status."""
+    """Show progress until the jobs are over, and then the table. Return the exit status."""
     import shlex
 
     from heptare.campaign.folder import keep_private

@@ -65,8 +65,9 @@ def submit(
             "submit needs either a plan and a scheduler, or --like",
             "write `heptare submit site.toml --to slurm` or `heptare submit --like OLD`",
         )
-    for warning in [] if doctor else obstacles(resolved.campaign):
-        say(warning)
+    if not doctor:
+        for warning in obstacles(resolved.campaign):
+            say(warning)
     prepared = submission.prepare(resolved.with_software_at(prefix, pack), out, mirror)
     campaign = prepared.campaign
     stage = f", for the first {campaign.rounds} of up to {campaign.max_rounds} rounds"

@@ -1,4 +1,4 @@
-"""From a trace to a seccomp allow-list and an AppArmor profile."""
+"""Turns a trace into a seccomp allow-list and an AppArmor profile."""
 
 import errno
 import json
@@ -30,10 +30,10 @@ GENERAL = {
     LIBRARY: r"/{usr/,}lib{,64}/{*-linux-gnu/,}\1*.so*",
     r"(?:/usr)?/s?bin/(?:da|ba)?sh": "/{usr/,}bin/{,da,ba}sh",
     r"(?:/usr)?/(s?bin/.*)": r"/{usr/,}\1",
-    r"/etc/(.*)": r"/{,.host-}etc/\1",  # where a container of the image "host" has it
+    r"/etc/(.*)": r"/{,.host-}etc/\1",  # A container of the image "host" has it there.
 }
-# For the stopwatch, which also ends whatever a workload leaves behind.
-OWN = {
+# The stopwatch needs these, also to end whatever a workload leaves behind.
+STOPWATCH_RULES = {
     GENERAL[SCRATCH]: set("rwmx"),
     "/dev/null": set("rw"),
     "/proc/": {"r"},
@@ -62,14 +62,19 @@ def _rule_path(path: str) -> str:
 
 def apparmor_profile(trace: Trace, name: str) -> str:
     folders: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for path, access in [*((_rule_path(p), a) for p, a in trace.files.items()), *OWN.items()]:
+    for path, access in [
+        *((_rule_path(p), a) for p, a in trace.files.items()),
+        *STOPWATCH_RULES.items(),
+    ]:
         folders[os.path.dirname(path)][path] |= access
     rules: dict[str, set[str]] = {}
-    for folder, own in folders.items():
-        only_read = [path for path, access in own.items() if access == {"r"}]
-        many = len(only_read) > MAX_IN_A_FOLDER and "{" not in folder
-        rules |= {p: a for p, a in own.items() if not (many and p in only_read)}
-        rules |= {f"{folder}/{{,*}}": {"r"}} if many else {}
+    for folder, files in folders.items():
+        only_read = [path for path, access in files.items() if access == {"r"}]
+        if len(only_read) > MAX_IN_A_FOLDER and "{" not in folder:
+            rules |= {path: access for path, access in files.items() if path not in only_read}
+            rules[f"{folder}/{{,*}}"] = {"r"}
+        else:
+            rules |= files
     words = {"r": "r", "w": "wlk", "m": "m", "x": "ix"}
     lines = [
         f"signal peer={name},",
@@ -77,10 +82,10 @@ def apparmor_profile(trace: Trace, name: str) -> str:
         "signal (send) set=(chld),",
         f"ptrace (read, readby) peer={name},",
         "ptrace (readby),",
-        "unix,",  # a runtime's pipes may be sockets
+        "unix,",  # A runtime's pipes may be sockets.
         *(f"network {family}," for family in sorted(trace.families - {"local"})),
         *(
-            f'"{path}" {"".join(words[each] for each in words if each in rules[path])},'
+            f'"{path}" {"".join(words[mode] for mode in words if mode in rules[path])},'
             for path in sorted(rules)
         ),
     ]

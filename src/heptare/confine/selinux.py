@@ -13,7 +13,7 @@ INSTALL = "install policycoreutils-python-utils and checkpolicy"
 
 
 def draft_module(denials: Path, name: str, folder: Path, policy: Path | None) -> str:
-    """Writes NAME.te, shows that it compiles, and returns the commands that would load it."""
+    """Write NAME.te, check that it compiles, and return the commands that would load it."""
     if not re.search(rb"avc:\s+denied", denials.read_bytes()):
         raise InputError(
             f"{denials} holds no denial",
@@ -22,8 +22,8 @@ def draft_module(denials: Path, name: str, folder: Path, policy: Path | None) ->
     for program in ("audit2allow", "checkmodule"):
         if not shutil.which(program, path=search_path()):
             raise InputError(f"{program} is not installed", INSTALL)
-    own = ["-p", str(policy.absolute())] if policy else []
-    argv = ["audit2allow", "-N", "-i", str(denials.absolute()), "-m", name, *own]
+    of_policy = ["-p", str(policy.absolute())] if policy else []
+    argv = ["audit2allow", "-N", "-i", str(denials.absolute()), "-m", name, *of_policy]
     text = call(
         argv, program_env(), "run it on the node as root, or pass its policy with --policy", 600
     )

@@ -1,4 +1,4 @@
-"""What a workload did, from the files of `strace -ff -y -xx`."""
+"""Reads what a workload did from the files of `strace -ff -y -xx`."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 CALL = re.compile(r"(\w+)\((.*)")
 HEX = r"(?:\\x[0-9a-f]{2})+"
 OPENED = re.compile(rf"= \d+<({HEX})>")
-NAMED = re.compile(rf'(?:<({HEX})>, )?"({HEX})"')  # with the folder that it is relative to
+NAMED = re.compile(rf'(?:<({HEX})>, )?"({HEX})"')  # The first group is the folder, if any.
 CHANGING = re.compile(
     r"(mkdir|unlink|rename|link|symlink|mknod|f?ch(mod|own)|utimens)(at2?)?|rmdir|truncate"
 )
@@ -18,13 +18,14 @@ CHANGING = re.compile(
 @dataclass
 class Trace:
     calls: set[str] = field(default_factory=set)
-    files: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # r, w, m and x
-    families: set[str] = field(default_factory=set)  # of sockets
+    # Each path has the letters of how it was used: read, written, mapped or executed (r, w, m, x).
+    files: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    families: set[str] = field(default_factory=set)  # These are its sockets' address families.
 
     def read(self, lines: Iterable[str]) -> None:
         for found in filter(None, map(CALL.match, lines)):
             name, rest = found.groups()
-            self.calls.add(name)  # one that failed is still asked for
+            self.calls.add(name)  # A call that failed has to be allowed too.
             if " = -1 " not in rest:
                 self._note(name, rest)
 
@@ -44,8 +45,11 @@ class Trace:
             self.families.add(family[1].lower())
 
     def _add(self, path: str, access: str) -> None:
-        if path.startswith("/"):
-            self.files[path + "/" * (os.path.isdir(path) and path != "/")].update(access)
+        if not path.startswith("/"):
+            return
+        if os.path.isdir(path) and path != "/":
+            path += "/"
+        self.files[path].update(access)
 
 
 def _text(escaped: str) -> str:

@@ -1,1 +1,1 @@
-"""Predicts an arm's cost from what a job does, and what each of those things costs there."""
+"""Predicts an arm's cost from what a workload does, and what each of those things costs there."""

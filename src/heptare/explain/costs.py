@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-SMALL, LARGE = 1024, 128 * 1024  # the blocks of src/stopwatch/micro_files.c
+SMALL, LARGE = 1024, 128 * 1024  # These are the block sizes of src/stopwatch/micro_files.c.
 PER_BYTE = 1 / (LARGE - SMALL)
 
 
 @dataclass(frozen=True)
 class Cost:
     cause: str
-    terms: dict[str, float]  # metrics, each with its factor
+    terms: dict[str, float]  # The cost is the sum of these metrics, each times its factor.
 
 
 def _transfer(direction: str, cause: str) -> dict[str, Cost]:
-    """On the line through the small and the large block."""
+    """Price a call and a byte by the straight line through the small and the large block."""
     small, large = f"small_{direction}_ns", f"large_{direction}_ns"
     return {
         f"file {direction}s": Cost(cause, {small: LARGE * PER_BYTE, large: -SMALL * PER_BYTE}),
@@ -22,7 +22,7 @@ def _transfer(direction: str, cause: str) -> dict[str, Cost]:
 
 
 FIRST_OPEN = {"first_read_ns": 1.0, "small_read_ns": -1, "null_call_ns": -1}
-# A microbenchmark of several calls is less those that are counted on their own, such as close.
+# Where a microbenchmark makes several calls, those that are counted separately are subtracted.
 COSTS = {
     "calls": Cost("other system calls", {"null_call_ns": 1}),
     "stream calls": Cost("pipes and devices", {"read_ns": 0.5, "write_ns": 0.5}),
@@ -51,4 +51,4 @@ COSTS = {
     "waits": Cost("context switches", {"context_switch_ns": 1, "read_ns": -1, "write_ns": -1}),
     "starts": Cost("launch and teardown", {"launch_s": 1e9, "teardown_s": 1e9}),
 }
-AMOUNTS = ("read bytes", "write bytes", "path steps")  # no operations of their own
+AMOUNTS = ("read bytes", "write bytes", "path steps")  # These count no operations.

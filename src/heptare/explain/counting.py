@@ -1,4 +1,4 @@
-"""Counts a job's operations in the output of `strace -f -y`, by what they cost."""
+"""Counts a workload's operations in the output of `strace -f -y`, by what they cost."""
 
 import os
 import re
@@ -8,11 +8,11 @@ from collections.abc import Iterable
 STRACE = ["-f", "-qq", "-y", "-s", "0", "-e", "signal=none", "-e", "verbose=clone3"]
 LINE = re.compile(r"(\d+) +(?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)")
 UNFINISHED = " <unfinished ...>"
-NAMES = re.compile(r'"(?:[^"\\]|\\.)*"|<[^<>]*>')  # of files, which may hold anything
+NAMES = re.compile(r'"(?:[^"\\]|\\.)*"|<[^<>]*>')  # A file's name may hold anything.
 RESULT = re.compile(r"\) += (\S+)")
 DESCRIPTOR = re.compile(r"\d+<(.*?)>(?:,|\)|\(deleted\))")
 PATH = re.compile(r'(?:(?:AT_FDCWD|\d+)<(.*?)>, )?"((?:[^"\\]|\\.)*)"')
-REMEMBERED = 1000  # paths that a sandbox keeps in mind; gVisor's own figure
+REMEMBERED = 1000  # A sandbox caches this many paths. The figure is gVisor's.
 # A program that finds these missing goes another way, at a cost that no native trace shows.
 NOT_IN_GVISOR = ("copy_file_range", "io_uring_enter")
 FAMILIES = {
@@ -37,7 +37,7 @@ class Operations:
         self.counts: Counter[str] = Counter()
         self.calls = 0
         self.not_in_gvisor: Counter[str] = Counter()
-        self._recent: OrderedDict[str, bool] = OrderedDict()  # whether each has been opened
+        self._recent: OrderedDict[str, bool] = OrderedDict()  # True if the path has been opened.
         self._begun: dict[str, str] = {}
 
     def read(self, lines: Iterable[str]) -> None:
@@ -47,7 +47,8 @@ class Operations:
                 self._begun[process] = rest.removesuffix(UNFINISHED)
                 continue
             self.calls += 1
-            self._count(name or resumed, self._begun.pop(process, "") * bool(resumed) + rest)
+            begun = self._begun.pop(process, "")
+            self._count(name or resumed, begun + rest if resumed else rest)
 
     def _count(self, name: str, rest: str) -> None:
         family = (found := _FAMILY.fullmatch(name)) and found.lastgroup
@@ -95,9 +96,10 @@ class Operations:
         if failed:
             kind = "missing"
         elif family == "open":
-            made = new and ("O_CREAT" in rest or "O_TMPFILE" in rest)
-            kind = "opens" if opened else "opens after a look"
-            kind = "creations" if made else "first opens" if new else kind
+            if new:
+                kind = "creations" if "O_CREAT" in rest or "O_TMPFILE" in rest else "first opens"
+            else:
+                kind = "opens" if opened else "opens after a look"
         elif family == "stat":
             kind = "first stats" if new else "stats"
         else:

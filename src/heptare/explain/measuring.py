@@ -1,4 +1,4 @@
-"""The two campaigns behind an explanation: a traced run, and the unit costs in every arm."""
+"""Runs the two campaigns of an explanation: a traced run, and the unit costs in every arm."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""Counts times unit costs, beside what was measured."""
+"""Multiplies the counts by the unit costs, and sets the result beside what was measured."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,36 +31,39 @@ class Traced:
 
 
 def predictions(
-    jobs: list[Traced], units: Result, name: str, measured: Result | None
+    traces: list[Traced], units: Result, name: str, measured: Result | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each workload and arm, and one for each of their causes. `name` is unit-costs'."""
+    """Return a row for each workload and arm, and a row for each of their causes.
+
+    `name` is the name of the workload that measured the unit costs.
+    """
     rounds = paired_trials(units.trials, units.comparison)
     rounds = rounds[(rounds["workload"] == name) & (rounds["arm"] != units.baseline)]
     emulated = set(units.trials.loc[units.trials["emulated"], "arm"])
     rows, causes = [], []
-    for job in jobs:
-        for arm, own in rounds.groupby("arm", sort=False):
-            labels = {"workload": job.workload, "arm": arm}
-            added = _added_s(job, own)
-            causes += [labels | each for each in _causes(job, added)]
+    for traced in traces:
+        for arm, of_arm in rounds.groupby("arm", sort=False):
+            labels = {"workload": traced.workload, "arm": arm}
+            added = _added_s(traced, of_arm)
+            causes += [labels | cause for cause in _causes(traced, added)]
             row = _compared(
                 added.sum(axis=1, skipna=False).to_numpy(),
-                job,
+                traced,
                 str(arm),
                 measured,
-                own["slots"].iloc[0],
+                of_arm["slots"].iloc[0],
             )
             rows.append({**labels, "versus": units.baseline, **row, "emulated": arm in emulated})
     return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(causes, columns=CAUSE_COLUMNS)
 
 
-def _added_s(job: Traced, rounds: pd.DataFrame) -> pd.DataFrame:
-    """By cause, for each round of the unit costs. Their spread is the prediction's.
+def _added_s(traced: Traced, rounds: pd.DataFrame) -> pd.DataFrame:
+    """Return the added time by cause and round. The rounds' spread gives the interval.
 
-    A cause is not known if the job has an operation whose unit cost could not be measured.
+    A cause is not known if the workload has an operation whose unit cost could not be measured.
     """
     added: dict[str, pd.Series[float]] = {}
-    for name, number in job.counts.items():
+    for name, number in traced.counts.items():
         cost = COSTS[name]
         for metric, factor in cost.terms.items():
             costs = rounds.reindex(columns=[metric, f"baseline_{metric}"])
@@ -74,31 +77,29 @@ def _mean(samples: "np.typing.NDArray[np.float64]") -> Estimate:
     return paired_difference(samples, np.zeros(len(samples)))
 
 
-def _causes(job: Traced, added: pd.DataFrame) -> Iterator[Row]:
+def _causes(traced: Traced, added: pd.DataFrame) -> Iterator[Row]:
     for cause in added.mean().sort_values(ascending=False).index:
-        own = (
+        counts = (
             n
-            for name, n in job.counts.items()
+            for name, n in traced.counts.items()
             if COSTS[name].cause == cause and name not in AMOUNTS
         )
         mean = _mean(added[cause].to_numpy())
         figures = {"added_s": mean.value, "low_s": mean.low, "high_s": mean.high}
-        yield {"cause": cause, "operations": round(sum(own)), **figures}
+        yield {"cause": cause, "operations": round(sum(counts)), **figures}
 
 
 def _compared(
     predicted_s: "np.typing.NDArray[np.float64]",
-    job: Traced,
+    traced: Traced,
     arm: str,
     measured: Result | None,
     slots: int,
 ) -> Row:
-    baseline_s, estimates = job.wall_s, [_mean(predicted_s), NO_ESTIMATE, NO_ESTIMATE]
+    baseline_s, estimates = traced.wall_s, [_mean(predicted_s), NO_ESTIMATE, NO_ESTIMATE]
     if measured and "wall_s" in (pairs := paired_trials(measured.trials, measured.comparison)):
-        own = (
-            (pairs["workload"] == job.workload) & (pairs["arm"] == arm) & (pairs["slots"] == slots)
-        )
-        pairs = pairs[own]
+        pairs = pairs[pairs["workload"] == traced.workload]
+        pairs = pairs[(pairs["arm"] == arm) & (pairs["slots"] == slots)]
         unit = "node" if pairs["node"].nunique() > 1 else "round"
         means = pairs.groupby(unit)[["wall_s", "baseline_wall_s"]].mean()
         if len(means):
@@ -106,7 +107,11 @@ def _compared(
             more_s = (means["wall_s"] - means["baseline_wall_s"]).to_numpy()
             estimates[1:] = _mean(more_s), unpaired_difference(more_s, predicted_s)
     row: Row = {"slots": slots, "baseline_s": baseline_s}
-    for name, each in zip(ESTIMATES, estimates, strict=True):
-        row |= {f"{name}_s": each.value, f"{name}_low_s": each.low, f"{name}_high_s": each.high}
-        row[f"{name}_pct"] = 100 * each.value / baseline_s
+    for name, estimate in zip(ESTIMATES, estimates, strict=True):
+        row |= {
+            f"{name}_s": estimate.value,
+            f"{name}_low_s": estimate.low,
+            f"{name}_high_s": estimate.high,
+        }
+        row[f"{name}_pct"] = 100 * estimate.value / baseline_s
     return row

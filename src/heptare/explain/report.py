@@ -18,15 +18,14 @@ MIN_SHARE = 0.02
 
 
 def summary(
-    jobs: list[Traced], rows: pd.DataFrame, causes: pd.DataFrame, notes: list[Note], source: str
+    traces: list[Traced], rows: pd.DataFrame, causes: pd.DataFrame, notes: list[Note], source: str
 ) -> Summary:
-    parts = [
-        part
-        for job in jobs
-        if len(own := rows[rows["workload"] == job.workload])
-        for part in _job(job, own, causes[causes["workload"] == job.workload])
-    ]
-    data = {"causes": causes, "counts": {job.workload: job.counts for job in jobs}}
+    parts: list[Part] = []
+    for traced in traces:
+        of_workload = rows[rows["workload"] == traced.workload]
+        if len(of_workload):
+            parts += _section(traced, of_workload, causes[causes["workload"] == traced.workload])
+    data = {"causes": causes, "counts": {traced.workload: traced.counts for traced in traces}}
     alarms: list[Part] = [Paragraph(f"WARNING: {note}", "alarm") for note in notes if note.first]
     return Summary([*alarms, *parts], rows, notes, [source], data, {"causes": causes})
 
@@ -35,15 +34,17 @@ def _ms(value_s: float, high_s: float) -> str:
     return "" if math.isnan(value_s) else with_margin(1e3 * value_s, 1e3 * (high_s - value_s))
 
 
-def _job(job: Traced, rows: pd.DataFrame, causes: pd.DataFrame) -> Iterator[Part]:
+def _section(traced: Traced, rows: pd.DataFrame, causes: pd.DataFrame) -> Iterator[Part]:
     first, measured = rows.iloc[0], bool(rows["measured_s"].notna().any())
-    moved = (f"{job.counts.get(f'{way} bytes', 0) / 1e6:.1f} MB" for way in ("read", "write"))
-    yield Heading(f"{job.workload}, at {count(first['slots'], 'slot')}")
+    read_mb = traced.counts.get("read bytes", 0) / 1e6
+    written_mb = traced.counts.get("write bytes", 0) / 1e6
+    yield Heading(f"{traced.workload}, at {count(first['slots'], 'slot')}")
     yield Paragraph(
-        f"In {first['versus']} it takes {amount(first['baseline_s'], 's')}, makes {job.calls} "
-        f"system calls and {job.counts['faults']:.0f} page faults, reads {next(moved)} of files "
-        f"and writes {next(moved)}. Times are in ms more than that. +/- is the 95% interval; a "
-        "prediction's holds the noise of the unit costs, and not the error of the model."
+        f"In {first['versus']} it takes {amount(first['baseline_s'], 's')}, makes {traced.calls} "
+        f"system calls and {traced.counts['faults']:.0f} page faults, reads {read_mb:.1f} MB "
+        f"of files and writes {written_mb:.1f} MB. Times are in ms more than that. +/- is the 95% "
+        "interval; a prediction's holds the noise of the unit costs, and not the error of the "
+        "model."
     )
     names = ESTIMATES if measured else ESTIMATES[:1]
     lines: list[Cells] = [
@@ -65,9 +66,12 @@ def _causes(row: Row, causes: pd.DataFrame) -> list[Cells]:
     sure = causes[(causes["low_s"] > 0) & (causes["added_s"] >= MIN_SHARE * total_s)]
     lines: list[Cells] = [
         [
-            *(row["arm"] * (not at), each["cause"], str(each["operations"])),
-            *(_ms(each["added_s"], each["high_s"]), f"{each['added_s'] / total_s:.0%}"),
+            row["arm"] if at == 0 else "",
+            cause["cause"],
+            str(cause["operations"]),
+            _ms(cause["added_s"], cause["high_s"]),
+            f"{cause['added_s'] / total_s:.0%}",
         ]
-        for at, each in enumerate(sure.head(MAX_CAUSES).to_dict("records"))
+        for at, cause in enumerate(sure.head(MAX_CAUSES).to_dict("records"))
     ]
     return lines or [[row["arm"], "none is sure", "", "", ""]]

@@ -1,4 +1,4 @@
-"""From the folder of an explanation to its report."""
+"""Reads the folder of an explanation, and makes its report."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,25 +16,26 @@ from heptare.inputs.measurements import Note
 from heptare.node.runtimes import RUNTIMES
 from heptare.report.summary import Summary
 
-KEPT_NOTES: tuple[str, ...] = (
+KEPT_NOTES = (
     "emulated",
     "unavailable",
     "incomplete",
     "other-image",
     "speculation",
     "shared-node",
+    "workload",  # It says why a unit cost is missing.
 )
-KEPT_NOTES += ("workload",)  # which says why a unit cost is missing
-NOTABLE = 0.001  # of a job's calls
+NOTABLE = 0.001  # A call is notable if it makes up this share of a workload's calls.
 
 
 def explained(folder: Path) -> Summary:
     stored = read_explanation(folder)
     units = _analyzed(folder / COSTS_FOLDER)
     measured = None
-    if stored.measured_in:
-        own = stored.measured_in == COSTS_FOLDER
-        measured = units if own else _analyzed(folder / stored.measured_in)
+    if stored.measured_in == COSTS_FOLDER:
+        measured = units
+    elif stored.measured_in:
+        measured = _analyzed(folder / stored.measured_in)
     notes = [*units.warnings, *(note for note in units.notes if note.kind in KEPT_NOTES)]
     if measured and measured is not units and (unlike := list(_unlike(units, measured))):
         text = f"The campaign ran on another {listed(unlike)}, so its times are left out."
@@ -49,16 +50,18 @@ def explained(folder: Path) -> Summary:
     return summary(stored.jobs, rows, causes, notes, str(folder))
 
 
-def _detours(jobs: list[Traced], campaign: Campaign) -> Iterator[Note]:
+def _detours(traces: list[Traced], campaign: Campaign) -> Iterator[Note]:
     lacking = {name for name, runtime in RUNTIMES.items() if runtime.may_lack_syscalls}
     arms = [arm.name for arm in campaign.arms if arm.runtime in lacking]
     if not arms:
         return
-    for job in jobs:
-        if often := [name for name, n in job.not_in_gvisor.items() if n > NOTABLE * job.calls]:
+    for traced in traces:
+        if often := [
+            name for name, n in traced.not_in_gvisor.items() if n > NOTABLE * traced.calls
+        ]:
             text = (
-                f"{job.workload} often calls {listed(often)}, which gVisor may lack. The job then "
-                f"takes another way, so the prediction for {listed(arms)} may be far too low."
+                f"{traced.workload} often calls {listed(often)}, which gVisor may lack. The job "
+                f"then takes another way, so the prediction for {listed(arms)} may be far too low."
             )
             yield Note("detour", text, "Go by the measured time.", first=True)
 

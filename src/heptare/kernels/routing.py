@@ -27,23 +27,27 @@ def write_routing_helpers(folder: Path, bootable: list[Kernel]) -> None:
         raise InputError(
             f"Slurm cannot name {folder.absolute()}", "use letters, digits and . / + - only"
         )
-    bootable = list({each.label: replace(each, name=each.label) for each in bootable}.values())
+    bootable = list(
+        {profile.label: replace(profile, name=profile.label) for profile in bootable}.values()
+    )
     for profile in bootable:
         if weak := weakening(boot_line(profile).split()):
             cause = f"no job may reboot a node into {profile.name}: it has {listed(weak)}"
             raise InputError(cause, "boot that by hand")
         if not re.fullmatch(r"[\w.-]+", profile.name, re.ASCII):
             raise InputError(f'"{profile.name}" cannot name a feature', "rename its file")
-        for each in (s for s in profile.settings if s.wanted and s.breaks):
-            say(f"warning: {profile.name}: {each.label} breaks {each.breaks}")
+        for setting in profile.settings:
+            if setting.wanted and setting.breaks:
+                say(f"warning: {profile.name}: {setting.label} breaks {setting.breaks}")
     with filling(folder):
         _write_files(folder, bootable)
 
 
 def _write_files(folder: Path, bootable: list[Kernel]) -> None:
     (folder / "profiles").mkdir()
-    names = {each.name for each in bootable}  # of profiles that fit a node equally, the first wins
-    known = [*bootable, *(each for each in shipped_profiles() if each.name not in names)]
+    names = {profile.name for profile in bootable}
+    # If several profiles fit a node equally well, the first one wins.
+    known = [*bootable, *(profile for profile in shipped_profiles() if profile.name not in names)]
     write_worker(
         folder / "probe.pyz",
         "probe",
@@ -54,7 +58,7 @@ def _write_files(folder: Path, bootable: list[Kernel]) -> None:
         (folder / f"profiles/{feature_of(profile.name)}.sysctl").write_text(
             "".join(f"{line}\n" for line in sysctl_lines(profile))
         )
-    features = [feature_of(each.name) for each in bootable]
+    features = [feature_of(profile.name) for profile in bootable]
     for name in (
         "slurm/heptare-kernel-helper",
         "slurm/helpers.conf",
@@ -62,7 +66,7 @@ def _write_files(folder: Path, bootable: list[Kernel]) -> None:
         "htcondor/heptare.config",
     ):
         text = shipped(f"plugins/{name}").read_text(encoding="utf-8")
-        if line := re.search(r".*@FEATURE@.*\n", text):  # a line for each
+        if line := re.search(r".*@FEATURE@.*\n", text):  # It is repeated for every feature.
             text = text.replace(line[0], "".join(line[0].replace("@FEATURE@", f) for f in features))
         (folder / Path(name).name).write_text(
             text.replace("@DIR@", str(folder.absolute())).replace("@FEATURES@", ",".join(features))

@@ -1,4 +1,4 @@
-"""What a node has of a profile, and how to give it the rest. Nothing is applied."""
+"""Says what a node has of a profile, and how to give it the rest. Nothing is applied."""
 
 import textwrap
 from collections.abc import Iterator
@@ -27,18 +27,18 @@ def _wrapped(text: str, first: str, later: str) -> str:
 def overview(profiles: list[Kernel], system: RunningKernel) -> Iterator[str]:
     best = best_profile(profiles, system)
     yield f"Linux {system.release} is {best.name if best else 'none of these profiles'}.\n"
-    width = 2 + max(len(each.name) for each in profiles)
+    width = 2 + max(len(profile.name) for profile in profiles)
     for profile in profiles:
         lacking = [text.partition(" (")[0] for text in faults(profile, system)]
         text = f"lacks {', '.join(lacking)}" if lacking else "met"
         yield _wrapped(text, profile.name.ljust(width), " " * width)
-    settings = {s.label: s for each in profiles for s in each.settings if s.breaks}
+    settings = {s.label: s for profile in profiles for s in profile.settings if s.breaks}
     if active := [s for s in settings.values() if system.find(s).chosen]:
         yield ""
         yield from (
             _wrapped(f"{s.label} is active, and breaks {s.breaks}.", "", "  ") for s in active
         )
-    yield "\nFor each setting of one: heptare kernel show PROFILE"
+    yield "\nFor profile setting of one: heptare kernel show PROFILE"
 
 
 def state_of(setting: Setting, finding: Finding) -> str:
@@ -46,7 +46,9 @@ def state_of(setting: Setting, finding: Finding) -> str:
         return "unknown"
     if not setting.wanted:
         return "CONFLICT" if finding.active else "off"
-    return "active" if finding.active else "MISSING" if is_fault(setting, finding) else "optional"
+    if finding.active:
+        return "active"
+    return "MISSING" if is_fault(setting, finding) else "optional"
 
 
 def details(profile: Kernel, system: RunningKernel) -> Iterator[str]:
@@ -62,26 +64,29 @@ def details(profile: Kernel, system: RunningKernel) -> Iterator[str]:
             f"{setting.label}: {finding.found}", state_of(setting, finding).ljust(10), indent
         )
         if setting.protects:
-            yield _wrapped(
-                f"{'its absence ' * setting.forbidden}protects against {setting.protects}",
-                indent,
-                indent,
-            )
+            protects = "its absence protects" if setting.forbidden else "protects"
+            yield _wrapped(f"{protects} against {setting.protects}", indent, indent)
         if setting.breaks:
             yield _wrapped(f"breaks {setting.breaks}", indent, indent)
 
 
 def boot_line(profile: Kernel) -> str:
-    return " ".join(each.label for each in profile.settings if each.wanted and each.kind == "boot")
+    return " ".join(s.label for s in profile.settings if s.wanted and s.kind == "boot")
 
 
 def sysctl_lines(profile: Kernel) -> list[str]:
-    """A "-" in front lets a kernel lack it. A switch that conflicts is turned off."""
-    return [
-        f"{'-' * each.optional}{each.name} = {each.value if each.wanted else 0}"
-        for each in profile.settings
-        if each.kind == "sysctl" and (each.wanted or (each.conflict and each.value == "1"))
-    ]
+    """Return the lines for sysctl.d. They also turn off a switch that conflicts."""
+    lines = []
+    for setting in profile.settings:
+        if setting.kind != "sysctl":
+            continue
+        # With "-" in front, it is no error if the kernel lacks the setting.
+        name = f"-{setting.name}" if setting.optional else setting.name
+        if setting.wanted:
+            lines.append(f"{name} = {setting.value}")
+        elif setting.conflict and setting.value == "1":
+            lines.append(f"{name} = 0")
+    return lines
 
 
 def instructions(profile: Kernel) -> Iterator[str]:
@@ -102,8 +107,9 @@ def instructions(profile: Kernel) -> Iterator[str]:
         yield comment(
             "It sets nothing. Undo any other profile, as that one's text says, and reboot."
         )
-    for each in (s for s in profile.settings if s.forbidden):
-        yield comment(f"The node must not have {each.label}.")
+    for setting in profile.settings:
+        if setting.forbidden:
+            yield comment(f"The node must not have {setting.label}.")
     if boot:
         yield f"\n# Boot parameters, with grubby (EL9):\ngrubby --update-kernel=ALL --args='{boot}'"
         yield f"\n# Or with GRUB (Debian): put this into {GRUB_FILE}, and run update-grub."
