@@ -16,6 +16,7 @@ import pytest
 from heptare.batch.guest import START
 from heptare.batch.zipapp import WORKER_FILE, write_worker
 from heptare.core.spec import WHOLE, read_campaign
+from heptare.inputs.campaign.reader import read_measurements
 from heptare.plan.blocks import all_blocks, planned_blocks, undecided
 from support.site import CHECKOUT
 
@@ -74,7 +75,8 @@ def test_a_half_finished_campaign_of_format_1_resumes_with_its_own_worker(site, 
     assert site.status().startswith("6 of 6 blocks done")
     assert sorted(record["block"] for record in site.records("finished")) == sorted(blocks)
     assert [path.read_bytes() for path in kept] == before
-    assert site.rows()["control", "wall_s", 2]["n"] == 3
+    counted = read_measurements(format_1).trials
+    assert counted["arm"].value_counts()[["native", "control"]].tolist() == [6, 6]
 
 
 def test_the_keys_that_format_1_lacks_mean_what_it_did(format_1):
