@@ -34,7 +34,9 @@ class MadeUp:
         } | settings
         listed = [Arm(name, "native") for name in arms]
         workloads = workloads or [Workload("job", ["job"])]
-        campaign = Campaign(self.id, 1, workloads, listed, arms[0], **settings)
+        campaign = Campaign(
+            id=self.id, seed=1, workloads=workloads, arms=listed, baseline=arms[0], **settings
+        )
         (folder / "campaign.json").write_text(json.dumps(asdict(campaign)))
 
     def attempt(

@@ -137,7 +137,11 @@ def _parts(file: PlanFile, whole: Kernel, first: Kernel, apart: bool | list[str]
 
 def resolve_guest(file: PlanFile) -> Guest | None:
     table = file.plan.guest
-    return Guest(table.cpus, table.memory_mb, table.emulated, table.sharing) if table else None
+    if not table:
+        return None
+    return Guest(
+        cpus=table.cpus, memory_mb=table.memory_mb, emulated=table.emulated, sharing=table.sharing
+    )
 
 
 def resolve_boots(file: PlanFile, rounds: int, kernels: list[Kernel], scheduler: str | None) -> int:

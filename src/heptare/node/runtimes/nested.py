@@ -38,7 +38,12 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     needed += ["/var/lib/apptainer", "/var/apptainer"] * (installation in given)
     mounts = read_only_mounts([(p, p) for p in needed if p not in given and os.path.exists(p)])
     mounts += path_mount(scratch, scratch)
-    outer = Arm(arm.name, arm.engine, HOST_IMAGE, [*ALLOW_NESTING, *mounts, *arm.engine_options])
+    outer = Arm(
+        name=arm.name,
+        runtime=arm.engine,
+        image=HOST_IMAGE,
+        options=[*ALLOW_NESTING, *mounts, *arm.engine_options],
+    )
     engine = ENGINES[arm.engine](outer, context)
     # The outer container's /etc is only links into the node's.
     etc = read_only_mounts([("/etc", images.HOST_ETC), (images.HOST_ETC, images.HOST_ETC)])
