@@ -32,7 +32,7 @@ def test_several_processes_read_what_one_does(tmp_path, monkeypatch):
     monkeypatch.setattr(record_files, "BYTES_A_PROCESS", 1)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(4))
     monkeypatch.setattr(threading, "active_count", lambda: 1)
-    assert len(record_files._shares(sorted(path.parent.iterdir()))) > 2
+    assert len(record_files._shares(sorted(path.parent.iterdir()), 4)) > 2
     pd.testing.assert_frame_equal(made.result().table, alone.table)
     assert (made.result().notes, made.row("arm")["mean"]) == (alone.notes, pytest.approx(10 / 3))
     path.write_text(json.dumps({"format": 99, "kind": "trial"}))

@@ -53,7 +53,7 @@ class MadeUp:
         self.attempts += 1
         identity = {"campaign": self.id, "attempt": f"{self.attempts:04}", "host": host}
         records = RecordWriter(self.folder, {**identity, "emulated": emulated})
-        records.write("node", {"facts": FACTS | (facts or {})})
+        records.write(records.header() | {"kind": "node", "facts": FACTS | (facts or {})})
         for number, block in enumerate(blocks, first_round):
             where = {"block": f"{number}/{workload}/{slots}", "round": number}
             where |= {"slots": slots, "load": str(slots)}
@@ -68,9 +68,10 @@ class MadeUp:
                 }
                 usual |= {"checksums": [], "isolation": []}
                 fields = given if isinstance(given, dict) else trial(given)
-                records.write("trial", where | usual | fields)
+                records.write(records.header() | {"kind": "trial"} | where | usual | fields)
             if finished:
-                records.write("finished", {"block": where["block"], "trials": len(block)})
+                end = {"kind": "finished", "block": where["block"], "trials": len(block)}
+                records.write(records.header() | end)
         records.close()
         return records.path
 

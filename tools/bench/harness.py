@@ -13,7 +13,7 @@ from pathlib import Path
 
 import heptare
 from bench.target import BIN, Target, wall_s
-from heptare.core.records import read_records, record_files
+from heptare.core.records import records_of
 from heptare.node.system.files import read_fields, read_text
 
 TRUE = shutil.which("true") or "/bin/true"
@@ -38,7 +38,7 @@ def reported_time(folder: Path) -> Iterator[Target]:
     for _ in range(REPEATS):
         argv, campaign = heptare_run(folder, true_plan(300))
         wall_s(*argv)
-        trials = read_records(record_files(campaign)[0], print, "trial")
+        trials = records_of(campaign, "trial")
         ours += [trial["metrics"]["wall_s"]["values"][0] for trial in trials]
         export = folder / "hyperfine.json"
         wall_s("hyperfine", "-N", "--warmup=1", "--runs=300", f"--export-json={export}", TRUE)

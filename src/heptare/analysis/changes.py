@@ -5,14 +5,25 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from heptare.core.messages import listed
 from heptare.core.redaction import Redactor, secrets_in
 from heptare.core.spec import Arm, Batch, Campaign, Confinement, Guest, Kernel, Workload
 from heptare.inputs.measurements import Origin
 
-NODE_FACTS = {
+NodeFact = Literal[
+    "kernel_release",
+    "kernel_command_line",
+    "microcode",
+    "cpu",
+    "usable_cpus",
+    "smt",
+    "governor",
+    "os",
+    "scratch_file_system",
+]
+NODE_FACTS: dict[NodeFact, str] = {
     "kernel_release": "kernel",
     "kernel_command_line": "kernel command line",
     "microcode": "microcode",
@@ -37,7 +48,7 @@ NO_EFFECT: dict[type, set[str]] = {
     # The nodes that the jobs really got are compared instead.
     Batch: {"nodes", "node_types", "max_job_hours", "max_wait_hours"},
 }
-PROFILES = ("seccomp", "apparmor_text")  # whole files, which are shown by their digests
+WHOLE_FILES = ("seccomp", "apparmor_text")  # These are shown by their digests.
 EVERYWHERE = ""
 
 
@@ -62,8 +73,10 @@ class Change:
 
 
 def changes(origins: list[Origin], inputs: list[str]) -> list[Change]:
-    """Of each later input against the first. Only campaigns record such facts."""
-    old, *later = (_facts([each for each in origins if each.input == name]) for name in inputs)
+    """Compare each later input with the first. Only campaigns record such facts."""
+    old, *later = (
+        _facts([origin for origin in origins if origin.input == name]) for name in inputs
+    )
     return [
         Change(name, what, before or "none", after or "none", hosts)
         for name, new in zip(inputs[1:], later, strict=True)
@@ -110,16 +123,15 @@ def _facts(origins: list[Origin]) -> Facts:
 
 
 def _recorded(origin: Origin) -> Iterator[tuple[str, str, str]]:
-    """What, on which host, and its value."""
+    """Yield the name, the host and the value of each recorded fact."""
     for host, record in origin.nodes.items():
         for key, what in NODE_FACTS.items():
             yield what, host, str(record["facts"].get(key) or "")
         for name, state in record["facts"].get("mitigations", {}).items():
             yield f"mitigation of {name}", host, state
-    for record in origin.arms:
-        for key in ARM_FACTS:
-            what = f"{record['arm']}: {key.replace('_', ' ')}"
-            yield what, record["host"], record["facts"].get(key, "")
+    for arm in origin.arms:
+        for name in ARM_FACTS:
+            yield f"{arm['arm']}: {name.replace('_', ' ')}", arm["host"], arm["facts"].get(name, "")
 
 
 def _planned(campaign: Campaign) -> dict[str, Any]:
@@ -152,7 +164,7 @@ def _fields(part: Any, lead: str) -> Iterator[tuple[str, Any]]:
             continue
         if is_dataclass(value):
             yield from _fields(value, lead or f"{name}: ")
-        elif name in PROFILES and value:
+        elif name in WHOLE_FILES and value:
             yield lead + name, f"the profile {hashlib.sha256(value.encode()).hexdigest()[:8]}"
         else:
             yield lead + name, value

@@ -26,7 +26,7 @@ class Confinement:
 
 
 def confinements(trials: pd.DataFrame, origins: list[Origin], arms: list[str]) -> list[Confinement]:
-    """One for each arm, or more where its nodes differ."""
+    """Describe each arm once, or several times where its nodes differ."""
     if not origins:
         return []
     seen: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
@@ -34,7 +34,8 @@ def confinements(trials: pd.DataFrame, origins: list[Origin], arms: list[str]) -
     for row in valid.drop_duplicates().to_numpy():
         seen.setdefault(tuple(row[:3]), []).append(tuple(row[3:]))
     found: dict[tuple[str, ...], Confinement] = {}
-    for origin, record in ((each, record) for each in origins for record in each.arms):
+    records = [(origin.input, record) for origin in origins for record in origin.arms]
+    for label, record in records:
         arm, host, facts = record["arm"], record["host"], record["facts"]
         storage = f"{facts['storage']} storage" if "storage" in facts else facts.get("mount", "")
         storage += f", Linux {facts['guest_kernel']}" if "guest_kernel" in facts else ""
@@ -44,12 +45,12 @@ def confinements(trials: pd.DataFrame, origins: list[Origin], arms: list[str]) -
             facts.get("privilege", ""),
             storage.lstrip(", "),
         )
-        for isolation, seccomp, mask, lsm in seen.get((origin.input, arm, host), ()):
-            own = Confinement(
+        for isolation, seccomp, mask, lsm in seen.get((label, arm, host), ()):
+            confinement = Confinement(
                 *how, isolation.split(), seccomp, named(mask), lsm, record["command"], []
             )
             # SELinux gives each container categories of its own.
             key = (*how, isolation, seccomp, mask, re.sub(r":c\d+,c\d+$", "", lsm))
-            if host not in (nodes := found.setdefault(key, own).nodes):
+            if host not in (nodes := found.setdefault(key, confinement).nodes):
                 nodes.append(host)
-    return sorted(found.values(), key=lambda each: arms.index(each.arm))
+    return sorted(found.values(), key=lambda confinement: arms.index(confinement.arm))

@@ -56,7 +56,7 @@ class Result:
 
     @functools.cached_property
     def profiles(self) -> pd.DataFrame:
-        return usage.profiles(self.measurements.origins, self.comparison.order)
+        return usage.cpu_samples(self.measurements.origins, self.comparison.order)
 
     @property
     def inputs(self) -> list[str]:

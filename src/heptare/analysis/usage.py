@@ -2,13 +2,15 @@
 
 import functools
 import re
+from typing import Any
 
 import pandas as pd
 
 from heptare.analysis.sides import of_main_pairing
+from heptare.core.record_types import CpuSamplesRecord
 from heptare.inputs.measurements import NODE_COLUMNS, Origin
 
-OWN = ["runtime_cpu_s", "runtime_pss_bytes", "energy_j"]
+PER_COPY = ["runtime_cpu_s", "runtime_pss_bytes", "energy_j"]
 MIN_TICKS_S = 0.5  # of all trials together; the kernel counts in ticks of 10 ms
 IDLE = "idle"
 # Lee et al.'s groups, and a runtime's own code. The first pattern that a symbol holds decides.
@@ -41,16 +43,19 @@ GROUPS += ["runtime", "application"]
 
 
 def cpu_split(trials: pd.DataFrame, scope: list[str], control: str | None) -> pd.DataFrame:
-    """Means for one job, at each workload's fullest load."""
+    """Average the node's counters for one copy, at each workload's fullest load."""
     keys = [*scope, "workload", "kernel", "arm"]
     fullest = trials["slots"] == trials.groupby(keys[:-1])["slots"].transform("max")
     counted = fullest & (trials["failure"] == "") & (trials["arm"] != control)
-    own = of_main_pairing(trials.loc[counted & trials["node_user_s"].notna()], keys)
-    own = own.assign(node_steal_s=own["node_steal_s"].mask(own["turn_group"] > 0))  # of all arms
-    per_job = own[NODE_COLUMNS].div(own["slots"], axis=0).assign(slots=own["slots"])
-    groups = pd.concat([per_job, own.reindex(columns=OWN)], axis=1).groupby([own[k] for k in keys])
+    rows = of_main_pairing(trials.loc[counted & trials["node_user_s"].notna()], keys)
+    # In turns, the stolen time is that of all arms together.
+    rows = rows.assign(node_steal_s=rows["node_steal_s"].mask(rows["turn_group"] > 0))
+    per_copy = rows[NODE_COLUMNS].div(rows["slots"], axis=0).assign(slots=rows["slots"])
+    groups = pd.concat([per_copy, rows.reindex(columns=PER_COPY)], axis=1).groupby(
+        [rows[k] for k in keys]
+    )
     means = groups.mean()
-    brief = own.groupby(keys)["node_elapsed_s"].sum() < MIN_TICKS_S
+    brief = rows.groupby(keys)["node_elapsed_s"].sum() < MIN_TICKS_S
     means.loc[brief, [name for name in NODE_COLUMNS if name.endswith("_s")]] = float("nan")
     table = means.drop(columns="node_elapsed_s").reset_index().astype({"slots": int})
     return table.astype(dict.fromkeys(keys, str)).rename(columns={"input": "campaign"})
@@ -64,16 +69,22 @@ def group_of(where: str, name: str) -> str:
     return next(found, "other kernel")
 
 
-def profiles(origins: list[Origin], arms: list[str]) -> pd.DataFrame:
-    """Seconds of CPU for one job, from one trial of each arm."""
+def cpu_samples(origins: list[Origin], arms: list[str]) -> pd.DataFrame:
+    """Tabulate one copy's seconds of CPU by group, from the sampled trial of each arm."""
     rows = []
-    for origin, record in ((o, each) for o in origins for each in o.profiles if "symbols" in each):
-        seconds = dict.fromkeys([IDLE, *GROUPS], 0.0)
-        for where, name, samples in record["symbols"]:
-            seconds[group_of(where, name)] += samples / record["hertz"] / record["slots"]
-        labels = {name: record.get(name, "") for name in ("workload", "kernel", "arm", "slots")}
-        rows.append({"campaign": origin.input, "node": record["host"], **labels, **seconds})
+    for origin in origins:
+        for record in origin.profiles:
+            if "symbols" in record:
+                rows.append({"campaign": origin.input, **_sampled_row(record)})
     labelled = ["campaign", "node", "workload", "kernel", "arm", "slots"]
-    workloads = [each.name for origin in origins for each in origin.campaign.workloads]
+    workloads = [workload.name for origin in origins for workload in origin.campaign.workloads]
     rows.sort(key=lambda row: (workloads.index(row["workload"]), arms.index(row["arm"])))
     return pd.DataFrame(rows, columns=[*labelled, *GROUPS])
+
+
+def _sampled_row(record: CpuSamplesRecord) -> dict[str, Any]:
+    seconds = dict.fromkeys([IDLE, *GROUPS], 0.0)
+    for where, name, samples in record["symbols"]:
+        seconds[group_of(where, name)] += samples / record["hertz"] / record["slots"]
+    labels = {name: record.get(name, "") for name in ("workload", "kernel", "arm", "slots")}
+    return {"node": record["host"], **labels, **seconds}

@@ -12,7 +12,8 @@ from heptare.confine.trace import Trace
 from heptare.core.errors import HeptareError
 from heptare.core.messages import say
 from heptare.core.programs import search_path
-from heptare.core.records import Record, read_records, record_files
+from heptare.core.record_types import TrialRecord, UnavailableRecord
+from heptare.core.records import read_records, record_files
 from heptare.core.spec import Arm, Confinement, Guest, Kernel, Workload
 from heptare.node.worker import OUTSIDER
 from heptare.plan.resolve import ResolvedPlan
@@ -28,7 +29,7 @@ NATIVE = Arm("native", "native")
 
 def _run(
     plan: ResolvedPlan, folder: Path, arms: list[Arm], mirror: str | None, *, guest: bool = False
-) -> list[Record]:
+) -> list[TrialRecord | UnavailableRecord]:
     """One trial of each workload under each arm. Returns the records of trials and failures."""
     campaign = replace(
         plan.campaign,
@@ -49,7 +50,11 @@ def _run(
     if start(replace(plan, campaign=campaign), folder, mirror):
         raise HeptareError("the workload could not be run", "see the message above")
     records = (each for path in record_files(folder) for each in read_records(path, say))
-    return [each for each in records if each["kind"] in ("trial", "unavailable")]
+    return [each for each in records if each["kind"] == "trial" or each["kind"] == "unavailable"]
+
+
+def _failure(record: TrialRecord | UnavailableRecord) -> str | None:
+    return record["failure"] if record["kind"] == "trial" else record["cause"]
 
 
 def learn(plan: ResolvedPlan, folder: Path, name: str, mirror: str | None) -> tuple[Path, Path]:
@@ -80,7 +85,7 @@ def learn(plan: ResolvedPlan, folder: Path, name: str, mirror: str | None) -> tu
                 trace.read(lines)
     finally:
         shutil.rmtree(traces)
-    if failures := [each["failure"] for each in records if each["failure"]]:
+    if failures := list(filter(None, map(_failure, records))):
         raise HeptareError(f"the traced run failed: {failures[0]}", f"see {folder}/learning/logs")
     seccomp, apparmor = folder / f"{name}.seccomp.json", folder / f"{name}.apparmor"
     seccomp.write_text(learned.seccomp_profile(trace))
@@ -101,8 +106,8 @@ def show(
         bool(confinement.apparmor),
     )
     records = _run(plan, folder, arms, mirror, guest=guest)
-    failures = [each.get("cause") or each["failure"] for each in records]
-    outputs = {(each["workload"], *each["checksums"]) for each in records if "checksums" in each}
+    failures = list(map(_failure, records))
+    outputs = {(r["workload"], *r["checksums"]) for r in records if r["kind"] == "trial"}
     if any(failures):
         yield False, f"the workload fails: {next(filter(None, failures))}"
     elif len(outputs) > len(plan.campaign.workloads):
@@ -121,7 +126,7 @@ def show(
     outside = ResolvedPlan(replace(plan.campaign, workloads=[outsider]), {}, plan.text)
     say("Trying what lies outside the profile, which should fail")
     records = _run(outside, folder.with_name(f"{folder.name}-outside"), arms, mirror, guest=guest)
-    denials = [each["cause"] for each in records if each.get("started")]
+    denials = [r["cause"] for r in records if r["kind"] == "unavailable" and r["started"]]
     yield (
         bool(denials),
         f"`{' '.join(outsider.command)}` "

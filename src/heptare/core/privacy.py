@@ -46,7 +46,7 @@ def closed_by(plan: Path | None, folder: Path) -> int:
 
 
 def _has_acl(path: Path) -> bool:
-    """Where others are kept out, an ACL's mask stands in the group's bits."""
+    """Whether an ACL decides who may read it. The group's bits then hold only the ACL's mask."""
     try:
         return not path.stat().st_mode & OTHERS and ACCESS_ACL in os.listxattr(path)
     except OSError:
@@ -60,7 +60,7 @@ def closed_in(folder: Path) -> int:
 
 
 def close(path: Path | str, closed: int) -> None:
-    """A colleague's file, or one on a file system without modes, is left to the folder's guard."""
+    """Remove these permissions. Where that is not possible, the closed folder guards the file."""
     with contextlib.suppress(OSError):
         mode = os.lstat(path).st_mode
         if mode & closed and not stat.S_ISLNK(mode):
@@ -87,7 +87,7 @@ def close_future_files(folder: Path, closed: int) -> None:
 
 
 def create_in(folder: Path, path: Path, flags: int) -> int:
-    """A descriptor for writing to a file of the campaign in `folder`."""
+    """Open a descriptor for writing to a file of the campaign in `folder`."""
     closed = closed_in(folder)
     path.parent.mkdir(0o777 & ~closed, exist_ok=True)
     return os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o666 & ~closed)

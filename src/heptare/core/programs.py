@@ -22,7 +22,7 @@ def search_path() -> str:
 
 
 def program_env(*kept: str) -> dict[str, str]:
-    """Only what a runtime needs: APPTAINER_BIND and its like would change what is measured."""
+    """Keep only what a runtime needs, since the likes of APPTAINER_BIND change what is measured."""
     names = {"HOME", "USER", "LOGNAME", *kept}
     env = {name: value for name, value in os.environ.items() if name in names}
     return {**env, "PATH": search_path(), "LC_ALL": "C"}
@@ -79,11 +79,12 @@ def call(
         raise ArmError(
             f"{name}: {said}", "free some space on that disk" if re.search(NO_SPACE, said) else fix
         )
-    return (done.stdout + done.stderr * with_errors).strip()
+    output = done.stdout + done.stderr if with_errors else done.stdout
+    return output.strip()
 
 
 def answer(*argv: str, limit_s: float = 60) -> str:
-    """What a program says of itself; nothing if it cannot."""
+    """Return what the program prints, or an empty text if it fails."""
     try:
         return call(argv, program_env(), "", limit_s)
     except ArmError:

@@ -1,4 +1,4 @@
-"""The record files: JSON Lines, one file per attempt, append-only. docs/formats.md has the keys."""
+"""Writes and reads the record files, which are append-only JSON Lines, one for each attempt."""
 
 from __future__ import annotations
 
@@ -7,10 +7,21 @@ import os
 from collections.abc import Callable, Iterator
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Literal, cast, overload
 
 from heptare.core.errors import InputError
 from heptare.core.privacy import create_in
+from heptare.core.record_types import (
+    AnyRecord,
+    ArmRecord,
+    DoctorRecord,
+    Header,
+    Identity,
+    NodeRecord,
+    TrialRecord,
+    UnavailableRecord,
+    UnderKernel,
+)
 from heptare.core.redaction import REDACTOR
 from heptare.core.stored import GZIP_ERRORS, open_stored
 
@@ -24,12 +35,11 @@ TEXT_KEYS = (
     *("failure", "notes", "lost_metrics"),
 )
 
-Record = dict[str, Any]
 
-
-def without_secrets(record: Record) -> Record:
+def without_secrets(record: AnyRecord) -> AnyRecord:
     keys = (*TEXT_KEYS, "facts") if record["kind"] == "arm" else TEXT_KEYS
-    return {**record, **{key: REDACTOR.data(record[key]) for key in keys if record.get(key)}}
+    hidden = {key: REDACTOR.data(value) for key, value in record.items() if value and key in keys}
+    return cast(AnyRecord, {**record, **hidden})
 
 
 def utc_now() -> str:
@@ -37,9 +47,9 @@ def utc_now() -> str:
 
 
 class RecordWriter:
-    """Writes one attempt's file, or with no folder standard output. Every line has `identity`."""
+    """Writes the records of one attempt to its file, or to standard output if it has no folder."""
 
-    def __init__(self, campaign_folder: Path | None, identity: Record) -> None:
+    def __init__(self, campaign_folder: Path | None, identity: Identity) -> None:
         self._identity = identity
         self._streaming = campaign_folder is None
         if campaign_folder is None:
@@ -48,10 +58,15 @@ class RecordWriter:
         self.path = campaign_folder / RECORDS_FOLDER / f"{identity['attempt']}.jsonl"
         self._file = create_in(campaign_folder, self.path, os.O_EXCL | os.O_APPEND)
 
-    def write(self, kind: str, fields: Record, *, durable: bool = False) -> None:
-        record = {"format": RECORD_FORMAT, "kind": kind, **self._identity, "time": utc_now()}
-        record = without_secrets({**record, **fields})
-        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+    def header(self, kernel: str = "") -> Header:
+        """The keys with which a record begins, with the present time."""
+        under: UnderKernel = {"kernel": kernel} if kernel else {}
+        return {"format": RECORD_FORMAT, **self._identity, "time": utc_now(), **under}
+
+    def write(self, record: AnyRecord, *, durable: bool = False) -> None:
+        """Append one line, which begins with the format and the kind, and has no secrets."""
+        ordered = {"format": record["format"], "kind": record["kind"], **without_secrets(record)}
+        line = json.dumps(ordered, separators=(",", ":")).encode() + b"\n"
         try:
             while line:
                 line = line[os.write(self._file, line) :]
@@ -65,35 +80,45 @@ class RecordWriter:
 
 
 def record_files(campaign_folder: Path) -> list[Path]:
-    """Oldest first: a file's name starts with its time."""
+    """List them oldest first. A file's name starts with its time."""
     folder = campaign_folder / RECORDS_FOLDER
     return sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")], key=str)
 
 
 def read_records(
     path: Path, on_torn: Callable[[str], None], only: str | None = None
-) -> Iterator[Record]:
-    """The records of one file; with `only`, those of that kind, and others are not parsed."""
+) -> Iterator[AnyRecord]:
+    """Yield the records of one file. With `only`, lines of other kinds are not even parsed."""
     marker = f'"{only}"'.encode() if only else b""
     for number, line in enumerate(lines_of(path, on_torn), 1):
         record = record_in(line, path, number, on_torn) if marker in line else None
         if record and only in (None, record["kind"]):
-            yield without_secrets(record)  # An older release recorded them.
+            yield without_secrets(record)  # Format 1 recorded them.
 
 
-def records_of(campaign_folder: Path, kind: str) -> Iterator[Record]:
-    """Those of one kind in all files, oldest first. A torn line is passed over in silence."""
-    for path in record_files(campaign_folder):
+@overload
+def records_of(folder: Path, kind: Literal["node"]) -> Iterator[NodeRecord]: ...
+@overload
+def records_of(folder: Path, kind: Literal["arm"]) -> Iterator[ArmRecord]: ...
+@overload
+def records_of(folder: Path, kind: Literal["unavailable"]) -> Iterator[UnavailableRecord]: ...
+@overload
+def records_of(folder: Path, kind: Literal["trial"]) -> Iterator[TrialRecord]: ...
+@overload
+def records_of(folder: Path, kind: Literal["doctor"]) -> Iterator[DoctorRecord]: ...
+def records_of(folder: Path, kind: str) -> Iterator[AnyRecord]:
+    """Yield a campaign's records of one kind, oldest first. Torn lines are silently skipped."""
+    for path in record_files(folder):
         yield from read_records(path, lambda _: None, kind)
 
 
 def record_in(
     line: bytes, path: Path, number: int, on_torn: Callable[[str], None]
-) -> Record | None:
-    if b"{" not in line:  # a job wrapper's banner, where records were streamed
+) -> AnyRecord | None:
+    if b"{" not in line:  # Streamed records may follow the banner of a job wrapper.
         return None
     try:
-        record: Record = json.loads(line)
+        record: AnyRecord = json.loads(line)
         version, _ = int(record["format"]), record["kind"]
     except (ValueError, KeyError, TypeError, RecursionError):
         on_torn(f"{path}, line {number}: not a whole record, skipped")

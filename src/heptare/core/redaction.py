@@ -95,7 +95,7 @@ def secrets_in(data: Any, before: object = None) -> Iterator[str]:
 
 
 def without_values(line: str) -> str:
-    """For a line whose syntax is broken, so that nobody can tell where a secret ends."""
+    """Hide the rest of a line whose syntax is so broken that a secret's end cannot be found."""
     for found in re.finditer(r"[\w.-]+", line):
         if is_secret_name(found[0]):
             return f"{line[: found.end()]} {HIDDEN}"

@@ -12,7 +12,7 @@ GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
 
 def stored(path: Path) -> Path | None:
     """The file, or its compressed form, if either is there."""
-    return next((each for each in (path, Path(f"{path}.gz")) if each.is_file()), None)
+    return next((form for form in (path, Path(f"{path}.gz")) if form.is_file()), None)
 
 
 def open_stored(path: Path) -> gzip.GzipFile | BinaryIO:

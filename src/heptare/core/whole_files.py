@@ -16,7 +16,7 @@ IRREPLACEABLE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY)
 
 
 def write_whole(path: Path, content: bytes, closed: int = 0) -> None:
-    """`closed` are permission bits that the file must lack."""
+    """Write all of the content or nothing. `closed` are permission bits that the file must lack."""
     with _blamed_on(path):
         if is_stream(path):
             with path.open("ab") as stream:
@@ -32,7 +32,7 @@ def write_whole(path: Path, content: bytes, closed: int = 0) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe or a device; or a descriptor such as /dev/stdout, even if a file stands behind it."""
+    """Whether it is a pipe, a device, or a descriptor such as /dev/stdout, which may be a file."""
     if not path.exists():
         return False
     while path.is_symlink():
@@ -44,7 +44,7 @@ def is_stream(path: Path) -> bool:
 
 @contextlib.contextmanager
 def replacing(path: Path, closed: int = 0) -> Iterator[Path]:
-    """A draft to fill, which then takes the file's place, mode and owner. Links are followed."""
+    """Yield a draft, which then takes the file's place, mode and owner. Links are followed."""
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".heptare-{os.urandom(4).hex()}.partial")
     try:
@@ -93,7 +93,7 @@ def _overwrite(path: Path, content: bytes) -> None:
 
 @contextlib.contextmanager
 def _blamed_on(path: Path) -> Iterator[None]:
-    """A failed write names no file, and a failed draft one that the user has never heard of."""
+    """Put this path in an error, which would otherwise name no file or only the draft."""
     try:
         yield
     except OSError as error:
@@ -103,7 +103,7 @@ def _blamed_on(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def filling(folder: Path) -> Iterator[None]:
-    """For a folder that is empty or not there yet. A failure leaves it so."""
+    """Guard the filling of an empty or new folder. After a failure it is empty or gone again."""
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:

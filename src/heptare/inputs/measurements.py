@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from heptare.core.records import Record
+from heptare.core.record_types import ArmRecord, CpuSamplesRecord, NodeRecord
 from heptare.core.spec import WHOLE, Campaign, NodeType, Workload
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.metrics import Metric
@@ -112,11 +112,11 @@ class Origin:
 
     input: str
     campaign: Campaign
-    nodes: dict[str, Record]  # the latest "node" record of each host, or host and kernel
-    arms: list[Record]  # the latest "arm" record of each arm on each host
+    nodes: dict[str, NodeRecord]  # the latest "node" record of each host, or host and kernel
+    arms: list[ArmRecord]  # the latest "arm" record of each arm on each host
     finished_blocks: int
     planned_blocks: int
-    profiles: list[Record] = field(default_factory=list)
+    profiles: list[CpuSamplesRecord] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

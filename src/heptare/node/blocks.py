@@ -3,39 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from heptare.core.messages import listed, say
 from heptare.core.privacy import append_in
-from heptare.core.records import LOGS_FOLDER, Record
+from heptare.core.record_types import TrialPairing, TrialRecord
+from heptare.core.records import LOGS_FOLDER, RecordWriter
 from heptare.core.redaction import REDACTOR
-from heptare.core.spec import AUTO, TURNS, WHOLE
-from heptare.node.context import Context
+from heptare.core.spec import AUTO, WHOLE
 from heptare.node.pairing import Pairing
 from heptare.node.readiness import ReadyArm, smallest, time_limit_s
 from heptare.node.schedule import Scheduled
 from heptare.node.trial.crew import Entry
-from heptare.node.trial.run import Trial, run_trial
-from heptare.node.trial.turns import run_in_turns
+from heptare.node.trial.executor import Executor
+from heptare.node.trial.run import Trial
 from heptare.node.trial.unseen import FLOODING, Unseen
 
 
 class BlockRunner:
     def __init__(
         self,
-        context: Context,
+        executor: Executor,
         arms: dict[str, ReadyArm],
         baseline: str,
         attempt: str,
-        write: Callable[[str, Record], None],
+        records: RecordWriter,
     ) -> None:
-        self.previous_arm: str | None = list(arms)[-1]  # which was warmed up last
-        self._context = context
+        self.previous_arm: str | None = list(arms)[-1]  # That one was warmed up last.
+        self._executor = executor
+        self._context = executor.context
         self._arms = arms
         self._baseline = baseline
         self._attempt = attempt
-        self._write = write
-        self._pairing = Pairing(context, arms, baseline)
+        self._records = records
+        self._pairing = Pairing(self._context, arms, baseline)
         self._failures = 0
         self._position = 0
 
@@ -45,7 +46,7 @@ class BlockRunner:
         return [*(name for group in arrangement.groups for name in group), *arrangement.whole]
 
     def run(self, item: Scheduled, announce: Callable[[str, list[str]], None]) -> int:
-        """Returns the number of trials. `announce` is told what is next, and the arms in that."""
+        """Run the block and count its trials. `announce` is told each next step and its arms."""
         self._position = 0
         arrangement = self._pairing.arrange(item)
         groups, number = list(arrangement.groups), 0
@@ -62,8 +63,7 @@ class BlockRunner:
                 # An arm that ran by itself is no pair for the others, and its pinned run is no
                 # whole trial. So only the failures count, and the rest is arranged anew.
                 if trial.failure or not unable:
-                    fields = self._pairing.learn(item, name, trial)
-                    pairing = {"pairing": TURNS, "turn_group": number, **fields}
+                    pairing = self._pairing.learn(item, name, trial, number)
                     self._record(item, name, trial, pairing)
                     done.add(name)
             if unable:
@@ -74,8 +74,7 @@ class BlockRunner:
         for name, reason in arrangement.whole.items():
             announce(name, [name])
             trial = self.whole_trial(item, name)
-            pairing = {"pairing": WHOLE, "pairing_reason": reason, **self._diluted(trial)}
-            self._record(item, name, trial, pairing)
+            self._record(item, name, trial, self._whole_pairing(trial, reason))
             self.previous_arm = name
         return self._position
 
@@ -83,19 +82,20 @@ class BlockRunner:
         pins = self._pairing.pins(item)
         entries = [replace(self._entry(item, name), in_turns=True, pins=pins) for name in names]
         self.previous_arm = None
-        return dict(zip(names, run_in_turns(self._context, entries, self._pairing.turn_s(item))))
+        return dict(zip(names, self._executor.in_turns(entries, self._pairing.turn_s(item))))
 
-    def _diluted(self, trial: Trial) -> Record:
+    def _whole_pairing(self, trial: Trial, reason: str) -> TrialPairing:
         """Trimming logs beside a whole trial may delay every arm alike. That shrinks an overhead
         by the delay's share of the time, and so can hide that share of the budget."""
-        if not trial.trimming_s or trial.failure:
-            return {}
-        delay_share = min(trial.trimming_s / trial.mean("wall_s"), 1)
-        unseen = Unseen(delay_share * self._context.campaign.budget_pct / 100, FLOODING)
-        return {"unseen": {"run": asdict(unseen), "loop": asdict(unseen)}}
+        pairing: TrialPairing = {"pairing": WHOLE, "pairing_reason": reason}
+        if trial.trimming_s and not trial.failure:
+            delay_share = min(trial.trimming_s / trial.mean("wall_s"), 1)
+            unseen = Unseen(delay_share * self._context.campaign.budget_pct / 100, FLOODING)
+            pairing["unseen"] = {"run": unseen.record(), "loop": unseen.record()}
+        return pairing
 
     def whole_trial(self, item: Scheduled, name: str) -> Trial:
-        return run_trial(self._context, self._entry(item, name))
+        return self._executor.whole(self._entry(item, name))
 
     def _entry(self, item: Scheduled, name: str) -> Entry:
         limit_s = time_limit_s(item.workload, item.expected_s[name])
@@ -108,34 +108,35 @@ class BlockRunner:
         baseline = self._arms[self._baseline]
         limit_s = time_limit_s(item.workload, baseline.warmups[item.workload.name].mean("wall_s"))
         alone = Entry(baseline.launcher, smallest(item.workload), 1, limit_s, in_turns=True)
-        side_by_side = run_in_turns(self._context, [alone, alone])
+        side_by_side = self._executor.in_turns([alone, alone])
         if not any(trial.failure for trial in side_by_side):
             return False
-        return not run_in_turns(self._context, [alone])[0].failure
+        return not self._executor.in_turns([alone])[0].failure
 
-    def _record(self, item: Scheduled, name: str, trial: Trial, pairing: Record) -> None:
+    def _record(self, item: Scheduled, name: str, trial: Trial, pairing: TrialPairing) -> None:
         launcher = self._arms[name].launcher
         log = self._keep_log(trial) if trial.failure else None
         if log:
             say(f'warning: a trial of "{name}" is invalid: {trial.failure} (see {log})')
-        self._write(
-            "trial",
-            {
-                "block": item.block.id,
-                "round": item.block.round,
-                "load": str(item.block.slots),
-                "position": self._position,
-                "workload": item.workload.name,
-                "size": item.workload.size,
-                "arm": name,
-                "image": launcher.arm.image,
-                "previous_arm": self.previous_arm,
-                "log": log,
-                **({"emulated": True} if launcher.emulated else {}),
-                **pairing,
-                **trial.record(),
-            },
-        )
+        record: TrialRecord = {
+            **self._records.header(item.block.kernel),
+            "kind": "trial",
+            "block": item.block.id,
+            "round": item.block.round,
+            "load": str(item.block.slots),
+            "position": self._position,
+            "workload": item.workload.name,
+            "size": item.workload.size,
+            "arm": name,
+            "image": launcher.arm.image,
+            "previous_arm": self.previous_arm,
+            "log": log,
+            **pairing,
+            **trial.result(),
+        }
+        if launcher.emulated:
+            record["emulated"] = True
+        self._records.write(record)
         self._position += 1
 
     def _keep_log(self, trial: Trial) -> str:

@@ -10,17 +10,20 @@ from pathlib import Path
 from heptare.core.errors import HeptareError, from_os_error
 from heptare.core.messages import say
 from heptare.core.spec import read_campaign
+from heptare.node.assignment import read_assignment
 from heptare.node.context import make_context
-from heptare.node.job import read_job
 from heptare.node.system import processes
 from heptare.node.system.scratch import Scratch, remove_leftovers
+from heptare.node.trial.executor import Executor
 from heptare.node.worker import Worker
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="worker.pyz", description="Run a job's blocks here.")
     parser.add_argument("campaign", type=Path, help="the campaign's folder")
-    parser.add_argument("job", type=Path, help="the file that lists the blocks")
+    parser.add_argument(
+        "assignment", metavar="job", type=Path, help="the file that lists the blocks"
+    )
     parser.add_argument("--skip-unavailable", action="store_true")
     parser.add_argument("--parent", type=int, help="stop when this process ends")
     parser.add_argument("--scheduler", help="the one that started this job")
@@ -46,20 +49,20 @@ def main() -> int:
 def _work(arguments: argparse.Namespace) -> None:
     folder = arguments.campaign.absolute()
     campaign = read_campaign(folder)
-    job = read_job(
+    assignment = read_assignment(
         folder,
-        arguments.job,
+        arguments.assignment,
         arguments.scheduler,
         streams_records=arguments.stream,
         skip_unavailable=arguments.skip_unavailable or campaign.skip_unavailable,
     )
-    if not job.blocks:
+    if not assignment.blocks:
         return
     _allow_descriptors_for_many_slots()
     remove_leftovers(campaign.id, campaign.scratch)
     scratch = Scratch(campaign.id, campaign.scratch)
     try:
-        Worker(make_context(campaign, folder, scratch), job).run()
+        Worker(Executor(make_context(campaign, folder, scratch)), assignment).run()
     finally:
         scratch.clean_up()
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import shutil
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import mean
 
-from heptare.core.records import Record
-from heptare.core.spec import AUTO
+from heptare.core.record_types import TrialPairing
+from heptare.core.spec import AUTO, TURNS
 from heptare.core.turn_rules import CANNOT_STOP, MAX_UNSEEN_OF_BUDGET, why_never_turns
 from heptare.node.context import Context
 from heptare.node.readiness import ReadyArm
@@ -38,7 +38,7 @@ NO_PARTNER = "no other arm can take turns"
 
 @dataclass(frozen=True)
 class Arrangement:
-    """One block. The baseline is in every group, and among the whole trials if there are any."""
+    """How a block is run. The baseline is in every group, and among any whole trials."""
 
     groups: list[list[str]]  # of arms that take turns with each other
     whole: dict[str, str]  # the other arms, with the reason
@@ -52,7 +52,7 @@ class Arrangement:
 
 
 class Pairing:
-    """What one job has learnt about its arms, from their warm-ups and their trials so far."""
+    """What one worker has learnt about its arms, from their warm-ups and their trials so far."""
 
     def __init__(self, context: Context, arms: dict[str, ReadyArm], baseline: str) -> None:
         self._context = context
@@ -130,7 +130,7 @@ class Pairing:
         return planned_ms / 1000 if planned_ms else turn_length_s(self._run_s(item))
 
     def _grouped(self, item: Scheduled, names: list[str]) -> list[list[str]]:
-        """The baseline with as many arms as the node holds, and again with the next."""
+        """Split the arms into groups that the node can hold, each of them with the baseline."""
         groups: list[list[str]] = []
         for name in names:
             if groups and self._fits(item, [*groups[-1], name]):
@@ -164,12 +164,10 @@ class Pairing:
         return max(item.workload.cpus_per_slot, math.ceil(self._wanted_cpus(item) - 0.1))
 
     def pins(self, item: Scheduled) -> list[list[int]]:
-        """The CPUs of each copy, the same in every arm. None where they would have to be shared."""
-        cpus, width = (
-            cores_first(_from_ours(self._context.capacity.cpus)),
-            self._cpus_per_copy(item),
-        )
-        if self._wanted_cpus(item) > SERIAL_CPUS:  # then no spare CPU may be kept from it
+        """Choose each copy's CPUs for all arms. There are none if copies would have to share."""
+        cpus = cores_first(_from_ours(self._context.capacity.cpus))
+        width = self._cpus_per_copy(item)
+        if self._wanted_cpus(item) > SERIAL_CPUS:  # A parallel workload gets the spare CPUs too.
             width = max(width, len(cpus) // item.copies)
         if item.copies * width > len(cpus):
             return []
@@ -184,16 +182,15 @@ class Pairing:
             "loop": unseen_in(report, report.loop, warmup.turns.loop, stolen_s, cpus),
         }
 
-    def learn(self, item: Scheduled, name: str, trial: Trial) -> Record:
+    def learn(self, item: Scheduled, name: str, trial: Trial, group: int) -> TrialPairing:
         """Take note of a trial in turns, and return what its record says about them."""
-        if not trial.turns:
-            return {}
-        found = self._unseen_of(item, name, trial.turns)
-        self._unseen[item.workload.name, name].append(found[self._headline_span])
-        return {
-            "turns": {"length_s": self.turn_s(item), **asdict(trial.turns)},
-            "unseen": {label: asdict(unseen) for label, unseen in found.items()},
-        }
+        pairing: TrialPairing = {"pairing": TURNS, "turn_group": group}
+        if trial.turns:
+            found = self._unseen_of(item, name, trial.turns)
+            self._unseen[item.workload.name, name].append(found[self._headline_span])
+            pairing["turns"] = trial.turns.record(self.turn_s(item))
+            pairing["unseen"] = {span: unseen.record() for span, unseen in found.items()}
+        return pairing
 
     def rule_out(self, item: Scheduled) -> None:
         self._exclusive.add(item.workload.name)
@@ -203,7 +200,7 @@ class Pairing:
 
 
 def _from_ours(cpus: list[int]) -> list[int]:
-    """Beginning with the one that the kernel has just put us on, which no other job will want."""
+    """Order the CPUs from the one that the kernel has put us on, which no other job will want."""
     fields = stat_fields("self")
     ours = int(fields[36]) if len(fields) > 36 else 0
     return sorted(cpus, key=lambda cpu: cpu < ours)

@@ -1,4 +1,4 @@
-"""Before any timing: every arm is started, and then warmed with each workload."""
+"""Starts every arm before anything is timed, and warms it up with each workload."""
 
 from __future__ import annotations
 
@@ -6,17 +6,16 @@ import os
 from dataclasses import dataclass, replace
 
 from heptare.core.errors import ArmError
-from heptare.core.records import Record
+from heptare.core.record_types import ArmRecord, Header
 from heptare.core.spec import Arm, Workload
 from heptare.core.turn_rules import CANNOT_STOP, why_never_turns
 from heptare.node.advice import FailedWarmUp, start_error
-from heptare.node.context import Context
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.trial.crew import Entry
-from heptare.node.trial.run import Trial, run_trial
-from heptare.node.trial.turns import run_in_turns
+from heptare.node.trial.executor import Executor
+from heptare.node.trial.run import Trial
 from heptare.node.trial.unseen import WAITING_NOISE
 
 START_LIMIT_S = 120.0
@@ -32,15 +31,20 @@ class ReadyArm:
     warmups: dict[str, Trial]  # by workload
     no_turns: dict[str, str]  # why it cannot take turns, by workload
 
-    def record(self) -> Record:
+    def record(self, header: Header) -> ArmRecord:
         launcher = self.launcher
         return {
+            **header,
+            "kind": "arm",
             "arm": launcher.arm.name,
             "runtime": launcher.arm.runtime,
             "image": launcher.arm.image,
             "command": launcher.command(),
             "expect": launcher.expected,
-            "remedies": [{"cause": s.advice, "options": s.remedy} for s in launcher.remedied],
+            "remedies": [
+                {"cause": symptom.advice, "options": list(symptom.remedy)}
+                for symptom in launcher.remedied
+            ],
             "facts": launcher.facts,
         }
 
@@ -53,8 +57,9 @@ def time_limit_s(workload: Workload, expected_s: float | None) -> float:
     return float(round(START_LIMIT_S + LIMIT_OVER_EXPECTED * expected_s))
 
 
-def start_arm(context: Context, arm: Arm) -> Launcher:
-    """A launcher that has really started a program and shown its isolation."""
+def start_arm(executor: Executor, arm: Arm) -> Launcher:
+    """Return a launcher that has really started a program and shown its isolation."""
+    context = executor.context
     runtime = RUNTIMES[arm.runtime]
     if arm.confinement:
         check_enforceable(arm.confinement)
@@ -63,7 +68,7 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
     most_s = EMULATED_START_LIMIT_S if launcher.emulated else START_LIMIT_S
     limit_s = max(workload.timeout_s or most_s for workload in context.campaign.workloads)
     limit_s = min(limit_s, most_s)
-    while (trial := run_trial(context, Entry(launcher, nothing, 1, limit_s))).failure:
+    while (trial := executor.whole(Entry(launcher, nothing, 1, limit_s))).failure:
         remedied = launcher.remedied_for(trial.logs["runtime.log"])
         if not remedied:
             raise start_error(trial, launcher)
@@ -75,8 +80,9 @@ def start_arm(context: Context, arm: Arm) -> Launcher:
     return launcher
 
 
-def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> ReadyArm:
-    """Run each workload once, at its smallest size. The baseline comes first, with None."""
+def warm_up(executor: Executor, launcher: Launcher, baseline: ReadyArm | None) -> ReadyArm:
+    """Run each workload once, at its smallest size. `baseline` is None for the baseline."""
+    context = executor.context
     warmups, no_turns = {}, {}
     for workload in context.campaign.workloads:
         expected_s = baseline.warmups[workload.name].mean("wall_s") if baseline else None
@@ -84,7 +90,7 @@ def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> 
             raise ArmError(f"there is no folder {workload.node_inputs}", "see that CVMFS has it")
         if expected_s and launcher.emulated:
             expected_s *= EMULATION
-        trial, reason = _rehearse(context, launcher, workload, expected_s)
+        trial, reason = _rehearse(executor, launcher, workload, expected_s)
         if reason:
             no_turns[workload.name] = reason
         if trial.failure:
@@ -94,31 +100,32 @@ def warm_up(context: Context, launcher: Launcher, baseline: ReadyArm | None) -> 
 
 
 def _rehearse(
-    context: Context, launcher: Launcher, workload: Workload, expected_s: float | None
+    executor: Executor, launcher: Launcher, workload: Workload, expected_s: float | None
 ) -> tuple[Trial, str | None]:
-    """The warm-up, and any reason why the arm cannot take turns.
+    """Return the warm-up, and any reason why the arm cannot take turns.
 
     The arm takes its turns alone. That shows whether it bears being stopped, and how much it waits
     when nothing can go on behind its back.
     """
+    context = executor.context
     reason = why_never_turns(context.campaign, workload)
     if not reason and (launcher.emulated or "guest_kernel" in launcher.facts):
         reason = "it has a kernel of its own, which goes on while the workload is stopped"
     if not reason and launcher.arm.name in context.campaign.arms_apart:
         reason = "the scheduler starts it in a job of its own"
     if reason:
-        return run_smallest(context, launcher, workload, expected_s), reason
+        return run_smallest(executor, launcher, workload, expected_s), reason
 
     limit_s = time_limit_s(workload, expected_s)
     entry = Entry(launcher, smallest(workload), 1, limit_s, in_turns=True)
-    (trial,) = run_in_turns(context, [entry])
+    (trial,) = executor.in_turns([entry])
     if trial.failure:
-        return run_smallest(context, launcher, workload, expected_s), "it fails when it is stopped"
+        return run_smallest(executor, launcher, workload, expected_s), "it fails when it is stopped"
     if not trial.turns or trial.turns.refused:
         return replace(trial, turns=None), CANNOT_STOP
     from_disk = trial.readings[0].usage["major_faults"] or trial.readings[0].usage["blocks_in"]
     if from_disk and trial.turns.run.waiting_share(1) > WAITING_NOISE:  # the caches were cold
-        (again,) = run_in_turns(context, [entry])
+        (again,) = executor.in_turns([entry])
         return (again, None) if again.turns or again.failure else (trial, None)
     return trial, None
 
@@ -128,7 +135,7 @@ def smallest(workload: Workload) -> Workload:
 
 
 def run_smallest(
-    context: Context, launcher: Launcher, workload: Workload, expected_s: float | None
+    executor: Executor, launcher: Launcher, workload: Workload, expected_s: float | None
 ) -> Trial:
     limit_s = time_limit_s(workload, expected_s)
-    return run_trial(context, Entry(launcher, smallest(workload), 1, limit_s))
+    return executor.whole(Entry(launcher, smallest(workload), 1, limit_s))

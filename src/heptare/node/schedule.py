@@ -1,4 +1,4 @@
-"""From the warm-ups: how many copies each block runs, and how long that should take."""
+"""Works out from the warm-ups how many copies each block runs, and how long that should take."""
 
 from __future__ import annotations
 

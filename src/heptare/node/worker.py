@@ -1,4 +1,4 @@
-"""Runs a job's blocks on this node, and writes the records."""
+"""Runs an assignment's blocks on this node, and writes the records."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from dataclasses import replace
 
 from heptare.core.errors import ArmError, HeptareError, InputError
 from heptare.core.messages import ProgressLine, count, duration, say
-from heptare.core.records import Record, RecordWriter
+from heptare.core.record_types import CpuSamples, Duration, Finding, Header
+from heptare.core.records import RecordWriter
+from heptare.core.spec import Block
 from heptare.node import doctor
+from heptare.node.assignment import Assignment
 from heptare.node.blocks import BlockRunner
-from heptare.node.context import Context
-from heptare.node.job import Job
 from heptare.node.readiness import ReadyArm, run_smallest, start_arm, warm_up
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.schedule import Scheduled, check_memory, schedule, warn_of_crowding
@@ -21,18 +22,20 @@ from heptare.node.system import facts, kernel_match
 from heptare.node.system.allocation import allocation
 from heptare.node.system.kernel_state import RunningKernel
 from heptare.node.trial import isolation, perf
+from heptare.node.trial.executor import Executor
 
 OUTSIDER = "outsider"  # the workload with which `heptare confine` shows that a profile denies
 
 
 class Worker:
-    def __init__(self, context: Context, job: Job) -> None:
-        self._context = context
-        self._job = job
-        self._host = (allocation().node if job.scheduler else None) or os.uname().nodename
+    def __init__(self, executor: Executor, assignment: Assignment) -> None:
+        self._executor = executor
+        self._context = context = executor.context
+        self._assignment = assignment
+        self._host = (allocation().node if assignment.scheduler else None) or os.uname().nodename
         self._attempt = f"{int(time.time())}-{context.scratch.name.rpartition('-')[2]}"
         self._records = RecordWriter(
-            None if job.streams_records else context.folder,
+            None if assignment.streams_records else context.folder,
             {
                 "campaign": context.campaign.id,
                 "attempt": self._attempt,
@@ -41,57 +44,74 @@ class Worker:
                 "emulated": facts.emulated(),
             },
         )
-        wanted = {name for block in job.blocks for name in block.arms}
+        wanted = {name for block in assignment.blocks for name in block.arms}
         self._arms = [arm for arm in context.campaign.arms if arm.name in wanted]
-        # An arm that runs apart has only itself to go by.
-        apart = context.campaign.baseline not in wanted
-        self._baseline = self._arms[0].name if apart else context.campaign.baseline
-        self._control = None if apart else context.campaign.control
-        name = job.blocks[0].kernel  # a job has one
+        # An arm that the scheduler starts is alone in its assignment, so it is its own baseline.
+        scheduler_started = context.campaign.baseline not in wanted
+        self._baseline = self._arms[0].name if scheduler_started else context.campaign.baseline
+        self._control = None if scheduler_started else context.campaign.control
+        name = assignment.blocks[0].kernel  # All blocks of an assignment have the same kernel.
         self._kernel = context.campaign.kernel(name) if name else None
         self._expects_denial = all(w.built_in == OUTSIDER for w in context.campaign.workloads)
         self._still_warm: set[str] = set()  # the workloads that have run since a cold one
 
     def run(self) -> None:
-        context, blocks = self._context, self._job.blocks
+        context, blocks = self._context, self._assignment.blocks
         self._check_kernel()
         check_memory(blocks, context.campaign.workloads, context.capacity)
         outside = {key: context.outside[key] for key in isolation.KEPT if key in context.outside}
         node = facts.node_facts(context.capacity, context.scratch.path)
         settings = kernel_match.states(context.campaign.kernels, RunningKernel())
-        self._write(
-            "node", {"facts": node, "outside": outside, "job": self._job.name, "settings": settings}
+        self._records.write(
+            {
+                **self._header(),
+                "kind": "node",
+                "facts": node,
+                "outside": outside,
+                "job": self._assignment.name,
+                "settings": settings,
+            }
         )
         if context.campaign.doctor:
             self._examine()
             return
 
         launchers = self._start_arms()
-        context.scratch.sweep()  # containers of this campaign's killed jobs
+        context.scratch.sweep()  # Killed workers of this campaign may have left containers.
         arms = self._warm_up(launchers)
         scheduled = schedule(blocks, context.campaign.workloads, arms, context.capacity)
         warn_of_crowding(scheduled, context.capacity)
-        runner = BlockRunner(context, arms, self._baseline, self._attempt, self._write)
+        runner = BlockRunner(self._executor, arms, self._baseline, self._attempt, self._records)
         if context.campaign.perf:
-            self._profile(scheduled, arms, runner)
+            self._sample_cpus(scheduled, arms, runner)
         context.scratch.flush()
         self._run_blocks(scheduled, arms, runner)
 
-    def _write(self, kind: str, fields: Record) -> None:
+    def _header(self) -> Header:
+        return self._records.header(self._kernel.name if self._kernel else "")
+
+    def _finish(self, block: Block, trials: int, took: Duration) -> None:
+        header = self._records.header()
         self._records.write(
-            kind, {"kernel": self._kernel.name, **fields} if self._kernel else fields
+            {**header, "kind": "finished", "block": block.id, "trials": trials, **took},
+            durable=True,
         )
 
     def _check_kernel(self) -> None:
-        """Before and after each block too, since a sysctl can change at any time."""
+        """This runs before and after each block too, since a sysctl can change at any time."""
         if self._kernel:
             kernels = self._context.campaign.kernels
-            kernel_match.check_running(self._kernel, kernels, RunningKernel(), self._job.usual)
+            settings = self._assignment.first_kernel_settings
+            kernel_match.check_running(self._kernel, kernels, RunningKernel(), settings)
 
     def _examine(self) -> None:
-        self._write("doctor", {"checks": [vars(each) for each in doctor.examine(self._context)]})
-        for block in self._job.blocks:
-            self._records.write("finished", {"block": block.id, "trials": 0}, durable=True)
+        checks: list[Finding] = [
+            {"name": check.name, "status": check.status, "text": check.text, "fix": check.fix}
+            for check in doctor.examine(self._context)
+        ]
+        self._records.write({**self._header(), "kind": "doctor", "checks": checks})
+        for block in self._assignment.blocks:
+            self._finish(block, 0, {})
 
     def _start_arms(self) -> dict[str, Launcher]:
         say(f"Trying every arm on {self._host}")
@@ -99,7 +119,7 @@ class Worker:
         for arm in self._arms:
             try:
                 if arm.name != self._control:
-                    launchers[arm.name] = start_arm(self._context, arm)
+                    launchers[arm.name] = start_arm(self._executor, arm)
             except ArmError as error:
                 errors[arm.name] = error
         self._leave_out(errors)
@@ -116,11 +136,11 @@ class Worker:
         arms: dict[str, ReadyArm] = {}
         for name in names:
             try:
-                arms[name] = warm_up(self._context, launchers[name], arms.get(self._baseline))
+                arms[name] = warm_up(self._executor, launchers[name], arms.get(self._baseline))
             except ArmError as error:
                 self._leave_out({name: error}, started=True)
                 continue
-            self._write("arm", arms[name].record())
+            self._records.write(arms[name].record(self._header()))
             self._compare_output(arms[name], arms[self._baseline])
         return arms
 
@@ -132,13 +152,22 @@ class Worker:
         hazards, system = self._context.campaign.hazards, RunningKernel()
         for name, caught in errors.items():
             error, blamed = kernel_match.with_blame(caught, hazards, system)
-            found = {"cause": error.cause, "fix": error.fix, "started": started, "blame": blamed}
-            self._write("unavailable", {"arm": name, **found})
+            self._records.write(
+                {
+                    **self._header(),
+                    "kind": "unavailable",
+                    "arm": name,
+                    "cause": error.cause,
+                    "fix": error.fix,
+                    "started": started,
+                    "blame": blamed,
+                }
+            )
             if started and name != self._baseline and self._expects_denial:
                 say(f'Arm "{name}" denies it, as it should.')
                 continue
             messages.append(f'arm "{name}" {failing} on {self._host}: {error}')
-        if messages and (needed or not self._job.skip_unavailable):
+        if messages and (needed or not self._assignment.skip_unavailable):
             cause, _, fix = "\nerror: ".join(messages).rpartition("\n  fix: ")
             otherwise = "\n  or: pass --skip-unavailable to measure the other arms"
             raise HeptareError(cause, fix + ("" if needed else otherwise))
@@ -155,30 +184,33 @@ class Worker:
                     f'workload "{workload}" gave two different outputs in two runs of the baseline',
                     "seed it and keep times and paths out of its output, or remove its output key",
                 )
-            own, usual = (
-                (each.arm.image, each.emulated) for each in (arm.launcher, baseline.launcher)
-            )
-            if own == usual:
+            same_image = arm.launcher.arm.image == baseline.launcher.arm.image
+            if same_image and arm.launcher.emulated == baseline.launcher.emulated:
                 say(f'warning: arm "{name}" gave other output than the baseline in its warm-up')
 
-    def _profile(
+    def _sample_cpus(
         self, scheduled: list[Scheduled], arms: dict[str, ReadyArm], runner: BlockRunner
     ) -> None:
-        """Once a campaign: before the first round's fullest load."""
+        """Run each arm under perf once in a campaign, before the first round's fullest load."""
         fullest = self._context.campaign.slots[-1]
         for item in (s for s in scheduled if (s.block.round, s.block.slots) == (1, fullest)):
             self._warm_again(item, arms, runner)
             for name in (name for name in item.expected_s if name != self._control):
-                labels = {"workload": item.workload.name, "arm": name}
                 run = functools.partial(runner.whole_trial, item, name)
                 try:
-                    found = perf.profile(self._context, item.expected_s[name], run)
+                    samples = perf.cpu_samples(self._context, item.expected_s[name], run)
                 except ArmError as error:
-                    self._write("profile", {**labels, "cause": error.cause, "fix": error.fix})
+                    refusal: CpuSamples = {"cause": error.cause, "fix": error.fix}
+                    self._write_samples(item.workload.name, name, refusal)
                     say(f"warning: there will be no CPU profiles of {item.workload.name}: {error}")
                     break
-                self._write("profile", {**labels, **found})
+                self._write_samples(item.workload.name, name, samples)
                 runner.previous_arm = name
+
+    def _write_samples(self, workload: str, arm: str, samples: CpuSamples) -> None:
+        self._records.write(
+            {**self._header(), "kind": "profile", "workload": workload, "arm": arm, **samples}
+        )
 
     def _warm_again(self, item: Scheduled, arms: dict[str, ReadyArm], runner: BlockRunner) -> None:
         """A cold workload empties the page cache for the warm ones too."""
@@ -187,10 +219,10 @@ class Worker:
             self._still_warm.clear()
         elif workload.name not in self._still_warm:
             self._still_warm.add(workload.name)
-            if any(each.cold for each in self._context.campaign.workloads):
+            if any(other.cold for other in self._context.campaign.workloads):
                 for name in (name for name in item.expected_s if name != self._control):
                     expected_s = arms[name].warmups[workload.name].mean("wall_s")
-                    run_smallest(self._context, arms[name].launcher, workload, expected_s)
+                    run_smallest(self._executor, arms[name].launcher, workload, expected_s)
                     runner.previous_arm = name
 
     def _run_blocks(
@@ -211,9 +243,8 @@ class Worker:
             in_block = runner.run(item, functools.partial(progress.announce, number, item))
             self._check_kernel()
             took_s = round(time.monotonic() - block_began, 3)
-            finished = {"block": item.block.id, "trials": in_block, "took_s": took_s}
-            self._records.write("finished", finished, durable=True)
-            self._job.note_finished(item.block)
+            self._finish(item.block, in_block, {"took_s": took_s})
+            self._assignment.note_finished(item.block)
             trials += in_block
         say(f"Timed {count(trials, 'trial')} in {duration(progress.elapsed_s)}.")
 

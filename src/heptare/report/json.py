@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from heptare.analysis.confinement import confinements
 from heptare.analysis.result import Result
 from heptare.report.summary import Summary
 
-ARM_KEYS = ("arm", "host", "runtime", "image", "command", "expect", "remedies", "facts")
+ARM_KEYS: Final = ("arm", "host", "runtime", "image", "command", "expect", "remedies", "facts")
 
 
 def render(result: Result | Summary) -> str:

@@ -1,4 +1,4 @@
-"""Several folders that hold one campaign: copies from different times, or resumed apart."""
+"""Reads one campaign from several copies, made at different times or resumed separately."""
 
 import itertools
 from collections import defaultdict
@@ -24,7 +24,7 @@ def campaign_in(folders: Sequence[Path]) -> Campaign:
 
 
 def distinct_record_files(folders: Sequence[Path]) -> list[Path]:
-    """Oldest first, whatever the folders' order. A file that another continues is left out."""
+    """List the files of all folders, oldest first. A file that another continues is left out."""
     by_attempt: dict[str, list[Path]] = defaultdict(list)
     for folder in sorted(folders):
         for path in record_files(folder):

@@ -1,6 +1,9 @@
 """Which blocks a campaign has: the one rule for `analyze`, `status` and `resume`.
 
 A block counts once: from the first attempt that finished it with all its trials readable.
+
+The structs here are narrow views of the records in core/record_types.py, which skip the keys
+that are not needed. A test holds their keys and types to that declaration.
 """
 
 import math
@@ -13,7 +16,8 @@ from typing import Annotated
 import msgspec
 
 from heptare.core.records import RECORD_FORMAT, lines_of, record_files, record_in
-from heptare.core.spec import WHOLE, Campaign
+from heptare.core.spec import Campaign
+from heptare.inputs.campaign.migration import TrialKeysSinceFormat2
 
 Known = Annotated[int, msgspec.Meta(le=RECORD_FORMAT)]
 
@@ -51,8 +55,8 @@ class Turns(msgspec.Struct, gc=False):
     all_cpu_s: float
 
 
-class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
-    """The keys that are read. Others cost almost nothing, and Raw ones are parsed once a value."""
+class Trial(TrialKeysSinceFormat2, tag_field="kind", tag="trial", gc=False):
+    """Keys that are not named here cost almost nothing. Equal Raw values are parsed only once."""
 
     format: Known
     campaign: str
@@ -79,10 +83,8 @@ class Trial(msgspec.Struct, tag_field="kind", tag="trial", gc=False):
     counters: Counters = Counters()
     cvmfs: dict[str, Repository] | None = None
     notes: tuple[str, ...] = ()
-    pairing: str = WHOLE
     pairing_reason: str = ""
     turn_group: int = 0
-    together: bool | None = None  # format 1 did not hold its copies
     turns: Turns | None = None
     unseen: dict[str, Unseen] | None = None
 
@@ -116,7 +118,7 @@ class BlockReader:
     def new_blocks(
         self, path: Path, on_other: Callable[[bytes, Path, int], None]
     ) -> Iterator[list[TrialLine]]:
-        """The trials of each block that counts from this file. `on_other` gets all other lines."""
+        """Yield the trials of each block that counts from this file. `on_other` gets the rest."""
         pending: dict[str, list[TrialLine]] = defaultdict(list)
         strangers = 0
         for number, line in enumerate(lines_of(path, self.damage.append), 1):

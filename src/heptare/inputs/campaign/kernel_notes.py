@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.core.messages import listed
-from heptare.core.records import Record
+from heptare.core.record_types import NodeRecord, UnavailableRecord
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.measurements import Note, Origin
 
@@ -16,12 +16,12 @@ UNSEEN: list[tuple[bool | None, Kind, str]] = [
 ]
 
 
-def _nodes(origin: Origin, kernel: str) -> list[Record]:
+def _nodes(origin: Origin, kernel: str) -> list[NodeRecord]:
     return [record for record in origin.nodes.values() if record.get("kernel") == kernel]
 
 
 def same_kernels(origin: Origin) -> list[list[str]]:
-    """Workers refuse what they can tell. This also compares what other nodes have seen."""
+    """Find the pairs of kernels that did not differ, even on nodes that saw only one of them."""
 
     def states(kernel: str) -> set[object]:
         return {
@@ -29,7 +29,9 @@ def same_kernels(origin: Origin) -> list[list[str]]:
             for record in _nodes(origin, kernel)
         }
 
-    kernels = {each.name: (states(each.name), each.image) for each in origin.campaign.kernels}
+    kernels = {
+        kernel.name: (states(kernel.name), kernel.image) for kernel in origin.campaign.kernels
+    }
     return [
         [one, other]
         for one, other in itertools.combinations(sorted(kernels), 2)
@@ -37,9 +39,11 @@ def same_kernels(origin: Origin) -> list[list[str]]:
     ]
 
 
-def cannot_run(unavailable: list[Record]) -> dict[str, dict[str, str]]:
+def cannot_run(unavailable: list[UnavailableRecord]) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = {}
-    for record in (each for each in unavailable if "kernel" in each):
+    for record in unavailable:
+        if "kernel" not in record:
+            continue
         blamed = f": {listed(record['blame'])}" if record["blame"] else ""
         found.setdefault(record["kernel"], {})[record["arm"]] = f"cannot run{blamed}"
     return found
@@ -55,16 +59,17 @@ def notes(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
         # The doubt is about that one comparison, and not about the trials of either kernel.
         yield Note(Doubt.SAME_KERNELS, text, advice, first=True, about=False)
     first, *later = campaign.kernels
-    own = first.wanted_labels
     usual = _nodes(origin, first.name)
-    for kernel in (each for each in later if not each.part_of):
-        added = [s for s in kernel.settings if s.wanted and s.label not in own]
+    for kernel in later:
+        if kernel.part_of:
+            continue
+        added = [s for s in kernel.settings if s.wanted and s.label not in first.wanted_labels]
         if had := [s.label for s in added if usual and all(n["settings"][s.label] for n in usual)]:
             text = f"{first.name} already has these settings of {kernel.name}: {listed(had, 100)}."
             yield Note("already", text, "Their cost is in both.")
     for kernel, (state, kind, what) in itertools.product(campaign.kernels, UNSEEN):
         nodes = _nodes(origin, kernel.name)
-        wanted = (each.label for each in kernel.settings if each.wanted and not kernel.part_of)
+        wanted = (s.label for s in kernel.settings if s.wanted and not kernel.part_of)
         if unseen := [
             label for label in wanted if any(n["settings"][label] is state for n in nodes)
         ]:

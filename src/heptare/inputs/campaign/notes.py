@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from heptare.core.messages import count, listed
-from heptare.core.records import Record
+from heptare.core.record_types import UnavailableRecord
 from heptare.core.spec import Campaign
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
@@ -37,18 +37,18 @@ def missing_blocks(
         yield Note(Doubt.NOT_EVERYWHERE, text, "Submit the plan again.")
 
 
-def notes(origin: Origin, unavailable: list[Record], trials: pd.DataFrame) -> list[Note]:
+def notes(origin: Origin, unavailable: list[UnavailableRecord], trials: pd.DataFrame) -> list[Note]:
     return [
         *_unavailable(unavailable, trials),
         *_shared(origin),
-        *_apart(origin, trials),
+        *_scheduler_started(origin, trials),
         *_remedies(origin),
     ]
 
 
-def _unavailable(records: list[Record], trials: pd.DataFrame) -> Iterator[Note]:
+def _unavailable(records: list[UnavailableRecord], trials: pd.DataFrame) -> Iterator[Note]:
     """An arm is cleared only if it never got to start, and has since run on that node."""
-    alike: dict[tuple[str, str, str], list[Record]] = {}
+    alike: dict[tuple[str, str, str], list[UnavailableRecord]] = {}
     for record in records:
         alike.setdefault((record["arm"], record["cause"], record["fix"]), []).append(record)
     for (arm, cause, fix), found in alike.items():
@@ -58,7 +58,7 @@ def _unavailable(records: list[Record], trials: pd.DataFrame) -> Iterator[Note]:
         for record in found:
             kernel = record.get("kernel", "")
             places.append(record["host"] + (f" under {kernel}" if kernel else ""))
-            if record.get("started") or (kernel, record["host"]) not in ran:
+            if record["started"] or (kernel, record["host"]) not in ran:
                 kernels.add(kernel)
         yield Note(
             Doubt.UNAVAILABLE,
@@ -70,8 +70,8 @@ def _unavailable(records: list[Record], trials: pd.DataFrame) -> Iterator[Note]:
 
 def _shared(origin: Origin) -> Iterator[Note]:
     campaign = origin.campaign
-    facts = [node["facts"] for node in origin.nodes.values()]
-    part_of_node = any(each["usable_cpus"] < each["online_cpus"] for each in facts)
+    nodes = [record["facts"] for record in origin.nodes.values()]
+    part_of_node = any(facts["usable_cpus"] < facts["online_cpus"] for facts in nodes)
     if part_of_node or (campaign.scheduler and not campaign.request.exclusive):
         yield Note(
             Doubt.SHARED_NODE,
@@ -80,7 +80,7 @@ def _shared(origin: Origin) -> Iterator[Note]:
         )
 
 
-def _apart(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
+def _scheduler_started(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
     for arm in origin.campaign.arms_apart:
         text = (
             f"{arm} ran in jobs of its own. HTCondor's start of the container is not in its time."
@@ -99,10 +99,11 @@ def _remedies(origin: Origin) -> Iterator[Note]:
 
 def cvmfs(campaign: Campaign, trials: pd.DataFrame) -> Iterator[Note]:
     revisions: dict[str, set[int]] = {}
-    for each in " ".join(trials["revisions"].unique()).split():
-        name, _, revision = each.rpartition("@")
+    for entry in " ".join(trials["revisions"].unique()).split():
+        name, _, revision = entry.rpartition("@")
         revisions.setdefault(name, set()).add(int(revision))
-    for name, seen in (each for each in revisions.items() if len(each[1]) > 1):
+    changed = {name: seen for name, seen in revisions.items() if len(seen) > 1}
+    for name, seen in changed.items():
         text = f"{name} changed during the campaign, from revision {min(seen)} to {max(seen)}."
         advice = "If the workload's files changed, repeat the campaign."
         yield Note(Doubt.CVMFS_REVISION, text, advice)
@@ -142,7 +143,7 @@ def of_workloads(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
         advice = "What stayed in the cache may hide a cost. Root can empty all of it."
         yield Note(Doubt.PARTLY_COLD, text, advice, about=warm.to_numpy())
     yield from _noted_by_one_side(origin.campaign, arms, trials)
-    refused = {(each["cause"], each["fix"]) for each in origin.profiles if "cause" in each}
+    refused = {(record["cause"], record["fix"]) for record in origin.profiles if "cause" in record}
     for cause, fix in sorted(refused):
         yield Note("no-profile", f"CPU profiles are missing: {cause}.", f"Fix: {fix}.")
 
@@ -150,7 +151,7 @@ def of_workloads(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
 def _noted_by_one_side(
     campaign: Campaign, arms: dict[tuple[str, str], dict[str, None]], trials: pd.DataFrame
 ) -> Iterator[Note]:
-    """A job that says something only in one arm may have taken another way there.
+    """A workload that says something only in one arm may have taken another way there.
 
     `arms` are by workload and note. The built-in microbenchmarks have checks of their own.
     """

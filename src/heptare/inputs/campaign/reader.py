@@ -25,12 +25,12 @@ from heptare.inputs.measurements import (
 from heptare.plan.blocks import planned_count, undecided
 from heptare.plan.edits import plan_edit
 
-# Of a workload that runs for a set time, these say nothing.
+# These metrics say nothing about a workload that runs for a set time.
 OF_SET_LENGTH = {"wall_s", "init_s", "loop_s", "cpu_s", "energy_j"}
 
 
 def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()) -> Measurements:
-    """With the blocks that only `copies`, other folders of the same campaign, have."""
+    """Read a campaign. `copies` are other folders of it, which may hold further blocks."""
     folders = [folder, *copies]
     campaign = campaign_in(folders)
     if campaign.doctor:
@@ -43,19 +43,19 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
     # The scheduler starts and stops such an arm's container out of the stopwatch's sight.
     for unseen in {"launch_s", "teardown_s"} & set(trials):
         trials[unseen] = trials[unseen].mask(trials["arm"].isin(campaign.arms_apart))
-    if boxed := [each.name for each in campaign.workloads if each.time_boxed]:
+    if boxed := [workload.name for workload in campaign.workloads if workload.time_boxed]:
         for unmeaning in OF_SET_LENGTH & set(trials):
             trials[unmeaning] = trials[unmeaning].mask(trials["workload"].isin(boxed))
     trials = _in_plan_order(trials, campaign)
     trials["input"] = constant_column(label, len(trials))
     nodes = {
         record["host"] + (f" ({record['kernel']})" if "kernel" in record else ""): record
-        for record in records.latest("node")
+        for record in records.nodes.values()
     }
     planned = planned_count(folders, campaign)
-    arms, profiles = records.latest("arm"), records.latest("profile")
-    origin = Origin(label, campaign, nodes, arms, len(records.blocks), planned, profiles)
-    unavailable = records.latest("unavailable")
+    arms, cpu_samples = list(records.arms.values()), list(records.cpu_samples.values())
+    origin = Origin(label, campaign, nodes, arms, len(records.blocks), planned, cpu_samples)
+    unavailable = list(records.unavailable.values())
     trials = with_checksums_judged(trials, campaign)
     notes = [
         *_progress(folders, origin, records),
@@ -81,7 +81,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
             [kernel.name for kernel in campaign.kernels if kernel.part_of],
             kernel_notes.same_kernels(origin),
             kernel_notes.cannot_run(unavailable),
-            [each.name for each in campaign.workloads if each.only_starts],
+            [workload.name for workload in campaign.workloads if workload.only_starts],
             boxed,
         ),
         notes,
@@ -91,9 +91,9 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
 
 def _in_plan_order(trials: pd.DataFrame, campaign: Campaign) -> pd.DataFrame:
     planned = {
-        "workload": [each.name for each in campaign.workloads],
-        "kernel": [each.name for each in campaign.kernels],
-        "arm": [each.name for each in campaign.arms],
+        "workload": [workload.name for workload in campaign.workloads],
+        "kernel": [kernel.name for kernel in campaign.kernels],
+        "arm": [arm.name for arm in campaign.arms],
     }
     for column, names in planned.items():
         present = list(trials[column].cat.categories)

@@ -1,4 +1,4 @@
-"""Reads a campaign's record files; a large campaign's on several CPUs."""
+"""Reads a campaign's record files, on several CPUs if they are large."""
 
 import gc
 import itertools
@@ -15,9 +15,17 @@ import numpy as np
 import pandas as pd
 
 from heptare.core.errors import HeptareError, InputError
-from heptare.core.records import Record, record_in, without_secrets
+from heptare.core.record_types import (
+    AnyRecord,
+    ArmRecord,
+    CpuSamplesRecord,
+    NodeRecord,
+    UnavailableRecord,
+)
+from heptare.core.records import record_in, without_secrets
 from heptare.core.spec import Campaign
 from heptare.inputs.campaign.finished_blocks import BlockReader
+from heptare.inputs.campaign.migration import add_missing_keys
 from heptare.inputs.campaign.trial_records import Node, TrialTable
 from heptare.inputs.limits import check_trial_count
 from heptare.inputs.measurements import joined
@@ -28,6 +36,8 @@ MAX_PROCESSES = 4
 SHARES_A_PROCESS = 6  # Small ones are sent back while others are still being read.
 UNKNOWN_NODE: Node = ("", "", sys.maxsize)
 
+Subject = tuple[object, ...]  # a record's kind, host, arm, kernel and workload
+
 
 @dataclass
 class Records:
@@ -36,11 +46,11 @@ class Records:
     metrics: dict[str, Metric] = field(default_factory=dict)
     trials_seen: int = 0
     damage: list[str] = field(default_factory=list)
-    others: dict[tuple[str, ...], Record] = field(default_factory=dict)
-
-    def latest(self, kind: str) -> list[Record]:
-        """For each host, arm, kernel and workload."""
-        return [record for key, record in self.others.items() if key[0] == kind]
+    # Of these, only the latest is kept for each host, arm, kernel and workload.
+    nodes: dict[Subject, NodeRecord] = field(default_factory=dict)
+    arms: dict[Subject, ArmRecord] = field(default_factory=dict)
+    unavailable: dict[Subject, UnavailableRecord] = field(default_factory=dict)
+    cpu_samples: dict[Subject, CpuSamplesRecord] = field(default_factory=dict)
 
 
 class _Reader:
@@ -48,7 +58,7 @@ class _Reader:
         self._id = campaign.id
         self._blocks = BlockReader(campaign)
         self._table = TrialTable(campaign)
-        self._others: dict[tuple[str, ...], Record] = {}
+        self._others: dict[Subject, AnyRecord] = {}
         self._node = UNKNOWN_NODE
 
     def read(self, path: Path) -> None:
@@ -61,24 +71,35 @@ class _Reader:
         record = record_in(line, path, number, self._blocks.damage.append)
         if not record or record.get("campaign", self._id) != self._id:
             return
-        if (kind := record["kind"]) in ("trial", "finished") or "campaign" not in record:
+        if record["kind"] in ("trial", "finished") or "campaign" not in record:
             self._blocks.damage.append(f"{path}, line {number}: not a whole record, skipped")
             return
         labels = (record.get(name, "") for name in ("arm", "kernel", "workload"))
-        self._others[kind, record["host"], *labels] = record
-        if kind == "node":
+        self._others[record["kind"], record["host"], *labels] = record
+        if record["kind"] == "node":
             facts = record["facts"]
             self._node = facts["cpu"], facts["kernel_release"], facts["usable_cpus"]
 
     def records(self) -> Records:
-        return Records(
+        records = Records(
             trials=self._table.frame(),
             blocks={block: finished.trials for block, finished in self._blocks.finished.items()},
             metrics=self._table.metrics,
             trials_seen=self._blocks.trials_seen,
             damage=self._blocks.damage,
-            others={key: without_secrets(record) for key, record in self._others.items()},
         )
+        for subject, stored in self._others.items():
+            record = without_secrets(stored)
+            add_missing_keys(record)
+            if record["kind"] == "node":
+                records.nodes[subject] = record
+            elif record["kind"] == "arm":
+                records.arms[subject] = record
+            elif record["kind"] == "unavailable":
+                records.unavailable[subject] = record
+            elif record["kind"] == "profile":
+                records.cpu_samples[subject] = record
+        return records
 
 
 def _read_share(campaign: Campaign, paths: list[Path]) -> Records:
@@ -95,15 +116,20 @@ def _read_share(campaign: Campaign, paths: list[Path]) -> Records:
         ) from error
 
 
-def read_files(campaign: Campaign, paths: list[Path]) -> Records:
+def _shares(paths: list[Path], count: int) -> list[list[Path]]:
+    """Split the files, in their order, into at most `count` shares of about equal size."""
     ends = np.cumsum([0, *(path.stat().st_size for path in paths)])
-    processes = min(MAX_PROCESSES, len(os.sched_getaffinity(0)), ends[-1] // BYTES_A_PROCESS)
+    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1)[:-1])
+    bounds = itertools.pairwise([*cuts, len(paths)])
+    return [paths[start:end] for start, end in bounds if start < end]
+
+
+def read_files(campaign: Campaign, paths: list[Path]) -> Records:
+    total_bytes = sum(path.stat().st_size for path in paths)
+    processes = min(MAX_PROCESSES, len(os.sched_getaffinity(0)), total_bytes // BYTES_A_PROCESS)
     if processes < 2 or threading.active_count() > 1 or multiprocessing.current_process().daemon:
         return _read_share(campaign, paths)
-    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], processes * SHARES_A_PROCESS + 1)[:-1])
-    shares = [
-        paths[start:end] for start, end in itertools.pairwise([*cuts, len(paths)]) if start < end
-    ]
+    shares = _shares(paths, processes * SHARES_A_PROCESS)
     # Unlike spawn, fork does not run the script of a user of the API again.
     with ProcessPoolExecutor(
         processes, multiprocessing.get_context("fork"), _prepare_child
@@ -131,6 +157,9 @@ def _merged(shares: list[Records]) -> Records:
         whole.metrics |= share.metrics
         whole.trials_seen += share.trials_seen
         whole.damage += share.damage
-        whole.others |= share.others
+        whole.nodes |= share.nodes
+        whole.arms |= share.arms
+        whole.unavailable |= share.unavailable
+        whole.cpu_samples |= share.cpu_samples
     whole.trials = joined(parts).reset_index(drop=True)
     return whole

@@ -1,4 +1,4 @@
-"""Trial records to a table, quickly and in little memory: a campaign may have a million."""
+"""Turns trial records into a table, quickly and in little memory, since there may be a million."""
 
 import functools
 import itertools
@@ -13,28 +13,22 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import astuple
 
+from heptare.core.record_types import TrialRecord
 from heptare.core.redaction import REDACTOR
 from heptare.core.spec import Campaign
+from heptare.inputs.campaign import migration
 from heptare.inputs.campaign.checksums import COPIES_DIFFER
 from heptare.inputs.campaign.finished_blocks import Counters, Repository, Trial, TrialLine
 from heptare.inputs.measurements import NODE_COLUMNS, as_trials, text_column
 from heptare.inputs.metrics import WALL, Metric
 
 SECCOMP_MODES = {"0": "off", "1": "strict", "2": "filter"}
-LABELS: tuple[str, ...] = (
-    "workload",
-    "size",
-    "arm",
-    "slots",
-    "load",
-    "image",
-    "previous_arm",
-    "failure",
-    "log",
+LABELS = (
+    *("workload", "size", "arm", "slots", "load", "image", "previous_arm", "failure", "log"),
+    *("host", "boot_id", "emulated", "kernel", "notes"),
+    *("pairing", "pairing_reason", "turn_group", "together"),
 )
-LABELS += ("host", "boot_id", "emulated", "kernel", "notes")
-LABELS += ("pairing", "pairing_reason", "turn_group", "together")
-APART = "its copies cannot be held until all have launched"
+NOT_HELD = "its copies cannot be held until all have launched"
 BATCH = 256  # trials: enough to spread the cost of a call, and few enough for the CPU's cache
 # Each trial's row of numbers is these two, one after the other.
 NUMBERS = struct.Struct("8d")
@@ -46,15 +40,15 @@ _values_of = operator.attrgetter("values")
 
 
 def _cvmfs(used: dict[str, Repository]) -> tuple[str, float]:
-    revisions = (f"{name}@{each.revision}" for name, each in used.items() if each.revision)
-    counts = [each.downloads for each in used.values() if each.downloads is not None]
+    revisions = (f"{name}@{use.revision}" for name, use in used.items() if use.revision)
+    counts = [use.downloads for use in used.values() if use.downloads is not None]
     return " ".join(revisions), sum(counts) if counts else math.nan
 
 
 def _unseen(trial: Trial) -> tuple[str, float, float]:
-    """The cause, and the shares of the whole run and of the loop."""
+    """Return the cause of unseen time, and its shares of the whole run and of the loop."""
     if trial.together is False:
-        return APART, 1, 1
+        return NOT_HELD, 1, 1
     if not trial.unseen:
         return "", math.nan, math.nan
     run, loop = trial.unseen["run"], trial.unseen["loop"]
@@ -62,8 +56,8 @@ def _unseen(trial: Trial) -> tuple[str, float, float]:
 
 
 def _cached_share(line: bytes) -> float:
-    """A sandbox may take O_DIRECT and use the node's cache all the same. The disks tell."""
-    record = json.loads(line)
+    """The share of fio's bytes that missed the disks, since a sandbox may ignore O_DIRECT."""
+    record: TrialRecord = json.loads(line)
     usage, counters = record["usage"], record["counters"]
     return max(
         (
@@ -76,7 +70,7 @@ def _cached_share(line: bytes) -> float:
 
 
 def _families(campaign: Campaign) -> dict[str, str | None]:
-    """By workload. The family of a built-in one is named after its variables, secrets included."""
+    """Name each workload's family without secrets, which a built-in one's variables may hold."""
     shown: dict[str | None, str | None] = {None: None}
     for number, workload in enumerate(campaign.workloads, 1):
         if workload.family is not None and workload.family not in shown:
@@ -97,7 +91,9 @@ class TrialTable:
         self._campaign = campaign
         self._workloads = {workload.name: workload for workload in campaign.workloads}
         self._families = _families(campaign)
-        self._with_fio = {each.name for each in campaign.workloads if each.reads == "fio"}
+        self._with_fio = {
+            workload.name for workload in campaign.workloads if workload.reads == "fio"
+        }
         self._node: Node = ("", "", 0)
         self._batch: list[TrialLine] = []
         self._contexts: dict[tuple[Any, ...], int] = {}
@@ -105,7 +101,7 @@ class TrialTable:
         # By the metrics that a trial has: the rows, and then their means, row after row.
         self._means: dict[tuple[str, ...], tuple[array[int], array[float]]] = {}
         self._parsed = functools.cache(lambda raw: json.loads(b"[%b]" % raw))
-        self._redacted = functools.cache(REDACTOR.data)  # An older release recorded secrets.
+        self._redacted = functools.cache(REDACTOR.data)  # Format 1 recorded secrets.
 
     def add(self, trials: list[TrialLine], node: Node) -> None:
         if node != self._node or len(self._batch) >= BATCH:
@@ -144,7 +140,9 @@ class TrialTable:
     def _add_means(self, names: tuple[str, ...], trials: list[TrialLine], first_row: int) -> None:
         if names not in self._means:
             self._means[names] = array("q"), array("d")
-            for name, described in json.loads(trials[0][1])["metrics"].items():
+            _, line = trials[0]
+            record: TrialRecord = json.loads(line)
+            for name, described in record["metrics"].items():
                 better, reported = described.get("better", "lower"), described.get("reported")
                 self.metrics[name] = Metric(described["unit"], better, bool(reported))
         rows, means = self._means[names]
@@ -161,27 +159,25 @@ class TrialTable:
         context, rounds, order, downloads, cached, all_cpu_s, unseen, unseen_in_loop = numbers[:8]
         counters = dict(zip(Counters.__struct_fields__, numbers[8:], strict=True))
         busy_s, steal_s = counters["busy_s"], counters["steal_s"]
-        contexts = as_trials([self._labels(each) for each in self._contexts])
+        contexts = as_trials(list(map(self._labels, self._contexts)))
         trials = contexts.take(context.astype(int)).reset_index(drop=True)
         metrics = {name: np.full(self.length, np.nan) for name in self.metrics}
         for names, (rows, means) in self._means.items():
             columns = np.frombuffer(means).reshape(len(rows), len(names)).T
             for name, values in zip(names, columns, strict=True):
                 metrics[name][np.frombuffer(rows, np.int64)] = values
-        own_s = trials["slots"].to_numpy() * metrics.get("cpu_s", np.nan)
-        own_s = np.where(trials["turn_group"] > 0, all_cpu_s, own_s)
-        # Format 1 chose its further rounds once, from the first ones: Stein's two stages.
-        ranged, two_stages = bool(self._campaign.max_rounds), self._campaign.format == 1
+        workload_cpu_s = trials["slots"].to_numpy() * metrics.get("cpu_s", np.nan)
+        workload_cpu_s = np.where(trials["turn_group"] > 0, all_cpu_s, workload_cpu_s)
         return trials.assign(
             round=text_column(rounds.astype(int)),
-            later_stage=rounds > self._campaign.rounds if ranged and two_stages else False,
-            sequential=ranged and not two_stages,
+            later_stage=migration.in_later_stage(self._campaign, rounds),
+            sequential=migration.is_sequential(self._campaign),
             unseen_share=unseen,
             unseen_loop_share=unseen_in_loop,
             order=order,
             downloads=downloads,
             steal_share=pd.Series(steal_s) / (busy_s + steal_s),
-            other_cpus=pd.Series(busy_s - own_s) / counters["elapsed_s"],
+            other_cpus=pd.Series(busy_s - workload_cpu_s) / counters["elapsed_s"],
             throttle_events=counters["throttle_events"],
             swapped_pages=counters["swapped_pages"],
             cached_share=cached,
@@ -190,14 +186,14 @@ class TrialTable:
         )
 
     def _labels(self, context: tuple[Any, ...]) -> dict[str, Any]:
-        own, raw, (cpu, release, cpus), revisions, unseen_cause = context
-        labels = dict(zip(LABELS, own, strict=True))
+        values, raw, (cpu, release, cpus), revisions, unseen_cause = context
+        labels = dict(zip(LABELS, values, strict=True))
         checksums, isolation, inside = self._parsed(raw)
         workload = self._workloads[labels["workload"]]
         facts = {
             "notes": "\n".join(self._redacted(labels["notes"])),
             "image": self._redacted(labels["image"]),
-            "held": labels.pop("together") is not None,
+            "held": migration.tried_to_hold_copies(labels.pop("together")),
             "unseen_cause": unseen_cause,
             "series": self._campaign.id,
             "family": self._families[workload.name],

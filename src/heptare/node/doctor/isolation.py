@@ -18,6 +18,7 @@ from heptare.node.system.files import mounts, read_text
 from heptare.node.system.kernel_match import best_profile, with_blame
 from heptare.node.system.kernel_state import RunningKernel
 from heptare.node.system.weakening import fix_for_exposure
+from heptare.node.trial.executor import Executor
 
 USER_NAMESPACES = (
     "set user.max_user_namespaces above 0; on Debian kernel.unprivileged_userns_clone=1; on Ubuntu "
@@ -35,7 +36,7 @@ def checks(context: Context) -> Iterator[Check]:
 
 def _arm(context: Context, arm: Arm, system: RunningKernel) -> Check:
     try:
-        launcher = start_arm(context, arm)
+        launcher = start_arm(Executor(context), arm)
     except ArmError as caught:
         error, _ = with_blame(caught, context.campaign.hazards, system)
         return Check(

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heptare.core.errors import HeptareError
+from heptare.core.record_types import Repository
 from heptare.core.spec import Campaign
 from heptare.node.system import cvmfs_private
 
-Usage = dict[str, dict[str, "int | None"]]  # by repository
+Usage = dict[str, Repository]  # by name
 
 
 def repositories_in(paths: list[str], top: str) -> list[str]:

@@ -7,8 +7,8 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
 
+from heptare.core.record_types import NodeFacts
 from heptare.node.system.capacity import Capacity
 from heptare.node.system.files import file_system_of, os_name, read_fields, read_text
 
@@ -32,14 +32,14 @@ def without_secrets(command_line: str) -> str:
     return SECRET_PARAMETER.sub(lambda found: (found[1] or "://") + "...", command_line)
 
 
-def node_facts(capacity: Capacity, scratch: Path) -> dict[str, Any]:
+def node_facts(capacity: Capacity, scratch: Path) -> NodeFacts:
     cpu = read_fields("/proc/cpuinfo")
     features = cpu.get("flags") or cpu.get("Features", "")
     return {
         "cpu": cpu.get("model name") or f"{cpu.get('CPU implementer')}:{cpu.get('CPU part')}",
         "cpu_features": hashlib.sha256(features.encode()).hexdigest()[:12],
         "architecture": os.uname().machine,
-        "online_cpus": os.cpu_count(),
+        "online_cpus": os.cpu_count() or len(capacity.cpus),
         "cpus": capacity.cpus,
         "usable_cpus": capacity.usable_cpus,
         "memory": read_fields("/proc/meminfo").get("MemTotal"),

@@ -49,7 +49,7 @@ def _describe(pid: int) -> Process | None:
 
 
 def _cpu_s(pid: int) -> float:
-    """From the clock that clock_getcpuclockid(3) would name, which is finer than /proc."""
+    """Read the clock that clock_getcpuclockid(3) would name, which is finer than /proc."""
     try:
         return time.clock_gettime(~pid << 3 | 2)
     except OSError:
@@ -68,17 +68,17 @@ def _has_cpu_quota(pid: int) -> bool:
 
 
 class Census:
-    """Of one trial. It is taken once or, with turns, also before the workload has started."""
+    """The census of one trial is taken at its end and, with turns, before the workload too."""
 
-    def __init__(self, outer_by_job: dict[str, int]) -> None:
-        self._outer_by_job = outer_by_job
+    def __init__(self, outer_by_request: dict[str, int]) -> None:
+        self._outer_by_request = outer_by_request
         self._processes: dict[int, Process] = {}
         self._children: dict[int, list[int]] = {}
         # A wrapper that ends in exec leaves its helpers to the inner stopwatch, as children.
         self._inherited: dict[int, list[int]] = {}
 
     def take(self) -> list[Helpers | None]:
-        """For each copy, in their order. None for one that is gone."""
+        """Return the helpers of each copy in order, and None for a copy that is gone."""
         self._list_processes()
         inners = {}
         for pid in self._processes:
@@ -86,13 +86,13 @@ class Census:
             if words[1:2] == ["inside"] and len(words) > 2:
                 inners[words[2]] = pid
         return [
-            self._helpers(outer, inners.get(job)) if outer in self._processes else None
-            for job, outer in self._outer_by_job.items()
+            self._helpers(outer, inners.get(request)) if outer in self._processes else None
+            for request, outer in self._outer_by_request.items()
         ]
 
     def _list_processes(self) -> None:
         """Only what began after our stopwatches can be the runtime's for this trial."""
-        outers = filter(None, map(_describe, self._outer_by_job.values()))
+        outers = filter(None, map(_describe, self._outer_by_request.values()))
         since_tick = min((process.began_tick for process in outers), default=0)
         self._processes, self._children = {}, defaultdict(list)
         for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
@@ -102,7 +102,7 @@ class Census:
                 self._children[process.parent].append(pid)
 
     def _below(self, top: int, inner: int | None) -> list[int]:
-        """The process and its descendants, less the workload."""
+        """The process and its descendants, without the workload."""
         found = [top]
         for pid in found:
             children = self._children[pid]

@@ -98,7 +98,7 @@ class Copy:
                 self._process.stdin.write(line)
 
     def await_stop(self, limit_ms: float) -> bool:
-        """The short way for the usual reply to a turn. If it returns False, use `await_reply`."""
+        """Wait cheaply for the usual reply to a turn. After False, call `await_reply`."""
         ready = self._poller.poll(limit_ms)
         if len(ready) != 1 or ready[0][0] != self._replies:
             return False

@@ -47,7 +47,7 @@ class Crew:
         self.copies: list[Copy] = []
         self.helpers: dict[str, list[Helpers | None]] = {}  # by the moment of the census
         self.census_times: dict[str, float] = {}
-        # A job starts by itself, so a queue of launches is no part of its time.
+        # A real job starts by itself, so a queue of launches is no part of its time.
         alone = entry.launcher.argv and not entry.workload.only_starts and entry.copies > 1
         self.timed_alone = min(entry.copies, MAX_TIMED_ALONE) if alone else 0
         self.inputs: list[Inputs] = []  # of each copy, if files of the workload's are to be read
@@ -112,7 +112,7 @@ class Crew:
             copy.finish()
 
     def _stopwatch(self, number: int, barrier: int) -> tuple[list[str], dict[str, str]]:
-        """Write the slot's job file, and return the outer stopwatch's arguments and environment."""
+        """Write the slot's request, and return the outer stopwatch's arguments and environment."""
         context, launcher, workload = self._context, self.entry.launcher, self.entry.workload
         slot, stopwatch = self.copies[number].slot, str(context.stopwatch)
         env = slot.environment(context, workload, launcher.arm)
@@ -131,7 +131,8 @@ class Crew:
     def _settings(self, number: int) -> list[str]:
         entry, slot = self.entry, self.copies[number].slot
         settings = ["lifeline=yes"] if entry.launcher.stdin else []
-        if "kernel" not in entry.launcher.evidence:  # which numbers its own CPUs
+        # A guest numbers its CPUs itself and cannot reach our pipes, so it gets neither.
+        if "kernel" not in entry.launcher.evidence:
             settings += [f"cpu={cpu}" for cpu in self._context.capacity.cpus]
             settings += [f"orders={slot.orders}", f"replies={slot.replies}"]
         if entry.in_turns:

@@ -66,7 +66,7 @@ class Inputs:
         self._identities = {self._identity(info) for _, info in files_below(slot.work)}
 
     def _identity(self, info: os.stat_result) -> int:
-        """As one number, since each of hundreds of slots may have thousands of inputs."""
+        """It is a single number, since each of hundreds of slots may have thousands of inputs."""
         return hash((info.st_ino if self._keeps_inodes else 0, info.st_size, int(info.st_mtime)))
 
     def include(self, info: os.stat_result) -> bool:
@@ -89,7 +89,7 @@ class Inputs:
 
 
 def checksum(slot: Slot, outputs: list[str], inputs: Inputs, logs: SlotLogs) -> str:
-    """Of all outputs together, or an InvalidTrialError."""
+    """Return one checksum of all outputs, or raise InvalidTrialError."""
     digests = [
         _of_printed(logs) if name == STANDARD_OUTPUT else _of_file(slot, name, inputs)
         for name in outputs

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from heptare.core.errors import ArmError
 from heptare.core.programs import SLOW_S, call, complaint, program_env
-from heptare.core.records import Record
+from heptare.core.record_types import CpuSamples
 from heptare.node.context import Context
 from heptare.node.runtimes.launcher import find_executable
 from heptare.node.trial.run import Trial
@@ -22,8 +22,8 @@ ALLOW = "as root, or with the sysctls kernel.perf_event_paranoid=0 and kernel.kp
 ROW = re.compile(r"^ *(\d+) *\t *(.*?) *\t *\[(.)\] (.*?) *$", re.MULTILINE)
 
 
-def profile(context: Context, expected_s: float, run: Callable[[], Trial]) -> Record:
-    """Of all CPUs, since daemons and the kernel's own threads work for a container too."""
+def cpu_samples(context: Context, expected_s: float, run: Callable[[], Trial]) -> CpuSamples:
+    """Sample all CPUs, since daemons and the kernel's own threads work for a container too."""
     perf = find_executable("perf", "install perf (linux-perf on Debian)")
     data = context.scratch.path / "perf.data"
     env = {**program_env(), "HOME": str(context.scratch.path)}
@@ -49,7 +49,7 @@ def profile(context: Context, expected_s: float, run: Callable[[], Trial]) -> Re
 
 
 def _symbols(report: str) -> list[tuple[str, str, int]]:
-    """As (where, symbol, samples). Outside the kernel only the program or library is kept."""
+    """List (where, symbol, samples). Outside the kernel only the program or library is kept."""
     samples: Counter[tuple[str, str]] = Counter()
     for number, library, mode, symbol in ROW.findall(report):
         samples[("kernel", symbol) if mode == "k" else ("user", library)] += int(number)

@@ -159,7 +159,7 @@ def _timed(
     _, user_us, system_us, max_rss_kib, *counters = marks["usage"].numbers
     metrics = {name: ns / 1e9 for name, ns in phases_ns.items()}
     metrics.update(cpu_s=(user_us + system_us) / 1e6, max_rss_bytes=max_rss_kib * 1024)
-    metrics.update(_runtimes_own(marks, helpers, user_us + system_us))
+    metrics.update(_runtime_usage(marks, helpers, user_us + system_us))
     usage = {"user_s": user_us / 1e6, "system_s": system_us / 1e6, **dict(zip(COUNTERS, counters))}
     totals = {key[3:]: _totals(mark) for key, mark in marks.items() if key.startswith("at.")}
     return Reading(None, seen, metrics, usage, "shared" if shared else "arrival", totals)
@@ -171,7 +171,7 @@ def _totals(mark: Mark) -> Totals:
     return Totals(turns_s, cpu_s, queued_s, prolonged_s, parallel_s, peak_bytes, bool(refused))
 
 
-def _runtimes_own(
+def _runtime_usage(
     marks: dict[str, Mark], helpers: Helpers | None, workloads_us: int
 ) -> dict[str, float]:
     """A sandbox's processes run the workload, so its time is part of theirs."""

@@ -90,7 +90,7 @@ def _text(path: Path) -> str:
 
 
 def _lines(path: Path, found: Reported) -> None:
-    """NAME VALUE, or NAME=VALUE. The last line for a name holds."""
+    """Read lines of the form NAME VALUE or NAME=VALUE. The last line for a name holds."""
     for line in _text(path).splitlines() if path.exists() else ():
         name, *rest = line.split(maxsplit=1) or [""]
         if name == "note" and rest:
@@ -103,7 +103,7 @@ def _lines(path: Path, found: Reported) -> None:
 
 
 def _document(path: Path) -> Any:
-    """fio prints its notices first."""
+    """Parse the JSON in a file. It may follow other text, since fio prints its notices first."""
     text = _text(path)
     return json.JSONDecoder().raw_decode(text, text.index("{"))[0]
 
@@ -122,7 +122,7 @@ def _fio(report: dict[str, Any], found: Reported) -> None:
 
 
 def _score(files: list[Path], workload: Workload) -> float:
-    """HEPScore's own; or by its formula, from the summary of one of its workloads."""
+    """Take HEPScore's score, or compute it by its formula from the summary of one workload."""
     documents = {path: _document(path) for path in _named(files, "hepscore*.json")}
     scores = set()
     for path, report in documents.items():
@@ -147,13 +147,13 @@ def _written_json(work: Path, inputs: Inputs | None) -> list[Path]:
 
 
 def _named(files: list[Path], pattern: str) -> list[Path]:
-    """In any case: HEPScore has spelt its name in several."""
+    """Match names in upper or lower case, since HEPScore has spelt its name in several ways."""
     return sorted(path for path in files if fnmatch(path.name.lower(), pattern))
 
 
 def _score_of_summary(files: list[Path], workload: Workload) -> float:
-    documents = map(_document, _named(files, "*_summary.json"))
-    if len(reports := [each["report"] for each in documents if "report" in each]) != 1:
+    summaries = map(_document, _named(files, "*_summary.json"))
+    if len(reports := [summary["report"] for summary in summaries if "report" in summary]) != 1:
         raise UnreportedError(
             f"it left no HEPScore*.json, and {len(reports)} of *_summary.json where one is needed"
         )
@@ -163,5 +163,5 @@ def _score_of_summary(files: list[Path], workload: Workload) -> float:
     references = workload.reference_scores or dict.fromkeys(scores, 1.0)
     if missing := [name for name in references if not float(scores.get(name) or 0) > 0]:
         raise UnreportedError(f"its summary has no score {listed(missing)}, of {listed(scores)}")
-    ratios = [float(scores[name]) / each for name, each in references.items()]
+    ratios = [float(scores[name]) / reference for name, reference in references.items()]
     return workload.scaling * statistics.geometric_mean(ratios)

@@ -8,8 +8,9 @@ import re
 import shutil
 from dataclasses import dataclass, field, replace
 from statistics import mean
+from typing import cast
 
-from heptare.core.records import Record
+from heptare.core.record_types import MetricKind, TrialExtras, TrialResult
 from heptare.node.context import Context
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.system.counters import Counters, read_counters, since
@@ -49,15 +50,26 @@ class Trial:
     trimming_s: float = 0  # that the worker spent on logs beside the running copies
 
     def mean(self, metric: str, otherwise: str = "") -> float:
-        """Of the other metric where the first is absent, and 0 where both are."""
+        """Average over the copies. One that lacks the metric gives the other metric, or else 0."""
         values = [r.metrics.get(metric, r.metrics.get(otherwise, 0)) for r in self.readings]
         return sum(values) / len(values)
 
-    def record(self) -> Record:
+    def result(self) -> TrialResult:
+        """What the trial's record says of it. One failed copy leaves it without any values."""
         timed = [] if any(reading.failure for reading in self.readings) else self.readings
         first = self.readings[0]
-        kinds: dict[str, Record] = {n: {"unit": u, "better": "lower"} for n, u in UNITS.items()}
-        kinds.update({name: {**each, "reported": True} for name, each in self.declared.items()})
+        kinds: dict[str, MetricKind] = {
+            name: {"unit": unit, "better": "lower"} for name, unit in UNITS.items()
+        }
+        for name, declared in self.declared.items():
+            kinds[name] = cast(MetricKind, {**declared, "reported": True})
+        extras: TrialExtras = {}
+        if self.cvmfs:
+            extras["cvmfs"] = self.cvmfs
+        if self.notes:
+            extras["notes"] = self.notes
+        if self.lost:
+            extras["lost_metrics"] = self.lost
         return {
             "slots": len(self.readings),
             "failure": self.failure,
@@ -72,9 +84,7 @@ class Trial:
                 if timed and all(name in reading.usage for reading in timed)
             },
             "counters": self.counters,
-            **({"cvmfs": self.cvmfs} if self.cvmfs else {}),
-            **({"notes": self.notes} if self.notes else {}),
-            **({"lost_metrics": self.lost} if self.lost else {}),
+            **extras,
             "together": self.together,
             "clock": first.clock,
             "checksums": self.checksums,
@@ -84,7 +94,7 @@ class Trial:
 
 
 def run_trial(context: Context, entry: Entry) -> Trial:
-    """A whole trial: the arm has the node to itself. This process sleeps while it runs."""
+    """Run a whole trial, with the node to one arm. This process sleeps while it runs."""
     crew = Crew(context, entry)
     crew.make_folders()
     notes = empty_page_cache(context, entry.launcher) if entry.workload.cold else []
@@ -104,7 +114,7 @@ def run_trial(context: Context, entry: Entry) -> Trial:
 def judged(context: Context, crew: Crew, counters: Counters, usage: Usage) -> Trial:
     """Read what the crew has left, and then remove it. Nothing may be running any more."""
     entry, slots = crew.entry, [copy.slot for copy in crew.copies]
-    if shutil.disk_usage(context.scratch.path).free < FULL_DISK_BYTES:  # which is no arm's fault
+    if shutil.disk_usage(context.scratch.path).free < FULL_DISK_BYTES:  # That is no arm's fault.
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(context.scratch.path.parent))
     if entry.launcher.gather:
         for slot in slots:
@@ -171,7 +181,7 @@ def _judge(context: Context, crew: Crew, readings: list[Reading]) -> Trial:
     """Whether the arms' checksums agree is left to the analysis, which sees all of them."""
     launcher, workload = crew.entry.launcher, crew.entry.workload
     seen = [[*launcher.surrounding, *isolation.evidence(r.seen, context.outside)] for r in readings]
-    evidence = [kind for kind in seen[0] if all(kind in each for each in seen)]
+    evidence = [kind for kind in seen[0] if all(kind in of_copy for of_copy in seen)]
     checksums: list[str] = []
     notes: list[str] = []
     lost: dict[str, str] = {}

@@ -1,7 +1,7 @@
 """Keeps what a workload and its runtime print from filling the scratch folder.
 
-They write to plain files, as a job does, so no reader is in their way. A file that has outgrown the
-cap is emptied under them. Its end is kept for messages, and its checksum if that is compared.
+They write to plain files, as real jobs do, so no reader is in their way. A file that has outgrown
+the cap is emptied under them. Its end is kept for messages, and its checksum if that is compared.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ class SlotLogs:
         self._cut_tails = dict.fromkeys(LOGS, b"")
 
     def trim(self) -> bool:
-        """Returns whether any was over the cap."""
+        """Cut the logs that are over the cap, and return whether there were any."""
         trimmed = False
         for name, path in self._paths.items():
             keeps_digest = name == STDOUT_LOG and self._compared and not self._too_fast
@@ -76,7 +76,7 @@ class SlotLogs:
             self._read_bytes += len(chunk)
 
     def stdout_sha256(self) -> str:
-        """Of all that was printed. Raises OSError if that is not known."""
+        """Return the checksum of all that was printed, or raise OSError if that is not known."""
         if self._too_fast:
             raise OSError(errno.EFBIG, "it grew faster than its checksum could be taken")
         with open_plain(self._paths[STDOUT_LOG]) as file:
@@ -111,7 +111,7 @@ class LogWatch:
         self._free_bytes: int | None = None  # at the last full look, or more since
 
     def look(self) -> None:
-        """For while the copies run."""
+        """Trim the logs while the copies run, and count the time that this takes."""
         if self._trim():
             self.trimming_s += time.monotonic() - self._looked_at
 

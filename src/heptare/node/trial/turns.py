@@ -68,10 +68,8 @@ def turn_length_s(run_s: float) -> float:
     return min(max(run_s / TURNS_IN_A_RUN, MIN_TURN_S), MAX_TURN_S)
 
 
-def run_in_turns(
-    context: Context, entries: list[Entry], turn_s: float = REHEARSAL_TURN_S
-) -> list[Trial]:
-    """One trial for each entry. The arms launch, and later leave, one after another.
+def run_in_turns(context: Context, entries: list[Entry], turn_s: float) -> list[Trial]:
+    """Run one trial for each entry. The arms launch, and later leave, one after another.
 
     A valid trial with no `turns` could not take them: it ran whole, before the others began.
     """
@@ -157,7 +155,7 @@ def _go_round(players: list[Player], turn_s: float, waiting: State) -> None:
 
 @contextlib.contextmanager
 def _on_cpus(cpus: list[int]) -> Iterator[None]:
-    """A copy that starts on our CPU keeps us from telling the others. So ours is the last one's."""
+    """Move to the last copy's CPUs, since a copy that starts on ours delays the others' orders."""
     before = os.sched_getaffinity(0)
     with contextlib.suppress(OSError):
         os.sched_setaffinity(0, cpus or before)

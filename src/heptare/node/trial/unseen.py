@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from statistics import mean
 
+from heptare.core import record_types
 from heptare.node.trial.crew import Crew
 from heptare.node.trial.readings import Reading
 
@@ -47,7 +48,7 @@ class Span:
         return max(self.helper_cpu_s - HELPER_ONCE_S, 0) / self.elapsed_s
 
     def waiting_share(self, cpus: int) -> float:
-        """In which the copy's CPUs had nothing of its to do."""
+        """The share of the time in which the copy had no work for its CPUs."""
         unused = 1 - self.share(self.cpu_s + (1 + STOPWATCH_QUEUE) * self.queued_s) / cpus
         return max(unused, self.share(self.prolonged_s))
 
@@ -56,6 +57,17 @@ class Span:
         """A wait does not offset a parallel stretch. Short processes show only as CPU time."""
         parallel_s = max(self.parallel_s, self.cpu_s - (1 + CPU_NOISE) * self.turns_s)
         return 1 + self.share(max(parallel_s - FORKING_S, 0))
+
+    def record(self) -> record_types.Span:
+        return {
+            "turns_s": self.turns_s,
+            "cpu_s": self.cpu_s,
+            "queued_s": self.queued_s,
+            "prolonged_s": self.prolonged_s,
+            "parallel_s": self.parallel_s,
+            "helper_cpu_s": self.helper_cpu_s,
+            "elapsed_s": self.elapsed_s,
+        }
 
 
 @dataclass(frozen=True)
@@ -71,6 +83,21 @@ class TurnReport:
     has_cpu_quota: bool
     visible: bool  # whether the worker could see the arm's processes
 
+    def record(self, length_s: float) -> record_types.Turns:
+        return {
+            "length_s": length_s,
+            "count": self.count,
+            "changeover_s": self.changeover_s,
+            "all_cpu_s": self.all_cpu_s,
+            "run": self.run.record(),
+            "loop": self.loop.record(),
+            "written_bytes": self.written_bytes,
+            "peak_bytes": self.peak_bytes,
+            "refused": self.refused,
+            "has_cpu_quota": self.has_cpu_quota,
+            "visible": self.visible,
+        }
+
 
 @dataclass(frozen=True)
 class Unseen:
@@ -79,12 +106,15 @@ class Unseen:
     share: float
     cause: str
 
+    def record(self) -> record_types.Unseen:
+        return {"share": self.share, "cause": self.cause}
+
 
 def turn_report(
     crew: Crew, readings: list[Reading], count: int, changeover_s: float, all_cpu_s: float
 ) -> TurnReport:
     ends = [reading.totals["end"] for reading in readings]
-    helpers = [each for each in crew.helpers.get("end", []) if each]
+    helpers = list(filter(None, crew.helpers.get("end", [])))
     marked = all("ready" in reading.totals for reading in readings)
     return TurnReport(
         count=count,
@@ -95,8 +125,8 @@ def turn_report(
         written_bytes=mean(r.usage.get("blocks_out", 0) for r in readings) * BLOCK_BYTES,
         peak_bytes=max(end.peak_bytes for end in ends),
         refused=any(end.refused for end in ends),
-        has_cpu_quota=any(each.has_cpu_quota for each in helpers),
-        visible=all(each.inner_seen for each in helpers),
+        has_cpu_quota=any(of_copy.has_cpu_quota for of_copy in helpers),
+        visible=all(of_copy.inner_seen for of_copy in helpers),
     )
 
 
@@ -116,8 +146,9 @@ def _span(crew: Crew, readings: list[Reading], first: str) -> Span:
 
 
 def unseen_in(report: TurnReport, span: Span, alone: Span, stolen_s: float, cpus: int) -> Unseen:
-    """`alone` is the same span of the warm-up, where no other arm was there.
+    """Estimate what the turns hid in one span of a trial.
 
+    `alone` is the same span of the warm-up, where no other arm was there.
     `stolen_s` is what a hypervisor took from the warm-up, which looks like waiting.
     """
     waiting_alone = alone.waiting_share(cpus) - alone.share(stolen_s)

@@ -30,7 +30,7 @@ def open_plain(path: Path | str, *, writable: bool = False) -> BinaryIO:
 
 
 def files_below(top: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """All but folders. It follows no link, and passes over what it cannot reach."""
+    """Yield everything but folders. Links are not followed, and what is unreachable is skipped."""
     folders = [str(top)]
     while folders:
         with contextlib.suppress(OSError), os.scandir(folders.pop()) as entries:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.analysis.result import Result
-from heptare.analysis.usage import GROUPS, OWN
+from heptare.analysis.usage import GROUPS, PER_COPY
 from heptare.core.messages import listed
 from heptare.core.spec import TURNS
 from heptare.inputs.measurements import CPU_MODES
@@ -62,7 +62,7 @@ def _starts(result: Result) -> Iterator[Part]:
 def _instance(rows: pd.DataFrame) -> Iterator[str]:
     is_baseline = (rows["arm"] == rows["versus"]).all()
     yield str(rows["n"].max())
-    rows = rows.set_index("metric").reindex(["launch_s", "wall_s", *OWN[:2]])
+    rows = rows.set_index("metric").reindex(["launch_s", "wall_s", *PER_COPY[:2]])
     for mean, more, high in rows[["mean", "difference", "difference_high"]].to_numpy()[:2]:
         if is_baseline:
             yield amount(mean, "s")
@@ -76,7 +76,7 @@ def _figure(value: float, unit: str) -> str:
 
 
 def _split(rows: pd.DataFrame, result: Result) -> Iterator[Part]:
-    rows = rows[rows["node_user_s"].notna() | (rows[OWN] > 0).any(axis=1)]
+    rows = rows[rows["node_user_s"].notna() | (rows[PER_COPY] > 0).any(axis=1)]
     if rows.empty:
         return
     yield Heading("Where the CPU time goes")

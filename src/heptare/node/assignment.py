@@ -1,4 +1,4 @@
-"""One worker's share of a campaign."""
+"""An assignment is one worker's share of a campaign."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from heptare.core.spec import Block
 
 
 @dataclass(frozen=True)
-class Job:
+class Assignment:
     name: str
     blocks: list[Block]
     scheduler: str | None
     streams_records: bool
     skip_unavailable: bool
-    # Lists the blocks that are done, for a job that is requeued or evicted and starts again.
+    # This file lists the finished blocks, for a job that is requeued or evicted and starts again.
     checkpoint: Path | None
-    usual: list[str] | None  # the settings that the plan's first kernel has, if it has run
+    first_kernel_settings: list[str] | None  # None until the plan's first kernel has run
 
     def note_finished(self, block: Block) -> None:
         if self.checkpoint:
@@ -28,14 +28,15 @@ class Job:
                 file.write(f"{block.id}\n")
 
 
-def read_job(
+def read_assignment(
     folder: Path,
     path: Path,
     scheduler: str | None,
     *,
     streams_records: bool,
     skip_unavailable: bool,
-) -> Job:
+) -> Assignment:
+    """Read the blocks that `path` lists, without those that an earlier start has finished."""
     checkpoint = folder / LOGS_FOLDER / f"job-{path.stem}.done" if scheduler else None
     done = set()
     if checkpoint and checkpoint.exists():
@@ -43,7 +44,7 @@ def read_job(
     given = json.loads(path.read_bytes())
     listed = [Block(**block) for block in given["blocks"]]
     blocks = [block for block in listed if block.id not in done]
-    return Job(
+    return Assignment(
         path.stem,
         blocks,
         scheduler,
