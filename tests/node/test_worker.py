@@ -5,7 +5,7 @@ import pytest
 
 from heptare.core.errors import HeptareError
 from heptare.core.record_types import ArmRecord, FinishedRecord, NodeRecord, TrialRecord
-from heptare.core.spec import AUTO, Arm, Workload
+from heptare.core.spec import AUTO, Arm, Kernel, Workload
 from heptare.inputs.campaign.reader import read_measurements
 from heptare.node.context import make_context
 from heptare.node.runtimes import RUNTIMES, Runtime
@@ -125,3 +125,10 @@ def test_a_new_runtime_takes_one_file_and_one_line(tmp_path, monkeypatch):
     assert (native["failure"], tiny["failure"]) == (None, None)
     assert native["checksums"] != tiny["checksums"]
     assert tiny["metrics"]["launch_s"]["values"][0] > 0
+
+
+def test_every_record_but_the_end_of_a_block_names_its_kernel(tmp_path):
+    node = FakeNode(tmp_path, ARMS, rounds=1, kernels=[Kernel(name="stock", settings=[])])
+    node.work()
+    kernels = {(record["kind"], record.get("kernel")) for record in node.records()}
+    assert kernels == {("node", "stock"), ("arm", "stock"), ("trial", "stock"), ("finished", None)}

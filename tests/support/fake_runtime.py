@@ -121,8 +121,9 @@ class FakeNode:
             **settings,
         )
         names = [arm.name for arm in arms]
+        kernel = self.campaign.kernels[0].name if self.campaign.kernels else ""
         blocks = [
-            Block(number, workload.name, 1, names if number % 2 else names[::-1])
+            Block(number, workload.name, 1, names if number % 2 else names[::-1], kernel=kernel)
             for number in range(1, rounds + 1)
         ]
         (folder / "campaign.json").write_text(json.dumps(asdict(self.campaign)))
