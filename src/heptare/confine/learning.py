@@ -12,7 +12,8 @@ from heptare.confine.trace import Trace
 from heptare.core.errors import HeptareError
 from heptare.core.messages import say
 from heptare.core.programs import search_path
-from heptare.core.records import Record, read_records, record_files
+from heptare.core.record_types import TrialRecord, UnavailableRecord
+from heptare.core.records import read_records, record_files
 from heptare.core.spec import Arm, Confinement, Workload
 from heptare.node.worker import OUTSIDER
 from heptare.plan.resolve import ResolvedPlan
@@ -29,12 +30,16 @@ STRACE = ["-ff", "-qq", "-y", "-xx", "-s", "0", "-A"]
 
 def _records_of(
     run: ConfineRun, plan: ResolvedPlan, folder: Path, mirror: str | None
-) -> list[Record]:
+) -> list[TrialRecord | UnavailableRecord]:
     """Do the run, and return the records of its trials and of the arms that could not run."""
     if start(plan_for(run, plan), folder, mirror):
         raise HeptareError("the workload could not be run", "see the message above")
     records = (record for path in record_files(folder) for record in read_records(path, say))
-    return [record for record in records if record["kind"] in ("trial", "unavailable")]
+    return [r for r in records if r["kind"] == "trial" or r["kind"] == "unavailable"]
+
+
+def _failure(record: TrialRecord | UnavailableRecord) -> str | None:
+    return record["failure"] if record["kind"] == "trial" else record["cause"]
 
 
 def learn(plan: ResolvedPlan, folder: Path, name: str, mirror: str | None) -> tuple[Path, Path]:
@@ -57,7 +62,7 @@ def learn(plan: ResolvedPlan, folder: Path, name: str, mirror: str | None) -> tu
                 trace.read(lines)
     finally:
         shutil.rmtree(traces)
-    if failures := [record["failure"] for record in records if record["failure"]]:
+    if failures := list(filter(None, map(_failure, records))):
         raise HeptareError(f"the traced run failed: {failures[0]}", f"see {folder}/learning/logs")
     seccomp, apparmor = folder / f"{name}.seccomp.json", folder / f"{name}.apparmor"
     seccomp.write_text(learned.seccomp_profile(trace))
@@ -78,8 +83,8 @@ def show(
     in_guest = bool(confinement.apparmor)
     inside = ConfineRun(workloads=workloads, arms=arms, in_guest=in_guest)
     records = _records_of(inside, plan, folder, mirror)
-    failures = [record.get("cause") or record["failure"] for record in records]
-    outputs = {(r["workload"], *r["checksums"]) for r in records if "checksums" in r}
+    failures = list(map(_failure, records))
+    outputs = {(r["workload"], *r["checksums"]) for r in records if r["kind"] == "trial"}
     if any(failures):
         yield False, f"the workload fails: {next(filter(None, failures))}"
     elif len(outputs) > len(workloads):
@@ -96,7 +101,7 @@ def show(
     records = _records_of(
         outside, without_inputs, folder.with_name(f"{folder.name}-outside"), mirror
     )
-    denials = [record["cause"] for record in records if record.get("started")]
+    denials = [r["cause"] for r in records if r["kind"] == "unavailable" and r["started"]]
     outcome = f"is denied: {denials[0]}" if denials else "is not denied"
     yield bool(denials), f"`{' '.join(outsider.command)}` {outcome}"
 
