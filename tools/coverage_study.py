@@ -107,7 +107,14 @@ def stopped_when_enough(noise: float, budget_pct: float) -> Callable[[Design], p
         while growing:
             workloads = [Workload(name, []) for name in growing]
             plan = Campaign("", 0, workloads, arms, "native", None, [1], 6, budget_pct)
-            origin = Origin("", replace(plan, max_rounds=30, precision_pct=1.5), {}, [], 0, 0)
+            origin = Origin(
+                input="",
+                campaign=replace(plan, max_rounds=30, precision_pct=1.5),
+                nodes={},
+                arms=[],
+                finished_blocks=0,
+                planned_blocks=0,
+            )
             measured = Measurements(
                 so_far(growing), {WALL: Metric("s")}, Plan(budget_pct=budget_pct), origins=[origin]
             )

@@ -16,8 +16,8 @@ from heptare.inputs import frames
 from heptare.inputs.files import parse_input
 from heptare.inputs.measurements import Measurements, Note
 from heptare.inputs.reading import read_inputs
-from heptare.production.jobs import JOB_COLUMNS, Jobs, read_jobs
-from heptare.production.result import analyze_jobs
+from heptare.production.real_jobs import REAL_JOB_COLUMNS, RealJobs, read_real_jobs
+from heptare.production.result import analyze_real_jobs
 
 PathLike = str | os.PathLike[str]
 Mark = Literal[".", ","]
@@ -37,8 +37,10 @@ def load(
     a table's columns mean, as --column does. Notes on the input are logged, and kept in
     `attrs["notes"]`. Input that cannot be used raises `heptare.InputError`.
     """
-    measurements = _read(inputs, decimal, columns, apart=False)
-    trials = measurements.table if isinstance(measurements, Jobs) else frames.as_frame(measurements)
+    measurements = _read(inputs, decimal, columns, by_input=False)
+    trials = (
+        measurements.table if isinstance(measurements, RealJobs) else frames.as_frame(measurements)
+    )
     trials.attrs["notes"] = _told(measurements.notes)
     return trials
 
@@ -66,19 +68,19 @@ def overhead(
             isinstance(value, numbers.Real) and 0 < float(value) < math.inf
         ):
             raise InputError(f"{name} cannot be {value!r}", "give a number above 0")
-    apart = compare == "campaign"
+    by_input = compare == "campaign"
     given = [each for each in inputs if isinstance(each, pd.DataFrame)]
     paths = [each for each in inputs if not isinstance(each, pd.DataFrame)]
     if given and paths:
         raise InputError("DataFrames and paths are mixed", "pass the paths to heptare.load first")
     choices = Choices(baseline, budget_pct, compare, by, job_hours, None, baseline_kernel)
     measurements = (
-        _from_frames(given, columns, apart=apart)
+        _from_frames(given, columns, by_input=by_input)
         if given
-        else _read(paths, decimal, columns, apart=apart)
+        else _read(paths, decimal, columns, by_input=by_input)
     )
-    if isinstance(measurements, Jobs):
-        of_jobs = analyze_jobs(measurements, choices)
+    if isinstance(measurements, RealJobs):
+        of_jobs = analyze_real_jobs(measurements, choices)
         of_jobs.table.attrs = {"warnings": [], "notes": _told(of_jobs.notes)}
         return of_jobs.table
     if measurements.trials.empty:
@@ -93,13 +95,13 @@ def overhead(
 
 
 def _from_frames(
-    given: list[pd.DataFrame], columns: Mapping[str, str] | None, *, apart: bool
-) -> Measurements | Jobs:
-    if not all(set(frame) >= JOB_COLUMNS for frame in given):
-        return frames.read_frames(given, columns, apart=apart)
+    given: list[pd.DataFrame], columns: Mapping[str, str] | None, *, by_input: bool
+) -> Measurements | RealJobs:
+    if not all(set(frame) >= REAL_JOB_COLUMNS for frame in given):
+        return frames.read_frames(given, columns, by_input=by_input)
     if (jobs := pd.concat(given, ignore_index=True)).empty:
         raise InputError("there are no jobs", "check the input, and any filter on it")
-    return Jobs(jobs)
+    return RealJobs(jobs)
 
 
 def _read(
@@ -107,8 +109,8 @@ def _read(
     decimal: Mark | None,
     columns: Mapping[str, str] | None,
     *,
-    apart: bool,
-) -> Measurements | Jobs:
+    by_input: bool,
+) -> Measurements | RealJobs:
     _check_among("decimal", decimal, (None, *get_args(Mark)))
     paths = [
         p for each in inputs for p in ([each] if isinstance(each, str | os.PathLike) else each)
@@ -116,7 +118,7 @@ def _read(
     if not paths:
         raise InputError("there is no input", "name a campaign, a file or a folder")
     given = list(map(parse_input, paths))
-    return read_jobs(given) or read_inputs(given, decimal, columns, apart=apart)
+    return read_real_jobs(given) or read_inputs(given, decimal, columns, by_input=by_input)
 
 
 def _check_among(name: str, value: object, allowed: tuple[object, ...]) -> None:

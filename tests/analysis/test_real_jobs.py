@@ -12,9 +12,9 @@ import uproot
 import heptare
 from heptare.inputs.files import Input
 from heptare.production.estimate import share_difference_pct
-from heptare.production.jobs import read_jobs
+from heptare.production.real_jobs import read_real_jobs
 from heptare.production.report import summary
-from heptare.production.result import analyze_jobs
+from heptare.production.result import analyze_real_jobs
 from heptare.report import FORMATS, render
 from support.spools import SAMPLE, SURVEY, job, write_spool
 from survey_coverage import HOLDS, coverage
@@ -145,7 +145,9 @@ def test_a_name_stays_text_in_every_format(tmp_path):
     name = "=<b>1 & $x_%"
     survey = SURVEY | {"jobs": 20, "shares": {"native": 1, name: 1}}
     jobs = [job(at, ("native", name)[at % 2], 100 + at % 3, survey=survey) for at in range(20)]
-    report = summary(analyze_jobs(read_jobs([Input(write_spool(tmp_path / "a.jsonl", jobs))])))
+    report = summary(
+        analyze_real_jobs(read_real_jobs([Input(write_spool(tmp_path / "a.jsonl", jobs))]))
+    )
     made = {form: render(report, form) for form in FORMATS}
     assert b"=&lt;b&gt;1 &amp; $x_%" in made["html"]
     assert rb"1 \& \$x\_\%" in made["latex"]

@@ -46,7 +46,10 @@ OTHER_VALUES = {
 
 
 def listed_changes(old, new):
-    origins = [Origin(name, plan, {}, [], 0, 0) for name, plan in (("old", old), ("new", new))]
+    origins = [
+        Origin(input=name, campaign=plan, nodes={}, arms=[], finished_blocks=0, planned_blocks=0)
+        for name, plan in (("old", old), ("new", new))
+    ]
     return {change.what: (change.old, change.new) for change in changes(origins, ["old", "new"])}
 
 

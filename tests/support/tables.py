@@ -26,7 +26,7 @@ def read(*inputs, **options):
 
 
 def analyzed(*inputs, **choices):
-    return analyze(read(*inputs, apart=choices.get("compare") == "campaign"), Choices(**choices))
+    return analyze(read(*inputs, by_input=choices.get("compare") == "campaign"), Choices(**choices))
 
 
 def only(table, **labels):

@@ -91,7 +91,7 @@ class Examiner:
     def _units(self, question: Question, own: Side, reference: Side) -> Units:
         if self._comparison.varied != "arm":
             return boot_units(own, reference, question.loads)
-        apart = not set(question.names).isdisjoint(self._comparison.design.apart)
+        apart = not set(question.names).isdisjoint(self._comparison.design.scheduler_started)
         return arm_units(own, reference, question.loads, apart=apart)
 
     def _overhead_without(self, doubt: Doubt, question: Question) -> Estimate:

@@ -19,7 +19,9 @@ def paired_trials(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
     in_block = trials["block"] != NO_BLOCK
     baseline = trials.loc[is_baseline & in_block, metrics].where(valid, axis=0)
     baseline = baseline.groupby(trials["block"]).mean(skipna=False).dropna(how="all")
-    apart = trials["arm"].isin(arms.design.apart) | versus.isin(arms.design.apart)
+    apart = trials["arm"].isin(arms.design.scheduler_started) | versus.isin(
+        arms.design.scheduler_started
+    )
     own = trials[valid & trials["block"].isin(baseline.index) & (is_baseline | ~apart)]
     paired = own[LABELS].assign(
         campaign=own["input"] if "input" in arms.scope else "",

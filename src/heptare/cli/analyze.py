@@ -95,17 +95,20 @@ def analyze(
     from heptare.inputs.reading import read_inputs
     from heptare.inputs.table.choices import parse_choices
     from heptare.plan.fleet import read_fleet
-    from heptare.production.jobs import read_jobs
+    from heptare.production.real_jobs import read_real_jobs
 
     form = results.checked_format(form, output)
     chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
     given = list(map(parse_input, inputs))
-    if jobs := read_jobs(given):
+    if jobs := read_real_jobs(given):
         results.check_not_an_input(output, jobs.paths)
         results.report_on_jobs(jobs, chosen, form, output, plots, gate=gate)
         return
     measurements = read_inputs(
-        given, MARKS.get(decimal or ""), parse_choices(columns), apart=chosen.compare == "campaign"
+        given,
+        MARKS.get(decimal or ""),
+        parse_choices(columns),
+        by_input=chosen.compare == "campaign",
     )
     results.check_not_an_input(output, [*measurements.paths, *filter(None, [fleet])])
     results.check_some_trials(measurements, inputs)

@@ -14,7 +14,7 @@ from heptare.core.errors import HeptareError, InputError
 from heptare.core.messages import listed, say
 from heptare.core.whole_files import write_whole
 from heptare.inputs.measurements import Measurements
-from heptare.production.jobs import Jobs
+from heptare.production.real_jobs import RealJobs
 from heptare.report.summary import Summary
 
 FOR_PROGRAMS = ("csv", "json", "root")
@@ -98,12 +98,18 @@ def check_verdicts(result: Result, *, gate: bool) -> None:
 
 
 def report_on_jobs(
-    jobs: Jobs, choices: Choices, form: str, output: Path | None, plots: Path | None, *, gate: bool
+    jobs: RealJobs,
+    choices: Choices,
+    form: str,
+    output: Path | None,
+    plots: Path | None,
+    *,
+    gate: bool,
 ) -> None:
     from heptare.production.report import summary
-    from heptare.production.result import analyze_jobs
+    from heptare.production.result import analyze_real_jobs
 
-    result = analyze_jobs(jobs, choices)
+    result = analyze_real_jobs(jobs, choices)
     write(summary(result), form, output, plots)
     if gate:
         _check_gate(list(result.obstacles()))

@@ -17,7 +17,7 @@ from heptare.inputs.metrics import Metric
 
 BASELINE_NAMES = ("native", "baseline", "bare", "bare metal", "bare-metal", "baremetal", "host")
 CPU_MODES = ("user", "system", "iowait", "softirq", "guest", "steal")
-# The whole node's, over a trial.
+# These count for the whole node, over a trial.
 NODE_COLUMNS = [f"node_{mode}_s" for mode in (*CPU_MODES, "elapsed")]
 NODE_COLUMNS += ["node_context_switches", "node_page_faults"]
 # The columns of `Measurements.trials` before those of the metrics, and what stands for "unknown".
@@ -87,7 +87,7 @@ class Note:
         return {"kind": str(self.kind), "text": self.text, "advice": self.advice}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Design:
     """What a plan says about its trials. A log says none of it."""
 
@@ -97,7 +97,7 @@ class Design:
     budget_pct: float | None = None
     job_hours: float | None = None
     fleet: list[NodeType] = field(default_factory=list)
-    apart: list[str] = field(default_factory=list)  # arms that shared no block with the others
+    scheduler_started: list[str] = field(default_factory=list)  # arms that had blocks of their own
     kernels: list[str] = field(default_factory=list)
     parts: list[str] = field(default_factory=list)  # kernels that have one setting of a profile
     same_kernels: list[list[str]] = field(default_factory=list)  # pairs that did not differ
@@ -106,7 +106,7 @@ class Design:
     time_boxed: list[str] = field(default_factory=list)  # in those, a slower arm does less
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Origin:
     """A campaign, beyond its trials."""
 
@@ -130,7 +130,7 @@ class Measurements:
 
     @property
     def workloads(self) -> list[Workload]:
-        return [each for origin in self.origins for each in origin.campaign.workloads]
+        return [workload for origin in self.origins for workload in origin.campaign.workloads]
 
     @property
     def starting(self) -> set[str]:

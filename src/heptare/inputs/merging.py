@@ -9,9 +9,9 @@ from heptare.inputs.measurements import Design, Measurements, Origin, joined, te
 from heptare.inputs.metrics import WALL
 
 
-def merged(parts: list[Measurements], *, apart: bool) -> Measurements:
+def merged(parts: list[Measurements], *, by_input: bool) -> Measurements:
     origins = [origin for part in parts for origin in part.origins]
-    if not apart:
+    if not by_input:
         _check_alike(origins)
     metrics = {name: metric for part in parts for name, metric in part.metrics.items()}
     notes = [
@@ -21,7 +21,7 @@ def merged(parts: list[Measurements], *, apart: bool) -> Measurements:
         for part in parts
         for note in part.notes
     ]
-    trials = _with_sizes_apart(joined([part.trials for part in parts]))
+    trials = _with_sizes_as_workloads(joined([part.trials for part in parts]))
     return Measurements(
         trials,
         {name: metrics[name] for name in sorted(metrics, key=WALL.__ne__) if name in trials},
@@ -37,7 +37,7 @@ def _design(designs: list[Design]) -> Design:
         designs[0],
         arms=list(dict.fromkeys(arm for design in designs for arm in design.arms)),
         fleet=next((design.fleet for design in designs if design.fleet), []),
-        apart=sorted({arm for design in designs for arm in design.apart}),
+        scheduler_started=sorted({arm for design in designs for arm in design.scheduler_started}),
         kernels=list(dict.fromkeys(name for design in designs for name in design.kernels)),
         parts=[name for design in designs for name in design.parts],
         same_kernels=[pair for design in designs for pair in design.same_kernels],
@@ -83,7 +83,7 @@ def _check_alike(origins: list[Origin]) -> None:
                 )
 
 
-def _with_sizes_apart(trials: pd.DataFrame) -> pd.DataFrame:
+def _with_sizes_as_workloads(trials: pd.DataFrame) -> pd.DataFrame:
     """A workload that comes in several sizes becomes a family of workloads."""
     kinds = trials.groupby(["workload", "size", "family"])
     labels = kinds.size().index.to_frame(index=False).astype(str)

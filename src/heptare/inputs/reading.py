@@ -30,36 +30,38 @@ def read_inputs(
     decimal: str | None = None,
     columns: Mapping[str, str] | None = None,
     *,
-    apart: bool = False,
+    by_input: bool = False,
 ) -> Measurements:
-    """With `apart` each input is a campaign to be compared, and its NAME is that campaign's."""
+    """With `by_input` each input is a campaign to be compared, and its NAME is that campaign's."""
     found = [(given, path) for given in inputs for path in walk(given.path)]
     folders = {path for _, path in found if is_campaign(path)}
-    parts = _read_campaigns([pair for pair in found if pair[1] in folders], apart=apart)
+    parts = _read_campaigns([pair for pair in found if pair[1] in folders], by_input=by_input)
     files = _Files(decimal, ColumnChoices(columns), sum(len(part.trials) for part in parts))
     others = [pair for pair in found if pair[1] not in folders]
-    for together in ([given] for given in inputs) if apart else [inputs]:
-        files.read([pair for pair in others if not apart or pair[0] in together], apart=apart)
+    for together in ([given] for given in inputs) if by_input else [inputs]:
+        files.read(
+            [pair for pair in others if not by_input or pair[0] in together], by_input=by_input
+        )
     files.columns.check_all_used()
     if files.runs:
-        parts.append(measurements_of(files.runs, apart=apart))
-    for given in inputs if apart else inputs[:1]:
-        if not parts or (apart and not any(_has(part, given.label) for part in parts)):
+        parts.append(measurements_of(files.runs, by_input=by_input))
+    for given in inputs if by_input else inputs[:1]:
+        if not parts or (by_input and not any(_has(part, given.label) for part in parts)):
             raise InputError(f"{given.path} holds no timings", "name campaigns, tables or logs")
-    whole = merged(parts, apart=apart)
+    whole = merged(parts, by_input=by_input)
     skipped = set(files.no_timings)
     paths = [path for _, path in found if path not in skipped]
     return replace(whole, notes=[*whole.notes, *files.notes()], paths=paths)
 
 
-def _read_campaigns(found: list[tuple[Input, Path]], *, apart: bool) -> list[Measurements]:
+def _read_campaigns(found: list[tuple[Input, Path]], *, by_input: bool) -> list[Measurements]:
     """The folders of one campaign are copies of it, and are read together."""
     copies: dict[tuple[str, str], list[tuple[Input, Path]]] = {}
     for given, path in found:
-        if given.name and not apart:
+        if given.name and not by_input:
             fix = f'leave out "{given.name}=" before it'
             raise InputError(f"{path} is a campaign, which names its own arms", fix)
-        scope = given.label if apart else ""
+        scope = given.label if by_input else ""
         copies.setdefault((scope, read_campaign(path).id), []).append((given, path))
     campaigns: list[Measurements] = []
     for (given, path), *later in copies.values():
@@ -79,18 +81,18 @@ class _Files:
         self._copies: list[Path] = []
         self._seen: set[tuple[str | None, bytes]] = set()
 
-    def read(self, found: list[tuple[Input, Path]], *, apart: bool) -> None:
+    def read(self, found: list[tuple[Input, Path]], *, by_input: bool) -> None:
         stems = _stems([path for _, path in found])
         by_pattern: dict[tuple[Path, str], list[Runs]] = {}
         unread = []
         for given, path in found:
-            name, content = None if apart else given.name, content_of(path)
-            identity = (given.label if apart else name, hashlib.sha256(content).digest())
+            name, content = None if by_input else given.name, content_of(path)
+            identity = (given.label if by_input else name, hashlib.sha256(content).digest())
             if identity in self._seen:
                 self._copies.append(path)
                 continue
             source = Source(path, "", name, self._decimal, path != given.path, self.columns)
-            unnamed = "job" if apart and path == given.path else stems[path]
+            unnamed = "job" if by_input and path == given.path else stems[path]
             try:
                 runs = runs_in(content, source, given.label, unnamed)
             except NotTimingsError:

@@ -17,7 +17,8 @@ from heptare.inputs.logs import (
     start_end,
     time_command,
 )
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Run
+from heptare.inputs.source import Source
 from heptare.inputs.table.reader import TableRuns, read_table
 
 Reader = Callable[[Source], list[Run] | TableRuns | None]  # None for a file that is not its own

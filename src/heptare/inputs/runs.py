@@ -12,6 +12,7 @@ import pandas as pd
 from heptare.core.errors import InputError
 from heptare.core.messages import listed
 from heptare.inputs.files import printable
+from heptare.inputs.logs.run import Run
 from heptare.inputs.logs.together import reconciled
 from heptare.inputs.measurements import (
     TRIAL_COLUMNS,
@@ -22,12 +23,13 @@ from heptare.inputs.measurements import (
     with_doubts,
 )
 from heptare.inputs.metrics import metric_named
-from heptare.inputs.source import Run, Source
-from heptare.inputs.table.reader import TableRuns
-from heptare.inputs.table.trials import Arrays, trials_of
+from heptare.inputs.source import Source
+from heptare.inputs.table.numbers import MAX_VALUE
+from heptare.inputs.table.reader import Arrays, TableRuns
+from heptare.inputs.table.trials import trials_of
 from heptare.plan.values import MAX_SLOTS
 
-LARGEST = 1e18
+LABELS = ("arm", "workload", "node", "node_type", "failure")  # the texts that come from a log
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +40,7 @@ class Runs:
     input: str
     unnamed: str  # the arm, if neither the file nor the user names one
     found: list[Run] | TableRuns
-    labels: dict[str, str] = field(default_factory=dict)  # for all of its runs
+    labels: dict[str, Any] = field(default_factory=dict)  # for all of its runs
 
     @property
     def lacks_arm(self) -> bool:
@@ -46,14 +48,14 @@ class Runs:
             return False
         if isinstance(self.found, TableRuns):
             return "arm" not in self.found.columns
-        return not all(run.get("arm") for run in self.found)
+        return not all(run.arm for run in self.found)
 
 
-def measurements_of(files: list[Runs], *, apart: bool) -> Measurements:
+def measurements_of(files: list[Runs], *, by_input: bool) -> Measurements:
     parts: list[pd.DataFrame] = []
     notes = _notes_of(files)
     tables = [
-        _table_rows(file, file.found, apart=apart)
+        _table_rows(file, file.found, by_input=by_input)
         for file in files
         if isinstance(file.found, TableRuns)
     ]
@@ -64,11 +66,11 @@ def measurements_of(files: list[Runs], *, apart: bool) -> Measurements:
     logs: dict[Hashable, list[list[Run]]] = {}
     for file in files:
         if not isinstance(file.found, TableRuns):
-            runs = [run | {"input": file.input} for run in _named(file, file.found)]
-            logs.setdefault((file.input if apart else None, file.source.name), []).append(runs)
+            runs = _named(file, file.found)
+            logs.setdefault((file.input if by_input else None, file.source.name), []).append(runs)
     if logs:
         runs, of_logs = reconciled(logs)
-        trials = as_trials([{"order": at, **run} for at, run in enumerate(runs)])
+        trials = as_trials([_row(run, place) for place, run in enumerate(runs)])
         parts.append(with_doubts(trials, of_logs))
         notes += of_logs
     trials = joined(parts)
@@ -78,7 +80,7 @@ def measurements_of(files: list[Runs], *, apart: bool) -> Measurements:
         if name not in TRIAL_COLUMNS and (metric := metric_named(name))
     }
     nameless = [file.unnamed for file in files if file.lacks_arm and not file.source.name]
-    if nameless and not apart:
+    if nameless and not by_input:
         text = f"Where a file names no arm, its own name is the arm: {listed(nameless)}."
         notes.append(Note("unnamed", text, "NAME=FILE or NAME=FOLDER gives another."))
     return Measurements(trials, metrics, notes=notes)
@@ -104,7 +106,7 @@ def _doubts(source: Source, arm: object) -> str:
     return " ".join(sorted({doubt for doubt, about in source.doubts if about in (None, arm)}))
 
 
-def _table_rows(file: Runs, table: TableRuns, *, apart: bool) -> Arrays:
+def _table_rows(file: Runs, table: TableRuns, *, by_input: bool) -> Arrays:
     source, rows = file.source, dict(table.columns)
     arms = list(dict.fromkeys(rows.get("arm", ())))
     if source.name and len(arms) > 1:
@@ -112,7 +114,7 @@ def _table_rows(file: Runs, table: TableRuns, *, apart: bool) -> Arrays:
         raise InputError(f"{source.path} names its own arms: {listed(arms)}", fix)
     constants: dict[str, Any] = {
         "input": file.input,
-        "scope": file.input if apart else "",
+        "scope": file.input if by_input else "",
         "path": printable(os.fspath(source.path)),
         "doubts": _doubts(source, None),
     }
@@ -126,31 +128,36 @@ def _table_rows(file: Runs, table: TableRuns, *, apart: bool) -> Arrays:
 
 
 def _named(file: Runs, runs: list[Run]) -> list[Run]:
-    """NAME= replaces a log's one name. Where it has several, they tell its workloads apart."""
-    several = len({run.get("arm") for run in runs}) > 1
+    """NAME= replaces a log's one name. Where it has several, they tell its workloads by_input."""
+    several = len({run.arm for run in runs}) > 1
     named = []
     for run in runs:
-        own = {key: _as_name(v) if isinstance(v, str) else v for key, v in run.items()}
+        _check_numbers(file, run)
+        labels: dict[str, Any] = {name: _as_name(getattr(run, name)) for name in LABELS}
         if file.source.name and several:
-            own["workload"] = own.get("arm")
-        own["arm"] = file.source.name or own.get("arm") or file.unnamed
-        own["doubts"] = _doubts(file.source, run.get("arm"))
-        named.append(_checked(file, own | file.labels))
+            labels["workload"] = labels["arm"]
+        labels["arm"] = file.source.name or labels["arm"] or file.unnamed
+        labels |= file.labels
+        named.append(replace(run, **labels, input=file.input, doubts=_doubts(file.source, run.arm)))
     return named
 
 
-def _as_name(text: str) -> str:
-    """macOS writes an accent as a character of its own."""
-    return unicodedata.normalize("NFC", printable(text)).strip()
+def _as_name(label: object) -> str:
+    """JSON may give a number for a name, and macOS writes an accent as a character of its own."""
+    return unicodedata.normalize("NFC", printable(str(label))).strip()
 
 
-def _checked(file: Runs, run: Run) -> Run:
-    for key, value in run.items():
-        if key == "slots" or (key not in TRIAL_COLUMNS and metric_named(key)):
-            least, most = (1, MAX_SLOTS) if key == "slots" else (0, LARGEST)
-            if value is not None and not (type(value) in (int, float) and least <= value <= most):
-                raise InputError(
-                    f"{file.source.path}: a run's {key} is {value!r:.40}, which it cannot be",
-                    "name the file as its tool wrote it",
-                )
-    return run
+def _check_numbers(file: Runs, run: Run) -> None:
+    for name, value in {"slots": run.slots, **run.metrics}.items():
+        least, most = (1, MAX_SLOTS) if name == "slots" else (0, MAX_VALUE)
+        if value is not None and not (type(value) in (int, float) and least <= value <= most):
+            raise InputError(
+                f"{file.source.path}: a run's {name} is {value!r:.40}, which it cannot be",
+                "name the file as its tool wrote it",
+            )
+
+
+def _row(run: Run, place: int) -> dict[str, object]:
+    """Where a log gives no time of day, its runs are taken to stand in the order of time."""
+    labels = {name: value for name, value in vars(run).items() if name in TRIAL_COLUMNS}
+    return labels | run.metrics | {"order": place if run.order is None else run.order}

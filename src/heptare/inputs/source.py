@@ -18,8 +18,6 @@ JSON_START = re.compile(r'^[ \t]*(?=\{\s*"|\[\s*\{)', re.MULTILINE)
 
 UNKNOWN = "?"  # stands before the name of a column whose meaning is not known
 
-Run = dict[str, Any]  # columns of a trial, and metrics
-
 
 @dataclass
 class Source:
@@ -50,7 +48,7 @@ class Source:
 
     def documents(self, ours: Callable[[Any], object]) -> list[Any]:
         """The JSON objects that a reader knows. Tools print notices around them, and append."""
-        return [each for each in self._documents if isinstance(each, dict) and ours(each)]
+        return [found for found in self._documents if isinstance(found, dict) and ours(found)]
 
     @property
     def is_json(self) -> bool:
@@ -58,7 +56,7 @@ class Source:
 
     @cached_property
     def _documents(self) -> list[Any]:
-        return [each for value in self._values() for each in _listed(value)]
+        return [document for value in self._values() for document in _listed(value)]
 
     def _values(self) -> Iterator[Any]:
         offset, decoder = 0, json.JSONDecoder()

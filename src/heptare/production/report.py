@@ -8,8 +8,8 @@ import pandas as pd
 from heptare.analysis.estimate import paired_difference
 from heptare.analysis.table import Row
 from heptare.core.messages import count, listed
-from heptare.production.jobs import DONE, FAILED, LOST, NOT_STARTED, RUNNING, TIME_LIMIT
-from heptare.production.result import PHASES, JobsResult
+from heptare.production.real_jobs import DONE, FAILED, LOST, NOT_STARTED, RUNNING, TIME_LIMIT
+from heptare.production.result import PHASES, RealJobsResult
 from heptare.production.survey import Survey
 from heptare.report.document import Cells, Heading, Paragraph, Part, Verdict, table
 from heptare.report.figures import JUDGEMENT, amount, interval, percent, with_margin
@@ -18,7 +18,7 @@ from heptare.report.summary import Summary
 OUTCOMES = (DONE, FAILED, TIME_LIMIT, NOT_STARTED, LOST, RUNNING)
 
 
-def summary(result: JobsResult) -> Summary:
+def summary(result: RealJobsResult) -> Summary:
     surveys = [
         {"name": each.name, "jobs_wanted": each.wanted, "jobs_counted": len(each.counted)}
         | {"budget_pct": each.budget_pct, "over": not each.not_yet, "pilots": len(each.pilots)}
@@ -31,7 +31,7 @@ def summary(result: JobsResult) -> Summary:
     )
 
 
-def _parts(result: JobsResult) -> Iterator[Part]:
+def _parts(result: RealJobsResult) -> Iterator[Part]:
     jobs = result.jobs.table
     if not result.surveys:
         text = (

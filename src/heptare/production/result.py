@@ -14,7 +14,7 @@ from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Design, Note
 from heptare.production.estimate import share_difference_pct
-from heptare.production.jobs import DONE, RUNNING, TIME_LIMIT, Jobs
+from heptare.production.real_jobs import DONE, RUNNING, TIME_LIMIT, RealJobs
 from heptare.production.survey import Survey, survey_of, time_rows
 
 ALL_JOBS = "all jobs"
@@ -22,8 +22,8 @@ PHASES = ("launch_s", "teardown_s")
 
 
 @dataclass(frozen=True)
-class JobsResult:
-    jobs: Jobs
+class RealJobsResult:
+    jobs: RealJobs
     arms: list[str]  # the baseline first
     surveys: list[Survey]
     table: pd.DataFrame
@@ -39,7 +39,7 @@ class JobsResult:
                 yield f"{row['arm']} ({row['workload']}): {row['verdict'] or 'no verdict'}{why}"
 
 
-def analyze_jobs(jobs: Jobs, choices: Choices = Choices()) -> JobsResult:  # noqa: B008
+def analyze_real_jobs(jobs: RealJobs, choices: Choices = Choices()) -> RealJobsResult:  # noqa: B008
     usual = Choices(choices.baseline, choices.budget_pct)
     if unfit := [name for name, value in vars(choices).items() if value != getattr(usual, name)]:
         option = f"--{unfit[0].replace('_', '-')}"
@@ -47,7 +47,7 @@ def analyze_jobs(jobs: Jobs, choices: Choices = Choices()) -> JobsResult:  # noq
     table = jobs.table
     surveyed = table[table["survey"] != ""].groupby("survey", sort=False)
     surveys = [survey_of(str(text), own, choices) for text, own in surveyed]
-    design = Design(surveys[-1].arms, surveys[-1].arms[0]) if surveys else Design()
+    design = Design(arms=surveys[-1].arms, baseline=surveys[-1].arms[0]) if surveys else Design()
     arms = comparison.arms_of(table, design, choices.baseline)
     rows = [row for survey in surveys for row in _survey_rows(survey)]
     rows += [*_phase_rows(table, arms), *_failure_rows(ALL_JOBS, table, arms)]
@@ -55,7 +55,7 @@ def analyze_jobs(jobs: Jobs, choices: Choices = Choices()) -> JobsResult:  # noq
     made = as_table([usual_row | {"emulated": table["emulated"].any()} | row for row in rows])
     needed = pd.array([row.get("jobs_needed") for row in rows], "Int64")
     notes = [*jobs.notes, *_notes(table), *(n for survey in surveys for n in _survey_notes(survey))]
-    return JobsResult(jobs, arms, surveys, made.assign(jobs_needed=needed), notes)
+    return RealJobsResult(jobs, arms, surveys, made.assign(jobs_needed=needed), notes)
 
 
 def _survey_rows(survey: Survey) -> Iterator[Row]:

@@ -15,7 +15,7 @@ from heptare.core.messages import count
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
 from heptare.production.estimate import growth_to_see, more_often, overhead_in_groups_pct
-from heptare.production.jobs import DONE, NOT_STARTED, RUNNING, TIME_LIMIT
+from heptare.production.real_jobs import DONE, NOT_STARTED, RUNNING, TIME_LIMIT
 from heptare.production.spool import SurveySettings
 
 GROUP = ["account", "name", "node_type"]

@@ -17,7 +17,7 @@ def unmeasured(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
     answering = trials["workload"].isin([name for name, own in arms.headlines.items() if own])
     yield from _lacking(trials, answering, "workload", arms)
     # A scheduler's log spreads its jobs by chance. Rounds were planned for every arm.
-    in_rounds = (trials["block"] != NO_BLOCK) & ~trials["arm"].isin(arms.design.apart)
+    in_rounds = (trials["block"] != NO_BLOCK) & ~trials["arm"].isin(arms.design.scheduler_started)
     yield from _lacking(trials, answering & in_rounds, "node", arms)
 
     fleet = arms.design.fleet

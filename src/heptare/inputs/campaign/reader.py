@@ -54,7 +54,15 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
     }
     planned = planned_count(folders, campaign)
     arms, profiles = records.latest("arm"), records.latest("profile")
-    origin = Origin(label, campaign, nodes, arms, len(records.blocks), planned, profiles)
+    origin = Origin(
+        input=label,
+        campaign=campaign,
+        nodes=nodes,
+        arms=arms,
+        finished_blocks=len(records.blocks),
+        planned_blocks=planned,
+        profiles=profiles,
+    )
     unavailable = records.latest("unavailable")
     trials = with_checksums_judged(trials, campaign)
     notes = [
@@ -70,19 +78,19 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         with_doubts(trials, notes),
         records.metrics,
         Design(
-            [arm.name for arm in campaign.arms],
-            campaign.baseline,
-            campaign.control,
-            campaign.budget_pct,
-            campaign.job_hours,
-            campaign.fleet,
-            campaign.arms_apart,
-            [kernel.name for kernel in campaign.kernels],
-            [kernel.name for kernel in campaign.kernels if kernel.part_of],
-            kernel_notes.same_kernels(origin),
-            kernel_notes.cannot_run(unavailable),
-            [each.name for each in campaign.workloads if each.only_starts],
-            boxed,
+            arms=[arm.name for arm in campaign.arms],
+            baseline=campaign.baseline,
+            control=campaign.control,
+            budget_pct=campaign.budget_pct,
+            job_hours=campaign.job_hours,
+            fleet=campaign.fleet,
+            scheduler_started=campaign.arms_apart,
+            kernels=[kernel.name for kernel in campaign.kernels],
+            parts=[kernel.name for kernel in campaign.kernels if kernel.part_of],
+            same_kernels=kernel_notes.same_kernels(origin),
+            cannot_run=kernel_notes.cannot_run(unavailable),
+            starting=[each.name for each in campaign.workloads if each.only_starts],
+            time_boxed=boxed,
         ),
         notes,
         [origin],

@@ -5,8 +5,9 @@ from collections import defaultdict
 from statistics import median
 
 from heptare.core.messages import listed
+from heptare.inputs.logs.run import Run
 from heptare.inputs.measurements import Note
-from heptare.inputs.source import Run, Source
+from heptare.inputs.source import Source
 
 CLIENT = re.compile(
     r"(docker|podman)(-\w+)?|nerdctl|ctr|crictl|kubectl|oc|lxc|incus|machinectl|systemd-run"
@@ -44,8 +45,9 @@ def drop_unseen_usage(runs: list[Run]) -> list[Note]:
     """A script or a job's name can hide a client. It shows by idling where other arms compute."""
     shares: dict[tuple[str, str], list[float]] = defaultdict(list)
     for run in runs:
-        if not run.get("failure") and _has_usage(run):
-            shares[_side(run)].append((run.get("cpu_s") or 0) / run["wall_s"])
+        measured = any(run.metrics.get(name) is not None for name in USAGE)
+        if measured and not run.failure and (wall_s := run.wall_s or 0) >= MIN_WALL_S:
+            shares[run.workload, run.arm].append((run.metrics.get("cpu_s") or 0) / wall_s)
     typical = {side: median(values) for side, values in shares.items()}
     busiest: dict[str, float] = defaultdict(float)
     for (workload, _), share in typical.items():
@@ -57,19 +59,10 @@ def drop_unseen_usage(runs: list[Run]) -> list[Note]:
     if not idle:
         return []
     for run in runs:
-        if _side(run) in idle:
-            run.update({name: None for name in USAGE if name in run})
+        if (run.workload, run.arm) in idle:
+            run.metrics = {n: None if n in USAGE else value for n, value in run.metrics.items()}
     text = (
         f"The CPU time and memory of {listed(sorted({arm for _, arm in idle}))} are left out: it "
         "used next to no CPU, as does a client whose daemon or VM does the work."
     )
     return [Note("client-only", text)]
-
-
-def _side(run: Run) -> tuple[str, str]:
-    return run.get("workload") or "", run["arm"]
-
-
-def _has_usage(run: Run) -> bool:
-    measured = any(run.get(name) is not None for name in USAGE)
-    return measured and (run.get("wall_s") or 0) >= MIN_WALL_S

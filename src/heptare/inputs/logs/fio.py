@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from heptare.inputs.logs.identity import Identity
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Metrics, Run
+from heptare.inputs.source import Source
 
 TOTAL = "All clients"
 DIRECTIONS = ("read", "write", "trim", "mixed")
@@ -36,7 +37,7 @@ def _same_run(report: Report, following: Report) -> bool:
     """--status-interval prints the totals so far, again and again."""
     if "timestamp" not in report or not _jobs(report) or "elapsed" not in _jobs(report)[0]:
         return False
-    before, after = (_jobs(each)[0]["elapsed"] for each in (report, following))
+    before, after = (_jobs(given)[0]["elapsed"] for given in (report, following))
     gap_s = following["timestamp"] - report["timestamp"]
     return bool(after >= before and abs(gap_s - (after - before)) <= 1 and gap_s < after - 1)
 
@@ -63,14 +64,16 @@ def _runs(totals: list[Report]) -> Iterator[Run]:
             if _holds_other_jobs(jobs[0], options, copies):
                 workload += " and the rest of its group"
         keys = tuple(("fio", hash(mark), name, host, group) for mark in marks)
-        yield {
-            "id": Identity(keys, detail=jobs[0].get("elapsed", 0)),
-            "workload": workload,
-            "node": host,
-            "slots": copies,
-            **_start(report, jobs[0]),
-            **_outcome(jobs, copies),
-        }
+        metrics = _metrics_of_one_copy(jobs, copies)
+        yield Run(
+            id=Identity(keys, detail=jobs[0].get("elapsed", 0)),
+            workload=workload or "",
+            node=host or "",
+            slots=copies,
+            order=_start(report, jobs[0]),
+            metrics=metrics,
+            failure=_failure(jobs, metrics),
+        )
 
 
 def _holds_other_jobs(job: Job, options: dict[str, str], copies: int) -> bool:
@@ -80,24 +83,26 @@ def _holds_other_jobs(job: Job, options: dict[str, str], copies: int) -> bool:
     return longest_ms > 0 and job.get("job_runtime", 0) > (copies + 0.5) * longest_ms + SLACK_MS
 
 
-def _start(report: Report, job: Job) -> Run:
+def _start(report: Report, job: Job) -> float | None:
     if job.get("job_start"):
-        return {"order": job["job_start"] / 1000}
-    return {"order": report["timestamp"] - job.get("elapsed", 0)} if "timestamp" in report else {}
+        return float(job["job_start"] / 1000)
+    return report["timestamp"] - job.get("elapsed", 0) if "timestamp" in report else None
 
 
-def _outcome(jobs: list[Job], copies: int) -> Run:
-    """The figures are those of one copy, as in every trial."""
+def _metrics_of_one_copy(jobs: list[Job], copies: int) -> Metrics:
     measured = [_metrics(job) for job in jobs]
-    run: Run = {
+    return {
         name: sum(metrics[name] for metrics in measured)
         / (len(jobs) if name.endswith("_latency_us") else copies)
         for name in measured[0]
         if all(name in metrics for metrics in measured)
     }
+
+
+def _failure(jobs: list[Job], metrics: Metrics) -> str:
     if error := max(job.get("error", 0) for job in jobs):
-        return run | {"failure": f"fio gave error {error}"}
-    return run | {"failure": "" if run else "it moved no data"}
+        return f"fio gave error {error}"
+    return "" if metrics else "it moved no data"
 
 
 def _metrics(job: Job) -> dict[str, float]:

@@ -9,7 +9,8 @@ from heptare.inputs.durations import clock_s
 from heptare.inputs.logs.htcondor_log import Code, Event, events_of
 from heptare.inputs.logs.identity import Identity, Moment, Stage, resources_of
 from heptare.inputs.logs.local_clock import LocalClock
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Run
+from heptare.inputs.source import Source
 
 INTERRUPTIONS: dict[int, str] = {
     Code.NOT_EXECUTABLE: "it could not be started",
@@ -63,25 +64,24 @@ def _run(source: Source, job: Job, clock: LocalClock) -> Run:
     starts = _places(job, Code.EXECUTING)
     attempt = {place: event for place, event in job.items() if not starts or place >= starts[-1]}
     ends = _places(attempt, Code.TERMINATED)
-    run: Run = {"arm": known.get("JobBatchName"), "wall_s": None}
+    name, cpus = known.get("JobBatchName"), known.get("Cpus") or known.get("RequestCpus")
+    run = Run(id=_identity(job, name, cpus), arm=name or "", metrics={"wall_s": None})
     if starts:
         start = job[starts[-1]]
-        offsets_s = _offsets_s(clock, starts[-1], start)
-        run |= {"node": _node(start), "order": _moment(start).seconds - min(offsets_s)}
+        run.node = _node(start)
+        run.order = _moment(start).seconds - min(_offsets_s(clock, starts[-1], start))
     if not ends:
         causes = [INTERRUPTIONS[e.code] for e in attempt.values() if e.code in INTERRUPTIONS]
-        run["failure"] = causes[-1] if causes else "it had not finished"
+        run.failure = causes[-1] if causes else "it had not finished"
     elif not starts:
-        run["failure"] = "the log lacks its start"
+        run.failure = "the log lacks its start"
     else:
         wall_s = _wall_s(source, clock, job, starts[-1], ends[0])
         usage = re.findall(r"\d+ [\d:]+", job[ends[0]].attributes.get("RunRemoteUsage", ""))
-        run |= {
-            "wall_s": wall_s and max(wall_s, 0),
-            "cpu_s": sum(map(clock_s, usage)) or None,
-            "failure": _failure(attempt, job[ends[0]], wall_s),
-        }
-    return run | {"id": _identity(job, run["arm"], known.get("Cpus") or known.get("RequestCpus"))}
+        cpu_s = sum(map(clock_s, usage)) or None
+        run.metrics = {"wall_s": wall_s and max(wall_s, 0), "cpu_s": cpu_s}
+        run.failure = _failure(attempt, job[ends[0]], wall_s)
+    return run
 
 
 def _identity(job: Job, name: str | None, cpus: float | None) -> Identity:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from heptare.inputs.logs.identity import Identity, Moment, Stage, resources_of
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Run
+from heptare.inputs.source import Source
 
 LONG_FORM = re.compile(r"^[ \t]*JobStatus = \d", re.MULTILINE)
 SHORT_FORM = re.compile(r"^ *ID +OWNER +SUBMITTED +RUN_TIME +ST\b", re.MULTILINE)
@@ -80,15 +81,15 @@ def _run(ad: Ad) -> Run:
         facts |= {name: ad.get(name) for name in ("LastRemoteHost", "ExitCode")}
     keys = (("htcondor", ad["ClusterId"], ad.get("ProcId", 0)),) if "ClusterId" in ad else ()
     resources = resources_of(int(ad.get("CpusProvisioned") or ad.get("RequestCpus") or 0))
-    return {
-        "id": Identity(keys, facts, stage, resources=resources),
-        "arm": name,
-        "node": str(ad.get("RemoteHost") or ad.get("LastRemoteHost", "")).rpartition("@")[2],
-        "wall_s": wall_s and max(wall_s, 0),
-        "cpu_s": ad.get("RemoteUserCpu", 0) + ad.get("RemoteSysCpu", 0) or None,
-        "failure": _failure(ad, wall_s),
-        **({"order": ad["JobCurrentStartDate"]} if ad.get("JobCurrentStartDate") else {}),
-    }
+    cpu_s = ad.get("RemoteUserCpu", 0) + ad.get("RemoteSysCpu", 0) or None
+    return Run(
+        id=Identity(keys, facts, stage, resources=resources),
+        arm=name or "",
+        node=str(ad.get("RemoteHost") or ad.get("LastRemoteHost", "")).rpartition("@")[2],
+        order=ad.get("JobCurrentStartDate") or None,
+        metrics={"wall_s": wall_s and max(wall_s, 0), "cpu_s": cpu_s},
+        failure=_failure(ad, wall_s),
+    )
 
 
 def _moment(seconds: float | None) -> Moment | None:

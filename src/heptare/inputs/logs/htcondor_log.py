@@ -152,7 +152,7 @@ def _flat(event: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _years(heads: list[re.Match[str]], stamps: dict[re.Match[str], datetime]) -> list[int]:
-    """An old log gives none. Its UTC stamps or a 29 February may tell."""
+    """An old log gives no years. Its UTC stamps or a 29 February may tell them."""
     passed, years = 0, []
     for before, head in zip([*heads[:1], *heads], heads, strict=False):
         passed += round((int(before["month"]) - int(head["month"])) / 12)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from statistics import fmean
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 from heptare.core.messages import listed
 from heptare.inputs.logs.clients import is_client, note_client
 from heptare.inputs.logs.identity import Identity
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Run
+from heptare.inputs.source import Source
 from heptare.inputs.table.resaved import tool_rows
 
 # Schema 2's name for each of our metrics, and the unit that it must be in.
@@ -62,8 +63,8 @@ def read(source: Source) -> list[Run] | None:
     for arm, benchmark in named:
         # In a scan of one command the values are the arms, unless they have all one name.
         is_workload = len(arms[benchmark.setting]) > 1 or len(settings[arm]) > 1
-        labels = {"arm": arm, "workload": benchmark.setting if is_workload else ""}
-        runs += [run | labels for run in _identified(arm, benchmark)]
+        workload = benchmark.setting if is_workload else ""
+        runs += [replace(run, arm=arm, workload=workload) for run in _identified(arm, benchmark)]
     return runs
 
 
@@ -90,19 +91,25 @@ def _told_apart(source: Source, export: list[Benchmark]) -> list[tuple[str, Benc
 
 def _identified(arm: str, benchmark: Benchmark) -> Iterator[Run]:
     """A row of the CSV is a poorer record of the first of the runs whose mean it has."""
-    times = [run["wall_s"] for run in benchmark.runs]
+    times = [_wall_s(run) for run in benchmark.runs]
     if not times:
         raise ValueError(f"{arm} has no runs")
     key = ("hyperfine", arm, benchmark.setting, f"{fmean(times):.7g}")
     facts = {
         "name": arm,
         "times": None if benchmark.is_summary else hash(tuple(times)),
-        "start": benchmark.runs[0].get("order"),
+        "start": benchmark.runs[0].order,
     }
     definition = None if benchmark.is_summary else benchmark.definition
     detail = 0 if benchmark.is_summary else 1
     for at, run in enumerate(benchmark.runs):
-        yield run | {"id": Identity(((key, at),), facts, detail=detail, definition=definition)}
+        yield replace(run, id=Identity(((key, at),), facts, detail=detail, definition=definition))
+
+
+def _wall_s(run: Run) -> float:
+    if run.wall_s is None:
+        raise ValueError("a run has no time")
+    return run.wall_s
 
 
 def _summaries(source: Source, rows: list[dict[str, str]]) -> list[Benchmark]:
@@ -122,7 +129,7 @@ def _summaries(source: Source, rows: list[dict[str, str]]) -> list[Benchmark]:
         except (KeyError, ValueError) as error:
             cause = f"the mean of {row['command']!r:.40} is no time: {mean!r:.40} {unit:.8}"
             raise source.error(cause, "name the file as hyperfine wrote it") from error
-        name, runs = row["command"], [{"wall_s": max(mean_s, 0), "failure": ""}]
+        name, runs = row["command"], [Run(metrics={"wall_s": max(mean_s, 0)})]
         benchmarks.append(Benchmark(name, name, parameters, runs, is_summary=True))
     return benchmarks
 
@@ -140,8 +147,8 @@ def _benchmarks(source: Source, export: dict[str, Any]) -> list[Benchmark]:
     if start := export.get("metadata", {}).get("start_time"):
         at = datetime.fromisoformat(start).timestamp()
         for run in (run for benchmark in benchmarks for run in benchmark.runs):
-            run["order"] = at  # The runs follow each other, so this is the earliest it can be.
-            at += run["wall_s"]
+            run.order = at  # The runs follow each other, so this is the earliest it can be.
+            at += _wall_s(run)
     return benchmarks
 
 
@@ -159,14 +166,14 @@ def _runs(source: Source, result: Result) -> Iterator[Run]:
         for run in result["measurements"]:
             given = {ours: (run.get(key), unit) for ours, (key, unit) in wanted.items()}
             metrics = {ours: _value(*pair) for ours, pair in given.items() if pair[0]}
-            yield {"wall_s": metrics["wall_s"], **metrics, "failure": _failure(run["exit_code"])}
+            yield Run(metrics=metrics, failure=_failure(run["exit_code"]))
         return
     if "exit_codes" not in result:
         source.note_unknown_outcome("This export of hyperfine")
     codes = result.get("exit_codes", [0] * len(result["times"]))
     for wall_s, code in zip(result["times"], codes, strict=True):
         # hyperfine takes the shell's start off, which can leave less than nothing.
-        yield {"wall_s": max(wall_s, 0), "failure": _failure(code)}
+        yield Run(metrics={"wall_s": max(wall_s, 0)}, failure=_failure(code))
 
 
 def _value(measurement: dict[str, Any], unit: str) -> Any:

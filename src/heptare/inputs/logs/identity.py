@@ -1,11 +1,10 @@
-"""What a log says about which run a record is of. It stands under a run's "id"."""
+"""What a log says about which run a record belongs to: the types of `Run.id`."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from heptare.core.messages import count
-from heptare.inputs.source import Run
 
 ZONE_STEP_S = 900
 MAX_ZONE_S = 14 * 3600
@@ -51,14 +50,6 @@ class Figures:
 
     text: str
     telling: bool = False  # They are so many that two runs do not share them by chance.
-
-
-NO_IDENTITY = Identity()
-
-
-def identity_of(run: Run) -> Identity:
-    identity = run.get("id")
-    return identity if isinstance(identity, Identity) else NO_IDENTITY
 
 
 def resources_of(cpus: int | None, nodes: int | None = None) -> str:

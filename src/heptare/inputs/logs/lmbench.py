@@ -1,11 +1,13 @@
 """lmbench's raw results. Each result line, and each row of a table, is a workload."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from heptare.core.messages import listed
 from heptare.inputs.logs.identity import Figures
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Run
+from heptare.inputs.source import Source
 
 NUMBER = r"(\d+(?:\.\d+)?)"
 RESULT = re.compile(rf"(\w[^\n]*?): +{NUMBER} (microseconds|nanoseconds|MB/sec|KB/sec)")
@@ -40,24 +42,24 @@ def read(source: Source) -> list[Run] | None:
         return None
     runs, unread = [], []
     title, random = "", False
-    where: Run = {}
+    header = Run()  # the node and the time, which hold for the results below them
     for line in map(str.strip, source.text.split("\n")):
         if found := RESULT.fullmatch(line):
-            runs.append(where | _run(*found.groups()))
+            runs.append(_run(header, *found.groups()))
         elif found := NO_RESULT.fullmatch(line):  # A test that fails can print "-nan".
-            run = _run(found[1], None, found[2])
-            runs.append(where | run | {"failure": "lmbench gave no number"})
+            run = _run(header, found[1], None, found[2])
+            runs.append(replace(run, failure="lmbench gave no number"))
         elif found := HOST.match(line):
-            where = {"node": found[1]}
-        elif (found := DATE.fullmatch(line)) and "order" not in where:
+            header = Run(node=found[1])
+        elif (found := DATE.fullmatch(line)) and header.order is None:
             start = datetime.strptime(f"{found[2]} {found[1]}", "%Y %b %d %H:%M:%S")
-            where["order"] = start.replace(tzinfo=UTC).timestamp()
+            header.order = start.replace(tzinfo=UTC).timestamp()
         elif found := ROW.fullmatch(line):
             kinds = [kind for pattern, kind in TABLES.items() if re.fullmatch(pattern, title)]
             if kinds and not found[3]:
-                name = f"{'random ' * (random and title.startswith('stride'))}{title}"
+                name = f"random {title}" if random and title.startswith("stride") else title
                 unit, counted = kinds[0]
-                runs.append(where | _run(f"{name}, {found[1]} {counted}", found[2], unit))
+                runs.append(_run(header, f"{name}, {found[1]} {counted}", found[2], unit))
             else:
                 unread.append(title or "one without a title")
         elif line:
@@ -68,7 +70,9 @@ def read(source: Source) -> list[Run] | None:
     return runs
 
 
-def _run(workload: str, value: str | None, unit: str) -> Run:
+def _run(header: Run, workload: str, value: str | None, unit: str) -> Run:
     metric, factor = UNITS[unit]
     figure = None if value is None else float(value) * factor
-    return {"id": Figures(f"{workload} {value}"), "workload": workload, metric: figure}
+    return replace(
+        header, id=Figures(f"{workload} {value}"), workload=workload, metrics={metric: figure}
+    )

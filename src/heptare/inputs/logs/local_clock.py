@@ -52,7 +52,7 @@ class LocalClock:
 
     @cached_property
     def _zones(self) -> list[tzinfo]:
-        """Those that fit every reading."""
+        """The time zones that fit every reading."""
         readings = {(_rounded(reading.local), reading.offset) for reading in self._readings}
         return [
             zone

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 from heptare.inputs.logs.identity import Identity
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Metrics, Run
+from heptare.inputs.source import Source
 
 COUNTERS = ("utime", "stime", "rss", "pss", "vmem", "rchar")
 TOP_CHARS = 4096
@@ -60,7 +62,7 @@ def _samples(source: Source, names: list[str]) -> list[list[Sample]]:
 
 
 def _sampled(samples: list[Sample]) -> Run:
-    """Not the last row, in which the counters of a process that has ended read zero."""
+    """Takes each counter's peak, since those of a process that has ended read zero."""
     if not samples:
         return _run({})
     first = samples[0]
@@ -68,16 +70,17 @@ def _sampled(samples: list[Sample]) -> Run:
     beginning = tuple(sorted(first.items()))  # A copy made while it ran has this too.
     keys = (_key(peak), ("prmon", beginning))
     identity = Identity(keys, {"beginning": beginning}, detail=peak["wtime"])
-    return _run(peak) | {"id": identity, "order": first["time"] - first["wtime"]}
+    return replace(_run(peak), id=identity, order=first["time"] - first["wtime"])
 
 
 def _summed_up(summary: dict[str, Any]) -> Run:
     peak = summary["Max"]
     facts = {"summary": (peak, summary["Avg"], summary.get("HW"))}
-    run = _run(peak) | {"node_type": summary.get("HW", {}).get("cpu", {}).get("ModelName")}
-    if run["failure"]:  # All runs that it missed look the same.
+    run = _run(peak)
+    run.node_type = summary.get("HW", {}).get("cpu", {}).get("ModelName") or ""
+    if run.failure:  # All runs that it missed look the same.
         return run
-    return run | {"id": Identity((_key(peak),), facts, detail=peak["wtime"])}
+    return replace(run, id=Identity((_key(peak),), facts, detail=peak["wtime"]))
 
 
 def _key(peak: Sample) -> Hashable:
@@ -89,12 +92,12 @@ def _run(peak: Sample) -> Run:
     """prmon writes 0 for what it did not see."""
     counters = [peak[name] for name in COUNTERS if name in peak]
     if not peak.get("wtime") or (counters and not any(counters)):
-        return {"wall_s": None, "failure": "prmon took no sample"}
-    return {
+        return Run(metrics={"wall_s": None}, failure="prmon took no sample")
+    metrics: Metrics = {
         "wall_s": peak["wtime"],
         "cpu_s": peak.get("utime", 0) + peak.get("stime", 0) or None,
         "max_rss_bytes": 1024 * peak.get("rss", 0) or None,
         "max_pss_bytes": 1024 * peak.get("pss", 0) or None,
         "rchar_bytes": peak.get("rchar") or None,
-        "failure": "",
     }
+    return Run(metrics=metrics)

@@ -1,16 +1,17 @@
 """Counts a run once, however often its log was saved, copied or added to."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from heptare.inputs.logs.identity import Figures, Moment, identity_of
-from heptare.inputs.source import Run
+from heptare.inputs.logs.identity import Figures, Moment
+from heptare.inputs.logs.run import Run
 
 
 @dataclass
 class Records:
-    """Those of one run, from the longest log on."""
+    """The records of one run. That of the longest log comes first."""
 
     place: tuple[int, int]  # of the first: its log, and where in it
     runs: list[Run] = field(default_factory=list)
@@ -25,7 +26,7 @@ def without_repeats(logs: list[list[Run]]) -> list[list[Run]]:
     by_key: dict[Hashable, list[Records]] = defaultdict(list)
     for at in (at for at in longest_first if at not in copies):
         for position, run in enumerate(logs[at]):
-            identity = identity_of(run)
+            identity = run.identity
             candidates = (records for key in identity.keys for records in by_key[key])
             same = next((r for r in candidates if _agree(r.facts, identity.facts)), None)
             if same is None:
@@ -43,7 +44,7 @@ def without_repeats(logs: list[list[Run]]) -> list[list[Run]]:
 
 
 def _extent(log: list[Run]) -> tuple[int, int, float]:
-    identities = list(map(identity_of, log))
+    identities = [run.identity for run in log]
     return len(log), sum(i.stage for i in identities), sum(i.detail for i in identities)
 
 
@@ -62,14 +63,23 @@ def _merged(runs: list[Run]) -> Run:
     """The latest record holds, and a failure that only one shows. Its equals fill its gaps."""
     if len(runs) == 1:
         return runs[0]
-    latest = max((run["id"].stage, run["id"].detail) for run in runs)
-    equals = [run for run in runs if (run["id"].stage, run["id"].detail) == latest]
-    merged: Run = {}
-    for run in equals:
-        merged |= {name: value for name, value in run.items() if merged.get(name) in (None, "")}
-    named = next((run for run in runs if run["id"].facts.get("name")), runs[0])
-    resources = max(run["id"].resources for run in equals)
-    return merged | {"arm": named["arm"], "id": replace(merged["id"], resources=resources)}
+    latest = max((run.identity.stage, run.identity.detail) for run in runs)
+    equals = [run for run in runs if (run.identity.stage, run.identity.detail) == latest]
+    named = next((run for run in runs if run.identity.facts.get("name")), runs[0])
+    resources = max(run.identity.resources for run in equals)
+    return replace(
+        Run(**_first_known(map(vars, equals))),
+        id=replace(equals[0].identity, resources=resources),
+        arm=named.arm,
+        metrics=_first_known(run.metrics for run in equals),
+    )
+
+
+def _first_known(records: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    known: dict[str, Any] = {}
+    for record in records:
+        known |= {name: value for name, value in record.items() if known.get(name) in (None, "")}
+    return known
 
 
 def _copies(logs: list[list[Run]], longest_first: list[int]) -> set[int]:
@@ -77,7 +87,7 @@ def _copies(logs: list[list[Run]], longest_first: list[int]) -> set[int]:
     copies = set()
     places: dict[str, list[tuple[list[str], int]]] = defaultdict(list)
     for at in longest_first:
-        figures = [run["id"] for run in logs[at] if isinstance(run.get("id"), Figures)]
+        figures = [run.id for run in logs[at] if isinstance(run.id, Figures)]
         if not (texts := [figure.text for figure in figures]):
             continue
         no_chance = len(set(texts)) > 1 or figures[0].telling

@@ -3,8 +3,9 @@
 from typing import Any
 
 from heptare.inputs.logs.identity import Moment
+from heptare.inputs.logs.run import Run
 from heptare.inputs.logs.slurm_jobs import COMPLETED, Job, Step, runs_of
-from heptare.inputs.source import Run, Source
+from heptare.inputs.source import Source
 
 NO_VALUE = 0xFFFFFFFE
 EXTERN_IDS = ("extern", str(0xFFFFFFFC), "-4")
@@ -114,7 +115,7 @@ def _is_extern(step: Record) -> bool:
 
 
 def _exit_code(given: Any) -> str:
-    """Nothing for 0."""
+    """The code 0 becomes an empty text."""
     if not isinstance(given, dict) or "number" in given:
         return str(_plain(given) or "")
     signal = given.get("signal") or {}

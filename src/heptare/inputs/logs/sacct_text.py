@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from heptare.inputs.durations import clock_s
 from heptare.inputs.logs.identity import Moment
+from heptare.inputs.logs.run import Run
 from heptare.inputs.logs.sacct_rows import (
     ENDING,
     FIX,
@@ -22,7 +23,7 @@ from heptare.inputs.logs.sacct_rows import (
 )
 from heptare.inputs.logs.sacct_steps import is_extern, jobs_with_steps
 from heptare.inputs.logs.slurm_jobs import Job, Step, runs_of
-from heptare.inputs.source import Run, Source
+from heptare.inputs.source import Source
 from heptare.inputs.table.resaved import tool_rows
 
 # What Open XDMoD has sacct print, with no header. Only those that are read are named.
@@ -100,14 +101,14 @@ def _names(header: re.Match[str]) -> list[str]:
 
 
 def _has_plain_seconds(header: re.Match[str], names: list[str]) -> bool:
-    """sacct never writes Elapsed so."""
+    """sacct never writes Elapsed as a plain number, so such a table is another tool's."""
     below = header.string[header.end() : header.end() + MAX_HEADER_CHARS].strip()
     first = dict(zip(names, below.partition("\n")[0].split(_delimiter(header)), strict=False))
     return bool(re.fullmatch(r"[\d.]+ ?[a-z]*", first.get("elapsed", "").strip()))
 
 
 def _delimiter(header: re.Match[str]) -> str:
-    """Nothing for spaces, which are in many fields."""
+    """Spaces do not count as a delimiter, since many fields hold some."""
     found = re.search(r"\w(\W+)\w", header[0])
     return found[1].strip(" ") if found else ""
 
@@ -133,7 +134,7 @@ def _is_quoted(source: Source, header: re.Match[str]) -> bool:
 
 
 def _resaved(source: Source) -> list[Row] | None:
-    """By a spreadsheet, or by `column -t`."""
+    """The rows of a table that a spreadsheet or `column -t` has written again."""
     found = (tool_rows(source, "jobid", name) for name in ("elapsed", "elapsedraw"))
     if not (rows := next(filter(None, found), None)):
         return None

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
 from heptare.inputs.logs.identity import Identity, Moment, Stage, resources_of
-from heptare.inputs.source import Run
+from heptare.inputs.logs.run import Run
 
 COMPLETED = {"COMPLETED", "CD"}
 WAITING = {"PENDING", "PD", "RESV_DEL_HOLD", "RD"}
@@ -55,7 +55,7 @@ def runs_of(jobs: list[Job]) -> list[Run]:
         arm = job.name
         if job.container and len(containers[job.name]) > 1:
             arm = f"{job.name} in {job.container}" if job.name else job.container
-        runs += [run | {"arm": arm} for run in _runs(parts)]
+        runs += [replace(run, arm=arm) for run in _runs(parts)]
     return runs
 
 
@@ -94,20 +94,22 @@ def _runs(parts: list[Job]) -> Iterator[Run]:
     cpus = sum(part.cpu_count or 0 for part in parts)
     resources = resources_of(cpus, sum(part.node_count or 0 for part in parts))
     identity = Identity(tuple(keys), facts, stage, len(parts), resources)
-    run = {
-        "node": nodes,
-        "wall_s": wall_s and max(wall_s, 0),
-        "cpu_s": sum(part.cpu_s or 0 for part in parts) or None,
-        "failure": failure,
-        **({"order": job.start.seconds} if job.start else {}),
-    }
+    cpu_s = sum(part.cpu_s or 0 for part in parts) or None
+    run = Run(
+        id=identity,
+        node=nodes,
+        order=job.start.seconds if job.start else None,
+        metrics={"wall_s": wall_s and max(wall_s, 0), "cpu_s": cpu_s},
+        failure=failure,
+    )
     if "[" not in job.id:
-        yield run | {"id": identity}
+        yield run
         return
     # Tasks that share a row share its time, which is one value however many they are.
-    for task in _tasks(job.id)[: None if failure else 1]:
+    tasks = _tasks(job.id)
+    for task in tasks if failure else tasks[:1]:
         name = f"{job.id.partition('_')[0]}_{task}" if stage == Stage.WAITING else (job.id, task)
-        yield run | {"id": replace(identity, keys=(("slurm", name, job.copy),))}
+        yield replace(run, id=replace(identity, keys=(("slurm", name, job.copy),)))
 
 
 def _word(state: str) -> str:
@@ -154,7 +156,7 @@ def _time_fault(wall_s: float | None) -> str:
 
 
 def _tasks(job_id: str) -> list[int]:
-    """Those that an ID such as 41_[9-11,20%4] names."""
+    """The tasks that an ID such as 41_[9-11,20%4] names."""
     tasks: list[int] = []
     for first, last, step in re.findall(r"[\[,](\d+)(?:-(\d+))?(?::(\d+))?", job_id):
         tasks += range(int(first), int(last or first) + 1, int(step or 1))[: MAX_TASKS - len(tasks)]

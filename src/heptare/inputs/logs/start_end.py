@@ -12,7 +12,8 @@ from datetime import UTC, datetime
 
 from heptare.core.messages import count
 from heptare.inputs.logs.identity import Identity
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Run
+from heptare.inputs.source import Source
 
 MARK = re.compile(r"(?:start|end) ?time\s*:\s*this\s*=", re.IGNORECASE)
 LINE = re.compile(
@@ -53,18 +54,19 @@ def _run(trial: list[Copy], slots: int, arm: str | None, last_end: float) -> Run
     # A later copy of the log may show how its last trial ended.
     may_go_on = failure and ends[-1] >= last_end
     facts = {"name": arm, "ends": None if may_go_on else ends}
-    return {
-        "id": Identity((("start and end", start, slot),), facts, detail=sum(ends)),
-        "arm": arm,
-        "slots": slots,
-        "order": start,
-        "wall_s": None if failure else sum(copy.end - copy.start for copy in trial) / len(trial),
-        "failure": failure,
-    }
+    wall_s = None if failure else sum(copy.end - copy.start for copy in trial) / len(trial)
+    return Run(
+        id=Identity((("start and end", start, slot),), facts, detail=sum(ends)),
+        arm=arm or "",
+        slots=slots,
+        order=start,
+        metrics={"wall_s": wall_s},
+        failure=failure,
+    )
 
 
 def _copies(source: Source) -> list[Copy]:
-    """One that failed has no length."""
+    """A copy that failed ends when it starts."""
     copies, others = [], []
     running: dict[int, Copy] = {}
     for number, line in enumerate(source.text.split("\n"), 1):
@@ -98,7 +100,7 @@ def _copies(source: Source) -> list[Copy]:
 def _overlapping(copies: list[Copy]) -> list[list[Copy]]:
     groups: list[list[Copy]] = []
     spans: list[tuple[float, float]] = []
-    for copy in sorted((each for each in copies if not each.failure), key=lambda c: c.start):
+    for copy in sorted((copy for copy in copies if not copy.failure), key=lambda c: c.start):
         if groups and copy.start < spans[-1][1]:
             groups[-1].append(copy)
             spans[-1] = spans[-1][0], max(spans[-1][1], copy.end)
@@ -107,7 +109,7 @@ def _overlapping(copies: list[Copy]) -> list[list[Copy]]:
             spans.append((copy.start, copy.end))
 
     lost: list[list[Copy]] = []  # trials in which no copy ended
-    for copy in (each for each in copies if each.failure):
+    for copy in (copy for copy in copies if copy.failure):
         after = bisect.bisect_right(spans, copy.start, key=lambda span: span[0])
         if after and copy.start < spans[after - 1][1]:
             groups[after - 1].append(copy)
@@ -137,7 +139,7 @@ def _repeats(group: list[Copy]) -> list[list[Copy]]:
     """Where each slot started again as soon as it could, the n-th run of each is one trial."""
     runs: Counter[int] = Counter()
     trials: dict[int, list[Copy]] = {}
-    for copy in sorted(group, key=lambda each: each.start):
+    for copy in sorted(group, key=lambda copy: copy.start):
         runs[copy.slot] += 1
         trials.setdefault(runs[copy.slot], []).append(copy)
     return list(trials.values())

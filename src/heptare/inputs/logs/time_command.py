@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from heptare.inputs.durations import clock_s
 from heptare.inputs.logs.clients import is_client, note_client
 from heptare.inputs.logs.identity import Figures
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Metrics, Run
+from heptare.inputs.source import Source
 
 # A report follows the command's own output, which need not end its line.
 ENDING = (
@@ -36,6 +37,7 @@ PART = re.compile(
     re.MULTILINE,
 )
 FIX = "let each run write its own report, as with: /usr/bin/time -v -a -o FILE COMMAND"
+CUT_SHORT = "its report is cut short"
 MIN_TELLING_DIGITS = 24
 
 
@@ -51,7 +53,7 @@ def read_verbose(source: Source) -> list[Run] | None:
 
 
 def read_shell(source: Source) -> list[Run] | None:
-    """And GNU time without -v."""
+    """Reads a shell's `time`, and GNU time without -v."""
     is_default = "maxresident)k" in source.text and DEFAULT.search(source.text)
     is_shell = "real" in source.text and "sys" in source.text and SHELL.search(source.text)
     return _runs(source) if is_default or is_shell else None
@@ -75,15 +77,15 @@ def _runs(source: Source) -> list[Run]:
     for report in (report for report in reports if report.start not in outer):
         figures = " ".join(re.findall(r"\w+", source.text[report.start : report.end]))
         telling = sum(map(str.isdigit, figures)) >= MIN_TELLING_DIGITS
-        is_whole = report.run["wall_s"] is not None or report is not reports[-1]
-        runs.append(report.run | ({"id": Figures(figures, telling)} if is_whole else {}))
+        is_whole = report.run.wall_s is not None or report is not reports[-1]
+        runs.append(replace(report.run, id=Figures(figures, telling) if is_whole else None))
     return runs + cut_short
 
 
 def _wraps(source: Source, outer: Report, inner: Report) -> bool:
-    inner_s = inner.run["wall_s"]
+    inner_s, outer_s = inner.run.wall_s, outer.run.wall_s
     adjacent = not source.text[inner.end : outer.start].strip()
-    return adjacent and inner_s is not None and abs(outer.run["wall_s"] - inner_s) < 1
+    return adjacent and inner_s is not None and outer_s is not None and abs(outer_s - inner_s) < 1
 
 
 def _cut_short(source: Source, reports: list[Report]) -> list[Run]:
@@ -94,7 +96,7 @@ def _cut_short(source: Source, reports: list[Report]) -> list[Run]:
         if not (found := PART.search(source.text, start, end)):
             continue
         if start == ends[-1] and source.text.count("\n", found.start(), end) < 3:
-            return [{"wall_s": None, "failure": "its report is cut short"}]
+            return [Run(metrics={"wall_s": None}, failure=CUT_SHORT)]
         line = source.text[found.start() :].partition("\n")[0].strip()
         cause = f"{line!r:.60} is part of a report that is damaged, or mixed with another"
         raise source.error(cause, FIX, source.line_at(found.start()))
@@ -124,34 +126,32 @@ def _verbose_run(source: Source, ending: str | None, report: str) -> Run:
     fields = {name.partition(" (")[0]: value for name, value in FIELD.findall("".join(rest))}
     if "Exit status" not in fields:
         arm = command.split('"\n')[0]
-        return {"arm": arm, "wall_s": None, "failure": "its report is cut short"}
+        return Run(arm=arm, metrics={"wall_s": None}, failure=CUT_SHORT)
     # After a signal the exit status reads 0.
     status = int(fields["Exit status"])
     failure = _failure(ending) or (f"it exited with status {status}" if status else "")
-    run = {"arm": command, "wall_s": clock_s(fields["Elapsed"]), "failure": failure}
+    metrics: Metrics = {"wall_s": clock_s(fields["Elapsed"])}
     if is_client(command):
         note_client(source, command)
-        return run
-    return run | {
-        "cpu_s": _number(fields["User time"]) + _number(fields["System time"]),
-        "max_rss_bytes": 1024 * int(fields["Maximum resident set size"]) or None,
-    }
+    else:
+        metrics["cpu_s"] = _number(fields["User time"]) + _number(fields["System time"])
+        metrics["max_rss_bytes"] = 1024 * int(fields["Maximum resident set size"]) or None
+    return Run(arm=command, metrics=metrics, failure=failure)
 
 
 def _default_report(found: re.Match[str]) -> Report:
-    run = {
+    metrics: Metrics = {
         "wall_s": clock_s(found["elapsed"]),
         "cpu_s": _number(found["user"]) + _number(found["system"]),
         "max_rss_bytes": 1024 * int(found["rss"]) or None,
-        "failure": _failure(found["ending"]),
     }
-    return Report(*found.span(), run)
+    return Report(*found.span(), Run(metrics=metrics, failure=_failure(found["ending"])))
 
 
 def _shell_report(found: re.Match[str]) -> Report:
     wall_s, user_s, system_s = map(_shell_s, found.groups()[1:])
-    run = {"wall_s": wall_s, "cpu_s": user_s + system_s, "failure": _failure(found["ending"])}
-    return Report(*found.span(), run)
+    metrics: Metrics = {"wall_s": wall_s, "cpu_s": user_s + system_s}
+    return Report(*found.span(), Run(metrics=metrics, failure=_failure(found["ending"])))
 
 
 def _shell_s(text: str) -> float:

@@ -9,10 +9,10 @@ from heptare.core.errors import InputError
 from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.logs.clients import drop_unseen_usage
-from heptare.inputs.logs.identity import Figures, Stage, identity_of
+from heptare.inputs.logs.identity import Figures, Stage
 from heptare.inputs.logs.repeats import without_repeats
+from heptare.inputs.logs.run import Run
 from heptare.inputs.measurements import Note
-from heptare.inputs.source import Run
 
 
 def reconciled(scopes: Mapping[Hashable, list[list[Run]]]) -> tuple[list[Run], list[Note]]:
@@ -22,24 +22,22 @@ def reconciled(scopes: Mapping[Hashable, list[list[Run]]]) -> tuple[list[Run], l
     if repeats := sum(len(log) for logs in scopes.values() for log in logs) - len(runs):
         notes.append(Note("repeated", f"{count(repeats, 'run')} stood there twice: counted once."))
     notes += _unended(runs)
-    started = [run for run in runs if identity_of(run).stage != Stage.WAITING]
+    started = [run for run in runs if run.identity.stage != Stage.WAITING]
     if runs and not started:
-        cause = f"no job in {listed(dict.fromkeys(run['input'] for run in runs))} had started"
+        cause = f"no job in {listed(dict.fromkeys(run.input for run in runs))} had started"
         raise InputError(cause, "write the log again when its jobs have ended")
     runs = started
     _check_names(runs)
-    notes += _set_resources_apart(runs)
+    notes += _split_by_resources(runs)
     notes += drop_unseen_usage(runs)
     notes += _identical(runs)
-    for run in runs:
-        run.pop("id", None)
     return runs, notes
 
 
 def _unended(runs: list[Run]) -> Iterator[Note]:
     arms: dict[Stage, Counter[str]] = {stage: Counter() for stage in Stage}
     for run in runs:
-        arms[identity_of(run).stage][run["arm"]] += 1
+        arms[run.identity.stage][run.arm] += 1
     waiting, running = arms[Stage.WAITING], arms[Stage.RUNNING]
     if waiting:
         jobs = count(waiting.total(), "job")
@@ -59,8 +57,8 @@ def _identical(runs: list[Run]) -> Iterator[Note]:
     """Runs with no number or date, and with the same figures, may be one that was pasted twice."""
     figures = pd.Series(
         [
-            (run["arm"], run.get("workload"), run["id"].text)
-            if isinstance(run.get("id"), Figures) and not run.get("failure")
+            (run.arm, run.workload, run.id.text)
+            if isinstance(run.id, Figures) and not run.failure
             else at
             for at, run in enumerate(runs)
         ]
@@ -77,13 +75,13 @@ def _identical(runs: list[Run]) -> Iterator[Note]:
 def _check_names(runs: list[Run]) -> None:
     known: dict[Hashable, Run] = {}
     for run in runs:
-        identity = identity_of(run)
+        identity = run.identity
         if identity.definition is None:
             continue
         name = identity.facts["name"]
-        first = known.setdefault((run["arm"], run.get("workload"), name), run)
-        if identity_of(first).definition != identity.definition:
-            inputs = listed(dict.fromkeys([first["input"], run["input"]]))
+        first = known.setdefault((run.arm, run.workload, name), run)
+        if first.identity.definition != identity.definition:
+            inputs = listed(dict.fromkeys([first.input, run.input]))
             raise InputError(
                 f'in {inputs}, "{name}" is the name of benchmarks whose commands or parameters '
                 "differ, so their runs cannot be pooled",
@@ -91,24 +89,24 @@ def _check_names(runs: list[Run]) -> None:
             )
 
 
-def _set_resources_apart(runs: list[Run]) -> list[Note]:
+def _split_by_resources(runs: list[Run]) -> list[Note]:
     """Where a workload's jobs had different resources, each set of them is a workload."""
     by_workload: dict[str, set[str]] = defaultdict(set)
     by_arm: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for run in runs:
-        if resources := identity_of(run).resources:
-            by_workload[run.get("workload") or ""].add(resources)
-            by_arm[run.get("workload") or "", run["arm"]][resources] += 1
+        if resources := run.identity.resources:
+            by_workload[run.workload].add(resources)
+            by_arm[run.workload, run.arm][resources] += 1
     unlike = {workload for workload, known in by_workload.items() if len(known) > 1}
     for run in runs:
-        if (workload := run.get("workload") or "") not in unlike:
+        if (workload := run.workload) not in unlike:
             continue
-        resources = identity_of(run).resources
+        resources = run.identity.resources
         # An event log gives the resources only at a job's end. A failure must still be charged.
-        if not resources and run.get("failure") and (usual := by_arm[workload, run["arm"]]):
+        if not resources and run.failure and (usual := by_arm[workload, run.arm]):
             resources = usual.most_common(1)[0][0]
         resources = resources or "unknown resources"
-        run["workload"] = f"{workload} ({resources})" if workload else resources
+        run.workload = f"{workload} ({resources})" if workload else resources
     if not unlike:
         return []
     kinds = listed(sorted({name for workload in unlike for name in by_workload[workload]}))

@@ -22,7 +22,7 @@ AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 4,406
 PLAIN = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 WITH_UNIT = re.compile(r"([^a-df-zA-DF-Z]*?\d)(?: ?(?![eE][-+]?\d)([^\W\d_].*)| (1?/.+))")
-LARGEST = 1e18
+MAX_VALUE = 1e18
 FAR_LONGER = 5
 
 
@@ -71,7 +71,7 @@ class Numbers:
         """In the unit of `ending`, where a bare number is in `unit`. NaN for no value."""
         if len(cell) > 7 and not self._source.decimal:
             with contextlib.suppress(ValueError):
-                if 0 <= (plain := float(cell)) <= LARGEST and "_" not in cell:
+                if 0 <= (plain := float(cell)) <= MAX_VALUE and "_" not in cell:
                     return plain * (factor_between(unit, ending) or math.nan)
         if BLANK.fullmatch(cell) or FAILED.fullmatch(cell):
             return math.nan
@@ -111,7 +111,7 @@ class Numbers:
         if mark and self._source.decimal not in (None, mark):
             raise CellError("has another decimal mark than --decimal says", "correct either")
         digits = re.sub(r"[ '\u2019]" + {".": "|,", ",": r"|\.", None: ""}[mark], "", text)
-        if (value := float(digits.replace(",", "."))) > LARGEST:
+        if (value := float(digits.replace(",", "."))) > MAX_VALUE:
             raise CellError("is too large", "correct it")
         return value
 

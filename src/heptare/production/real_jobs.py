@@ -29,7 +29,13 @@ LABELS: tuple[str, ...] = (
     "name",
 )
 LABELS += ("host", "node_type", "recorded_by")
-JOB_COLUMNS = {*LABELS, "survey", "began", "outcome", "wall_s"}  # by which a DataFrame is known
+REAL_JOB_COLUMNS = {
+    *LABELS,
+    "survey",
+    "began",
+    "outcome",
+    "wall_s",
+}  # by which a DataFrame is known
 LOST_AFTER_S = 3600  # past its time limit
 NO_LIMIT_S = 365 * 86400  # Slurm's word for it
 DEFAULT_LIMIT_S = 7 * 86400
@@ -37,7 +43,7 @@ NEARLY_FULL_PCT = 85  # plugins/policy/record.c takes no new step from 90
 
 
 @dataclass(frozen=True)
-class Jobs:
+class RealJobs:
     table: pd.DataFrame  # in the order of their starts
     notes: list[Note] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
@@ -61,7 +67,7 @@ class _Share:
         return self.first.time.timestamp() - took_s
 
 
-def read_jobs(inputs: Sequence[Input]) -> Jobs | None:
+def read_real_jobs(inputs: Sequence[Input]) -> RealJobs | None:
     """None for inputs of any other kind."""
     if not (paths := spool_files(inputs)):
         return None
@@ -83,7 +89,7 @@ def read_jobs(inputs: Sequence[Input]) -> Jobs | None:
         text = f"The spool of {printable(listed(full))} filled up, so later jobs may be missing."
         notes.append(Note("spool-full", text, "Move its files away, or raise spool_mb."))
     table = pd.DataFrame(rows).sort_values("began", kind="stable", ignore_index=True)
-    return Jobs(table, notes, paths, [each.label for each in inputs])
+    return RealJobs(table, notes, paths, [each.label for each in inputs])
 
 
 def _wall_s(task: Task) -> float:
