@@ -24,6 +24,7 @@ MAX_TITLE_LINES = 60
 MAX_COLUMNS = 200
 CHUNK_ROWS = 50_000
 COMMENT = re.compile(r"\s*#(?!\d+$|[A-Z/0]+[!?]?$).*", re.DOTALL)  # but not #3 or #N/A
+OPEN_QUOTE = "a quote is opened and never closed"
 Codes = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
@@ -157,16 +158,18 @@ def read_columns(source: Source, layout: Layout) -> list[Column]:
 
 def _rows(source: Source, layout: Layout, body: str) -> Iterator[tuple[Any, ...]]:
     """Each row below the header, with as many cells as that has, and then its line's number."""
-    width, reader = len(layout.headers), _reader(body.rstrip() + "\n", layout.separator)
-    # A quote that nobody meant swallows the rows after it.
-    swallowed = re.compile(rf"\n(\Z|(.*?{re.escape(layout.separator)}){{{width - 1}}})")
-    next(reader)
-    line = layout.line + reader.line_num
+    body = body.rstrip() + "\n"
+    width, reader = len(layout.headers), _reader(body, layout.separator)
+    line = layout.line
     try:
+        header = next(reader)
+        if width > 1 and _holds_rows(header, layout) and reader.line_num < body.count("\n"):
+            raise source.error(OPEN_QUOTE, "close or remove it", line)
+        line += reader.line_num
         for row in reader:
             text = "".join(row)
-            if "\n" in text and any(map(swallowed.search, row)):
-                raise source.error("a quote is opened and never closed", "close or remove it", line)
+            if "\n" in text and _holds_rows(row, layout):
+                raise source.error(OPEN_QUOTE, "close or remove it", line)
             if len(row) > width and "".join(row[width:]).strip() and not COMMENT.fullmatch(row[0]):
                 fix = "put quotes around a value that holds the separator, such as a decimal comma"
                 raise source.error(f"this row has more than the header's {width} fields", fix, line)
@@ -174,4 +177,12 @@ def _rows(source: Source, layout: Layout, body: str) -> Iterator[tuple[Any, ...]
                 yield (*row[:width], *[""] * (width - len(row)), line)
             line = layout.line + reader.line_num
     except csv.Error as error:
-        raise source.error("a quote is opened and never closed", "close it", line) from error
+        raise source.error(OPEN_QUOTE, "close it", line) from error
+
+
+def _holds_rows(cells: list[str], layout: Layout) -> bool:
+    """A quote that nobody meant swallows the rows after it."""
+    inner_lines = (line for cell in cells for line in cell.split("\n")[1:])
+    return any(cell.endswith("\n") for cell in cells) or any(
+        line.count(layout.separator) >= len(layout.headers) - 1 for line in inner_lines
+    )

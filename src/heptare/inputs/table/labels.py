@@ -28,6 +28,7 @@ SUCCEEDED = {
     "exit_code": r"0([.:]0)?",
 }
 MAY_BE_EMPTY = ("kernel", "workload", "size", "copy")
+WHOLE_NUMBER = re.compile(r"^(?>0*(?=\d))(\d+)([.,]0+)?$")  # 007 and 7.0 are 7
 
 
 def label_values(label: str, column: Column) -> NDArray[Any]:
@@ -41,7 +42,7 @@ def label_values(label: str, column: Column) -> NDArray[Any]:
         return _names(column)
     if label in ("round", "trial", "copy"):
         _check_counter(column)
-    return column.read(lambda text: re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", printable(text)))
+    return column.read(lambda text: WHOLE_NUMBER.sub(r"\1", printable(text)))
 
 
 def _check_counter(column: Column) -> None:

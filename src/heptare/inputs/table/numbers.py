@@ -19,7 +19,7 @@ NUMBER = re.compile(
     rf"|{CLOCK.pattern}|{SPELT_OUT.pattern}"
 )
 AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 4,406
-PLAIN = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+PLAIN = re.compile(r"\+?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 WITH_UNIT = re.compile(r"([^a-df-zA-DF-Z]*?\d)(?: ?(?![eE][-+]?\d)([^\W\d_].*)| (1?/.+))")
 MAX_VALUE = 1e18
@@ -46,6 +46,13 @@ def _sure_mark(number: str) -> str | None:
     if grouped := GROUPED.fullmatch(number):
         return grouped[2] or {".": ",", ",": "."}.get(grouped[1])
     return next((mark for mark in ".," if mark in number and PLAIN.fullmatch(number)), None)
+
+
+def _spelt_out_s(cell: str) -> float:
+    try:
+        return spelt_out_s(cell)
+    except (ValueError, OverflowError):
+        raise CellError("is not a duration", "write h:mm:ss, or seconds") from None
 
 
 class Numbers:
@@ -80,9 +87,11 @@ class Numbers:
         if CLOCK.fullmatch(number) and given:
             amount, given = self._clock_s(number, given), Unit("s")
         elif not (word and given) and SPELT_OUT.fullmatch(cell):
-            amount, given = spelt_out_s(cell), Unit("s")
+            amount, given = _spelt_out_s(cell), Unit("s")
         else:
             amount = self._number(number)
+        if amount > MAX_VALUE:
+            raise CellError("is too large", "correct it")
         factor = given and factor_between(given, ending)
         if not factor:
             raise CellError("is not in the column's unit", "give the column one kind of value")
@@ -111,9 +120,7 @@ class Numbers:
         if mark and self._source.decimal not in (None, mark):
             raise CellError("has another decimal mark than --decimal says", "correct either")
         digits = re.sub(r"[ '\u2019]" + {".": "|,", ",": r"|\.", None: ""}[mark], "", text)
-        if (value := float(digits.replace(",", "."))) > MAX_VALUE:
-            raise CellError("is too large", "correct it")
-        return value
+        return float(digits.replace(",", "."))
 
     def _unsure_mark(self, text: str) -> str:
         own = "," if "," in text else "."

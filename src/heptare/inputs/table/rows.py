@@ -80,7 +80,7 @@ def _summaries(columns: list[Column], rows: Mask) -> Mask:
     for at, column in enumerate(columns):
         label = column.header.label
         is_lead = at == 0 and not label
-        is_numbers = is_lead and column.matches(WITH_DIGIT_FIRST).mean() >= 0.5
+        is_numbers = is_lead and 2 * column.matches(WITH_DIGIT_FIRST).sum() >= len(rows)
         if label in (*COUNTERS, "node") or is_numbers or (is_lead and not column.header.text):
             in_counter |= column.matches(SUMMARY)
             numbered |= column.matches(NUMBER) & (label in ("round", "trial"))

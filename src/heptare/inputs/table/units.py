@@ -34,12 +34,13 @@ SIMPLE_UNITS = {
     r"(hep)?score(23)?|hs(23|06)": Unit("score"),
 }
 SIZE = re.compile(r"(?i)(?:([kmgt])(i?))?(b|bytes?|bits?)")
+DIVISOR = re.compile(r"([1-9]\d{0,17} )?\w+")  # as in "per 10 min"
 
 
 def words_of(text: str) -> list[str]:
     """The words of a header or a unit. Every way to write a division becomes the word "per"."""
     text = re.sub("[\u00b5\u03bc]", "u", text)
-    text = re.sub(r"(\w+?)(\^?-1|\u207b\u00b9)(?!\w)", _inverted, text)
+    text = re.sub(r"\b(\w+)(\^?-1|\u207b\u00b9)(?!\w)", _inverted, text)
     text = re.sub(r"(?<![^\W_])([kKmMgGtT]i?)bps\b", r"\1bit/s", text).replace("Bps", "B/s")
     text = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text).replace("/", " per ")
     text = re.sub(r"(?<=\w[ _])(pro|par|por|al|je|p)(?=[ _](s|se[ck]|min|h)\b)", "per", text)
@@ -68,7 +69,7 @@ def time_unit(word: str) -> Unit | None:
 def unit_of(text: str) -> Unit | None:
     counted, *divisors = (part.split() for part in f" {' '.join(words_of(text))} ".split(" per "))
     for divisor in divisors:
-        if re.fullmatch(r"([1-9]\d* )?\w+", " ".join(divisor)) and (span := time_unit(divisor[-1])):
+        if DIVISOR.fullmatch(" ".join(divisor)) and (span := time_unit(divisor[-1])):
             span_s = span.factor * SECONDS[span.ending] * (int(divisor[0]) if divisor[1:] else 1)
             amount = simple_unit(" ".join(counted), in_rate=True)
             if not amount:
