@@ -14,13 +14,13 @@ SPELT_OUT = re.compile(
 
 
 def spelt_out_s(text: str) -> float:
-    """Of a text that matches `SPELT_OUT`."""
+    """The seconds in a text that matches `SPELT_OUT`."""
     text = re.sub(r"(?<=\d),(?=\d)", ".", re.sub(r"(?<![a-z])d(?![a-z])", "D", text))
     return pd.Timedelta(text) / pd.Timedelta(seconds=1)
 
 
 def clock_s(text: str) -> float:
-    """[days-][hours:]minutes:seconds"""
+    """The seconds in a text of the form [days-][hours:]minutes:seconds."""
     found = CLOCK.fullmatch(text.strip())
     if not found or (found[1] and not found[2]) or (found[2] and int(found[3]) > 59):
         raise ValueError(f"{text!r:.40} is not a duration")

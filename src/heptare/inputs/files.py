@@ -54,12 +54,12 @@ def is_campaign(path: Path) -> bool:
 
 
 def walk(path: Path) -> list[Path]:
-    """The campaigns and other files at or below `path`, less the hidden ones."""
+    """The campaigns and other files at or below `path`, without the hidden ones."""
     if path.name in (CAMPAIGN_FILE, f"{CAMPAIGN_FILE}.gz") and path.with_name("records").is_dir():
         return [path.parent]
     found = []
-    for each in _below(path, 0, set()):
-        found.append(each)
+    for below in _below(path, 0, set()):
+        found.append(below)
         if len(found) > MAX_FILES:
             raise InputError(f"{path} has over {MAX_FILES} files, the limit", "name a part of it")
     return found

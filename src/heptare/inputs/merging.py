@@ -57,15 +57,15 @@ def definitions(origin: Origin) -> dict[str, object]:
         "the guest": campaign.guest and campaign.guest.emulated,
         "the CVMFS cache": campaign.cvmfs.cache,
         **{
-            f'workload "{each.name}"' + (f" ({each.size})" if each.size else ""): (
-                each.built_in if each.software else each.command,
-                each.env,
-                each.cpus_per_slot,
-                each.cold,
-                each.reference_scores,
-                each.scaling,
+            f'workload "{workload.name}"' + (f" ({workload.size})" if workload.size else ""): (
+                workload.built_in if workload.software else workload.command,
+                workload.env,
+                workload.cpus_per_slot,
+                workload.cold,
+                workload.reference_scores,
+                workload.scaling,
             )
-            for each in campaign.workloads
+            for workload in campaign.workloads
         },
     }
 

@@ -38,10 +38,11 @@ def read_inputs(
     parts = _read_campaigns([pair for pair in found if pair[1] in folders], by_input=by_input)
     files = _Files(decimal, ColumnChoices(columns), sum(len(part.trials) for part in parts))
     others = [pair for pair in found if pair[1] not in folders]
-    for together in ([given] for given in inputs) if by_input else [inputs]:
-        files.read(
-            [pair for pair in others if not by_input or pair[0] in together], by_input=by_input
-        )
+    if by_input:
+        for given in inputs:
+            files.read([pair for pair in others if pair[0] == given], by_input=True)
+    else:
+        files.read(others, by_input=False)
     files.columns.check_all_used()
     if files.runs:
         parts.append(measurements_of(files.runs, by_input=by_input))
@@ -103,7 +104,7 @@ class _Files:
             self._seen.add(identity)
             self.runs += runs
             by_pattern.setdefault(_pattern(path), []).extend(runs)
-            self._trials += sum(len(each.found) for each in runs)
+            self._trials += sum(len(sheet.found) for sheet in runs)
             check_trial_count(self._trials, path)
         self.no_timings += unread
         # A job that was killed leaves a file like those of the others, with no timing in it.

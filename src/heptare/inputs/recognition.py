@@ -73,7 +73,7 @@ def read_runs(source: Source) -> list[Run] | TableRuns:
 
 
 def _other_kind(text: str) -> tuple[str, str] | None:
-    """What it is, and the fix."""
+    """For a file that cannot hold timings, says what it is and how to go on."""
     start = text[:4096]
     if not text.strip():
         return "empty", "name a file with timings"

@@ -7,9 +7,8 @@ from heptare.core.messages import listed
 from heptare.inputs.recognition import KNOWN, NotTimingsError, read_runs
 from heptare.inputs.runs import Runs
 from heptare.inputs.source import Source
-from heptare.inputs.table.choices import IGNORE
+from heptare.inputs.table.choices import IGNORE, option
 from heptare.inputs.table.headers import header_of
-from heptare.inputs.table.meanings import option
 from heptare.inputs.table.workbooks import sheets_of
 from heptare.plan.text import decoded
 

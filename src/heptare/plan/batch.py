@@ -34,11 +34,11 @@ def _batch(file: PlanFile, name: str, table: SchedulerTable) -> Batch:
         key: getattr(table if key in table.model_fields_set else file.plan, key)
         for key in JobKeys.model_fields
     }
-    own = table.model_dump(exclude=set(SchedulerTable.model_fields), exclude_none=True)
+    settings = table.model_dump(exclude=set(SchedulerTable.model_fields), exclude_none=True)
     return Batch(
         **common,
         node_types=table.node_types,
         python=table.python,
-        settings=own,
+        settings=settings,
         options=table.options,
     )

@@ -24,21 +24,21 @@ def _rank(seed: int, *labels: object) -> bytes:
 
 def round_blocks(campaign: Campaign, number: int) -> list[Block]:
     """The blocks are shuffled too, so that a drifting node does not look like an effect of load."""
-    apart = campaign.arms_apart
-    together = [arm.name for arm in campaign.arms if arm.name not in apart]
+    scheduler_started = campaign.arms_apart
+    together = [arm.name for arm in campaign.arms if arm.name not in scheduler_started]
     blocks = []
     kernels = [kernel.name for kernel in campaign.kernels] or [""]
     for kernel, workload, slots in itertools.product(kernels, campaign.workloads, campaign.slots):
         labels = (number, workload.name, slots)
         ranks = {name: _rank(campaign.seed, *labels, name + kernel) for name in together}
         blocks.append(Block(*labels, sorted(ranks, key=ranks.__getitem__), kernel=kernel))
-        blocks += [Block(*labels, [name], True, kernel) for name in apart]
+        blocks += [Block(*labels, [name], True, kernel) for name in scheduler_started]
     return sorted(blocks, key=lambda block: _rank(campaign.seed, block.id))
 
 
 def all_blocks(campaign: Campaign, totals: Totals | None = None) -> list[Block]:
-    """With `totals`, also those of the further rounds."""
-    last = max((n for each in (totals or {}).values() for n in each.values()), default=0)
+    """With `totals`, the blocks of the further rounds are included."""
+    last = max((n for by_slots in (totals or {}).values() for n in by_slots.values()), default=0)
     return [
         block
         for number in range(1, max(campaign.rounds, last) + 1)

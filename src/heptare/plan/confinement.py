@@ -14,7 +14,7 @@ from heptare.plan.read import MAX_PLAN_BYTES, PlanFile
 from heptare.plan.suggestion import nearest
 from heptare.plan.text import decoded
 
-PROFILE_NAME = re.compile(r"^\s*profile\s+([\w.-]+)", re.MULTILINE)
+APPARMOR_PROFILE_NAME = re.compile(r"^\s*profile\s+([\w.-]+)", re.MULTILINE)
 
 
 def resolve_confinement(file: PlanFile, key: list[str], table: ArmTable) -> Confinement | None:
@@ -33,9 +33,9 @@ def resolve_confinement(file: PlanFile, key: list[str], table: ArmTable) -> Conf
 
 
 def _file(file: PlanFile, name: str, ending: str) -> Path:
-    """The plan's own, or else a shipped one."""
-    own, ours = beside(file, name), shipped("containers") / f"{name}{ending}"
-    return ours if not own.is_file() and "/" not in name and ours.is_file() else own
+    """A file beside the plan comes before a shipped one."""
+    local, ours = beside(file, name), shipped("containers") / f"{name}{ending}"
+    return ours if not local.is_file() and "/" not in name and ours.is_file() else local
 
 
 def _text(file: PlanFile, key: list[str], path: Path) -> str:
@@ -49,12 +49,14 @@ def _seccomp(file: PlanFile, key: list[str], name: str) -> str:
     path = _file(file, name, ".seccomp.json")
     text = _text(file, key, path)
     try:
-        profile = read_profile(text)
+        seccomp_profile = read_profile(text)
     except ProfileError as error:
         fix = "correct that; the format is the JSON that Docker and podman take"
         raise file.error(key, f"{path} is no seccomp profile: {error}", fix) from error
-    allowed = {name for rule in profile.rules if rule.action.passes for name in rule.names}
-    if not profile.default.passes and (lacking := sorted({"execve", "exit_group"} - allowed)):
+    allowed = {name for rule in seccomp_profile.rules if rule.action.passes for name in rule.names}
+    if not seccomp_profile.default.passes and (
+        lacking := sorted({"execve", "exit_group"} - allowed)
+    ):
         raise file.error(key, f"{path} denies {lacking[0]}, so nothing can run", "allow it")
     return json.dumps(json.loads(text), separators=(",", ":"))
 
@@ -64,17 +66,15 @@ def _apparmor(file: PlanFile, key: list[str], name: str) -> tuple[str, str]:
     path = _file(file, name, ".apparmor")
     if not path.is_file() and re.fullmatch(r"[\w-]+", name):
         return name, ""
-    if not (found := PROFILE_NAME.search(text := _text(file, key, path))):
+    if not (found := APPARMOR_PROFILE_NAME.search(text := _text(file, key, path))):
         raise file.error(key, f"{path} names no profile", "begin it with: profile NAME {")
     return found[1], text
 
 
 def _capabilities(file: PlanFile, key: list[str], given: bool | list[str]) -> list[str]:
-    names = (
-        ["all"] * given
-        if isinstance(given, bool)
-        else [n.lower().removeprefix("cap_") for n in given]
-    )
+    if isinstance(given, bool):
+        return ["all"] if given else []
+    names = [name.lower().removeprefix("cap_") for name in given]
     for name in set(names) - {"all", *CAPABILITIES}:
         raise file.error(
             key, f'unknown: "{name}"', nearest(name, CAPABILITIES, "see capabilities(7)")

@@ -13,9 +13,11 @@ def mount_dir(file: PlanFile) -> str:
 def resolve_cvmfs(file: PlanFile, workloads: list[Workload], arms: list[Arm]) -> Cvmfs:
     table, top = file.plan.cvmfs, mount_dir(file)
     paths = [
-        path for each in workloads for path in (*each.command, *each.binds, each.node_inputs or "")
+        path
+        for workload in workloads
+        for path in (*workload.command, *workload.binds, workload.node_inputs or "")
     ]
-    paths += [path for each in arms for path in (each.image, each.executable or "", *each.prefix)]
+    paths += [path for arm in arms for path in (arm.image, arm.executable or "", *arm.prefix)]
     named = [name if "." in name else f"{name}.cern.ch" for name in table.repositories]
     names = list(dict.fromkeys([*named, *repositories_in(paths, top)]))
     if (

@@ -43,7 +43,7 @@ def resolve_kernels(file: PlanFile, scheduler: str | None) -> list[Kernel]:
         for part in _parts(file, kernel, kernels[0], tables[kernel.name].apart)
         if _demands(part) not in map(_demands, kernels)
     ]
-    return list({each.name: each for each in (*kernels, *parts)}.values())
+    return list({kernel.name: kernel for kernel in (*kernels, *parts)}.values())
 
 
 def _demands(kernel: Kernel) -> object:
@@ -52,15 +52,15 @@ def _demands(kernel: Kernel) -> object:
 
 def _kernel(file: PlanFile, name: str, table: KernelTable) -> Kernel:
     key = ["kernels", name]
-    own = [_inline(file, key, "boot", word) for words in table.boot for word in words.split()]
-    own += [_inline(file, key, "sysctl", f"{n}={value}") for n, value in table.sysctl.items()]
+    inline = [_inline(file, key, "boot", word) for words in table.boot for word in words.split()]
+    inline += [_inline(file, key, "sysctl", f"{n}={value}") for n, value in table.sysctl.items()]
     named = name.lower() in shipped_names()
-    if not (table.profile or named or own or table.release or table.image):
+    if not (table.profile or named or inline or table.release or table.image):
         fix = nearest(
             name, shipped_names(), f"set its profile to one of {', '.join(shipped_names())}"
         )
         raise file.error(key, "has no profile, and its name is not one", fix)
-    if not (table.profile or named or own) and (like := closest(name, shipped_names())):
+    if not (table.profile or named or inline) and (like := closest(name, shipped_names())):
         fix = f'write profile = "{like}", or profile = "stock" if it has no settings to verify'
         raise file.error(key, f'has no profile, though its name is like "{like}"', fix)
     try:
@@ -73,13 +73,13 @@ def _kernel(file: PlanFile, name: str, table: KernelTable) -> Kernel:
     return replace(
         profile,
         name=name,
-        settings=overlaid(profile.settings, own),
-        description=f"{profile.name} with {listed(s.label for s in own)}."
-        if own
+        settings=overlaid(profile.settings, inline),
+        description=f"{profile.name} with {listed(s.label for s in inline)}."
+        if inline
         else profile.description,
         release=table.release or "",
         image=str(beside(file, image)) if image else "",
-        **_routes(name if own or table.release else profile.name, table),
+        **_routes(name if inline or table.release else profile.name, table),
     )
 
 
@@ -89,7 +89,7 @@ def feature_of(label: str) -> str:
 
 
 def _routes(label: str, table: KernelTable) -> dict[str, str]:
-    """By default, as the plugins name a node's profile."""
+    """The defaults are the names that the routing helpers give a node's profile."""
     plain = re.sub(r"[^\w.-]", "_", label, flags=re.ASCII)
     return {
         "label": plain,
@@ -119,14 +119,17 @@ def _parts(file: PlanFile, whole: Kernel, first: Kernel, apart: bool | list[str]
         raise file.error(
             key, f'it has no setting beyond "{first.name}"', "set it on a later kernel"
         )
-    names = list(added) if apart is True else [each.partition("=")[0] for each in apart]
+    names = list(added) if apart is True else [label.partition("=")[0] for label in apart]
     for name in set(names) - set(added):
         raise file.error(key, f'it adds no "{name}"', nearest(name, added))
     return [
         replace(
             first,
             name=added[name].label,
-            settings=[*(each for each in first.settings if each.name != name), added[name]],
+            settings=[
+                *(setting for setting in first.settings if setting.name != name),
+                added[name],
+            ],
             description=f"{first.name} with {added[name].label}.",
             part_of=whole.name,
             **_routes(added[name].label, KernelTable()),

@@ -35,7 +35,7 @@ def declared_metrics(
         if name in TAKEN or name.startswith(("node_", "baseline_")):
             fix = f"give it another name, such as own_{name}"
             raise file.error([*key, "metrics", name], "is a name of heptare's own", fix)
-    return {name: each.model_dump() for name, each in table.metrics.items()}
+    return {name: metric.model_dump() for name, metric in table.metrics.items()}
 
 
 def check_metrics_agree(file: PlanFile, workloads: list[Workload]) -> None:

@@ -83,7 +83,7 @@ def shipped_profiles() -> list[Kernel]:
 def hazards() -> list[Setting]:
     """All that is known to break something."""
     return list(
-        {s.label: s for each in shipped_profiles() for s in each.settings if s.breaks}.values()
+        {s.label: s for kernel in shipped_profiles() for s in kernel.settings if s.breaks}.values()
     )
 
 
@@ -107,29 +107,29 @@ def read_profile(name: str, folder: Path, depth: int = 0) -> Kernel:
         raise InputError(f"{path} is based on itself", "correct based_on")
     table = read_toml(path, ProfileTable, "profile", FORM)[1]
     base = read_profile(table.based_on, path.parent, depth + 1).settings if table.based_on else []
-    for left_out in set(table.without) - {each.name for each in base}:
-        fix = nearest(left_out, [each.name for each in base], "remove it")
+    for left_out in set(table.without) - {setting.name for setting in base}:
+        fix = nearest(left_out, [setting.name for setting in base], "remove it")
         raise InputError(f'{path}: without: its base has no "{left_out}"', fix)
-    own = [
-        _setting(path, kind, label, each, known=not is_shipped)
+    added = [
+        _setting(path, kind, label, given, known=not is_shipped)
         for kind in ("boot", "sysctl", "build")
-        for label, each in getattr(table, kind).items()
+        for label, given in getattr(table, kind).items()
     ]
-    settings = overlaid([each for each in base if each.name not in table.without], own)
+    settings = overlaid([setting for setting in base if setting.name not in table.without], added)
     return Kernel(path.stem, settings, path.stem, table.description or "")
 
 
-def overlaid(base: list[Setting], own: list[Setting]) -> list[Setting]:
-    return list({(each.kind, each.name): each for each in (*base, *own)}.values())
+def overlaid(base: list[Setting], added: list[Setting]) -> list[Setting]:
+    return list({(setting.kind, setting.name): setting for setting in (*base, *added)}.values())
 
 
 def bare_setting(kind: str, label: str) -> Setting:
-    """With what a shipped profile knows about it, if one does."""
+    """The setting gets what a shipped profile knows about it, if one does."""
     name, _, value = label.partition("=")
     known = (
         s
-        for each in shipped_profiles()
-        for s in each.settings
+        for profile in shipped_profiles()
+        for s in profile.settings
         if (s.kind, s.label) == (kind, label) and not s.forbidden
     )
     found = next(known, Setting(kind, name, value))

@@ -24,11 +24,11 @@ def _of_sizes(campaign: Campaign) -> Iterator[tuple[str, str]]:
         if workload.family:
             families[workload.family].append(workload)
     for members in families.values():
-        lengths_s = [each.expected_s for each in members if each.expected_s]
+        lengths_s = [member.expected_s for member in members if member.expected_s]
         known = len(members) > 1 and len(lengths_s) == len(members)
         if known and max(lengths_s) < MIN_GROWTH * min(lengths_s):
             yield (
-                f"the sizes {listed(each.name for each in members)} are too close for a line "
+                f"the sizes {listed(member.name for member in members)} are too close for a line "
                 "through them, so without marks of their events they will get no verdict",
                 f"make one at least {MIN_GROWTH:g} times as long as another, or keep only one",
             )

@@ -133,9 +133,9 @@ def _syntax_error(path: Path, content: bytes, error: Exception) -> InputError:
 
 def _explained(details: ErrorDetails) -> tuple[str, str]:
     kind, key = details["type"], details["loc"]
-    own = details.get("ctx", {}).get("error")
-    if isinstance(own, BadValueError):
-        return str(own), own.fix
+    raised = details.get("ctx", {}).get("error")
+    if isinstance(raised, BadValueError):
+        return str(raised), raised.fix
     if kind == "extra_forbidden":
         return "unknown key", _unknown_key_fix(key)
     given = json.dumps(details["input"], default=str, ensure_ascii=False)[:80]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 def closest(name: str, valid: Iterable[str]) -> str | None:
-    by_lower_case = {each.lower(): each for each in valid}
+    by_lower_case = {known.lower(): known for known in valid}
     matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     return by_lower_case[matches[0]] if matches else None
 

@@ -97,8 +97,8 @@ def with_dotted_keys(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     flat: dict[str, Any] = {}
-    for key, each in value.items():
-        inner = with_dotted_keys(each).items() if isinstance(each, dict) else [("", each)]
+    for key, nested in value.items():
+        inner = with_dotted_keys(nested).items() if isinstance(nested, dict) else [("", nested)]
         flat |= {f"{key}.{name}".rstrip("."): leaf for name, leaf in inner}
     return flat
 

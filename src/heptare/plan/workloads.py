@@ -45,15 +45,15 @@ def resolve_workloads(file: PlanFile) -> list[ResolvedWorkload]:
         _workload(file, ["workloads", name], name, table, number)
         for number, (name, table) in enumerate(several.items(), 1)
     ]
-    check_metrics_agree(file, [each.workload for each in resolved])
+    check_metrics_agree(file, [found.workload for found in resolved])
     return resolved
 
 
 def _workload(
     file: PlanFile, key: list[str], name: str, table: WorkloadTable, number: int
 ) -> ResolvedWorkload:
-    own_files = () if (table.name or name) == "hepscore" else ("inputs",)
-    for given in ("size", "seed") if table.command else (*own_files, "output", "metrics"):
+    file_keys = () if (table.name or name) == "hepscore" else ("inputs",)
+    for given in ("size", "seed") if table.command else (*file_keys, "output", "metrics"):
         if given in table.model_fields_set:
             kind = "a command" if table.command else "a built-in workload"
             raise file.error([*key, given], f"does not apply to {kind}", "remove it")
@@ -98,11 +98,11 @@ def _built_in(
     workload = sized(known, label, general, mount_dir(file))
     if file.plan.job_hours and known.events_variable and not _has_other_size(file, name):
         workload = _with_events_to_mark(known, workload)
-    own = {known.seed_variable: str(table.seed)} if table.seed else {}
-    own |= {"FILEIO_PLACE": table.place} if name == "fileio" else {}
+    variables = {known.seed_variable: str(table.seed)} if table.seed else {}
+    variables |= {"FILEIO_PLACE": table.place} if name == "fileio" else {}
     # Only whole jobs grow with their size.
     family = general.family or (_family(name, table) if known.init_s else None)
-    workload = replace(workload, env={**workload.env, **own, **general.env}, family=family)
+    workload = replace(workload, env={**workload.env, **variables, **general.env}, family=family)
     if name != "hepscore":
         return workload, {path: known.folder / path for path in known.inputs}
     if not table.benchmark:
@@ -134,7 +134,7 @@ def _with_events_to_mark(known: BuiltIn, workload: Workload) -> Workload:
 def sized(known: BuiltIn, label: str | int, general: Workload, cvmfs: str = "") -> Workload:
     size, smallest = known.size(label), next(iter(known.sizes.values()))
     blocks = {"BLOCKS": " ".join(size.blocks)} if size.blocks else {}
-    metrics = [name.format(block=each) for name in known.metrics for each in size.blocks or [""]]
+    metrics = [name.format(block=block) for name in known.metrics for block in size.blocks or [""]]
     return replace(
         general,
         built_in=known.name,

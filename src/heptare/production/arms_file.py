@@ -22,9 +22,11 @@ Line = tuple[str, object]
 
 
 def arms_text(policy: Policy, launchers: list[JobLauncher]) -> str:
-    lines = [*_site(policy), *(line for each in launchers for line in _arm(each, policy))]
-    texts = ("\n" * (key == "arm") + f"{key} {value}" if value else key for key, value in lines)
-    return "\n".join([HEADER, *texts, "", "end", ""])
+    sections = [_site(policy), *(_arm(launcher, policy) for launcher in launchers)]
+    texts = (
+        "\n".join(f"{key} {value}" if value else key for key, value in lines) for lines in sections
+    )
+    return f"{HEADER}\n" + "\n\n".join([*texts, "end\n"])
 
 
 def _site(policy: Policy) -> Iterator[Line]:
@@ -41,15 +43,16 @@ def _site(policy: Policy) -> Iterator[Line]:
     binds = {
         os.path.normpath(path): key
         for key, paths in (
-            ("bind", DEFAULT_BINDS * table.usual_binds),
-            ("bind-read-only", DEFAULT_READ_ONLY_BINDS * table.usual_binds),
+            ("bind", DEFAULT_BINDS if table.usual_binds else ()),
+            ("bind-read-only", DEFAULT_READ_ONLY_BINDS if table.usual_binds else ()),
             ("bind", table.binds),
             ("bind-read-only", table.read_only_binds),
         )
         for path in paths
     }
     yield from ((key, path) for path, key in binds.items())
-    yield from [("bind-job-folders", "")] * table.usual_binds
+    if table.usual_binds:
+        yield "bind-job-folders", ""
 
 
 def _escaped(word: str) -> str:
@@ -77,11 +80,11 @@ def _arm(launcher: JobLauncher, policy: Policy) -> Iterator[Line]:
         yield ("binds", "") if word == BINDS else ("word", _escaped(word))
 
 
-def _sights(own: Confinement) -> list[str]:
+def _sights(confinement: Confinement) -> list[str]:
     wanted = {
-        "seccomp 2": own.seccomp,
-        f"lsm {own.apparmor} (enforce)": own.apparmor,
-        f"lsm :{own.selinux}:": own.selinux,
-        "no_new_privs 1": own.no_new_privileges,
+        "seccomp 2": confinement.seccomp,
+        f"lsm {confinement.apparmor} (enforce)": confinement.apparmor,
+        f"lsm :{confinement.selinux}:": confinement.selinux,
+        "no_new_privs 1": confinement.no_new_privileges,
     }
     return [sight for sight, asked in wanted.items() if asked]

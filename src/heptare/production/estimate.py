@@ -11,14 +11,14 @@ from heptare.analysis.estimate import LEVEL, NO_ESTIMATE, Estimate
 POWER = 0.8
 
 
-def overhead_in_groups_pct(own: "pd.Series[float]", baseline: "pd.Series[float]") -> Estimate:
-    """The ratio of mean times within like groups, less one. Each side is indexed by its groups.
+def overhead_in_groups_pct(arm: "pd.Series[float]", baseline: "pd.Series[float]") -> Estimate:
+    """The ratio of mean times within like groups, minus one. Each side is indexed by its groups.
 
     Groups weigh as in Mantel and Haenszel's ratio, n m / (n + m), so long jobs count for more, as
     in node-hours. Each group's variance is the larger of two: Welch's, which is too small when a
     few jobs miss the long tail, and the pooled one, which is too small when an arm varies more.
     """
-    sides = [side.groupby(level=0).agg(["count", "mean", "var"]) for side in (own, baseline)]
+    sides = [side.groupby(level=0).agg(["count", "mean", "var"]) for side in (arm, baseline)]
     both = sides[0].index.intersection(sides[1].index)
     (n, mean, variance), (m, base, base_variance) = (s.loc[both].to_numpy(float).T for s in sides)
     weight = n * m / (n + m)
@@ -28,14 +28,16 @@ def overhead_in_groups_pct(own: "pd.Series[float]", baseline: "pd.Series[float]"
     mean, variance = mean / ratio, variance / ratio**2
     squares = np.nan_to_num((n - 1) * variance) + np.nan_to_num((m - 1) * base_variance)
     pooled = weight * (squares + weight * (mean - base) ** 2) / (n + m - 1)
-    apart = weight**2 * (variance / n + base_variance / m) > pooled  # False for NaN
+    unpooled = weight**2 * (variance / n + base_variance / m) > pooled  # False for NaN
     terms = np.r_[
-        (weight**2 * variance / n)[apart], (weight**2 * base_variance / m)[apart], pooled[~apart]
+        (weight**2 * variance / n)[unpooled],
+        (weight**2 * base_variance / m)[unpooled],
+        pooled[~unpooled],
     ]
-    freedoms = np.r_[n[apart] - 1, m[apart] - 1, (n + m - 1)[~apart]]
+    freedoms = np.r_[n[unpooled] - 1, m[unpooled] - 1, (n + m - 1)[~unpooled]]
     if freedoms.sum() < 3 or not terms.sum() > 0:
         return Estimate(100 * (ratio - 1), math.nan, jobs)
-    if not apart.any():  # the ratio was fitted to these very differences
+    if not unpooled.any():  # the ratio was fitted to these very differences
         terms = terms * freedoms.sum() / (freedoms.sum() - 1)
     error_pct = 100 * ratio * math.sqrt(terms.sum()) / float(weight @ base)
     freedom = float(terms.sum() ** 2 / (terms**2 / freedoms).sum())
@@ -48,21 +50,21 @@ def growth_to_see(overhead: Estimate, budget_pct: float) -> float:
     return (reach * overhead.spread / budget_pct) ** 2 / overhead.units
 
 
-def share_difference_pct(own: tuple[int, int], baseline: tuple[int, int]) -> tuple[float, ...]:
-    """Of two (events, jobs), with Newcombe's interval from Wilson's two."""
+def share_difference_pct(arm: tuple[int, int], baseline: tuple[int, int]) -> tuple[float, ...]:
+    """The difference of two shares, each given as (events, jobs), with Newcombe's interval."""
     from scipy.stats import binomtest  # slow to import
 
     (p, p_low, p_high), (q, q_low, q_high) = (
         (events / jobs, *binomtest(events, jobs).proportion_ci(LEVEL, "wilson"))
-        for events, jobs in (own, baseline)
+        for events, jobs in (arm, baseline)
     )
     below, above = math.hypot(p - p_low, q_high - q), math.hypot(p_high - p, q - q_low)
     return 100 * (p - q), 100 * (p - q - below), 100 * (p - q + above)
 
 
-def more_often(own: tuple[int, int], baseline: tuple[int, int]) -> bool:
+def more_often(arm: tuple[int, int], baseline: tuple[int, int]) -> bool:
     """Fisher's exact test of two (events, jobs), one-sided."""
     from scipy.stats import hypergeom
 
-    chance = hypergeom.sf(own[0] - 1, own[1] + baseline[1], own[0] + baseline[0], own[1])
+    chance = hypergeom.sf(arm[0] - 1, arm[1] + baseline[1], arm[0] + baseline[0], arm[1])
     return bool(chance < 1 - LEVEL)

@@ -13,7 +13,7 @@ from heptare.plan.suggestion import nearest
 
 SURVEY = "survey"
 SHARE_STEPS = 10**6
-LONGEST_SCRATCH = 30  # podman refuses a run folder of over 50 characters
+MAX_SCRATCH_CHARS = 30  # podman refuses a run folder of over 50 characters
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ def resolve_policy(file: PlanFile) -> Policy:
         if name == SURVEY or not re.fullmatch(r"\w[\w.+-]*", name, re.ASCII):
             fix = f'use letters, digits and . + - only, and not the word "{SURVEY}"'
             raise file.error(["arms", name], "cannot be a name for --isolate", fix)
-    if not re.fullmatch(rf"[\w./-]{{2,{LONGEST_SCRATCH}}}", table.scratch, re.ASCII):
-        fix = f"use up to {LONGEST_SCRATCH} letters, digits and . / -"
+    if not re.fullmatch(rf"[\w./-]{{2,{MAX_SCRATCH_CHARS}}}", table.scratch, re.ASCII):
+        fix = f"use up to {MAX_SCRATCH_CHARS} letters, digits and . / -"
         raise file.error(["plugin", "scratch"], "is too long or too odd a path for podman", fix)
     rules: dict[str, dict[str, str]] = {"default": {}, "enforced": {}}
-    for partition, own in table.partitions.items():
-        given = own.model_dump(exclude_none=True)
+    for partition, rule in table.partitions.items():
+        given = rule.model_dump(exclude_none=True)
         if len(given) != 1:
             fix = 'give it either default = "ARM" or enforced = "ARM"'
             raise file.error(["plugin", "partitions", partition], "needs one arm", fix)
@@ -89,7 +89,7 @@ def _survey(file: PlanFile, arms: dict[str, Arm]) -> Survey | None:
     steps = {name: max(1, round(SHARE_STEPS * shares[name] / total)) for name in sorted(shares)}
     settled = (baseline, table.jobs, file.plan.budget_pct, steps)
     pilots = (sorted(table.pilot_accounts), sorted(table.pilot_names))
-    # Less what is not set, so that a key that a later release adds begins no other survey.
+    # Unset keys are left out, so that a key that a later release adds begins no other survey.
     defined = [{k: v for k, v in asdict(arms[name]).items() if v} for name in steps]
     content = json.dumps([settled, pilots, defined, file.plan.seed], sort_keys=True)
     return Survey(hashlib.sha256(content.encode()).hexdigest()[:8], *settled, *pilots)

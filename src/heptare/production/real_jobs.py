@@ -18,24 +18,10 @@ from heptare.production.spool import Step, Task, read_entries, spool_files
 
 DONE, FAILED, TIME_LIMIT, NOT_STARTED = "done", "failed", "time limit", "not started"
 RUNNING, LOST = "running", "lost"
-LABELS: tuple[str, ...] = (
-    "scheduler",
-    "cluster",
-    "job",
-    "arm",
-    "chosen_by",
-    "partition",
-    "account",
-    "name",
-)
-LABELS += ("host", "node_type", "recorded_by")
-REAL_JOB_COLUMNS = {
-    *LABELS,
-    "survey",
-    "began",
-    "outcome",
-    "wall_s",
-}  # by which a DataFrame is known
+LABELS: tuple[str, ...] = ("scheduler", "cluster", "job", "arm", "chosen_by", "partition")
+LABELS += ("account", "name", "host", "node_type", "recorded_by")
+# A DataFrame with these columns is one of real jobs.
+REAL_JOB_COLUMNS = {*LABELS, "survey", "began", "outcome", "wall_s"}
 LOST_AFTER_S = 3600  # past its time limit
 NO_LIMIT_S = 365 * 86400  # Slurm's word for it
 DEFAULT_LIMIT_S = 7 * 86400
@@ -68,7 +54,7 @@ class _Share:
 
 
 def read_real_jobs(inputs: Sequence[Input]) -> RealJobs | None:
-    """None for inputs of any other kind."""
+    """Returns None if the inputs are no spools."""
     if not (paths := spool_files(inputs)):
         return None
     entries, notes = read_entries(paths)
@@ -76,20 +62,22 @@ def read_real_jobs(inputs: Sequence[Input]) -> RealJobs | None:
         raise InputError(f"{inputs[0].path} holds no whole record", "copy the spool again")
     jobs: dict[tuple[object, ...], dict[int, dict[tuple[str, str], _Share]]] = defaultdict(dict)
     latest: dict[tuple[str, str], Step | Task] = {}
-    for each in sorted(entries, key=lambda each: each.time):
-        attempts = jobs[each.scheduler, each.cluster, each.job, each.user]
-        share = attempts.setdefault(each.attempt, {}).setdefault((each.step, each.host), _Share())
-        if isinstance(each, Step):
-            share.start = each
+    for entry in sorted(entries, key=lambda entry: entry.time):
+        attempts = jobs[entry.scheduler, entry.cluster, entry.job, entry.user]
+        share = attempts.setdefault(entry.attempt, {}).setdefault(
+            (entry.step, entry.host), _Share()
+        )
+        if isinstance(entry, Step):
+            share.start = entry
         else:
-            share.tasks[each.task] = each
-        latest[each.scheduler, each.host] = each
+            share.tasks[entry.task] = entry
+        latest[entry.scheduler, entry.host] = entry
     rows = [_job(list(attempts[max(attempts)].values()), latest) for attempts in jobs.values()]
-    if full := sorted({each.host for each in entries if each.spool_pct >= NEARLY_FULL_PCT}):
+    if full := sorted({entry.host for entry in entries if entry.spool_pct >= NEARLY_FULL_PCT}):
         text = f"The spool of {printable(listed(full))} filled up, so later jobs may be missing."
         notes.append(Note("spool-full", text, "Move its files away, or raise spool_mb."))
     table = pd.DataFrame(rows).sort_values("began", kind="stable", ignore_index=True)
-    return RealJobs(table, notes, paths, [each.label for each in inputs])
+    return RealJobs(table, notes, paths, [given.label for given in inputs])
 
 
 def _wall_s(task: Task) -> float:
@@ -98,11 +86,11 @@ def _wall_s(task: Task) -> float:
 
 def _job(shares: list[_Share], latest: dict[tuple[str, str], Step | Task]) -> dict[str, Any]:
     """A script stands for its job, whatever its steps do. Without one, the steps add up."""
-    main = [each for each in shares if each.first.step == "batch"] or shares
-    lead = min(main, key=lambda each: each.began)
-    first, tasks = lead.first, [task for each in shares for task in each.tasks.values()]
+    main = [share for share in shares if share.first.step == "batch"] or shares
+    lead = min(main, key=lambda share: share.began)
+    first, tasks = lead.first, [task for share in shares for task in share.tasks.values()]
     longest_s: dict[str, float] = defaultdict(float)
-    for task in (task for each in main for task in each.tasks.values()):
+    for task in (task for share in main for task in share.tasks.values()):
         longest_s[task.step] = max(longest_s[task.step], _wall_s(task))
     outcome = _outcome(main, tasks, latest)
     survey = lead.start and lead.start.survey
@@ -116,7 +104,7 @@ def _job(shares: list[_Share], latest: dict[tuple[str, str], Step | Task]) -> di
         "outcome": outcome,
         "limit_s": first.limit_s if 0 < first.limit_s < NO_LIMIT_S else math.nan,
         "emulated": first.emulated,
-        "other_arms": any(each.first.arm != first.arm for each in shares),
+        "other_arms": any(share.first.arm != first.arm for share in shares),
         "tasks": len(in_arm),
         "isolation": printable(" ".join(sorted(set.intersection(*seen)))) if seen else "",
         "wall_s": math.nan if outcome in (RUNNING, LOST) else sum(longest_s.values()),
@@ -125,18 +113,18 @@ def _job(shares: list[_Share], latest: dict[tuple[str, str], Step | Task]) -> di
 
 
 def _self_reported(tasks: list[Task]) -> dict[str, float]:
-    def each(name: str) -> list[float]:
-        metrics = (task.self_reported.metrics for task in tasks)
-        return [own[name].values[0] for own in metrics if name in own] or [math.nan]
+    def values(name: str) -> list[float]:
+        reports = (task.self_reported.metrics for task in tasks)
+        return [metrics[name].values[0] for metrics in reports if name in metrics] or [math.nan]
 
-    phases = {name: sum(each(name)) / len(each(name)) for name in ("launch_s", "teardown_s")}
-    return {**phases, "cpu_s": sum(each("cpu_s")), "max_rss_bytes": max(each("max_rss_bytes"))}
+    phases = {name: sum(values(name)) / len(values(name)) for name in ("launch_s", "teardown_s")}
+    return {**phases, "cpu_s": sum(values("cpu_s")), "max_rss_bytes": max(values("max_rss_bytes"))}
 
 
 def _outcome(
     main: list[_Share], tasks: list[Task], latest: dict[tuple[str, str], Step | Task]
 ) -> str:
-    for share in (each for each in main if len(each.tasks) < each.first.tasks):
+    for share in (share for share in main if len(share.tasks) < share.first.tasks):
         first = share.first
         last = latest[first.scheduler, first.host]
         limit_s = first.limit_s if 0 < first.limit_s < NO_LIMIT_S else DEFAULT_LIMIT_S
@@ -146,5 +134,5 @@ def _outcome(
         return NOT_STARTED
     if any(task.time_limit for task in tasks):
         return TIME_LIMIT
-    failed = any(task.exit_code or task.signal for each in main for task in each.tasks.values())
+    failed = any(task.exit_code or task.signal for share in main for task in share.tasks.values())
     return FAILED if failed else DONE

@@ -38,7 +38,7 @@ def render(file: PlanFile, output: Path, trying: Trying | None) -> Policy:
     try:
         if trying:
             _make_folders(policy)
-            launchers = [_tried(each, policy, draft, trying) for each in launchers]
+            launchers = [_tried(launcher, policy, draft, trying) for launcher in launchers]
         with draft.open("w", encoding="utf-8") as written:
             written.write(arms_text(policy, launchers))
             written.flush()
@@ -88,7 +88,7 @@ def _as_account(name: str) -> dict[str, Any]:
 
 
 def _tried(launcher: JobLauncher, policy: Policy, draft: Path, trying: Trying) -> JobLauncher:
-    """With the remedies that this node needs."""
+    """Starts the arm once, and returns its launcher with the remedies that this node needs."""
     arm = launcher.arm
     if arm.confinement:
         check_enforceable(arm.confinement)

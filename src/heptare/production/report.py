@@ -20,9 +20,13 @@ OUTCOMES = (DONE, FAILED, TIME_LIMIT, NOT_STARTED, LOST, RUNNING)
 
 def summary(result: RealJobsResult) -> Summary:
     surveys = [
-        {"name": each.name, "jobs_wanted": each.wanted, "jobs_counted": len(each.counted)}
-        | {"budget_pct": each.budget_pct, "over": not each.not_yet, "pilots": len(each.pilots)}
-        for each in result.surveys
+        {"name": survey.name, "jobs_wanted": survey.wanted, "jobs_counted": len(survey.counted)}
+        | {
+            "budget_pct": survey.budget_pct,
+            "over": not survey.not_yet,
+            "pilots": len(survey.pilots),
+        }
+        for survey in result.surveys
     ]
     data = {"baseline": result.arms[0], "jobs": len(result.jobs.table), "surveys": surveys}
     trees = {"jobs": result.jobs.table.astype({"user": float})}
@@ -48,20 +52,22 @@ def _parts(result: RealJobsResult) -> Iterator[Part]:
         ["arm"],
         ["jobs", "tasks", "launch ms", "teardown ms", "CPU", "peak memory"],
         ["isolation seen"],
-        [_phases(arm, own) for arm, own in _by_arm(jobs, result.arms)],
+        [_phases(arm, arm_jobs) for arm, arm_jobs in _by_arm(jobs, result.arms)],
     )
     if not result.surveys or (jobs["survey"] == "").any():
         yield _outcomes(jobs, result.arms)
 
 
 def _by_arm(jobs: pd.DataFrame, arms: list[str]) -> Iterator[tuple[str, pd.DataFrame]]:
-    return ((arm, own) for arm in arms if len(own := jobs[jobs["arm"] == arm]))
+    return ((arm, arm_jobs) for arm in arms if len(arm_jobs := jobs[jobs["arm"] == arm]))
 
 
 def _phases(arm: str, jobs: pd.DataFrame) -> Cells:
     times_ms = (1e3 * jobs[name].dropna().to_numpy() for name in PHASES)
-    means = (paired_difference(each, 0 * each) for each in times_ms)
-    seen = [set(each.split()) for each in jobs.loc[jobs["launch_s"].notna(), "isolation"].unique()]
+    means = (paired_difference(times, 0 * times) for times in times_ms)
+    seen = [
+        set(kinds.split()) for kinds in jobs.loc[jobs["launch_s"].notna(), "isolation"].unique()
+    ]
     return [
         *(arm, str(len(jobs)), str(jobs["tasks"].sum())),
         *(with_margin(m.value, m.half_width).removeprefix("+") if m.units else "" for m in means),
@@ -71,16 +77,20 @@ def _phases(arm: str, jobs: pd.DataFrame) -> Cells:
 
 
 def _outcomes(jobs: pd.DataFrame, arms: list[str]) -> Part:
-    shown = [*OUTCOMES[:3], *(each for each in OUTCOMES[3:] if (jobs["outcome"] == each).any())]
+    shown = [
+        *OUTCOMES[:3],
+        *(outcome for outcome in OUTCOMES[3:] if (jobs["outcome"] == outcome).any()),
+    ]
 
     def cells(outcomes: "pd.Series[str]") -> Iterator[str]:
         ended = int((outcomes != RUNNING).sum())
-        for each in shown:
-            n = int((outcomes == each).sum())
-            yield f"{n} ({100 * n / ended:.1f}%)" if n and each != RUNNING else str(n)
+        for outcome in shown:
+            n = int((outcomes == outcome).sum())
+            yield f"{n} ({100 * n / ended:.1f}%)" if n and outcome != RUNNING else str(n)
 
     rows: list[Cells] = [
-        [arm, str(len(own)), *cells(own["outcome"])] for arm, own in _by_arm(jobs, arms)
+        [arm, str(len(arm_jobs)), *cells(arm_jobs["outcome"])]
+        for arm, arm_jobs in _by_arm(jobs, arms)
     ]
     return table(["arm"], ["jobs", *shown], [], rows)
 

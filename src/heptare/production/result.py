@@ -30,12 +30,13 @@ class RealJobsResult:
     notes: list[Note]
 
     def obstacles(self) -> Iterator[str]:
-        """To a plain yes."""
-        yield from ["there is no survey"] * (not self.surveys)
+        """Yields whatever stands in the way of a plain yes."""
+        if not self.surveys:
+            yield "there is no survey"
         rows = self.table.loc[self.table["headline"], ["arm", "workload", "verdict", "withheld"]]
         for row in rows.fillna("").to_dict("records"):
             if row["verdict"] != "within":
-                why = f" ({row['withheld']})" * bool(row["withheld"])
+                why = f" ({row['withheld']})" if row["withheld"] else ""
                 yield f"{row['arm']} ({row['workload']}): {row['verdict'] or 'no verdict'}{why}"
 
 
@@ -46,7 +47,7 @@ def analyze_real_jobs(jobs: RealJobs, choices: Choices = Choices()) -> RealJobsR
         raise InputError(f"{option} does not apply to records of real jobs", "leave it out")
     table = jobs.table
     surveyed = table[table["survey"] != ""].groupby("survey", sort=False)
-    surveys = [survey_of(str(text), own, choices) for text, own in surveyed]
+    surveys = [survey_of(str(text), survey_jobs, choices) for text, survey_jobs in surveyed]
     design = Design(arms=surveys[-1].arms, baseline=surveys[-1].arms[0]) if surveys else Design()
     arms = comparison.arms_of(table, design, choices.baseline)
     rows = [row for survey in surveys for row in _survey_rows(survey)]
@@ -69,10 +70,12 @@ def _survey_rows(survey: Survey) -> Iterator[Row]:
 def _phase_rows(jobs: pd.DataFrame, arms: list[str]) -> Iterator[Row]:
     for metric in PHASES:
         times = {arm: jobs.loc[jobs["arm"] == arm, metric].dropna().to_numpy() for arm in arms}
-        for arm, own in ((arm, own) for arm, own in times.items() if len(own)):
+        for arm, arm_times in (
+            (arm, arm_times) for arm, arm_times in times.items() if len(arm_times)
+        ):
             row: Row = {"workload": ALL_JOBS, "metric": metric, "unit": "s", "arm": arm}
-            row |= {"versus": arms[0], "n": len(own), "mean": own.mean()}
-            if arm != arms[0] and (more := unpaired_difference(own, times[arms[0]])).units:
+            row |= {"versus": arms[0], "n": len(arm_times), "mean": arm_times.mean()}
+            if arm != arms[0] and (more := unpaired_difference(arm_times, times[arms[0]])).units:
                 row |= _difference(more.value, more.low, more.high)
             yield row
 
@@ -89,8 +92,8 @@ def _failure_rows(workload: str, jobs: pd.DataFrame, arms: list[str]) -> Iterato
         "time_limit_pct": jobs["outcome"] == TIME_LIMIT,
     }
     for metric, happened in events.items():
-        own = {arm: happened[jobs["arm"] == arm] for arm in arms}
-        counts = {arm: (int(each.sum()), len(each)) for arm, each in own.items() if len(each)}
+        by_arm = {arm: happened[jobs["arm"] == arm] for arm in arms}
+        counts = {arm: (int(mask.sum()), len(mask)) for arm, mask in by_arm.items() if len(mask)}
         for arm, (number, total) in counts.items():
             row: Row = {"workload": workload, "metric": metric, "unit": "%", "arm": arm}
             row |= {"versus": arms[0], "n": total, "mean": 100 * number / total}
@@ -102,8 +105,8 @@ def _failure_rows(workload: str, jobs: pd.DataFrame, arms: list[str]) -> Iterato
 def _notes(jobs: pd.DataFrame) -> Iterator[Note]:
     text = "Launch, teardown, CPU, memory and the isolation seen are self-reported by the tasks."
     yield Note("self-reported", text)
-    if own := int((jobs["recorded_by"] != "root").sum()):
-        text = f"For {count(own, 'job')} all figures are self-reported, as under HTCondor."
+    if by_users := int((jobs["recorded_by"] != "root").sum()):
+        text = f"For {count(by_users, 'job')} all figures are self-reported, as under HTCondor."
         yield Note("users-records", text)
     if mixed := int(jobs["other_arms"].sum()):
         text = f"In {count(mixed, 'job')} a step had another arm. A job counts under its first."

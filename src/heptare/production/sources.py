@@ -29,6 +29,6 @@ def folder_for(given: Path | None) -> Path:
 
 
 def installed_in(given: Path | None) -> Path | None:
-    """Takes make's PREFIX too."""
+    """Finds the installed plugin. `given` may be its folder, or make's PREFIX."""
     places = [given, given / "lib/heptare"] if given else list(map(Path, PLACES))
-    return next((each.absolute() for each in places if (each / PROGRAM).is_file()), None)
+    return next((place.absolute() for place in places if (place / PROGRAM).is_file()), None)

@@ -20,7 +20,7 @@ from heptare.inputs.measurements import Note
 SPOOL_FORMAT = 1
 START = b'{"format":'
 MARK = re.compile(rb'\{"format":(\d+),"kind":"(?:step|task)","scheduler":')
-LONGEST_LINE = 1 << 16
+MAX_LINE_BYTES = 1 << 16
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e19)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 40)]
 
@@ -86,25 +86,27 @@ _decode = msgspec.json.Decoder(Step | Task).decode
 
 
 def spool_files(inputs: Sequence[Input]) -> list[Path]:
-    """Nothing, unless the inputs are spools."""
-    found = {each: walk(each.path) for each in inputs}
-    own = {
-        each: [path for path in paths if path == each.path or ".jsonl" in path.name]
-        for each, paths in found.items()
+    """The files of records, or an empty list if the inputs are no spools."""
+    found = {given: walk(given.path) for given in inputs}
+    candidates = {
+        given: [path for path in paths if path == given.path or ".jsonl" in path.name]
+        for given, paths in found.items()
     }
-    spools = [each for each, paths in own.items() if any(map(_is_spool, paths))]
+    spools = [given for given, paths in candidates.items() if any(map(_is_spool, paths))]
     if not spools:
-        for each in (each for each in inputs if not found[each]):
-            if (each.path / "slurm").is_dir() or (each.path / "htcondor").is_dir():
-                raise InputError(f"{each.path} holds no records yet", "wait for an isolated job")
+        for given in (given for given in inputs if not found[given]):
+            if (given.path / "slurm").is_dir() or (given.path / "htcondor").is_dir():
+                raise InputError(f"{given.path} holds no records yet", "wait for an isolated job")
         return []
-    for each in inputs:
-        if each.name:
-            raise InputError("records of jobs name their own arms", f'leave out "{each.name}="')
-        if each not in spools and any(path.stat().st_size for path in found[each]):
-            cause = f"{spools[0].path} holds records of real jobs, and {each.path} does not"
+    for given in inputs:
+        if given.name:
+            raise InputError("records of jobs name their own arms", f'leave out "{given.name}="')
+        if given not in spools and any(path.stat().st_size for path in found[given]):
+            cause = f"{spools[0].path} holds records of real jobs, and {given.path} does not"
             raise InputError(cause, "analyze each on its own")
-    return list(dict.fromkeys(path for each in spools for path in own[each] if path.is_file()))
+    return list(
+        dict.fromkeys(path for given in spools for path in candidates[given] if path.is_file())
+    )
 
 
 def _is_spool(path: Path) -> bool:
@@ -131,11 +133,11 @@ def read_entries(paths: list[Path]) -> tuple[list[Step | Task], list[Note]]:
         f"Skipped {count(skipped.total(), 'line')} of {printable(listed(skipped, 3))}: damaged, "
         "or not the writer's own."
     )
-    return entries, [Note("damaged", text)] * bool(skipped)
+    return entries, [Note("damaged", text)] if skipped else []
 
 
 def _entries_of(path: Path) -> Iterator[Step | Task | None]:
-    """None for a line that does not count."""
+    """Yields None for a line that does not count."""
     public = bool(path.parent.stat().st_mode & stat.S_ISVTX)
     users = path.parent.name == "htcondor"
     if users and path.is_symlink():
@@ -144,7 +146,7 @@ def _entries_of(path: Path) -> Iterator[Step | Task | None]:
     owner = path.stat().st_uid if users and public else None
     try:
         with open_stored(path) as file:
-            while line := file.readline(LONGEST_LINE):
+            while line := file.readline(MAX_LINE_BYTES):
                 # A full disk leaves half a record, and the next one follows on its line.
                 *torn, last = line.split(START)[1:] or [line]
                 yield from [None] * len(torn)

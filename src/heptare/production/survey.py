@@ -70,7 +70,7 @@ def survey_of(text: str, jobs: pd.DataFrame, choices: Choices) -> Survey:
 
 
 def _matches(names: "pd.Series[str]", patterns: list[str]) -> "pd.Series[bool]":
-    matching = {name for each in patterns for name in fnmatch.filter(names.unique(), each)}
+    matching = {name for pattern in patterns for name in fnmatch.filter(names.unique(), pattern)}
     return names.isin(matching)
 
 
@@ -78,39 +78,42 @@ def time_rows(survey: Survey) -> list[Row]:
     """A job that was killed at its limit counts with that time, which is the least it needed."""
     jobs = survey.counted[~survey.counted["fills_limit"] & (survey.counted["outcome"] != RUNNING)]
     ended = {arm: jobs[jobs["arm"] == arm].set_index("group") for arm in survey.arms}
-    timed = {arm: own[own["outcome"].isin([DONE, TIME_LIMIT])] for arm, own in ended.items()}
+    timed = {
+        arm: arm_jobs[arm_jobs["outcome"].isin([DONE, TIME_LIMIT])]
+        for arm, arm_jobs in ended.items()
+    }
     baseline, rows = survey.arms[0], []
-    for arm, own in timed.items():
+    for arm, arm_jobs in timed.items():
         row: Row = {"workload": survey.name, "metric": "wall_s", "unit": "s", "arm": arm}
-        row |= {"versus": baseline, "n": len(own), "mean": own["wall_s"].mean()}
-        row |= {"invalid": len(ended[arm]) - len(own), "headline": arm != baseline}
+        row |= {"versus": baseline, "n": len(arm_jobs), "mean": arm_jobs["wall_s"].mean()}
+        row |= {"invalid": len(ended[arm]) - len(arm_jobs), "headline": arm != baseline}
         if arm != baseline:
             doubts = dict.fromkeys(_doubts(ended[arm], ended[baseline]), "")
-            row |= _compared(survey, own, timed[baseline], doubts)
+            row |= _compared(survey, arm_jobs, timed[baseline], doubts)
         rows.append(row)
     return rows
 
 
-def _doubts(own: pd.DataFrame, baseline: pd.DataFrame) -> Iterator[Doubt]:
+def _doubts(arm_jobs: pd.DataFrame, baseline: pd.DataFrame) -> Iterator[Doubt]:
     """Real jobs fail in any arm, so one failure is not yet the arm's own."""
-    if (own["outcome"] == NOT_STARTED).any():
+    if (arm_jobs["outcome"] == NOT_STARTED).any():
         yield Doubt.DID_NOT_START
-    failures = [(int((side["outcome"] != DONE).sum()), len(side)) for side in (own, baseline)]
-    if len(own) and len(baseline) and more_often(*failures):
+    failures = [(int((side["outcome"] != DONE).sum()), len(side)) for side in (arm_jobs, baseline)]
+    if len(arm_jobs) and len(baseline) and more_often(*failures):
         yield Doubt.FAILS_MORE
-    if len(own) and len(baseline) and more_often(*failures[::-1]):
+    if len(arm_jobs) and len(baseline) and more_often(*failures[::-1]):
         yield Doubt.BASELINE_FAILS_MORE
-    killed_s = own["wall_s"].where(own["outcome"] == TIME_LIMIT).sum()
-    if killed_s > MAX_KILLED * own["wall_s"].sum():
+    killed_s = arm_jobs["wall_s"].where(arm_jobs["outcome"] == TIME_LIMIT).sum()
+    if killed_s > MAX_KILLED * arm_jobs["wall_s"].sum():
         yield Doubt.CUT_SHORT
-    if any(side["other_arms"].mean() > MAX_MIXED_SHARE for side in (own, baseline)):
+    if any(side["other_arms"].mean() > MAX_MIXED_SHARE for side in (arm_jobs, baseline)):
         yield Doubt.MIXED_ARMS
 
 
 def _compared(
-    survey: Survey, own: pd.DataFrame, baseline: pd.DataFrame, doubts: dict[Doubt, str]
+    survey: Survey, arm_jobs: pd.DataFrame, baseline: pd.DataFrame, doubts: dict[Doubt, str]
 ) -> Row:
-    overhead = overhead_in_groups_pct(own["wall_s"], baseline["wall_s"])
+    overhead = overhead_in_groups_pct(arm_jobs["wall_s"], baseline["wall_s"])
     row: Row = {"overhead_pct": overhead.value, "replicated_by": "job"}
     row |= {"ci_low_pct": overhead.low, "ci_high_pct": overhead.high, "replicates": overhead.units}
     if (overhead.freedom or 0) >= MIN_FREEDOM:

@@ -24,6 +24,8 @@ MAX_TITLE_LINES = 60
 MAX_COLUMNS = 200
 CHUNK_ROWS = 50_000
 COMMENT = re.compile(r"\s*#(?!\d+$|[A-Z/0]+[!?]?$).*", re.DOTALL)  # but not #3 or #N/A
+EMPTY = re.compile("")
+NOT_A_RUN = "if it is no run, put # before it"
 OPEN_QUOTE = "a quote is opened and never closed"
 Codes = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -51,8 +53,14 @@ class Column:
             raise self.source.error(f"{cause} {error}", error.fix, line) from error
         return np.array(meanings, dtype)[self.codes]
 
+    def where(self, test: Callable[[str], object]) -> Mask:
+        return self.read(lambda text: bool(test(text)), bool)
+
     def matches(self, pattern: re.Pattern[str]) -> Mask:
-        return self.read(lambda text: bool(pattern.fullmatch(text)), bool)
+        return self.where(pattern.fullmatch)
+
+    def with_header(self, **changes: Any) -> Self:
+        return replace(self, header=replace(self.header, **changes))
 
     def only(self, rows: Mask) -> Self:
         used, codes = np.unique(self.codes[rows], return_inverse=True)
@@ -149,10 +157,10 @@ def read_columns(source: Source, layout: Layout) -> list[Column]:
             for texts, column in zip(seen, cells, strict=True)
         )
         chunks.append(np.array([*coded, lines]))
-    *codes, numbers = np.concatenate(chunks, axis=1)
+    *all_codes, all_lines = np.concatenate(chunks, axis=1)
     return [
-        Column(source, header, [_tidy(text, layout.separator) for text in texts], own, numbers)
-        for header, texts, own in zip(layout.headers, seen, codes, strict=True)
+        Column(source, header, [_tidy(text, layout.separator) for text in texts], codes, all_lines)
+        for header, texts, codes in zip(layout.headers, seen, all_codes, strict=True)
     ]
 
 

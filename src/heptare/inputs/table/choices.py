@@ -1,5 +1,6 @@
 """What the user has said about a table's columns, with --column NAME=MEANING."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 
 from heptare.core.errors import InputError
@@ -32,9 +33,13 @@ class ColumnChoices:
         return self.meanings.get(_plain(header))
 
     def check_all_used(self) -> None:
-        for name in (name for name in self.meanings if name not in self._seen):
-            fix = nearest(name, self._seen.values(), "name a column as its header does")
-            raise InputError(f'no table has a column "{name}"', fix)
+        if unused := [name for name in self.meanings if name not in self._seen]:
+            fix = nearest(unused[0], self._seen.values(), "name a column as its header does")
+            raise InputError(f'no table has a column "{unused[0]}"', fix)
+
+
+def option(name: str, meaning: str) -> str:
+    return "--column " + shlex.quote(f"{name}={meaning}")
 
 
 def parse_choices(arguments: Iterable[str]) -> dict[str, str]:

@@ -6,8 +6,9 @@ import numpy as np
 
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.table.cells import Column, Layout
+from heptare.inputs.table.choices import option
 from heptare.inputs.table.headers import RATE_NAME, header_of
-from heptare.inputs.table.meanings import Meanings, option, question, sample
+from heptare.inputs.table.meanings import Meanings, question, sample
 from heptare.inputs.table.numbers import number_and_unit
 from heptare.inputs.table.units import SECONDS, Unit, unit_of
 
@@ -15,18 +16,18 @@ from heptare.inputs.table.units import SECONDS, Unit, unit_of
 def with_units(found: Meanings, layout: Layout) -> list[Column]:
     """Each column of values, with the unit of its bare numbers in its header."""
     columns = found.values
-    for column in (column for column in columns if column.header.odd_unit):
-        raise question(column, f'the unit of "{column.header.text}" is unknown', "s", "events/s")
+    if odd := next((column for column in columns if column.header.odd_unit), None):
+        raise question(odd, f'the unit of "{odd.header.text}" is unknown', "s", "events/s")
     if units := found.labels.pop("unit", None):
         if all(column.header.unit for column in columns):
             found.unknown.append(units)
         columns = [c if c.header.unit else _with_units_of_rows(c, units) for c in columns]
     stated = [column.header.unit for column in columns if column.header.unit and found.is_wide]
     bare = [column for column in columns if not column.header.unit]
-    for column in (c for c in columns if bare and stated and c.header.unit):
-        if column.header.text[-1] not in ")]" and not column.source.columns.meanings:
-            cause = f'"{column.header.text}" may end in a unit, and "{bare[0].header.text}" not'
-            raise question(bare[0], cause, "s")
+    unsure = [c.header.text for c in columns if c.header.unit and not c.header.has_brackets]
+    if bare and stated and unsure and not bare[0].source.columns.meanings:
+        cause = f'"{unsure[0]}" may end in a unit, and "{bare[0].header.text}" not'
+        raise question(bare[0], cause, "s")
     if len(set(stated)) > 1 and bare:
         raise question(bare[0], f'"{bare[0].header.text}" has no unit, and the others differ', "s")
     others = [*found.unknown, *found.labels.values()]
@@ -41,12 +42,11 @@ def with_units(found: Meanings, layout: Layout) -> list[Column]:
 def _with_unit(column: Column, unit: Unit | None) -> Column:
     """A column that was taken for the time may turn out to hold a rate."""
     is_rate = column.header.is_wall and unit and unit.ending not in SECONDS
-    stem = "rate" if is_rate else column.header.stem
-    return replace(column, header=replace(column.header, unit=unit, stem=stem))
+    return column.with_header(unit=unit, stem="rate" if is_rate else column.header.stem)
 
 
 def _with_units_of_rows(column: Column, units: Column) -> Column:
-    cells = column.read(str) + np.where(column.read(_is_bare, bool), " " + units.read(str), "")
+    cells = column.read(str) + np.where(column.where(_is_bare), " " + units.read(str), "")
     texts, codes = np.unique(cells, return_inverse=True)
     return replace(column, texts=[text.strip() for text in texts], codes=codes)
 

@@ -52,14 +52,18 @@ RATE_NAME = re.compile(r"(?i)\w*score\w*|\bHS(23|06)\b|throughput|bandwidth|\bra
 @dataclass(frozen=True)
 class Header:
     text: str
-    stem: str  # less its unit, in lower case and with _ between words
+    stem: str  # without its unit, in lower case and with _ between words
     unit: Unit | None
-    title: str  # less its unit, as it was written
+    title: str  # without its unit, as it was written
     odd_unit: bool = False  # It names a unit that is not known, or that its name contradicts.
 
     @property
     def label(self) -> str | None:
         return None if self.unit else LABELS.get(self.stem)
+
+    @property
+    def has_brackets(self) -> bool:
+        return self.text[-1:] in ")]"
 
     @property
     def is_derived(self) -> bool:
@@ -72,8 +76,8 @@ class Header:
 
     @property
     def is_surely_time(self) -> bool:
-        """Of a header with a unit of time. widgets_h may as well be widgets an hour."""
-        return self.is_metric or self.text[-1:] in ")]" or bool(TIME_WORD.search(self.stem))
+        """A unit of time is not enough: widgets_h may as well be widgets an hour."""
+        return self.is_metric or self.has_brackets or bool(TIME_WORD.search(self.stem))
 
     @property
     def is_metric(self) -> bool:
@@ -123,7 +127,7 @@ def _split_off_unit(words: list[str]) -> tuple[list[str], Unit | None]:
 
 
 def _contradicts(stem: str, unit: Unit) -> bool:
-    """As in "throughput (h)", which may be events an hour."""
+    """The name contradicts the unit in "throughput (h)", which may be events an hour."""
     last = stem.rpartition("_")[2]
     is_rate = last in ("rate", "throughput", "speed", "per", "score", "bw", "bandwidth") or bool(
         COUNTED.fullmatch(last)

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from heptare.core.messages import listed
 from heptare.inputs.files import printable
-from heptare.inputs.table.cells import Column
+from heptare.inputs.table.cells import EMPTY, NOT_A_RUN, Column, Mask
 from heptare.inputs.table.choices import SUCCESS_IS
 from heptare.inputs.table.numbers import BLANK, CellError
-from heptare.inputs.table.rows import EMPTY, NOT_A_RUN
 from heptare.plan.values import MAX_SLOTS
 
 NO = r"0(\.0)?|false|no|n"
@@ -28,6 +27,7 @@ SUCCEEDED = {
     "exit_code": r"0([.:]0)?",
 }
 MAY_BE_EMPTY = ("kernel", "workload", "size", "copy")
+DIGIT = re.compile(r"\d")
 WHOLE_NUMBER = re.compile(r"^(?>0*(?=\d))(\d+)([.,]0+)?$")  # 007 and 7.0 are 7
 
 
@@ -49,10 +49,10 @@ def _check_counter(column: Column) -> None:
     """Among numbered runs, a word is a summary or a warm-up, in whatever language."""
 
     def check(text: str) -> None:
-        if text and not re.search(r"\d", text):
+        if text and not DIGIT.search(text):
             raise CellError("is not a number, as the others are", NOT_A_RUN)
 
-    if column.matches(re.compile(r".*\d.*")).mean() >= 0.5:
+    if column.where(DIGIT.search).mean() >= 0.5:
         column.read(check)
 
 
@@ -71,13 +71,13 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
-def succeeded(label: str, column: Column) -> NDArray[Any]:
-    """Only a known word says that a run did."""
+def succeeded(label: str, column: Column) -> Mask:
+    """Only a known word says that a run succeeded."""
     told = column.source.columns.meaning_of(column.header.text) or ""
     words = SUCCEEDED[label]
     if told.startswith(SUCCESS_IS):
         words = re.escape(_plain(told.removeprefix(SUCCESS_IS)))
-    return column.read(lambda text: bool(re.fullmatch(words, _plain(text))), bool)
+    return column.where(lambda text: re.fullmatch(words, _plain(text)))
 
 
 def _slots(text: str) -> int:

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-import shlex
 import statistics
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +9,7 @@ from heptare.core.errors import InputError
 from heptare.inputs.measurements import BASELINE_NAMES
 from heptare.inputs.metrics import metric_named
 from heptare.inputs.table.cells import Column
-from heptare.inputs.table.choices import IGNORE, SUCCESS_IS
+from heptare.inputs.table.choices import IGNORE, SUCCESS_IS, option
 from heptare.inputs.table.headers import LABELS, SECTION, Header, header_of
 from heptare.inputs.table.labels import SUCCEEDED, SUCCESS, succeeded
 from heptare.inputs.table.numbers import BLANK, FAILED, NUMBER, number_and_unit
@@ -44,10 +43,6 @@ class Meanings:
     is_wide: bool = False
 
 
-def option(name: str, meaning: str) -> str:
-    return "--column " + shlex.quote(f"{name}={meaning}")
-
-
 def question(column: Column, cause: str, *meanings: str) -> InputError:
     options = " or ".join(option(column.header.text, meaning) for meaning in (*meanings, IGNORE))
     return column.source.error(cause, f"say what it is, with {options}")
@@ -75,7 +70,7 @@ def meanings_of(columns: list[Column]) -> Meanings:
         header, label = column.header, column.header.label or _label_by_cells(column)
         may_be_time = header.stem in ("runtime", "result", "value") and not has_wall
         if may_be_time and not header.unit and sample(column) and is_numeric(column):
-            rest.append(replace(column, header=replace(header, stem="time")))
+            rest.append(column.with_header(stem="time"))
         elif label in SUCCEEDED:
             found.outcomes.append((label, column))
         elif label and label not in found.labels:
@@ -86,11 +81,7 @@ def meanings_of(columns: list[Column]) -> Meanings:
             found.identifiers.append(column)
         elif not header.is_derived and not (_is_other_result(column) and not header.unit):
             rest.append(column)
-    for label, column in found.outcomes:
-        words = [text for text in column.texts if text and not FAILED.search(text)]
-        if label == "status" and words and not succeeded(label, column).any():
-            cause = f'no word under "{column.header.text}" is known to mean that a run succeeded'
-            raise question(column, cause, SUCCESS_IS + words[0])
+    _check_statuses(found)
     found.is_wide = "arm" not in found.labels and not any(c.header.is_metric for c in rest)
     found.values = _arms(rest, found, columns[0]) if found.is_wide else _metrics(rest, found)
     used = [*found.values, *found.labels.values()]
@@ -98,12 +89,22 @@ def meanings_of(columns: list[Column]) -> Meanings:
     return found
 
 
+def _check_statuses(found: Meanings) -> None:
+    for label, column in found.outcomes:
+        words = [text for text in column.texts if text and not FAILED.search(text)]
+        if label == "status" and words and not succeeded(label, column).any():
+            cause = f'no word under "{column.header.text}" is known to mean that a run succeeded'
+            raise question(column, cause, SUCCESS_IS + words[0])
+
+
 def _as_told(column: Column) -> Column | None:
-    """With the header that --column gives it. A unit alone leaves the column its name."""
+    """Gives the column the header that --column asks for. A unit alone leaves it its name."""
     header = column.header
     meaning = column.source.columns.meaning_of(header.text)
-    if meaning is None or meaning == IGNORE:
-        return None if meaning else column
+    if meaning is None:
+        return column
+    if meaning == IGNORE:
+        return None
     told = header_of("status" if meaning.startswith(SUCCESS_IS) else meaning)
     if unit := unit_of(meaning):
         stem = header.stem if unit.ending != "per_s" or not header.is_wall else "rate"
@@ -148,7 +149,7 @@ def _metrics(rest: list[Column], found: Meanings) -> list[Column]:
             both = f'"{other.header.text}" and "{column.header.text}"'
             raise question(column, f"{both} both hold {column.header.metric}")
     if not any((metric := metric_named(name)) and metric.better for name in by_metric):
-        for column in (column for column in columns if is_numeric(column)):
+        for column in filter(is_numeric, columns):
             cause = f'it has no column of timings, and "{column.header.text}" has no known unit'
             raise question(column, cause, "wall_s", "events/s")
         return []
@@ -160,13 +161,13 @@ def _metrics(rest: list[Column], found: Meanings) -> list[Column]:
 
 
 def _with_unit_of_cells(column: Column) -> Column:
-    """A column such as throughput, whose cells are 500 MB/s."""
+    """A column such as throughput takes its unit from cells such as 500 MB/s."""
     header = column.header
     if header.unit or header.is_wall or not (texts := sample(column)) or not is_numeric(column):
         return column
     units = [unit_of(word) if word else None for _, word in map(number_and_unit, texts)]
     is_rate = all(unit and unit.ending.endswith("per_s") for unit in units)
-    return replace(column, header=replace(header, unit=units[0])) if is_rate else column
+    return column.with_header(unit=units[0]) if is_rate else column
 
 
 def _arms(rest: list[Column], found: Meanings, first: Column) -> list[Column]:
@@ -183,8 +184,8 @@ def _arms(rest: list[Column], found: Meanings, first: Column) -> list[Column]:
             continue
         if cause := _why_no_arm(column, (known or arms)[-1]):
             raise question(column, f'the column "{header.text}" {cause}', "run", "slots", "s")
-    for label, column in found.outcomes if len(arms) > 1 else ():
-        if not succeeded(label, column).all():
+    for label, column in found.outcomes:
+        if len(arms) > 1 and not succeeded(label, column).all():
             fix = 'write "failed" in place of the time of a run that failed'
             raise column.source.error(f'its column "{column.header.text}" may be any arm\'s', fix)
     return arms
@@ -199,14 +200,13 @@ def _why_no_arm(column: Column, other: Column) -> str | None:
     if len(texts) <= 1 < len(sample(other)) - 1 and not FAILED.search(" ".join(column.texts)):
         return "is the same in every row, unlike an arm's times"
     sizes = [_typical(column), _typical(other)]
-    if not ARM_WORDS & set(column.header.stem.split("_")) and max(sizes) > MAX_ARM_RATIO * min(
-        sizes
-    ):
+    names_an_arm = ARM_WORDS & set(column.header.stem.split("_"))
+    if not names_an_arm and max(sizes) > MAX_ARM_RATIO * min(sizes):
         return f'is far from "{other.header.text}", so it may be no arm'
     return None
 
 
 def _typical(column: Column) -> float:
-    """Roughly, and without regard to units."""
+    """The rough median of the column's numbers, without regard to units."""
     numbers = (re.match(r"\d+([.,]\d+)?", text) for text in sample(column))
     return statistics.median([float(n[0].replace(",", ".")) for n in numbers if n] or [0])

@@ -75,7 +75,7 @@ class Numbers:
         self._marks.discard(None)
 
     def value(self, cell: str, unit: Unit, ending: str) -> float:
-        """In the unit of `ending`, where a bare number is in `unit`. NaN for no value."""
+        """The cell in the unit of `ending`, or NaN if it has none. A bare number is in `unit`."""
         if len(cell) > 7 and not self._source.decimal:
             with contextlib.suppress(ValueError):
                 if 0 <= (plain := float(cell)) <= MAX_VALUE and "_" not in cell:
@@ -123,23 +123,23 @@ class Numbers:
         return float(digits.replace(",", "."))
 
     def _unsure_mark(self, text: str) -> str:
-        own = "," if "," in text else "."
+        mark = "," if "," in text else "."
         if self._source.decimal:
             return self._source.decimal
         if len(self._marks) == 1:
             return str(*self._marks)
-        if own == "." and self._separator not in ";\t":
-            return own
+        if mark == "." and self._separator not in ";\t":
+            return mark
         # Spreadsheets separate with semicolons where the comma is the decimal mark.
-        if self._marks or self._has_hundreds or (own == ",") != (self._separator == ";"):
+        if self._marks or self._has_hundreds or (mark == ",") != (self._separator == ";"):
             raise CellError(
                 f"may be {text.replace(',', '.')} or {re.sub(r'[.,]', '', text)}",
                 "say which the decimal mark is, with --decimal point or --decimal comma",
             )
-        self._marks.add(own)
+        self._marks.add(mark)
         if self._separator == ";":
             advice = "If it marks thousands, pass --decimal point."
             self._source.note(
-                "assumed", f'the "{own}" in {text} is taken as a decimal mark', advice
+                "assumed", f'the "{mark}" in {text} is taken as a decimal mark', advice
             )
-        return own
+        return mark

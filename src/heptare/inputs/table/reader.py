@@ -13,12 +13,20 @@ from heptare.inputs.limits import check_trial_count
 from heptare.inputs.measurements import BASELINE_NAMES
 from heptare.inputs.metrics import WALL, metric_named
 from heptare.inputs.source import UNKNOWN, Source
-from heptare.inputs.table.cells import SPACES, Column, Layout, find_layout, read_columns
+from heptare.inputs.table.cells import (
+    EMPTY,
+    NOT_A_RUN,
+    SPACES,
+    Column,
+    Layout,
+    find_layout,
+    read_columns,
+)
 from heptare.inputs.table.column_units import with_units
 from heptare.inputs.table.labels import failures, label_values
 from heptare.inputs.table.meanings import meanings_of
 from heptare.inputs.table.numbers import FAILED, Numbers
-from heptare.inputs.table.rows import EMPTY, NOT_A_RUN, divisions, run_rows
+from heptare.inputs.table.rows import divisions, run_rows
 from heptare.inputs.table.units import SECONDS
 
 NEVER_ROUNDED_TO_0_S = 5  # Beside longer runs, a 0 stands for one that failed.
@@ -55,14 +63,15 @@ def read_table(source: Source) -> TableRuns | None:
     if found.identifiers:
         runs["identity"] = np.sum([column.read(" {}".format) for column in found.identifiers], 0)
     numbers = Numbers(source, layout.separator, (t for column in values for t in column.texts))
-    runs = _wide(runs, values, numbers) if found.is_wide else _long(runs, values, numbers)
+    with_values = _column_per_arm if found.is_wide else _row_per_run
+    runs = with_values(runs, values, numbers)
     if WALL in runs and not (runs[WALL][runs[WALL] > 0] <= NEVER_ROUNDED_TO_0_S).any():
         runs["failure"][(runs[WALL] == 0) & (runs["failure"] == "")] = "its time is 0"
     return TableRuns(runs)
 
 
 def _may_hold_anything(source: Source, layout: Layout) -> bool:
-    """Such as a job's physics results."""
+    """A table with no sign of timings may hold something else, such as physics results."""
     return layout.known < 2 and not any(
         header.is_wall
         or header.stem in (*BASELINE_NAMES, "slots")
@@ -78,7 +87,7 @@ def _values(column: Column, numbers: Numbers, ending: str) -> NDArray[np.float64
     return column.read(lambda text: numbers.value(text, unit, ending), float)
 
 
-def _long(runs: Arrays, columns: list[Column], numbers: Numbers) -> Arrays:
+def _row_per_run(runs: Arrays, columns: list[Column], numbers: Numbers) -> Arrays:
     """A run with no timing has failed, or was lost: either way it counts against its arm."""
     metrics = {}
     for column in columns:
@@ -104,7 +113,7 @@ def _check_last_rows(first: Column, values: NDArray[np.float64]) -> None:
             raise first.source.error(cause, NOT_A_RUN, first.lines[gaps[0]])
 
 
-def _wide(rows: Arrays, columns: list[Column], numbers: Numbers) -> Arrays:
+def _column_per_arm(rows: Arrays, columns: list[Column], numbers: Numbers) -> Arrays:
     source, unit, length = columns[0].source, columns[0].header.unit, len(rows["line"])
     check_trial_count(len(columns) * length, source.path)
     ending = "s" if not unit or unit.ending in SECONDS else unit.ending

@@ -13,12 +13,17 @@ DIGITS = 6  # A spreadsheet, or a change of unit, may round what follows.
 LABELS = ["scope", "arm", "workload", "size", "kernel", "slots", "node", "round"]
 
 
+def first_metric(rows: pd.DataFrame, metrics: list[str]) -> "pd.Series[float]":
+    """The value of the first metric that each row has."""
+    return rows[metrics].bfill(axis=1).iloc[:, 0]
+
+
 def copied_rows(rows: pd.DataFrame, metrics: list[str]) -> "pd.Series[bool]":
     """A table that begins again with its header is taken for two, since `cat` makes such."""
     tables = rows.groupby(["table", "part"]).ngroup()
     if not tables.any():
         return pd.Series(False, rows.index)
-    values = rows[metrics].bfill(axis=1).iloc[:, 0].round(DIGITS)
+    values = first_metric(rows, metrics).round(DIGITS)
     rows = rows.assign(table=tables, value=values, is_rounded=False)
     copied = _copied(rows)
     # A spreadsheet saves its numbers as it shows them, which may be with fewer decimals.
@@ -57,7 +62,7 @@ def _copied(rows: pd.DataFrame) -> "pd.Series[bool]":
     # Two values of a normal distribution fall on one step with a chance of step / (3.5 sd).
     spread = value.groupby(cell).transform("std")
     by_chance = (earlier * _step(value) / (3.5 * spread)).fillna(1).clip(upper=1)
-    expected, seen = (each.groupby(table).transform("sum") for each in (by_chance, shared))
+    expected, seen = (part.groupby(table).transform("sum") for part in (by_chance, shared))
     is_unlikely = (seen > 1) & (pdtrc((seen - 1).clip(lower=0), expected) < CHANCE)
     return (shared & (is_beginning | is_unlikely)).sort_index()
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from heptare.core.messages import count, listed
-from heptare.inputs.table.cells import COMMENT, Codes, Column, Layout, Mask
+from heptare.inputs.table.cells import COMMENT, EMPTY, NOT_A_RUN, Codes, Column, Layout, Mask
 from heptare.inputs.table.headers import SECTION, header_of
 from heptare.inputs.table.numbers import FAILED, NUMBER
 
@@ -17,9 +17,7 @@ SUMMARY = re.compile(
 RULE = re.compile(r"|:?[-=+]{2,}:?|:-:?|-:|```\w*")
 DASH = re.compile("-")
 WITH_DIGIT_FIRST = re.compile(r"\d.*")  # a number or a date
-EMPTY = re.compile("")
 COUNTERS = ("round", "trial", "slots", "copy")
-NOT_A_RUN = "if it is no run, put # before it"
 
 
 def run_rows(columns: list[Column], layout: Layout) -> list[Column]:
@@ -28,18 +26,18 @@ def run_rows(columns: list[Column], layout: Layout) -> list[Column]:
     # A single dash stands for a missing value, except in the rule below Markdown's header.
     is_markdown = (first.lines == layout.line + 1) & (layout.separator == "|")
     rule = np.all([c.matches(RULE) | (c.matches(DASH) & is_markdown) for c in columns], axis=0)
-    again = np.all([_repeats_header(column) for column in columns], axis=0)
+    again = _repeated_headers(columns)
     comment = first.matches(COMMENT) & ~again
     rest = ~(rule | again | comment)
 
     # A lone sentence at the end is a footnote. Above runs it may be a heading that divides them.
     lead = columns[int(filled.any(axis=1).argmax())]
-    is_sentence = lead.read(lambda text: " " in text and not NUMBER.fullmatch(text), bool)
+    is_sentence = lead.where(lambda text: " " in text and not NUMBER.fullmatch(text))
     is_name = np.isin(lead.codes, lead.codes[filled.sum(axis=0) > 1])
     remark = rest & is_sentence & ~is_name & (filled.sum(axis=0) == 1)
     summary = rest & _summaries(columns, rest & ~remark)
     runs = rest & ~remark & ~summary
-    unclear = remark & (_has_later(runs) | lead.read(lambda text: bool(FAILED.search(text)), bool))
+    unclear = remark & (_has_later(runs) | lead.where(FAILED.search))
     if unclear.any():
         line = int(first.lines[unclear][0])
         raise source.error("this row may say something of the runs around it", NOT_A_RUN, line)
@@ -51,12 +49,14 @@ def run_rows(columns: list[Column], layout: Layout) -> list[Column]:
 
 
 def divisions(every_row: list[Column], lines: Codes) -> tuple[Codes, list[Column]]:
-    """For the runs at `lines`: how often the header stood above each again; and, if headers or
-    comments divide them, their sections as one more column, since those may be other work."""
+    """Counts, for each run at `lines`, how often the header was repeated above it.
+
+    Sections between headers or comments may hold other work, so they become one more column.
+    """
     first = every_row[0]
     if len(first.lines) == len(lines):
         return np.zeros_like(lines), []
-    again = np.all([_repeats_header(column) for column in every_row], axis=0)
+    again = _repeated_headers(every_row)
     parts = np.searchsorted(first.lines[again], lines)
     dividers = np.searchsorted(first.lines[again | first.matches(COMMENT)], lines)
     _, starts, sections = np.unique(dividers, return_index=True, return_inverse=True)
@@ -65,8 +65,9 @@ def divisions(every_row: list[Column], lines: Codes) -> tuple[Codes, list[Column
     return parts, [column] if len(names) > 1 else []
 
 
-def _repeats_header(column: Column) -> Mask:
-    return column.read(lambda text: text.removeprefix("#").strip() == column.header.text, bool)
+def _repeated_headers(columns: list[Column]) -> Mask:
+    same = [c.read(lambda text: text.removeprefix("#").strip()) == c.header.text for c in columns]
+    return np.asarray(np.all(same, axis=0))
 
 
 def _has_later(rows: Mask) -> Mask:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from heptare.core.errors import InputError
 from heptare.core.messages import count, listed
@@ -19,10 +18,10 @@ from heptare.inputs.measurements import (
 )
 from heptare.inputs.metrics import WALL, metric_named
 from heptare.inputs.source import UNKNOWN
+from heptare.inputs.table.reader import Arrays
 from heptare.inputs.table.repeated_rows import copied_rows
 from heptare.inputs.table.unknown_columns import notes_on_columns
 
-Arrays = dict[str, NDArray[Any]]
 # Rows that agree in all of these ran together, if they have a round or a trial.
 OF_A_TRIAL = ["workload", "size", "kernel", "arm", "slots", "node", "boot", "round", "trial"]
 
@@ -70,7 +69,7 @@ def _joined(tables: list[Arrays]) -> pd.DataFrame:
 
 
 def _order(rows: pd.DataFrame) -> "pd.Series[float]":
-    """Rounds count up in time. Where there are none, the rows are taken to."""
+    """Rounds count up in time. Where there are none, the rows are taken to do so."""
     last_lines = rows.groupby("table")["line"].max()
     by_row = (rows["line"] + rows["table"].map(last_lines.cumsum() - last_lines)).astype(float)
     if "round" not in rows:
@@ -89,20 +88,16 @@ def _with_copies_averaged(
     rows: pd.DataFrame, metrics: list[str]
 ) -> tuple[pd.DataFrame, list[Note]]:
     numbered = _is_numbered(rows)
-    if "copy" in rows and rows.loc[~numbered & (rows["copy"] != ""), "copy"].nunique() > 1:
-        path = rows.loc[~numbered & (rows["copy"] != ""), "path"].iloc[0]
+    if "copy" in rows and (loose := rows[~numbered & (rows["copy"] != "")])["copy"].nunique() > 1:
         cause = "its rows are single slots, and nothing says which of them ran together"
-        raise InputError(f"{path}: {cause}", 'add a column "round"')
+        raise InputError(f"{loose['path'].iloc[0]}: {cause}", 'add a column "round"')
     keys = [name for name in OF_A_TRIAL if name in rows]
     # Where a table begins again with its header, so may its numbers.
     rows = rows.assign(restart=0)
     if rows["part"].any():
         rows["restart"] = rows.groupby(["table", *keys])["part"].rank("dense").astype(int) - 1
-    trial = (
-        rows.groupby(["table", "restart", *keys], sort=False)
-        .ngroup()
-        .where(numbered, -1 - rows.index.to_series())
-    )
+    alone = -1 - rows.index.to_series()  # a number of a trial that no other row has
+    trial = rows.groupby(["table", "restart", *keys], sort=False).ngroup().where(numbered, alone)
     if trial.is_unique:
         return rows, []
 
@@ -113,7 +108,7 @@ def _with_copies_averaged(
     # Only a round says that its rows ran together. Runs may be numbered anew each day.
     by_itself = overfull & (rows.get("round", "") == "") & (rows.get("copy", "") == "")
     by_itself &= slots == 1
-    trial, overfull = trial.mask(by_itself, -1 - rows.index.to_series()), overfull & ~by_itself
+    trial, overfull = trial.mask(by_itself, alone), overfull & ~by_itself
     rows, trial, overfull = rows[~again], trial[~again], overfull[~again]
     if trial.is_unique:
         text = f"{count(int(again.sum()), 'row')} stood there twice: counted once."

@@ -17,11 +17,11 @@ from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
 from heptare.inputs.measurements import Note
 from heptare.inputs.source import UNKNOWN
-from heptare.inputs.table.choices import IGNORE
+from heptare.inputs.table.cells import NOT_A_RUN
+from heptare.inputs.table.choices import IGNORE, option
 from heptare.inputs.table.headers import SECTION, header_of
-from heptare.inputs.table.meanings import option
 from heptare.inputs.table.numbers import FAILED
-from heptare.inputs.table.rows import NOT_A_RUN
+from heptare.inputs.table.repeated_rows import first_metric
 
 LEVEL = 0.001
 MIN_EFFECT = 0.001  # of the time, as a standard deviation
@@ -59,18 +59,7 @@ def notes_on_columns(rows: pd.DataFrame, metrics: list[str]) -> Iterator[Note]:
 
 def _is_harmless(name: str, rows: pd.DataFrame, metrics: list[str]) -> bool:
     texts = rows[UNKNOWN + name].astype(object)
-    # A path may have any word in it.
-    alarming = [text for text in texts.unique() if FAILED.search(text) and "/" not in text]
-    if alarming:
-        row = rows[texts == alarming[0]].iloc[0]
-        cause = f'{alarming[0]!r:.40} under "{name}" may mean that the run failed'
-        fix = f"say what the column is: {_options(name, 'status', 'failure')}"
-        raise InputError(f"{row['path']}, line {row['line']}: {cause}", fix)
-    if texts.nunique() > 1 and (totals := list(filter(SUMMARY_WORD.fullmatch, texts.unique()))):
-        row = rows[texts == totals[0]].iloc[0]
-        cause = f'"{totals[0]}" under "{name}" may mean that the row sums up others'
-        fix = f"{NOT_A_RUN}; else pass {_options(name)}"
-        raise InputError(f"{row['path']}, line {row['line']}: {cause}", fix)
+    _check_words(name, rows, texts)
     conditions = _groups(rows, CONDITIONS)
     if texts.groupby(conditions).nunique().max() == 1:
         return True
@@ -93,13 +82,27 @@ def _is_harmless(name: str, rows: pd.DataFrame, metrics: list[str]) -> bool:
     return bool((rows["arm"].groupby(texts).nunique() == rows["arm"].nunique()).all())
 
 
+def _check_words(name: str, rows: pd.DataFrame, texts: pd.Series) -> None:
+    def refusal(text: str, cause: str, fix: str) -> InputError:
+        row = rows[texts == text].iloc[0]
+        return InputError(f"{row['path']}, line {row['line']}: {cause}", fix)
+
+    for text in texts.unique():
+        if FAILED.search(text) and "/" not in text:  # A path may have any word in it.
+            cause = f'{text!r:.40} under "{name}" may mean that the run failed'
+            fix = f"say what the column is: {_options(name, 'status', 'failure')}"
+            raise refusal(text, cause, fix)
+    if texts.nunique() > 1 and (totals := list(filter(SUMMARY_WORD.fullmatch, texts.unique()))):
+        cause = f'"{totals[0]}" under "{name}" may mean that the row sums up others'
+        raise refusal(totals[0], cause, f"{NOT_A_RUN}; else pass {_options(name)}")
+
+
 def _groups(rows: pd.DataFrame, columns: list[str]) -> "pd.Series[int]":
     return rows.groupby([name for name in (*columns, "scope") if name in rows]).ngroup()
 
 
 def _log_times(rows: pd.DataFrame, metrics: list[str]) -> "pd.Series[float]":
-    """The first metric that each row has."""
-    values = rows[metrics].bfill(axis=1).iloc[:, 0]
+    values = first_metric(rows, metrics)
     return pd.Series(np.log(values.where(values > 0)), rows.index)
 
 

@@ -52,8 +52,8 @@ def _xlsx(content: bytes, decimal: str) -> Iterator[Sheet]:
         for computed in (True, False)
     )
     for sheet, typed in zip(results, formulas, strict=True):
-        for each in (sheet, typed):
-            each.reset_dimensions()  # Some programs store a size that leaves rows out.
+        sheet.reset_dimensions()  # Some programs store a size that leaves rows out.
+        typed.reset_dimensions()
         rows = zip(sheet.iter_rows(), typed.iter_rows(values_only=True), strict=True)
         yield (
             sheet.title,
