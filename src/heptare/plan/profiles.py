@@ -1,6 +1,7 @@
 """Kernel profiles: the shipped ones, and a site's own files."""
 
 import functools
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -93,7 +94,7 @@ def read_profile(name: str, folder: Path, depth: int = 0) -> Kernel:
     path = (
         shipped(f"site-config/kernels/{name.lower()}.toml")
         if is_shipped
-        else folder / Path(name).expanduser()
+        else folder / os.path.expanduser(name)
     )
     if not path.is_file():
         raise InputError(f'there is no kernel profile "{name}"', nearest(name, shipped_names()))

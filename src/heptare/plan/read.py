@@ -104,14 +104,14 @@ def read_toml(path: Path, model: type[Model], what: str, form: str = "") -> tupl
         table = tomllib.loads(decoded(content))
         REDACTOR.add(secrets_in(table))
         return content, model.model_validate(table)
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
-        raise _syntax_error(path, content, error) from error
     except ValidationError as error:
         # A mistyped key explains the other complaints about its table.
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
         if form and first["type"] in ("extra_forbidden", "dict_type", "model_type"):
             raise _error(path, first["loc"], "does not belong there", form) from error
         raise _error(path, first["loc"], *_explained(first)) from error
+    except (ValueError, RecursionError) as error:
+        raise _syntax_error(path, content, error) from error
 
 
 def _syntax_error(path: Path, content: bytes, error: Exception) -> InputError:
