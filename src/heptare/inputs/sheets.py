@@ -9,7 +9,7 @@ from heptare.inputs.runs import Runs
 from heptare.inputs.source import Source
 from heptare.inputs.table.choices import IGNORE, option
 from heptare.inputs.table.headers import header_of
-from heptare.inputs.table.workbooks import sheets_of
+from heptare.inputs.workbooks import sheets_of
 from heptare.plan.text import decoded
 
 SHEET = "sheet"  # --column takes the sheets' names for a column of this name

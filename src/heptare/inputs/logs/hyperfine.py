@@ -10,9 +10,9 @@ from typing import Any
 from heptare.core.messages import listed
 from heptare.inputs.logs.clients import is_client, note_client
 from heptare.inputs.logs.identity import Identity
+from heptare.inputs.logs.resaved import tool_rows
 from heptare.inputs.logs.run import Run
 from heptare.inputs.source import Source
-from heptare.inputs.table.resaved import tool_rows
 
 # Schema 2's name for each of our metrics, and the unit that it must be in.
 MEASUREMENTS = {

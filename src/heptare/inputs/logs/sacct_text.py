@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from heptare.inputs.durations import clock_s
 from heptare.inputs.logs.identity import Moment
+from heptare.inputs.logs.resaved import tool_rows
 from heptare.inputs.logs.run import Run
 from heptare.inputs.logs.sacct_rows import (
     ENDING,
@@ -24,7 +25,6 @@ from heptare.inputs.logs.sacct_rows import (
 from heptare.inputs.logs.sacct_steps import is_extern, jobs_with_steps
 from heptare.inputs.logs.slurm_jobs import Job, Step, runs_of
 from heptare.inputs.source import Source
-from heptare.inputs.table.resaved import tool_rows
 
 # What Open XDMoD has sacct print, with no header. Only those that are read are named.
 XDMOD = dict.fromkeys(range(26), "") | {

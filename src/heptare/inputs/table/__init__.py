@@ -16,7 +16,4 @@ Start at `reader.read_table`, which takes one file through these steps:
 6. `repeated_rows` drops the rows that stand in two tables.
 7. `unknown_columns` tests whether the remaining columns bear on the times.
 8. The copies of one trial are averaged.
-
-`workbooks` turns a spreadsheet into text before step 1. `resaved` lends steps 1 and 2 to the
-readers of logs.
 """
