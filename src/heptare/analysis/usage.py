@@ -73,7 +73,7 @@ def cpu_samples(origins: list[Origin], arms: list[str]) -> pd.DataFrame:
     """Tabulate one copy's seconds of CPU by group, from the sampled trial of each arm."""
     rows = []
     for origin in origins:
-        for record in origin.profiles:
+        for record in origin.cpu_samples:
             if "symbols" in record:
                 rows.append({"campaign": origin.input, **_sampled_row(record)})
     labelled = ["campaign", "node", "workload", "kernel", "arm", "slots"]

@@ -17,7 +17,8 @@ from heptare.inputs.logs import (
     start_end,
     time_command,
 )
-from heptare.inputs.source import Run, Source
+from heptare.inputs.logs.run import Run
+from heptare.inputs.source import Source
 from heptare.inputs.table.reader import TableRuns, read_table
 
 Reader = Callable[[Source], list[Run] | TableRuns | None]  # None for a file that is not its own
@@ -72,7 +73,7 @@ def read_runs(source: Source) -> list[Run] | TableRuns:
 
 
 def _other_kind(text: str) -> tuple[str, str] | None:
-    """What it is, and the fix."""
+    """For a file that cannot hold timings, says what it is and how to go on."""
     start = text[:4096]
     if not text.strip():
         return "empty", "name a file with timings"

@@ -143,7 +143,9 @@ def of_workloads(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
         advice = "What stayed in the cache may hide a cost. Root can empty all of it."
         yield Note(Doubt.PARTLY_COLD, text, advice, about=warm.to_numpy())
     yield from _noted_by_one_side(origin.campaign, arms, trials)
-    refused = {(record["cause"], record["fix"]) for record in origin.profiles if "cause" in record}
+    refused = {
+        (record["cause"], record["fix"]) for record in origin.cpu_samples if "cause" in record
+    }
     for cause, fix in sorted(refused):
         yield Note("no-profile", f"CPU profiles are missing: {cause}.", f"Fix: {fix}.")
 

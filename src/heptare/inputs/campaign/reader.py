@@ -53,8 +53,15 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         for record in records.nodes.values()
     }
     planned = planned_count(folders, campaign)
-    arms, cpu_samples = list(records.arms.values()), list(records.cpu_samples.values())
-    origin = Origin(label, campaign, nodes, arms, len(records.blocks), planned, cpu_samples)
+    origin = Origin(
+        input=label,
+        campaign=campaign,
+        nodes=nodes,
+        arms=list(records.arms.values()),
+        finished_blocks=len(records.blocks),
+        planned_blocks=planned,
+        cpu_samples=list(records.cpu_samples.values()),
+    )
     unavailable = list(records.unavailable.values())
     trials = with_checksums_judged(trials, campaign)
     notes = [
@@ -70,19 +77,19 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         with_doubts(trials, notes),
         records.metrics,
         Design(
-            [arm.name for arm in campaign.arms],
-            campaign.baseline,
-            campaign.control,
-            campaign.budget_pct,
-            campaign.job_hours,
-            campaign.fleet,
-            campaign.scheduler_started,
-            [kernel.name for kernel in campaign.kernels],
-            [kernel.name for kernel in campaign.kernels if kernel.part_of],
-            kernel_notes.same_kernels(origin),
-            kernel_notes.cannot_run(unavailable),
-            [workload.name for workload in campaign.workloads if workload.only_starts],
-            boxed,
+            arms=[arm.name for arm in campaign.arms],
+            baseline=campaign.baseline,
+            control=campaign.control,
+            budget_pct=campaign.budget_pct,
+            job_hours=campaign.job_hours,
+            fleet=campaign.fleet,
+            scheduler_started=campaign.scheduler_started,
+            kernels=[kernel.name for kernel in campaign.kernels],
+            parts=[kernel.name for kernel in campaign.kernels if kernel.part_of],
+            same_kernels=kernel_notes.same_kernels(origin),
+            cannot_run=kernel_notes.cannot_run(unavailable),
+            starting=[workload.name for workload in campaign.workloads if workload.only_starts],
+            time_boxed=boxed,
         ),
         notes,
         [origin],

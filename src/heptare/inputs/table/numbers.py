@@ -19,10 +19,10 @@ NUMBER = re.compile(
     rf"|{CLOCK.pattern}|{SPELT_OUT.pattern}"
 )
 AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 4,406
-PLAIN = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+PLAIN = re.compile(r"\+?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[1-9]\d{0,2}([ '\u2019.,])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 WITH_UNIT = re.compile(r"([^a-df-zA-DF-Z]*?\d)(?: ?(?![eE][-+]?\d)([^\W\d_].*)| (1?/.+))")
-LARGEST = 1e18
+MAX_VALUE = 1e18
 FAR_LONGER = 5
 
 
@@ -48,6 +48,13 @@ def _sure_mark(number: str) -> str | None:
     return next((mark for mark in ".," if mark in number and PLAIN.fullmatch(number)), None)
 
 
+def _spelt_out_s(cell: str) -> float:
+    try:
+        return spelt_out_s(cell)
+    except (ValueError, OverflowError):
+        raise CellError("is not a duration", "write h:mm:ss, or seconds") from None
+
+
 class Numbers:
     """Reads the cells of one table."""
 
@@ -68,10 +75,10 @@ class Numbers:
         self._marks.discard(None)
 
     def value(self, cell: str, unit: Unit, ending: str) -> float:
-        """In the unit of `ending`, where a bare number is in `unit`. NaN for no value."""
+        """The cell in the unit of `ending`, or NaN if it has none. A bare number is in `unit`."""
         if len(cell) > 7 and not self._source.decimal:
             with contextlib.suppress(ValueError):
-                if 0 <= (plain := float(cell)) <= LARGEST and "_" not in cell:
+                if 0 <= (plain := float(cell)) <= MAX_VALUE and "_" not in cell:
                     return plain * (factor_between(unit, ending) or math.nan)
         if BLANK.fullmatch(cell) or FAILED.fullmatch(cell):
             return math.nan
@@ -80,9 +87,11 @@ class Numbers:
         if CLOCK.fullmatch(number) and given:
             amount, given = self._clock_s(number, given), Unit("s")
         elif not (word and given) and SPELT_OUT.fullmatch(cell):
-            amount, given = spelt_out_s(cell), Unit("s")
+            amount, given = _spelt_out_s(cell), Unit("s")
         else:
             amount = self._number(number)
+        if amount > MAX_VALUE:
+            raise CellError("is too large", "correct it")
         factor = given and factor_between(given, ending)
         if not factor:
             raise CellError("is not in the column's unit", "give the column one kind of value")
@@ -111,28 +120,26 @@ class Numbers:
         if mark and self._source.decimal not in (None, mark):
             raise CellError("has another decimal mark than --decimal says", "correct either")
         digits = re.sub(r"[ '\u2019]" + {".": "|,", ",": r"|\.", None: ""}[mark], "", text)
-        if (value := float(digits.replace(",", "."))) > LARGEST:
-            raise CellError("is too large", "correct it")
-        return value
+        return float(digits.replace(",", "."))
 
     def _unsure_mark(self, text: str) -> str:
-        own = "," if "," in text else "."
+        mark = "," if "," in text else "."
         if self._source.decimal:
             return self._source.decimal
         if len(self._marks) == 1:
             return str(*self._marks)
-        if own == "." and self._separator not in ";\t":
-            return own
+        if mark == "." and self._separator not in ";\t":
+            return mark
         # Spreadsheets separate with semicolons where the comma is the decimal mark.
-        if self._marks or self._has_hundreds or (own == ",") != (self._separator == ";"):
+        if self._marks or self._has_hundreds or (mark == ",") != (self._separator == ";"):
             raise CellError(
                 f"may be {text.replace(',', '.')} or {re.sub(r'[.,]', '', text)}",
                 "say which the decimal mark is, with --decimal point or --decimal comma",
             )
-        self._marks.add(own)
+        self._marks.add(mark)
         if self._separator == ";":
             advice = "If it marks thousands, pass --decimal point."
             self._source.note(
-                "assumed", f'the "{own}" in {text} is taken as a decimal mark', advice
+                "assumed", f'the "{mark}" in {text} is taken as a decimal mark', advice
             )
-        return own
+        return mark
