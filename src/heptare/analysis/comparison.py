@@ -8,6 +8,7 @@ from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import USUAL_BASELINES, Design
 from heptare.inputs.metrics import WALL, Metric
 from heptare.node.errors import InputError
+from heptare.node.redaction import REDACTOR
 from heptare.plan.suggestion import nearest
 
 USUAL_KERNELS = ("stock", "default", "vanilla", "baseline", "standard", "plain", "unhardened")
@@ -38,6 +39,7 @@ class Comparison:
 
 def chosen(name: str, names: list[str], what: str) -> str:
     """`name` as the input spells it."""
+    name = name if name in names else REDACTOR.text(name)
     same = [each for each in names if each.casefold() == name.strip().casefold()]
     if name in names or len(same) == 1:
         return name if name in names else same[0]

@@ -18,6 +18,7 @@ from heptare.inputs.measurements import Measurements, Note
 from heptare.inputs.merging import merged
 from heptare.inputs.recognition import NotTimingsError
 from heptare.inputs.runs import Runs, measurements_of
+from heptare.inputs.secret_names import without_secrets
 from heptare.inputs.sheets import runs_in
 from heptare.inputs.source import Source
 from heptare.node.errors import InputError
@@ -42,7 +43,7 @@ def read_inputs(
         files.read([pair for pair in others if not apart or pair[0] in together], apart=apart)
     files.columns.check_all_used()
     if files.runs:
-        parts.append(measurements_of(files.runs, apart=apart))
+        parts.append(without_secrets(measurements_of(files.runs, apart=apart)))
     for given in inputs if apart else inputs[:1]:
         if not parts or (apart and not any(_has(part, given.label) for part in parts)):
             raise InputError(f"{given.path} holds no timings", "name campaigns, tables or logs")
