@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from heptare.core.errors import InputError
+from heptare.core.redaction import REDACTOR
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import BASELINE_NAMES, Design
 from heptare.inputs.metrics import WALL, Metric
@@ -46,6 +47,7 @@ class Comparison:
 
 def chosen(name: str, names: list[str], what: str) -> str:
     """`name` as the input spells it."""
+    name = name if name in names else REDACTOR.text(name)
     same = [each for each in names if each.casefold() == name.strip().casefold()]
     if name in names or len(same) == 1:
         return name if name in names else same[0]

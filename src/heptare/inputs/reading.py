@@ -20,6 +20,7 @@ from heptare.inputs.measurements import Measurements, Note
 from heptare.inputs.merging import merged
 from heptare.inputs.recognition import NotTimingsError
 from heptare.inputs.runs import Runs, measurements_of
+from heptare.inputs.secret_names import without_secrets
 from heptare.inputs.sheets import runs_in
 from heptare.inputs.source import Source
 from heptare.inputs.table.choices import ColumnChoices
@@ -45,7 +46,7 @@ def read_inputs(
         files.read(others, by_input=False)
     files.columns.check_all_used()
     if files.runs:
-        parts.append(measurements_of(files.runs, by_input=by_input))
+        parts.append(without_secrets(measurements_of(files.runs, by_input=by_input)))
     for given in inputs if by_input else inputs[:1]:
         if not parts or (by_input and not any(_has(part, given.label) for part in parts)):
             raise InputError(f"{given.path} holds no timings", "name campaigns, tables or logs")
