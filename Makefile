@@ -49,7 +49,7 @@ $(VENV)/.made:
 	@touch $@
 
 $(VENV)/.heptare $(VENV)/.test $(VENV)/.bench: $(VENV)/.made pyproject.toml tools/build_hook.py \
-		$(wildcard src/stopwatch/* plugins/launcher/*.[ch])
+		$(wildcard src/stopwatch/* plugins/process/*)
 	@echo "Installing heptare into $(VENV). The first time, that takes a minute or two." >&2
 	@$(BIN)/python tools/install_checkout.py $(filter test bench,$(@F:.%=%))
 	@touch $(VENV)/.heptare $@

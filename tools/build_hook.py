@@ -11,9 +11,6 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SHIPPED = ("jobs", "containers", "plugins", "analysis", "site-config", "cvmfs")
-WITH_LAUNCHER = [
-    f"plugins/launcher/{name}" for name in ("process.h", "look.c", "confine.c", "descendants.c")
-]
 FLAGS = "-std=c11 -D_GNU_SOURCE -O2 -static -s -Wall -Wextra -Wconversion -Werror"
 
 
@@ -21,7 +18,7 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root = Path(self.root)
         machines = os.environ.get("HEPTARE_ARCHITECTURES", platform.machine()).split()
-        sources = [*root.glob("src/stopwatch/*"), *(root / name for name in WITH_LAUNCHER)]
+        sources = [*root.glob("src/stopwatch/*"), *root.glob("plugins/process/*")]
         for machine in machines:
             program = f"src/heptare/node/bin/stopwatch-{machine}"
             compile_stopwatch(sorted(sources), machine, root / program)

@@ -13,7 +13,7 @@
 #include <sys/resource.h>
 
 #include "../policy/policy.h"
-#include "process.h"
+#include "../process/process.h"
 
 #define FIRST_SOCKET 3
 #define MAX_FILES 128

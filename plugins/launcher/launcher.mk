@@ -15,7 +15,7 @@ COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(
 STATIC ?= -static-pie -fPIE
 
 POLICY := $(wildcard ../policy/*.[ch])
-LAUNCHING := $(filter-out %/main.c,$(wildcard ../launcher/*.[ch])) $(POLICY)
+LAUNCHING := $(filter-out %/main.c,$(wildcard ../launcher/*.[ch] ../process/*.[ch])) $(POLICY)
 
 .PHONY: all install install-launcher clean FORCE
 all: $(BUILD)/heptare-isolate

@@ -21,6 +21,7 @@ install: all install-launcher
 
 rpm: $(SLURM_PREFIX)/include/slurm/spank.h
 	mkdir -p $(BUILD)/rpm/SOURCES
-	tar -C .. --exclude=build -czf $(BUILD)/rpm/SOURCES/heptare-plugins.tar.gz slurm htcondor launcher policy
+	tar -C .. --exclude=build -czf $(BUILD)/rpm/SOURCES/heptare-plugins.tar.gz \
+		slurm htcondor launcher policy process
 	MAKEFLAGS= BUILD=build rpmbuild -bb --define "_topdir $(abspath $(BUILD))/rpm" \
 		--define "slurm_prefix $(SLURM_PREFIX)" $(RPMFLAGS) heptare-slurm.spec

@@ -114,6 +114,11 @@ bool told_to_end(void)
     return false;
 }
 
+int64_t microseconds(struct timeval time)
+{
+    return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
+}
+
 static bool reaped(struct child *child, bool *marked)
 {
     pid_t pid;

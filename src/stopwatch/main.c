@@ -1,14 +1,10 @@
 #include "stopwatch.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define LIFELINE_WAIT_MS 1000
 
 static const char usage[] = "usage: stopwatch outside BARRIER_FD JOB LOG COMMAND...\n"
                             "       stopwatch inside JOB\n"
@@ -29,24 +25,6 @@ static void wait_at_barrier(const char *descriptor)
     while (read(barrier, &byte, 1) < 0 && errno == EINTR)
         continue;
     close(barrier);
-}
-
-/* The outside sends one byte. It proves that standard input leads there, and not to a wrapper's
- * /dev/null. It must also be read before we exit, or podman's conmon drops our last marks. */
-static bool byte_arrives(int within_ms)
-{
-    struct pollfd input = {STDIN_FILENO, POLLIN, 0};
-    char byte;
-    return poll(&input, 1, within_ms) == 1 && read(STDIN_FILENO, &byte, 1) == 1;
-}
-
-int inside(const char *job_path, int64_t entered_ns)
-{
-    send_marks_to_outside();
-    mark("enter", "%" PRId64, entered_ns);
-    prepare_workload(job_path);
-    bool lifeline = byte_arrives(LIFELINE_WAIT_MS) || job_promises_lifeline();
-    return run_workload(lifeline);
 }
 
 int main(int argc, char **argv)

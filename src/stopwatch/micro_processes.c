@@ -2,14 +2,10 @@
 #include "micro.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static int there[2], back[2];
-static pid_t partner;
 
 static void fork_and(void (*childs_part)(void))
 {
@@ -31,44 +27,6 @@ static void nothing(void) {}
 static void become_nothing(void) { MUST(execv(own_path, (char *[]){own_path, "micro", NULL})); }
 static void fork_and_exit(void) { fork_and(nothing); }
 static void fork_and_exec(void) { fork_and(become_nothing); }
-
-void start_partner(int from, int to, size_t size)
-{
-    pid_t parent = getpid();
-    MUST(partner = fork());
-    if (partner > 0) { /* With its ends closed here, a partner that fails leaves nobody waiting. */
-        close(from);
-        if (to >= 0 && to != from)
-            close(to);
-        return;
-    }
-    char *bytes = malloc(size);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(0);
-    for (ssize_t got; (got = read(from, bytes, size)) > 0;)
-        if (to >= 0 && write(to, bytes, (size_t)got) < 0)
-            break;
-    _exit(0);
-}
-
-void await_answer(int from)
-{
-    char byte;
-    ssize_t size;
-    MUST(size = read(from, &byte, 1));
-    if (size == 0) {
-        errno = EPIPE;
-        give_up_on("its partner");
-    }
-}
-
-/* The CPU time of a child that nobody waits for would pass for the runtime's own. */
-void end_partner(void)
-{
-    if (partner > 0 && kill(partner, SIGKILL) == 0)
-        waitpid(partner, NULL, 0);
-}
 
 static void pass_byte_there_and_back(void)
 {

@@ -15,7 +15,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
-#include "../../plugins/launcher/process.h"
+#include "../../plugins/process/process.h"
 
 #define NO_DEADLINE INT64_MAX
 #define STOPWATCH_FAILED 125
@@ -56,9 +56,9 @@ bool told_to_end(void); /* takes the next signal */
 void start_child(struct child *child);
 enum ending await_child(struct child *child, int64_t deadline_ns);
 const char *ending_name(enum ending ending);
+int64_t microseconds(struct timeval time);
 
 /* workload.c */
-int64_t microseconds(struct timeval time);
 void prepare_workload(const char *job_path);
 int run_workload(bool lifeline);
 bool job_promises_lifeline(void);
@@ -111,15 +111,17 @@ int run_micros(char *program, char **names);
 /* clear.c */
 int clear_folder(const char *path);
 
-/* request.c */
+/* put.c */
 _Noreturn void serve_and_put(char **words);
 
-/* main.c */
+/* inside.c */
 int inside(const char *job_path, int64_t entered_ns);
 
 /* boot.c */
-#define OVER_9P "trans=virtio,version=9p2000.L,msize=512000,cache=loose"
 void boot_guest(void);
+
+/* guest.c */
+#define OVER_9P "trans=virtio,version=9p2000.L,msize=512000,cache=loose"
 void need(bool done, const char *what);
 void mount_new(const char *source, const char *point, const char *kind, const char *options);
 void switch_root(void);

@@ -166,11 +166,6 @@ bool job_promises_lifeline(void)
     return promised_lifeline;
 }
 
-int64_t microseconds(struct timeval time)
-{
-    return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
-}
-
 static enum ending run_when_told(void)
 {
     struct worker_order order;

@@ -1,4 +1,5 @@
-/* What the launcher and the stopwatch both do with a process. */
+/* What the launcher and the stopwatch both do with a process. This folder is compiled into both,
+ * and includes nothing of either. */
 #ifndef HEPTARE_PROCESS_H
 #define HEPTARE_PROCESS_H
 
