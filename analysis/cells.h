@@ -21,7 +21,7 @@ struct Pair {
    int round;
    bool laterStage; // of a round that the first rounds asked for
    bool sequential; // of a campaign that stops as soon as its rounds are enough
-   double own, baseline;
+   double value, baseline;
 };
 
 // One arm at one slot count.
@@ -69,18 +69,18 @@ inline Metric FindMetric(TFile &file, const std::string &name)
    throw std::runtime_error("it has no metric " + name + "\n  fix: pass one of" + known);
 }
 
-// In the order in which the arms come in the file.
+// The arms keep the order in which they come in the file.
 inline std::vector<Cell> ReadCells(TFile &file, const Metric &metric)
 {
    TTree &tree = Tree(file, "trials");
-   TLeaf *own = tree.GetLeaf(metric.name.c_str());
+   TLeaf *value = tree.GetLeaf(metric.name.c_str());
    TLeaf *baseline = tree.GetLeaf(("baseline_" + metric.name).c_str());
    TLeaf *sequential = tree.GetLeaf("sequential");
    std::map<std::string, size_t> arms;
    std::map<std::tuple<std::string, std::string, std::string, int, size_t, std::string>, Cell> found;
-   for (Long64_t entry = 0; own && baseline && entry < tree.GetEntries(); ++entry) {
+   for (Long64_t entry = 0; value && baseline && entry < tree.GetEntries(); ++entry) {
       tree.GetEntry(entry);
-      if (std::isnan(own->GetValue()) || std::isnan(baseline->GetValue()))
+      if (std::isnan(value->GetValue()) || std::isnan(baseline->GetValue()))
          continue;
       const Cell cell{Text(tree, "campaign"), Text(tree, "workload"),
                       Text(tree, "kernel"),   Text(tree, "arm"),
@@ -91,11 +91,11 @@ inline std::vector<Cell> ReadCells(TFile &file, const Metric &metric)
       found.emplace(key, cell).first->second.pairs.push_back(
          {Text(tree, "node") + '\n' + Text(tree, "node_type"),
           int(tree.GetLeaf("round")->GetValue()), tree.GetLeaf("later_stage")->GetValue() != 0,
-          sequential && sequential->GetValue() != 0, own->GetValue(), baseline->GetValue()});
+          sequential && sequential->GetValue() != 0, value->GetValue(), baseline->GetValue()});
    }
    std::vector<Cell> cells;
-   for (auto &each : found)
-      cells.push_back(std::move(each.second));
+   for (auto &keyed : found)
+      cells.push_back(std::move(keyed.second));
    return cells;
 }
 
@@ -108,11 +108,11 @@ inline std::vector<Pair> Units(const std::vector<Pair> &pairs)
    for (const Pair &pair : pairs)
       members[{pair.node, byNode ? 0 : pair.round}].push_back(&pair);
    std::vector<Pair> units;
-   for (const auto &[key, own] : members) {
-      Pair unit{key.first, key.second, !byNode && own[0]->laterStage, !byNode && own[0]->sequential, 0, 0};
-      for (const Pair *pair : own) {
-         unit.own += pair->own / own.size();
-         unit.baseline += pair->baseline / own.size();
+   for (const auto &[key, group] : members) {
+      Pair unit{key.first, key.second, !byNode && group[0]->laterStage, !byNode && group[0]->sequential, 0, 0};
+      for (const Pair *pair : group) {
+         unit.value += pair->value / group.size();
+         unit.baseline += pair->baseline / group.size();
       }
       units.push_back(unit);
    }
@@ -133,9 +133,9 @@ inline double Mean(const std::vector<Pair> &units, double Pair::*side)
 inline void Estimate(Cell &cell, const Metric &metric)
 {
    const std::vector<Pair> units = Units(cell.pairs);
-   cell.mean = Mean(units, &Pair::own);
+   cell.mean = Mean(units, &Pair::value);
    const bool rate = metric.better == "higher"; // its overhead is the extra time
-   const auto cost = rate ? &Pair::baseline : &Pair::own, base = rate ? &Pair::own : &Pair::baseline;
+   const auto cost = rate ? &Pair::baseline : &Pair::value, base = rate ? &Pair::value : &Pair::baseline;
    if (cell.arm == cell.versus || metric.better.empty() || !(Mean(units, base) > 0))
       return;
    cell.overheadPct = 100 * (Mean(units, cost) / Mean(units, base) - 1);

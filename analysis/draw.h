@@ -35,7 +35,7 @@ inline void DrawPage(TCanvas &canvas, const std::vector<const Cell *> &cells, co
 {
    std::vector<std::string> arms;
    double low = INFINITY, high = -INFINITY;
-   int most = 1;
+   int maxSlots = 1;
    for (const Cell *cell : cells) {
       const size_t at = std::find(arms.begin(), arms.end(), cell->arm) - arms.begin();
       if (at == arms.size()) {
@@ -46,18 +46,19 @@ inline void DrawPage(TCanvas &canvas, const std::vector<const Cell *> &cells, co
          continue;
       const double value = cell->*what.value;
       const double error = what.error && !std::isnan(cell->*what.error) ? cell->*what.error : 0;
-      graphs[at].AddPoint(cell->slots + 0.03 * at * (what.error != nullptr), value);
+      const double shift = what.error ? 0.03 * at : 0; // so that error bars do not cover each other
+      graphs[at].AddPoint(cell->slots + shift, value);
       graphs[at].SetPointError(graphs[at].GetN() - 1, 0, error);
       low = std::min(low, value - error);
       high = std::max(high, value + error);
-      most = std::max(most, cell->slots);
+      maxSlots = std::max(maxSlots, cell->slots);
    }
    if (low > high)
       low = high = 0;
    const double margin = high > low ? 0.08 * (high - low) : 1;
-   TH1 *frame = canvas.DrawFrame(0.5, low - margin, most + 0.5, high + margin);
+   TH1 *frame = canvas.DrawFrame(0.5, low - margin, maxSlots + 0.5, high + margin);
    frame->GetXaxis()->SetTitle("slots");
-   frame->GetXaxis()->SetNdivisions(std::min(most + 1, 12));
+   frame->GetXaxis()->SetNdivisions(std::min(maxSlots + 1, 12));
    frame->GetYaxis()->SetTitle(what.axis);
    Write(0.1, 0.95, cells[0]->campaign + " " + cells[0]->workload + " " + cells[0]->kernel);
    const int colours[] = {kBlack, kAzure + 2, kOrange + 7, kTeal + 2, kMagenta - 3, kGray + 2};

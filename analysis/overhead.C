@@ -25,7 +25,7 @@ inline std::string Figure(const char *format, double value)
    return std::isnan(value) ? "" : Form(format, value);
 }
 
-// Quoted, and never a formula to a spreadsheet.
+// Quotes the text, and keeps a spreadsheet from taking it for a formula.
 inline std::string CsvText(const std::string &text)
 {
    std::string quoted = text.find_first_of("=+-@") == 0 ? "\"'" : "\"";
@@ -86,8 +86,9 @@ inline void Analyze(const std::string &path, const std::string &name)
       Estimate(cell, metric);
    Print(cells, metric);
 
-   const bool ending = TString(path).EndsWith(".root");
-   const std::string stem = path.substr(0, path.size() - 5 * ending) + (name == "wall_s" ? "" : "-" + name);
+   std::string stem = TString(path).EndsWith(".root") ? path.substr(0, path.rfind('.')) : path;
+   if (name != "wall_s")
+      stem += "-" + name;
    const char *axis = metric.unit == "s" ? "time per job (s)" : metric.unit.c_str();
    WriteCsv(cells, metric, stem + "-overhead.csv");
    Draw(cells, {axis, &Cell::mean, nullptr}, stem + "-time.pdf");

@@ -17,7 +17,8 @@ static void unquote(char *text, const char *value)
     bool quoted = size >= 2 && value[0] == '"' && value[size - 1] == '"';
     if (size == strlen("undefined") && strncasecmp(value, "undefined", size) == 0)
         size = 0;
-    for (size_t at = quoted; at < size - quoted && kept < NAME_ROOM - 1; at++)
+    size_t start = quoted ? 1 : 0, end = quoted ? size - 1 : size;
+    for (size_t at = start; at < end && kept < NAME_ROOM - 1; at++)
         if (!quoted || value[at] != '\\' || value[at + 1] != '"' || at + 2 == size)
             text[kept++] = value[at];
     text[kept] = '\0';
@@ -31,9 +32,9 @@ static void read_ad(FILE *ad, const struct attribute *wanted)
         if (!value)
             continue;
         *value = '\0';
-        for (const struct attribute *each = wanted; each->name; each++)
-            if (strcasecmp(line, each->name) == 0)
-                unquote(each->text, value + 3);
+        for (const struct attribute *attribute = wanted; attribute->name; attribute++)
+            if (strcasecmp(line, attribute->name) == 0)
+                unquote(attribute->text, value + 3);
     }
     free(line);
 }
@@ -41,19 +42,19 @@ static void read_ad(FILE *ad, const struct attribute *wanted)
 void read_job_ad(FILE *ad, struct job *job)
 {
     char program[NAME_ROOM] = "", owner[NAME_ROOM] = "", starts[NAME_ROOM] = "";
-    char allowed[NAME_ROOM] = "", most[NAME_ROOM] = "";
+    char allowed[NAME_ROOM] = "", max_runtime[NAME_ROOM] = "";
     read_ad(ad, (struct attribute[]){
         {"HeptareIsolate", job->asked}, {"GlobalJobId", job->id}, {"AcctGroup", job->account},
         {"JobBatchName", job->name}, {"Cmd", program}, {"Owner", owner},
-        {"NumShadowStarts", starts}, {"AllowedExecuteDuration", allowed}, {"MaxRuntime", most},
-        {NULL, NULL}});
+        {"NumShadowStarts", starts}, {"AllowedExecuteDuration", allowed},
+        {"MaxRuntime", max_runtime}, {NULL, NULL}});
     const char *slash = strrchr(program, '/');
     if (!*job->name)
         strcpy(job->name, slash ? slash + 1 : program);
     if (!*job->account)
         strcpy(job->account, owner);
     job->attempt = (unsigned)strtoul(starts, NULL, 10);
-    job->limit_s = (int32_t)strtol(*allowed ? allowed : most, NULL, 10);
+    job->limit_s = (int32_t)strtol(*allowed ? allowed : max_runtime, NULL, 10);
 }
 
 void read_machine_ad(FILE *ad, struct job *job)

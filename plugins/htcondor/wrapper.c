@@ -47,9 +47,9 @@ int main(int argc, char **argv)
     launch.arm = find_arm(&arms, choice.arm);
     launch.words = argv + 1;
     /* The job's limit on the size of files must not end it over a record. */
-    void (*usual)(int) = signal(SIGXFSZ, SIG_IGN);
+    void (*earlier_handler)(int) = signal(SIGXFSZ, SIG_IGN);
     write_record(&arms, &job, &choice, NULL);
-    signal(SIGXFSZ, usual);
+    signal(SIGXFSZ, earlier_handler);
     int64_t began_ns = now_ns();
     struct outcome outcome = {.status = run_isolated(&launch)};
     outcome.wall_ns = now_ns() - began_ns;

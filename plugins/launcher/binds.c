@@ -45,7 +45,8 @@ static size_t add(struct bind *binds, size_t count, const char *path, bool read_
 }
 
 /* One of the site's binds keeps its mode for all that is in it. */
-static size_t add_own(struct bind *binds, size_t count, char *path, mode_t kind, const char *scratch)
+static size_t add_job_path(struct bind *binds, size_t count, char *path, mode_t kind,
+                           const char *scratch)
 {
     for (size_t size = path ? strlen(path) : 0; size > 1 && path[size - 1] == '/'; size--)
         path[size - 1] = '\0';
@@ -63,22 +64,24 @@ static int by_path(const void *one, const void *other)
     return strcmp(((const struct bind *)one)->path, ((const struct bind *)other)->path);
 }
 
-/* Sorted, so that a folder comes before what is in it. One that this node lacks is left out. */
+/* The binds are sorted, so that a folder comes before what is in it. A path that this node lacks
+ * is left out. */
 size_t find_binds(struct bind *binds, const struct launch *launch, const char *folder)
 {
     const struct line *site = launch->arms->lines;
     const char *scratch = value_of(site, "scratch");
-    const char *own[] = {getenv("HOME"), getenv("_CONDOR_SCRATCH_DIR"), folder, getenv("TMPDIR")};
+    const char *job_folders[] = {getenv("HOME"), getenv("_CONDOR_SCRATCH_DIR"), folder,
+                                 getenv("TMPDIR")};
     size_t count = 0;
     EACH_LINE(line, site, "bind")
         count = add(binds, count, line->value, false);
     EACH_LINE(line, site, "bind-read-only")
         count = add(binds, count, line->value, true);
-    for (size_t at = 0; at < sizeof own / sizeof *own; at++)
-        if (own[at] && find_line(site, "bind-job-folders"))
-            count = add_own(binds, count, strdup(own[at]), S_IFDIR, scratch);
-    /* Such as a batch script in slurmd's spool. */
-    count = add_own(binds, count, strdup(launch->words[0]), S_IFREG, scratch);
+    for (size_t at = 0; at < sizeof job_folders / sizeof *job_folders; at++)
+        if (job_folders[at] && find_line(site, "bind-job-folders"))
+            count = add_job_path(binds, count, strdup(job_folders[at]), S_IFDIR, scratch);
+    /* The program may lie elsewhere, such as a batch script in slurmd's spool. */
+    count = add_job_path(binds, count, strdup(launch->words[0]), S_IFREG, scratch);
     qsort(binds, count, sizeof *binds, by_path);
     return count;
 }

@@ -68,7 +68,7 @@ bool receive_files(int socket, int *files, int count)
     return true;
 }
 
-/* Those that a program started now would inherit. -1 if there are more than fit. */
+/* Lists the files that a program started now would inherit. Returns -1 if they do not fit. */
 int list_open_files(int *files, int room)
 {
     int count = 0;

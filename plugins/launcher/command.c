@@ -36,8 +36,8 @@ static bool add(struct list *list, const char *pattern, struct launch *launch, c
         else if (*at == 'l' || *at == 'p')
             fputs(*at == 'l' ? here : path, out);
         else if (*at == 'q')
-            for (const char *each = path; *each; each++)
-                fprintf(out, *each == '"' ? "\"%c" : "%c", *each);
+            for (const char *letter = path; *letter; letter++)
+                fprintf(out, *letter == '"' ? "\"%c" : "%c", *letter);
         else
             whole = FAULT(launch, "the arms file has an unknown %% in %.200s", pattern);
     }

@@ -60,7 +60,7 @@ static bool has_ended(pid_t task, struct ending *ending)
     return false;
 }
 
-/* Until the task ends, or the outer launcher is gone. */
+/* Returns when the task ends, or the outer launcher is gone. */
 static void watch(int outside, int signals, pid_t task)
 {
     struct ending ending;
@@ -84,7 +84,7 @@ int run_inside(uid_t user, gid_t group)
     static struct view view;
     static struct task task;
     sigset_t all;
-    int own[2];
+    int link[2];
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     signal(SIGCHLD, SIG_DFL);
@@ -94,15 +94,15 @@ int run_inside(uid_t user, gid_t group)
         return give_up("take the job's user ID in a user namespace", "");
     /* The runtime's helpers hold the first socket too. This one closes when either of us dies. */
     int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (signals < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, own) < 0 ||
-        !send_files(FIRST_SOCKET, &own[1], 1))
+    if (signals < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0 ||
+        !send_files(FIRST_SOCKET, &link[1], 1))
         return give_up("reach the outer launcher over descriptor 3", "");
-    close(own[1]);
+    close(link[1]);
     take_view(&view);
-    if (!send_all(own[0], &view, sizeof view) || !receive_task(own[0], &task))
+    if (!send_all(link[0], &view, sizeof view) || !receive_task(link[0], &task))
         return CANNOT_ISOLATE;
     int error = chdir(task.folder) < 0 ? errno : 0;
-    if (!send_all(own[0], &error, sizeof error) || error)
+    if (!send_all(link[0], &error, sizeof error) || error)
         return CANNOT_ISOLATE;
     pid_t pid = fork();
     if (pid < 0)
@@ -111,7 +111,7 @@ int run_inside(uid_t user, gid_t group)
         become_task(&task);
     for (int at = 0; at < task.file_count; at++)
         close(task.files[at]);
-    watch(own[0], signals, pid);
+    watch(link[0], signals, pid);
     end_descendants(0);
     return 0;
 }

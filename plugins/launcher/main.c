@@ -22,9 +22,9 @@ static void report_to_plugin(const struct readings *readings)
 static char *take(const char *name)
 {
     const char *value = getenv(name);
-    char *own = value ? strdup(value) : NULL;
+    char *copy = value ? strdup(value) : NULL;
     unsetenv(name);
-    return own;
+    return copy;
 }
 
 static int run(const char *path, const char *name, char **words)
@@ -54,10 +54,12 @@ int main(int argc, char **argv)
     char *program = take("HEPTARE_TASK_PROGRAM"), *readings = take("HEPTARE_TASK_READINGS");
     if (readings && sscanf(readings, "%d %u", &readings_file, &task_number) == 2)
         fcntl(readings_file, F_SETFD, FD_CLOEXEC);
-    if (arm && arms && argc > !program) { /* from Slurm: in front of the task, or in its place */
+    if (arm && arms && program && argc > 0) { /* Slurm has put us in the program's place. */
         argv[0] = program;
-        return run(arms, arm, argv + !program);
+        return run(arms, arm, argv);
     }
+    if (arm && arms && argc > 1) /* Slurm has put us in front of the task. */
+        return run(arms, arm, argv + 1);
     if (argc == 2 && sscanf(argv[1], "--inside=%u:%u", &user, &group) == 2)
         return run_inside(user, group);
     if (argc == 2 && strcmp(argv[1], "--version") == 0)

@@ -65,7 +65,7 @@ static int next_signal(void)
     return 0;
 }
 
-/* As for a task that has set up no handler yet. */
+/* Whether the signal would end a task that has set up no handler yet. */
 static bool would_end_task(int number)
 {
     static const int harmless[] = {SIGCONT, SIGURG, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU};
@@ -75,7 +75,7 @@ static bool would_end_task(int number)
     return sigismember(&task.ignored, number) != 1;
 }
 
-/* The inner launcher's own socket, or -1. */
+/* Returns the inner launcher's own socket, or -1. */
 static int await_inner(struct launch *launch, int first)
 {
     struct pollfd watched[] = {{first, POLLIN, 0}, {signals, POLLIN, 0}};
@@ -92,7 +92,7 @@ static int await_inner(struct launch *launch, int first)
     return -1;
 }
 
-/* The socket to the running task's inner launcher, or -1. */
+/* Returns the socket to the running task's inner launcher, or -1. */
 static int start(struct launch *launch, const struct command *command)
 {
     static struct view inside;
@@ -198,12 +198,12 @@ int run_isolated(struct launch *launch)
 void exit_like(int status)
 {
     if (WIFSIGNALED(status)) {
-        sigset_t own;
-        sigemptyset(&own);
-        sigaddset(&own, WTERMSIG(status));
+        sigset_t fatal;
+        sigemptyset(&fatal);
+        sigaddset(&fatal, WTERMSIG(status));
         prctl(PR_SET_DUMPABLE, 0); /* the task has left its core */
         signal(WTERMSIG(status), SIG_DFL);
-        sigprocmask(SIG_UNBLOCK, &own, NULL);
+        sigprocmask(SIG_UNBLOCK, &fatal, NULL);
         raise(WTERMSIG(status));
     }
     _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));

@@ -41,13 +41,13 @@ static void remove_leftovers(const char *path)
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         struct stat info;
         bool named = strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0;
-        int each = named ? openat(dirfd(folder), entry->d_name, TO_READ) : -1;
-        if (each < 0)
+        int leftover = named ? openat(dirfd(folder), entry->d_name, TO_READ) : -1;
+        if (leftover < 0)
             continue;
-        if (fstat(each, &info) == 0 && info.st_uid == geteuid() &&
-            info.st_mtime < time(NULL) - LOCKED_WITHIN_S && flock(each, LOCK_EX | LOCK_NB) == 0)
+        if (fstat(leftover, &info) == 0 && info.st_uid == geteuid() &&
+            info.st_mtime < time(NULL) - LOCKED_WITHIN_S && flock(leftover, LOCK_EX | LOCK_NB) == 0)
             remove_tree(dirfd(folder), entry->d_name, info.st_dev);
-        close(each);
+        close(leftover);
     }
     if (folder)
         closedir(folder);
@@ -75,10 +75,10 @@ bool make_scratch(struct launch *launch)
     const char *parent = value_of(launch->arms->lines, "scratch");
     remove_leftovers(parent);
     snprintf(launch->scratch, sizeof launch->scratch, "%.1000s/" PREFIX "XXXXXX", parent);
-    mode_t jobs = umask(077);
+    mode_t job_umask = umask(077);
     int held = mkdtemp(launch->scratch) ? open(launch->scratch, TO_READ) : -1;
     bool made = held >= 0 && flock(held, LOCK_EX) == 0 && make_root(launch, held);
-    umask(jobs);
+    umask(job_umask);
     if (held < 0)
         *launch->scratch = '\0';
     return made || FAULT(launch, "cannot make a folder in %.1000s: %s", parent, strerror(errno));

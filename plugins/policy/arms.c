@@ -71,13 +71,13 @@ const char *after_word(const char *value, const char *word)
 /* Takes over the text, which has room for one more byte. */
 void parse_arms(struct arms *arms, char *text, size_t size)
 {
-    size_t count = 0, most = 2, number = 0, bad_line = 0;
+    size_t count = 0, max_lines = 2, number = 0, bad_line = 0;
     bool in_arms = false, ended = false;
     for (size_t at = 0; at < size; at++)
-        most += text[at] == '\n';
+        max_lines += text[at] == '\n';
     text[size] = '\0';
     bool whole = strlen(text) == size;
-    struct line *lines = calloc(most, sizeof *lines);
+    struct line *lines = calloc(max_lines, sizeof *lines);
     for (char *rest = text, *value; lines && (value = strsep(&rest, "\n"));) {
         number++;
         if (*value == '#' || *value == '\0')

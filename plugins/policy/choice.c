@@ -41,7 +41,8 @@ static uint64_t hashed(uint64_t state, const char *text)
     return state ^ state >> 31;
 }
 
-/* From the survey and the job's ID alone, so that all its steps on all nodes draw the same arm. */
+/* The draw depends only on the survey and the job's ID, so that all of a job's steps on all nodes
+ * get the same arm. */
 static const char *drawn_arm(const struct arms *arms, const char *job_id)
 {
     uint64_t state = hashed(hashed(0, value_of(arms->lines, SURVEY)), job_id), total = 0;

@@ -23,8 +23,8 @@ struct arms {
     char fault[MESSAGE_ROOM]; /* if there is one, the lines are those that could be made out */
 };
 #define ANY_OWNER ((uid_t)-1)
-#define EACH_LINE(each, from, key) \
-    for (const struct line *each = find_line(from, key); each; each = find_line(each + 1, key))
+#define EACH_LINE(name, from, key) \
+    for (const struct line *name = find_line(from, key); name; name = find_line(name + 1, key))
 
 void read_arms(struct arms *arms, const char *path, uid_t owner_beside_root);
 void parse_arms(struct arms *arms, char *text, size_t size);
@@ -73,11 +73,12 @@ struct outcome {
     bool time_limit;
     struct readings readings;
 };
-/* With no outcome, that the step has begun. Returns why it could not be written, or NULL. */
+/* Without an outcome, it records that the step has begun. Returns why the record could not be
+ * written, or NULL. */
 const char *write_record(const struct arms *arms, const struct job *job,
                          const struct choice *choice, const struct outcome *outcome);
 
 /* spool.c */
-int open_spool(const struct arms *arms, const struct job *job, int most_pct, int *used_pct);
+int open_spool(const struct arms *arms, const struct job *job, int max_pct, int *used_pct);
 
 #endif

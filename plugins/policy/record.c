@@ -84,7 +84,7 @@ static void put_job(FILE *out, const struct job *job, const struct choice *choic
     put_node(out);
 }
 
-/* With no %f, which would follow the locale. */
+/* This avoids %f, which would follow the locale. */
 static void put_seconds(FILE *out, const char *before, const char *name, int64_t ns)
 {
     uintmax_t us = ns > 0 ? (uintmax_t)ns / 1000 : 0;
@@ -94,7 +94,7 @@ static void put_seconds(FILE *out, const char *before, const char *name, int64_t
 
 static void put_outcome(FILE *out, const struct outcome *outcome)
 {
-    const struct readings *own = &outcome->readings;
+    const struct readings *readings = &outcome->readings;
     int status = outcome->status;
     fprintf(out, ",\"task\":%u,\"exit_code\":%d,\"signal\":%d", outcome->task,
             WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0);
@@ -102,19 +102,19 @@ static void put_outcome(FILE *out, const struct outcome *outcome)
     put_seconds(out, ",\"metrics\":{", "wall_s", outcome->wall_ns);
     fprintf(out, "},\"self_reported\":{\"isolation\":[");
     for (int kind = 0, count = 0; kind < EVIDENCE_KINDS; kind++)
-        if (own->evidence >> kind & 1)
+        if (readings->evidence >> kind & 1)
             fprintf(out, "%s\"%s\"", count++ ? "," : "", evidence_kinds[kind]);
     fputc(']', out);
-    put_flag(out, "launch_failed", own->stage == NOT_ISOLATED);
+    put_flag(out, "launch_failed", readings->stage == NOT_ISOLATED);
     fprintf(out, ",\"metrics\":{");
-    if (own->stage == RUNNING || own->stage == ENDED)
-        put_seconds(out, "", "launch_s", own->launch_ns);
-    if (own->stage == ENDED) {
-        put_seconds(out, ",", "loop_s", own->loop_ns);
-        put_seconds(out, ",", "teardown_s", own->teardown_ns);
-        put_seconds(out, ",", "cpu_s", own->cpu_ns);
+    if (readings->stage == RUNNING || readings->stage == ENDED)
+        put_seconds(out, "", "launch_s", readings->launch_ns);
+    if (readings->stage == ENDED) {
+        put_seconds(out, ",", "loop_s", readings->loop_ns);
+        put_seconds(out, ",", "teardown_s", readings->teardown_ns);
+        put_seconds(out, ",", "cpu_s", readings->cpu_ns);
         fprintf(out, ",\"max_rss_bytes\":{\"unit\":\"bytes\",\"better\":\"lower\",\"values\":[%jd]}",
-                (intmax_t)(own->max_rss_bytes > 0 ? own->max_rss_bytes : 0));
+                (intmax_t)(readings->max_rss_bytes > 0 ? readings->max_rss_bytes : 0));
     }
     fprintf(out, "}}");
 }
@@ -138,7 +138,7 @@ const char *write_record(const struct arms *arms, const struct job *job,
             fprintf(out, ",\"survey\":%s", value_of(arms->lines, SURVEY));
         fprintf(out, "}\n");
     }
-    errno = ENOSPC; /* of a short write */
+    errno = ENOSPC; /* A short write sets no errno. */
     bool written = out && fclose(out) == 0 && write(file, line, size) == (ssize_t)size;
     const char *fault = written ? NULL : strerror(errno);
     free(line);

@@ -43,13 +43,13 @@ static bool is_ours(const char *name, const struct stat *info)
            !(info->st_mode & 077) && ending && strcmp(ending, ".jsonl") == 0;
 }
 
-/* Our file, to append to. Fails with ENOSPC if the folder holds most_pct of its bound. */
-int open_spool(const struct arms *arms, const struct job *job, int most_pct, int *used_pct)
+/* Opens our file for appending. Fails with ENOSPC if the folder holds max_pct of its bound. */
+int open_spool(const struct arms *arms, const struct job *job, int max_pct, int *used_pct)
 {
     DIR *folder = open_folder(arms, job);
     if (!folder)
         return -1;
-    char own[NAME_ROOM] = "";
+    char our_name[NAME_ROOM] = "";
     double used_mb = 0, bound_mb = strtod(value_of(arms->lines, "spool-mb"), NULL);
     for (struct dirent *entry; (entry = readdir(folder));) {
         struct stat info;
@@ -58,20 +58,20 @@ int open_spool(const struct arms *arms, const struct job *job, int most_pct, int
             continue;
         used_mb += (double)info.st_size / 1e6;
         if (is_ours(entry->d_name, &info))
-            snprintf(own, sizeof own, "%s", entry->d_name);
+            snprintf(our_name, sizeof our_name, "%s", entry->d_name);
     }
     int file = -1;
     uint64_t unguessable;
     struct utsname node;
     *used_pct = used_mb < bound_mb ? (int)(100 * used_mb / bound_mb) : 100;
-    if (*used_pct >= most_pct) {
+    if (*used_pct >= max_pct) {
         errno = ENOSPC;
-    } else if (*own) {
-        file = openat(dirfd(folder), own, FLAGS);
+    } else if (*our_name) {
+        file = openat(dirfd(folder), our_name, FLAGS);
     } else if (uname(&node) == 0 && getrandom(&unguessable, sizeof unguessable, 0) > 0) {
-        snprintf(own, sizeof own, "%s-%u-%016jx.jsonl", node.nodename, geteuid(),
+        snprintf(our_name, sizeof our_name, "%s-%u-%016jx.jsonl", node.nodename, geteuid(),
                  (uintmax_t)unguessable);
-        file = openat(dirfd(folder), own, FLAGS | O_CREAT | O_EXCL, 0600);
+        file = openat(dirfd(folder), our_name, FLAGS | O_CREAT | O_EXCL, 0600);
     }
     int error = errno;
     closedir(folder);

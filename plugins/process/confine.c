@@ -29,7 +29,7 @@ static bool wrote(const char *path, const char *before, const char *text)
     return file >= 0 && dprintf(file, "%s%s", before, text) >= 0 && close(file) == 0;
 }
 
-/* In it, our own IDs go by these numbers. */
+/* In the new namespace, our user and group have the given numbers. */
 bool enter_user_namespace(uid_t user, gid_t group)
 {
     char users[32], groups[32];
@@ -52,7 +52,7 @@ static void bind_privately(const char *source, const char *target)
         give_up("bind", target);
 }
 
-/* With all that is mounted below, which takes Linux 5.12. */
+/* This includes all that is mounted below the target, which takes Linux 5.12. */
 static void make_read_only(const char *target)
 {
     const uint64_t attributes[4] = {1 /* MOUNT_ATTR_RDONLY */};

@@ -47,7 +47,7 @@ static bool kill_children(void)
     return any;
 }
 
-/* Reaps children until none is left, which it tells, or until the deadline. */
+/* Reaps children until the deadline at the latest. Returns whether none is left. */
 static bool reap_all(int64_t deadline_ns)
 {
     sigset_t child;

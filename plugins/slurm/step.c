@@ -25,7 +25,7 @@ static bool listed(const char *name, const char *list)
     return false;
 }
 
-/* Not with slurm_error(), which would write into the output of the job. */
+/* A fault is not logged with slurm_error(), which would write into the output of the job. */
 static void record(const struct step *step, const struct outcome *outcome)
 {
     const char *fault = write_record(&step->arms, &step->job, &step->choice, outcome);
@@ -92,13 +92,14 @@ void end_task(spank_t spank, struct step *step)
     if (!find_task(spank, step, &task) || !step->began_ns[task])
         return;
     struct outcome outcome = {.wall_ns = now_ns() - step->began_ns[task]};
-    struct readings *own = &outcome.readings;
+    struct readings *readings = &outcome.readings;
     spank_get_item(spank, S_TASK_GLOBAL_ID, &outcome.task);
     spank_get_item(spank, S_TASK_EXIT_STATUS, &outcome.status);
-    if (pread(step->readings, own, sizeof *own, (off_t)(task * sizeof *own)) != sizeof *own)
-        memset(own, 0, sizeof *own);
-    if (own->stage == UNREPORTED && outcome.status == W_EXITCODE(CANNOT_ISOLATE, 0))
-        own->stage = NOT_ISOLATED;
+    off_t place = (off_t)(task * sizeof *readings);
+    if (pread(step->readings, readings, sizeof *readings, place) != sizeof *readings)
+        memset(readings, 0, sizeof *readings);
+    if (readings->stage == UNREPORTED && outcome.status == W_EXITCODE(CANNOT_ISOLATE, 0))
+        readings->stage = NOT_ISOLATED;
     outcome.time_limit = hit_time_limit(&step->job, outcome.status);
     record(step, &outcome);
 }

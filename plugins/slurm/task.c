@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Since Slurm 23.11. */
+/* Slurm has this function since 23.11. */
 extern spank_err_t spank_prepend_task_argv(spank_t, int, const char *[]) __attribute__((weak));
 
 _Noreturn static void refuse(const char *cause, const char *rest)

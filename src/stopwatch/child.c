@@ -82,7 +82,7 @@ static bool sleep_until(struct pollfd *watched, nfds_t count, int64_t deadline_n
            ppoll(watched, count, deadline_ns == NO_DEADLINE ? NULL : &left, NULL) != 0;
 }
 
-/* Passes on what the stream holds now. False once it holds nothing. */
+/* Passes on what the stream holds now. Returns false once it holds nothing. */
 static bool read_stream(struct stream *stream, bool *marked)
 {
     char bytes[4096];
@@ -94,7 +94,7 @@ static bool read_stream(struct stream *stream, bool *marked)
     return size > 0;
 }
 
-/* Bounded, since a descendant may go on writing. A pipe holds 16 such reads. */
+/* The reads are bounded, since a descendant may go on writing. A pipe holds 16 such reads. */
 static void drain_streams(struct child *child)
 {
     bool marked;

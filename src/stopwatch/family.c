@@ -308,7 +308,8 @@ void continue_family(void)
 
 static bool add_cpu_time(pid_t pid, struct status *status)
 {
-    /* What clock_getcpuclockid() returns, without a system call that a profile would have to allow. */
+    /* What clock_getcpuclockid() returns, without a system call that a seccomp profile would
+     * have to allow. */
     clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | 2);
     struct timespec used;
     if (clock_gettime(clock, &used) == 0)

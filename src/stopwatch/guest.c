@@ -23,7 +23,7 @@ void mount_new(const char *source, const char *point, const char *kind, const ch
     need(mount(source, point, kind, 0, options) == 0, point);
 }
 
-/* To /new. In a mere chroot the kernel would refuse user namespaces. */
+/* Makes /new the root. In a mere chroot the kernel would refuse user namespaces. */
 void switch_root(void)
 {
     need(chdir("/new") == 0 && mount(".", "/", NULL, MS_MOVE, NULL) == 0 && chroot(".") == 0, "its root");

@@ -16,11 +16,11 @@ static bool byte_arrives(int within_ms)
     return poll(&input, 1, within_ms) == 1 && read(STDIN_FILENO, &byte, 1) == 1;
 }
 
-int inside(const char *job_path, int64_t entered_ns)
+int inside(const char *request_path, int64_t entered_ns)
 {
     send_marks_to_outside();
     mark("enter", "%" PRId64, entered_ns);
-    prepare_workload(job_path);
-    bool lifeline = byte_arrives(LIFELINE_WAIT_MS) || job_promises_lifeline();
+    prepare_workload(request_path);
+    bool lifeline = byte_arrives(LIFELINE_WAIT_MS) || request_promises_lifeline();
     return run_workload(lifeline);
 }

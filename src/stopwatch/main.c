@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char usage[] = "usage: stopwatch outside BARRIER_FD JOB LOG COMMAND...\n"
-                            "       stopwatch inside JOB\n"
-                            "       stopwatch native BARRIER_FD JOB\n"
+static const char usage[] = "usage: stopwatch outside BARRIER_FD REQUEST LOG COMMAND...\n"
+                            "       stopwatch inside REQUEST\n"
+                            "       stopwatch native BARRIER_FD REQUEST\n"
                             "       stopwatch confine STEP... -- COMMAND...\n"
                             "       stopwatch put SOCKET RESOURCE BODY COMMAND...\n"
                             "       stopwatch micro NAME...\n"

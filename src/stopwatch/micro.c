@@ -16,7 +16,7 @@ static const struct micro *find(const char *name)
 
 int run_micros(char *program, char **names)
 {
-    own_path = program;
+    stopwatch_path = program;
     for (; *names; names++) {
         const struct micro *micro = find(*names);
         if (!micro) {

@@ -118,16 +118,16 @@ static void first_read_ns(void) { for_each(IN_FOLDER, read_first); }
 static void first_change_ns(void) { for_each(IN_FOLDER, set_mode); }
 static void remove_ns(void) { for_each(IN_FOLDER, remove_file); }
 
-/* With more files than a sandbox keeps in mind, so that each is new to it. */
+/* These use more files than a sandbox caches, so that each file is new to it. */
 static void many_files(void)
 {
-    run_apart("make_folder_ns", make_folder_ns);
-    run_apart("create_ns", create_ns);
-    run_apart("list_ns", list_ns);
-    run_apart("first_stat_ns", first_stat_ns);
-    run_apart("first_read_ns", first_read_ns);
-    run_apart("first_change_ns", first_change_ns);
-    run_apart("remove_ns", remove_ns);
+    run_in_child("make_folder_ns", make_folder_ns);
+    run_in_child("create_ns", create_ns);
+    run_in_child("list_ns", list_ns);
+    run_in_child("first_stat_ns", first_stat_ns);
+    run_in_child("first_read_ns", first_read_ns);
+    run_in_child("first_change_ns", first_change_ns);
+    run_in_child("remove_ns", remove_ns);
 }
 
 const struct micro file_micros[] = {

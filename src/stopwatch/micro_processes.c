@@ -24,7 +24,7 @@ static void fork_and(void (*childs_part)(void))
 }
 
 static void nothing(void) {}
-static void become_nothing(void) { MUST(execv(own_path, (char *[]){own_path, "micro", NULL})); }
+static void become_nothing(void) { MUST(execv(stopwatch_path, (char *[]){stopwatch_path, "micro", NULL})); }
 static void fork_and_exit(void) { fork_and(nothing); }
 static void fork_and_exec(void) { fork_and(become_nothing); }
 
@@ -38,7 +38,8 @@ static void pass_byte_there_and_back(void)
 static void fork_exit_ns(void) { report(repeated_ns(fork_and_exit)); }
 static void fork_exec_ns(void) { report(repeated_ns(fork_and_exec)); }
 
-/* Both on one CPU, or neither would have to make way. A write and a read are part of each. */
+/* Both processes run on one CPU, or neither would have to make way. Each switch includes a write
+ * and a read. */
 static void context_switch_ns(void)
 {
     cpu_set_t one;

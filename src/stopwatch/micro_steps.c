@@ -15,7 +15,7 @@
 #define GAVE_UP 1
 #define HANG_S 30
 
-char *own_path;
+char *stopwatch_path;
 static const char *running;
 static int64_t allowed_ns;
 static int metrics = STDOUT_FILENO;
@@ -80,7 +80,7 @@ void await_answer(int from)
     }
 }
 
-void run_apart(const char *name, void (*run)(void))
+void run_in_child(const char *name, void (*run)(void))
 {
     int status;
     running = name;
@@ -125,5 +125,5 @@ void run_micro(const struct micro *micro)
     running = micro->name;
     if (path && metrics == STDOUT_FILENO)
         MUST(metrics = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644));
-    run_apart(micro->name, micro->run);
+    run_in_child(micro->name, micro->run);
 }

@@ -1,4 +1,4 @@
-/* Becomes a server, while a child sends it one HTTP request on its Unix socket. Firecracker loads
+/* Becomes a server, while a child sends it one HTTP PUT on its Unix socket. Firecracker loads
  * a snapshot in no other way, and a slower client would be timed as part of the launch. */
 #include "stopwatch.h"
 

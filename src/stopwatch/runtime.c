@@ -15,7 +15,7 @@
 
 static struct child runtime;
 static int inner_lifeline;
-static const char *job;
+static const char *request_to_send;
 
 char *write_hex(char *text, const void *bytes, size_t size)
 {
@@ -29,11 +29,11 @@ static void send_order(void)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     struct order order = {.time_ns = now.tv_sec * NS_PER_S + now.tv_nsec, .user = geteuid(),
-                          .group = getegid(), .path_size = (uint32_t)strlen(job)};
+                          .group = getegid(), .path_size = (uint32_t)strlen(request_to_send)};
     static char text[2 * (sizeof order + PATH_ROOM)];
     if (getrandom(order.seed, sizeof order.seed, 0) != sizeof order.seed)
         fail("get", "random bytes");
-    write_hex(write_hex(text, &order, sizeof order), job, order.path_size);
+    write_hex(write_hex(text, &order, sizeof order), request_to_send, order.path_size);
     dprintf(inner_lifeline, "%c%s\n", ORDER_BEGINS, text);
 }
 
@@ -47,7 +47,7 @@ static bool on_marks(const char *bytes, size_t size)
     return false;
 }
 
-void prepare_runtime(const char *job_path, const char *log_path, char **argv)
+void prepare_runtime(const char *request_path, const char *log_path, char **argv)
 {
     int lifeline[2], marks[2];
     int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
@@ -57,7 +57,7 @@ void prepare_runtime(const char *job_path, const char *log_path, char **argv)
         write(lifeline[1], "\n", 1) != 1)
         fail("make", "a pipe");
     inner_lifeline = lifeline[1];
-    job = job_path;
+    request_to_send = request_path;
     runtime = (struct child){
         .argv = argv,
         .descriptors = {lifeline[0], marks[1], STDERR_FILENO, -1, -1},

@@ -46,7 +46,7 @@ struct child {
     int status;
     int64_t ended_ns;
     struct rusage usage;
-    int64_t reaped_cpu_us; /* with that of the orphans that have ended meanwhile */
+    int64_t reaped_cpu_us; /* includes the orphans that have ended meanwhile */
 };
 enum ending { EXITED, TIMED_OUT, CALLED_OFF, MARKED };
 
@@ -58,19 +58,31 @@ enum ending await_child(struct child *child, int64_t deadline_ns);
 const char *ending_name(enum ending ending);
 int64_t microseconds(struct timeval time);
 
+/* request.c */
+struct request {
+    char **arguments, **variables; /* each list ends with NULL */
+    const char *folder, *stdout_path, *stderr_path;
+    const char *orders_path, *replies_path; /* the worker's named pipes */
+    cpu_set_t cpus;                         /* the worker's set */
+    cpu_set_t pinned;                       /* those that the arms share when they take turns */
+    bool wants_turns, promises_lifeline;
+};
+/* A NUL must follow the entries, and the request points into them. Fails only for lack of memory. */
+bool parse_request(struct request *request, char *entries, size_t size);
+
 /* workload.c */
-void prepare_workload(const char *job_path);
+void prepare_workload(const char *request_path);
 int run_workload(bool lifeline);
-bool job_promises_lifeline(void);
+bool request_promises_lifeline(void);
 
 /* orders.c. The states are the letters that the worker reads. */
 #define WAITS "waits"
 enum state {
     AT_BARRIER = 'B',
     LAUNCHED = 'L',
-    LAUNCHED_FOR_TURNS = 'F', /* and able to take them */
+    LAUNCHED_FOR_TURNS = 'F', /* launched, and able to take turns */
     STOPPED = 'S',
-    AT_MILESTONE = 'M', /* stopped, for the first time since one */
+    AT_MILESTONE = 'M', /* stopped, for the first time since it reached a milestone */
     ENDED = 'E',
     UNREACHABLE = 'U', /* no order can get here, so it goes on by itself */
 };
@@ -92,7 +104,7 @@ struct family_totals {
 bool can_see_family(void);
 void set_helpers_aside(void);
 bool family_is_waiting(void);
-/* Returns false as soon as the pause does. */
+/* Gives up and returns false as soon as pause_for_signal returns false. */
 bool stop_family(bool (*pause_for_signal)(int attempt, bool running, pid_t pid));
 void continue_family(void);
 struct family_totals total_family(void);
@@ -115,7 +127,7 @@ int clear_folder(const char *path);
 _Noreturn void serve_and_put(char **words);
 
 /* inside.c */
-int inside(const char *job_path, int64_t entered_ns);
+int inside(const char *request_path, int64_t entered_ns);
 
 /* boot.c */
 void boot_guest(void);
@@ -126,8 +138,8 @@ void need(bool done, const char *what);
 void mount_new(const char *source, const char *point, const char *kind, const char *options);
 void switch_root(void);
 
-/* vm.c. A VM asks for its order, and gets ORDER_BEGINS, the order, the job's path and a newline.
- * The two in the middle are in hexadecimal, since consoles act on some bytes. */
+/* vm.c. A VM asks for its order, and gets ORDER_BEGINS, the order, the request's path and a
+ * newline. The two in the middle are in hexadecimal, since consoles act on some bytes. */
 #define ASKING "@heptare?"
 #define ORDER_BEGINS '!'
 #define PATH_ROOM 4096
@@ -140,7 +152,7 @@ void run_vm(char **words);
 void raise_loopback(void);
 
 /* runtime.c */
-void prepare_runtime(const char *job_path, const char *log_path, char **argv);
+void prepare_runtime(const char *request_path, const char *log_path, char **argv);
 void run_runtime(void);
 char *write_hex(char *text, const void *bytes, size_t size);
 

@@ -10,15 +10,15 @@
 #include <time.h>
 #include <unistd.h>
 
-#define LOOK_EVERY_NS 500000 /* at a workload that waits */
-#define PAUSE_NS 200000 /* in which a process can act on SIGSTOP */
+#define LOOK_EVERY_NS 500000 /* how often a waiting workload is looked at */
+#define PAUSE_NS 200000 /* the time that a process gets to act on SIGSTOP */
 #define SLICE_NS 100000
 
 static struct child *workload;
 static enum ending ending = TIMED_OUT; /* which here means that only the turn is over */
 static int64_t counted_ns, turn_began_ns;
-static int64_t prolonged_ns; /* for a workload that waited */
-static int64_t parallel_ns;  /* what it wanted of CPUs beyond one */
+static int64_t prolonged_ns; /* how much longer the turns lasted because the workload waited */
+static int64_t parallel_ns;  /* the CPU time that it wanted beyond that of one CPU */
 
 /* We share a CPU with the workload, so this clock stands still while we use that. */
 static int64_t others_clock_ns(void)
@@ -93,7 +93,7 @@ static bool take_turn(int64_t length_ns)
     alive = alive && stop_family(pause_for_signal);
     counted_ns = turn_clock_ns();
     int64_t beyond_ns = family_demand_ns() - demand_before_ns - (counted_ns - counted_before_ns);
-    if (beyond_ns > length_ns / 10) /* less is our own signals and the kernel's rounding */
+    if (beyond_ns > length_ns / 10) /* A smaller excess is only our signals, or rounding. */
         parallel_ns += beyond_ns;
     return alive;
 }

@@ -1,5 +1,5 @@
 /* The first process of a VM that runs one slot. Until the outside answers, it knows nothing of its
- * job and has touched no disk of its own, so it can be saved there as a template. */
+ * request and has touched no disk of its own, so it can be saved there as a template. */
 #include "stopwatch.h"
 
 #include <fcntl.h>
@@ -69,7 +69,7 @@ static void read_hex(void *place, size_t size)
 }
 
 /* A question from before a restore has been heard by nobody, so it is repeated. */
-static void await_order(struct order *order, char *job_path)
+static void await_order(struct order *order, char *request_path)
 {
     struct pollfd input = {STDIN_FILENO, POLLIN, 0};
     for (char byte = 0; byte != ORDER_BEGINS;)
@@ -78,7 +78,7 @@ static void await_order(struct order *order, char *job_path)
         else
             need(write(STDOUT_FILENO, "\n" ASKING "\n", sizeof ASKING + 1) > 0, "its console");
     read_hex(order, sizeof *order);
-    read_hex(job_path, order->path_size);
+    read_hex(request_path, order->path_size);
 }
 
 /* The kernel makes up the boot ID when that is first read, which is after this. */
@@ -109,13 +109,14 @@ static void make_folders(char *path)
 }
 
 /* The system's disk is read-only. What changes in it goes to the slot's own, as the work does. */
-static void mount_disks(const char *work_disk, const char *job_path)
+static void mount_disks(const char *work_disk, const char *request_path)
 {
     char slot[PATH_ROOM + 8];
     mount_new(work_disk, "/slot", "ext4", "noinit_itable");
     need(mkdir("/slot/.changes", 0755) == 0 && mkdir("/slot/.overlay", 0755) == 0, "/slot");
     mount_new("own", "/new", "overlay", "lowerdir=/system,upperdir=/slot/.changes,workdir=/slot/.overlay");
-    snprintf(slot, sizeof slot, "/new%.*s", (int)(strrchr(job_path, '/') - job_path), job_path);
+    int folder_size = (int)(strrchr(request_path, '/') - request_path);
+    snprintf(slot, sizeof slot, "/new%.*s", folder_size, request_path);
     make_folders(slot);
     need(mount("/slot", slot, NULL, MS_BIND, NULL) == 0, slot);
     /* The stopwatch is in the scratch folder, which the image cannot know. */
@@ -141,7 +142,7 @@ static void enter_root(const char *identity)
 /* The words are the console for the marks, and either a file system or two disks. */
 void run_vm(char **words)
 {
-    static char job_path[PATH_ROOM];
+    static char request_path[PATH_ROOM];
     char identity[33];
     struct order order;
     mount_new("dev", "/dev", "devtmpfs", NULL);
@@ -158,10 +159,10 @@ void run_vm(char **words)
              words[1]);
     }
     open_channel(words[0]);
-    await_order(&order, job_path);
+    await_order(&order, request_path);
     become_unique(&order, identity);
     if (on_disks)
-        mount_disks(words[2], job_path);
+        mount_disks(words[2], request_path);
     else
         mount_new("root", "/new", words[1], strcmp(words[1], "9p") == 0 ? OVER_9P : NULL);
     enter_root(identity);
@@ -169,7 +170,7 @@ void run_vm(char **words)
     if (child == 0) {
         need(setgroups(0, NULL) == 0 && setgid(order.group) == 0 && setuid(order.user) == 0, "its user");
         become_supervisor();
-        _exit(inside(job_path, now_ns()));
+        _exit(inside(request_path, now_ns()));
     }
     need(waitpid(child, NULL, 0) == child, "the stopwatch");
     sync();

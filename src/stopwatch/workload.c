@@ -1,7 +1,4 @@
-/* The inner role: runs the workload that a job file describes, and marks its phases.
- *
- * A job file is a list of NUL-terminated KEY=VALUE entries, so no runtime or wrapper can quote,
- * split or expand what is in it. */
+/* The inner role: runs the workload that a request describes, and marks its phases. */
 #include "stopwatch.h"
 
 #include <errno.h>
@@ -9,13 +6,13 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static struct child workload;
-static bool promised_lifeline, in_turns, can_take_turns;
+static struct request request;
+static bool in_turns, can_take_turns;
 static struct milestones reached;
 static int64_t start_ns;
 
@@ -24,7 +21,7 @@ static struct {
     int64_t first_ns, last_ns;
 } events = {-1, -1};
 
-static char *read_job(const char *path, size_t *size)
+static char *read_request(const char *path, size_t *size)
 {
     struct stat info;
     int file = open(path, O_RDONLY | O_CLOEXEC);
@@ -36,12 +33,6 @@ static char *read_job(const char *path, size_t *size)
         fail("read", path);
     close(file);
     return entries;
-}
-
-static char *value_of(char *entry, const char *key)
-{
-    size_t size = strlen(key);
-    return strncmp(entry, key, size) == 0 && entry[size] == '=' ? entry + size + 1 : NULL;
 }
 
 static int open_or_fail(const char *path, int flags)
@@ -104,19 +95,15 @@ static bool on_event(const char *bytes, size_t size)
     return is_first && in_turns;
 }
 
-void prepare_workload(const char *job_path)
+void prepare_workload(const char *request_path)
 {
-    size_t size, arguments = 0;
-    char *entries = read_job(job_path, &size), *value;
-    char *orders_path = NULL, *replies_path = NULL;
-    bool wants_turns = false;
-    cpu_set_t cpus, pinned;
-    CPU_ZERO(&cpus);
-    CPU_ZERO(&pinned);
+    size_t size;
+    char *entries = read_request(request_path, &size);
     int ready[2], event[2];
-    workload.argv = calloc(size + 1, sizeof *workload.argv);
-    if (!workload.argv || pipe2(ready, O_CLOEXEC) < 0 || pipe2(event, O_CLOEXEC) < 0)
-        fail("prepare", job_path);
+    if (!parse_request(&request, entries, size) || pipe2(ready, O_CLOEXEC) < 0 ||
+        pipe2(event, O_CLOEXEC) < 0)
+        fail("prepare", request_path);
+    workload.argv = request.arguments;
     workload.streams[0] = (struct stream){ready[0], on_ready};
     workload.streams[1] = (struct stream){event[0], on_event};
     workload.relay = -1;
@@ -126,44 +113,29 @@ void prepare_workload(const char *job_path)
     setenv("HEPTARE_READY_FD", "3", 1);
     setenv("HEPTARE_EVENT_FD", "4", 1);
 
-    for (char *entry = entries; entry < entries + size; entry += strlen(entry) + 1) {
-        if ((value = value_of(entry, "argument")))
-            workload.argv[arguments++] = value;
-        else if ((value = value_of(entry, "variable")))
-            putenv(value);
-        else if ((value = value_of(entry, "cpu")))
-            CPU_SET((size_t)atoi(value), &cpus);
-        else if ((value = value_of(entry, "pin")))
-            CPU_SET((size_t)atoi(value), &pinned);
-        else if ((value = value_of(entry, "orders")))
-            orders_path = value;
-        else if ((value = value_of(entry, "replies")))
-            replies_path = value;
-        else if (value_of(entry, "turns"))
-            wants_turns = true;
-        else if ((value = value_of(entry, "stdout")))
-            workload.descriptors[1] = open_or_fail(value, O_WRONLY | O_CREAT | O_APPEND);
-        else if ((value = value_of(entry, "stderr")))
-            workload.descriptors[2] = open_or_fail(value, O_WRONLY | O_CREAT | O_APPEND);
-        else if ((value = value_of(entry, "folder")) && chdir(value) < 0)
-            fail("enter", value);
-        else if (value_of(entry, "lifeline"))
-            promised_lifeline = true;
-    }
-    if (arguments == 0) {
+    if (request.folder && chdir(request.folder) < 0)
+        fail("enter", request.folder);
+    if (request.stdout_path)
+        workload.descriptors[1] = open_or_fail(request.stdout_path, O_WRONLY | O_CREAT | O_APPEND);
+    if (request.stderr_path)
+        workload.descriptors[2] = open_or_fail(request.stderr_path, O_WRONLY | O_CREAT | O_APPEND);
+    for (char **variable = request.variables; *variable; variable++)
+        putenv(*variable);
+    if (!request.arguments[0]) {
         errno = EINVAL;
-        fail("find a command in", job_path);
+        fail("find a command in", request_path);
     }
-    keep_to_cpus(&cpus);
+    keep_to_cpus(&request.cpus);
     mark_surroundings();
-    pin_to_cpus(&pinned);
-    bool has_pipes = orders_path && replies_path && open_pipes(orders_path, replies_path);
-    can_take_turns = wants_turns && has_pipes && can_see_family();
+    pin_to_cpus(&request.pinned);
+    bool has_pipes = request.orders_path && request.replies_path &&
+                     open_pipes(request.orders_path, request.replies_path);
+    can_take_turns = request.wants_turns && has_pipes && can_see_family();
 }
 
-bool job_promises_lifeline(void)
+bool request_promises_lifeline(void)
 {
-    return promised_lifeline;
+    return request.promises_lifeline;
 }
 
 static enum ending run_when_told(void)
