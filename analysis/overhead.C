@@ -38,7 +38,7 @@ inline void WriteCsv(const std::vector<Cell> &cells, const Metric &metric, const
 {
    std::ofstream out(path);
    out << "campaign,workload,metric,kernel,arm,versus,slots,pairs,"
-          "mean,overhead_pct,ci_low_pct,ci_high_pct\n";
+          "mean,overhead_pct,ci_low_pct,ci_high_pct,pairing\n";
    for (const Cell &c : cells) {
       for (const std::string &text : {c.campaign, c.workload, metric.name, c.kernel, c.arm, c.versus})
          out << CsvText(text) << ',';
@@ -46,7 +46,7 @@ inline void WriteCsv(const std::vector<Cell> &cells, const Metric &metric, const
       for (const double value :
            {c.mean, c.overheadPct, heptare::LowPct(c), c.overheadPct + c.halfWidthPct})
          out << ',' << Figure("%.10g", value);
-      out << '\n';
+      out << ',' << CsvText(c.pairing) << '\n';
    }
    if (!out.flush())
       throw std::runtime_error("cannot write " + path + "\n  fix: copy it to a folder of your own");
@@ -63,12 +63,12 @@ inline void Print(const std::vector<Cell> &cells, const Metric &metric)
       for (const std::string &word : {c.campaign, c.workload, c.kernel})
          title += word.empty() ? "" : word + ", ";
       if (title += metric.name + " against " + c.versus; title != last)
-         printf("\n%s\nslots  %-*s  pairs %12s %14s %14s %14s\n", (last = title).c_str(), width, "arm",
-                "mean", "overhead %", "95% from", "to");
-      printf("%5d  %-*s  %5zu %12.7g %14s %14s %14s\n", c.slots, width, c.arm.c_str(), c.pairs.size(),
-             c.mean, Figure("%+.6f", c.overheadPct).c_str(),
+         printf("\n%s\nslots  %-*s  pairs %12s %14s %14s %14s  pairing\n", (last = title).c_str(),
+                width, "arm", "mean", "overhead %", "95% from", "to");
+      printf("%5d  %-*s  %5zu %12.7g %14s %14s %14s  %s\n", c.slots, width, c.arm.c_str(),
+             c.pairs.size(), c.mean, Figure("%+.6f", c.overheadPct).c_str(),
              Figure("%+.6f", heptare::LowPct(c)).c_str(),
-             Figure("%+.6f", c.overheadPct + c.halfWidthPct).c_str());
+             Figure("%+.6f", c.overheadPct + c.halfWidthPct).c_str(), c.pairing.c_str());
    }
 }
 

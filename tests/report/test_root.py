@@ -7,7 +7,7 @@ import pytest
 
 import heptare
 from heptare.report import render, root
-from support.made_up import MadeUp
+from support.made_up import MadeUp, trial
 from support.site import CHECKOUT
 from support.tables import analyzed, grid, noise, saved
 
@@ -62,6 +62,26 @@ def test_they_agree_on_a_rate_over_several_nodes_and_kernels(stack, tmp_path, mo
     source = saved(tmp_path, rows)
     done = macro(stack, source, tmp_path, "read_iops")
     assert_agree(done, tmp_path / "campaign-read_iops-overhead.csv", source, 8)
+
+
+def test_each_row_names_its_pairing(stack, tmp_path):
+    def block(pairing, arm_s):
+        fields = {"together": True, "pairing": pairing}
+        return {"native": trial(100, 0.0, **fields), "arm": trial(arm_s, 0.0, **fields)}
+
+    made = MadeUp(tmp_path / "both", ["native", "arm"], rounds=4)
+    made.attempt(
+        [block("turns", 100), block("turns", 102), block("whole", 109), block("whole", 111)]
+    )
+    printed = macro(stack, made.folder, tmp_path).stdout.splitlines()
+    assert [line.split()[-1] for line in printed if " arm " in line] == [
+        "pairing",
+        "turns",
+        "whole",
+    ]
+    rows = pd.read_csv(tmp_path / "campaign-overhead.csv").query("arm == 'arm'")
+    assert rows.columns[-1] == "pairing"
+    assert dict(rows.set_index("pairing").overhead_pct) == pytest.approx({"turns": 1, "whole": 10})
 
 
 def test_unpaired_trials_get_a_message_and_no_table(stack, tmp_path):
