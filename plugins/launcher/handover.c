@@ -69,10 +69,18 @@ bool send_task(int socket, struct task *task, char **words)
     return sent;
 }
 
+/* Every word and variable takes at least the byte of its NUL. */
+static bool has_sound_counts(const struct task *task)
+{
+    return task->file_count >= 0 && task->file_count <= MAX_FILES && task->text_size <= INT_MAX &&
+           task->word_count > 0 && task->word_count <= task->text_size &&
+           task->variable_count <= task->text_size - task->word_count;
+}
+
 /* The variables follow the words, each list with its NULL. */
 bool receive_task(int socket, struct task *task)
 {
-    if (!receive_all(socket, task, sizeof *task) || task->file_count > MAX_FILES ||
+    if (!receive_all(socket, task, sizeof *task) || !has_sound_counts(task) ||
         !receive_files(socket, task->files, task->file_count))
         return false;
     size_t count = task->word_count + 1 + task->variable_count;
@@ -80,9 +88,15 @@ bool receive_task(int socket, struct task *task)
     task->words = calloc(count + 1, sizeof *task->words);
     if (!text || !task->words || !receive_all(socket, text, task->text_size))
         return false;
-    for (size_t at = 0; at < count; at++)
-        if (at != task->word_count)
-            text += strlen(task->words[at] = text) + 1;
+    const char *end = text + task->text_size;
+    for (size_t at = 0; at < count; at++) {
+        if (at == task->word_count)
+            continue;
+        if (text >= end)
+            return false;
+        task->words[at] = text;
+        text += strlen(text) + 1;
+    }
     return true;
 }
 

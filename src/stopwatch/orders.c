@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Over a century, and still far from overflow in nanoseconds. */
+#define MAX_LENGTH_US (INT64_MAX / 2000)
+
 static int orders = -1, replies = -1;
 static bool has_lifeline;
 
@@ -37,7 +40,10 @@ static bool read_order(int source, struct worker_order *order)
         length += (size_t)size;
     } while (line[length - 1] != '\n');
     line[length] = '\0';
-    *order = (struct worker_order){.is_turn = line[0] == 't', .length_ns = 1000 * atoll(line + 1)};
+    int64_t length_us = strtoll(line + 1, NULL, 10);
+    if (length_us > MAX_LENGTH_US || length_us < -MAX_LENGTH_US)
+        return false;
+    *order = (struct worker_order){.is_turn = line[0] == 't', .length_ns = 1000 * length_us};
     return true;
 }
 
