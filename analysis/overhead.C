@@ -25,7 +25,7 @@ inline std::string Figure(const char *format, double value)
    return std::isnan(value) ? "" : Form(format, value);
 }
 
-// Quoted, and never a formula to a spreadsheet.
+// Quotes the text, and keeps a spreadsheet from taking it for a formula.
 inline std::string CsvText(const std::string &text)
 {
    std::string quoted = text.find_first_of("=+-@") == 0 ? "\"'" : "\"";
@@ -38,7 +38,7 @@ inline void WriteCsv(const std::vector<Cell> &cells, const Metric &metric, const
 {
    std::ofstream out(path);
    out << "campaign,workload,metric,kernel,arm,versus,slots,pairs,"
-          "mean,overhead_pct,ci_low_pct,ci_high_pct\n";
+          "mean,overhead_pct,ci_low_pct,ci_high_pct,pairing\n";
    for (const Cell &c : cells) {
       for (const std::string &text : {c.campaign, c.workload, metric.name, c.kernel, c.arm, c.versus})
          out << CsvText(text) << ',';
@@ -46,7 +46,7 @@ inline void WriteCsv(const std::vector<Cell> &cells, const Metric &metric, const
       for (const double value :
            {c.mean, c.overheadPct, heptare::LowPct(c), c.overheadPct + c.halfWidthPct})
          out << ',' << Figure("%.10g", value);
-      out << '\n';
+      out << ',' << CsvText(c.pairing) << '\n';
    }
    if (!out.flush())
       throw std::runtime_error("cannot write " + path + "\n  fix: copy it to a folder of your own");
@@ -63,12 +63,12 @@ inline void Print(const std::vector<Cell> &cells, const Metric &metric)
       for (const std::string &word : {c.campaign, c.workload, c.kernel})
          title += word.empty() ? "" : word + ", ";
       if (title += metric.name + " against " + c.versus; title != last)
-         printf("\n%s\nslots  %-*s  pairs %12s %14s %14s %14s\n", (last = title).c_str(), width, "arm",
-                "mean", "overhead %", "95% from", "to");
-      printf("%5d  %-*s  %5zu %12.7g %14s %14s %14s\n", c.slots, width, c.arm.c_str(), c.pairs.size(),
-             c.mean, Figure("%+.6f", c.overheadPct).c_str(),
+         printf("\n%s\nslots  %-*s  pairs %12s %14s %14s %14s  pairing\n", (last = title).c_str(),
+                width, "arm", "mean", "overhead %", "95% from", "to");
+      printf("%5d  %-*s  %5zu %12.7g %14s %14s %14s  %s\n", c.slots, width, c.arm.c_str(),
+             c.pairs.size(), c.mean, Figure("%+.6f", c.overheadPct).c_str(),
              Figure("%+.6f", heptare::LowPct(c)).c_str(),
-             Figure("%+.6f", c.overheadPct + c.halfWidthPct).c_str());
+             Figure("%+.6f", c.overheadPct + c.halfWidthPct).c_str(), c.pairing.c_str());
    }
 }
 
@@ -86,8 +86,9 @@ inline void Analyze(const std::string &path, const std::string &name)
       Estimate(cell, metric);
    Print(cells, metric);
 
-   const bool ending = TString(path).EndsWith(".root");
-   const std::string stem = path.substr(0, path.size() - 5 * ending) + (name == "wall_s" ? "" : "-" + name);
+   std::string stem = TString(path).EndsWith(".root") ? path.substr(0, path.rfind('.')) : path;
+   if (name != "wall_s")
+      stem += "-" + name;
    const char *axis = metric.unit == "s" ? "time per job (s)" : metric.unit.c_str();
    WriteCsv(cells, metric, stem + "-overhead.csv");
    Draw(cells, {axis, &Cell::mean, nullptr}, stem + "-time.pdf");

@@ -82,7 +82,7 @@ static bool sleep_until(struct pollfd *watched, nfds_t count, int64_t deadline_n
            ppoll(watched, count, deadline_ns == NO_DEADLINE ? NULL : &left, NULL) != 0;
 }
 
-/* Passes on what the stream holds now. False once it holds nothing. */
+/* Passes on what the stream holds now. Returns false once it holds nothing. */
 static bool read_stream(struct stream *stream, bool *marked)
 {
     char bytes[4096];
@@ -94,7 +94,7 @@ static bool read_stream(struct stream *stream, bool *marked)
     return size > 0;
 }
 
-/* Bounded, since a descendant may go on writing. A pipe holds 16 such reads. */
+/* The reads are bounded, since a descendant may go on writing. A pipe holds 16 such reads. */
 static void drain_streams(struct child *child)
 {
     bool marked;
@@ -112,6 +112,11 @@ bool told_to_end(void)
         return true;
     may_reap = true;
     return false;
+}
+
+int64_t microseconds(struct timeval time)
+{
+    return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
 }
 
 static bool reaped(struct child *child, bool *marked)

@@ -1,62 +1,48 @@
-/* Becomes a server, while a child sends it one HTTP request on its Unix socket. Firecracker loads
- * a snapshot in no other way, and a slower client would be timed as part of the launch. */
+/* Parses the request, which tells the stopwatch what to run.
+ *
+ * A request is a list of NUL-terminated KEY=VALUE entries, so no runtime or wrapper can quote,
+ * split or expand what is in it. */
 #include "stopwatch.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
-#define RETRY_US 500
-#define DONE "HTTP/1.1 204"
-
-/* The wait has no limit of its own: it ends with the server, and that with its trial. */
-static int connect_when_served(const char *path)
+static char *value_of(char *entry, const char *key)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
-    int link = socket(AF_UNIX, SOCK_STREAM, 0);
-    while (connect(link, (struct sockaddr *)&address, sizeof address) < 0) {
-        if (errno != ENOENT && errno != ECONNREFUSED)
-            return -1;
-        usleep(RETRY_US);
-    }
-    return link;
+    size_t size = strlen(key);
+    return strncmp(entry, key, size) == 0 && entry[size] == '=' ? entry + size + 1 : NULL;
 }
 
-static bool put(const char *socket_path, const char *resource, const char *body)
+bool parse_request(struct request *request, char *entries, size_t size)
 {
-    char answer[2048] = "";
-    int link = connect_when_served(socket_path);
-    if (link < 0 ||
-        dprintf(link, "PUT %s HTTP/1.1\r\nContent-Length: %zu\r\n\r\n%s", resource, strlen(body), body) < 0 ||
-        recv(link, answer, strlen(DONE), MSG_WAITALL) < 0) {
-        fprintf(stderr, "error: cannot send %s: %s\n", resource, strerror(errno));
+    size_t argument_count = 0, variable_count = 0;
+    *request = (struct request){.arguments = calloc(size + 1, sizeof *request->arguments),
+                                .variables = calloc(size + 1, sizeof *request->variables)};
+    if (!request->arguments || !request->variables)
         return false;
+    for (char *entry = entries, *value; entry < entries + size; entry += strlen(entry) + 1) {
+        if ((value = value_of(entry, "argument")))
+            request->arguments[argument_count++] = value;
+        else if ((value = value_of(entry, "variable")))
+            request->variables[variable_count++] = value;
+        else if ((value = value_of(entry, "cpu")))
+            CPU_SET((size_t)atoi(value), &request->cpus);
+        else if ((value = value_of(entry, "pin")))
+            CPU_SET((size_t)atoi(value), &request->pinned);
+        else if ((value = value_of(entry, "folder")))
+            request->folder = value;
+        else if ((value = value_of(entry, "stdout")))
+            request->stdout_path = value;
+        else if ((value = value_of(entry, "stderr")))
+            request->stderr_path = value;
+        else if ((value = value_of(entry, "orders")))
+            request->orders_path = value;
+        else if ((value = value_of(entry, "replies")))
+            request->replies_path = value;
+        else if (value_of(entry, "turns"))
+            request->wants_turns = true;
+        else if (value_of(entry, "lifeline"))
+            request->promises_lifeline = true;
     }
-    if (strcmp(answer, DONE) == 0)
-        return true;
-    const char *reason = read(link, answer, sizeof answer - 1) > 0 ? strstr(answer, "\r\n\r\n") : NULL;
-    fprintf(stderr, "error: %s was refused: %s\n", resource, reason ? reason + 4 : "no reason given");
-    return false;
-}
-
-/* The words are the socket, the resource, the body and the server's command. */
-_Noreturn void serve_and_put(char **words)
-{
-    pid_t server = getpid(), client = fork();
-    if (client == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        if (getppid() == server && !put(words[0], words[1], words[2]))
-            kill(server, SIGTERM); /* or it would wait for another request */
-        _exit(0);
-    }
-    if (client > 0)
-        execvp(words[3], words + 3);
-    fprintf(stderr, "error: cannot run %s: %s\n", words[3], strerror(errno));
-    _exit(STOPWATCH_FAILED);
+    return true;
 }

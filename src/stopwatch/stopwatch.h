@@ -15,7 +15,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
-#include "../../plugins/launcher/process.h"
+#include "../../plugins/process/process.h"
 
 #define NO_DEADLINE INT64_MAX
 #define STOPWATCH_FAILED 125
@@ -46,7 +46,7 @@ struct child {
     int status;
     int64_t ended_ns;
     struct rusage usage;
-    int64_t reaped_cpu_us; /* with that of the orphans that have ended meanwhile */
+    int64_t reaped_cpu_us; /* includes the orphans that have ended meanwhile */
 };
 enum ending { EXITED, TIMED_OUT, CALLED_OFF, MARKED };
 
@@ -56,21 +56,33 @@ bool told_to_end(void); /* takes the next signal */
 void start_child(struct child *child);
 enum ending await_child(struct child *child, int64_t deadline_ns);
 const char *ending_name(enum ending ending);
+int64_t microseconds(struct timeval time);
+
+/* request.c */
+struct request {
+    char **arguments, **variables; /* each list ends with NULL */
+    const char *folder, *stdout_path, *stderr_path;
+    const char *orders_path, *replies_path; /* the worker's named pipes */
+    cpu_set_t cpus;                         /* the worker's set */
+    cpu_set_t pinned;                       /* those that the arms share when they take turns */
+    bool wants_turns, promises_lifeline;
+};
+/* A NUL must follow the entries, and the request points into them. Fails only for lack of memory. */
+bool parse_request(struct request *request, char *entries, size_t size);
 
 /* workload.c */
-int64_t microseconds(struct timeval time);
-void prepare_workload(const char *job_path);
+void prepare_workload(const char *request_path);
 int run_workload(bool lifeline);
-bool job_promises_lifeline(void);
+bool request_promises_lifeline(void);
 
 /* orders.c. The states are the letters that the worker reads. */
 #define WAITS "waits"
 enum state {
     AT_BARRIER = 'B',
     LAUNCHED = 'L',
-    LAUNCHED_FOR_TURNS = 'F', /* and able to take them */
+    LAUNCHED_FOR_TURNS = 'F', /* launched, and able to take turns */
     STOPPED = 'S',
-    AT_MILESTONE = 'M', /* stopped, for the first time since one */
+    AT_MILESTONE = 'M', /* stopped, for the first time since it reached a milestone */
     ENDED = 'E',
     UNREACHABLE = 'U', /* no order can get here, so it goes on by itself */
 };
@@ -92,7 +104,7 @@ struct family_totals {
 bool can_see_family(void);
 void set_helpers_aside(void);
 bool family_is_waiting(void);
-/* Returns false as soon as the pause does. */
+/* Gives up and returns false as soon as pause_for_signal returns false. */
 bool stop_family(bool (*pause_for_signal)(int attempt, bool running, pid_t pid));
 void continue_family(void);
 struct family_totals total_family(void);
@@ -111,21 +123,23 @@ int run_micros(char *program, char **names);
 /* clear.c */
 int clear_folder(const char *path);
 
-/* request.c */
+/* put.c */
 _Noreturn void serve_and_put(char **words);
 
-/* main.c */
-int inside(const char *job_path, int64_t entered_ns);
+/* inside.c */
+int inside(const char *request_path, int64_t entered_ns);
 
 /* boot.c */
-#define OVER_9P "trans=virtio,version=9p2000.L,msize=512000,cache=loose"
 void boot_guest(void);
+
+/* guest.c */
+#define OVER_9P "trans=virtio,version=9p2000.L,msize=512000,cache=loose"
 void need(bool done, const char *what);
 void mount_new(const char *source, const char *point, const char *kind, const char *options);
 void switch_root(void);
 
-/* vm.c. A VM asks for its order, and gets ORDER_BEGINS, the order, the job's path and a newline.
- * The two in the middle are in hexadecimal, since consoles act on some bytes. */
+/* vm.c. A VM asks for its order, and gets ORDER_BEGINS, the order, the request's path and a
+ * newline. The two in the middle are in hexadecimal, since consoles act on some bytes. */
 #define ASKING "@heptare?"
 #define ORDER_BEGINS '!'
 #define PATH_ROOM 4096
@@ -138,7 +152,7 @@ void run_vm(char **words);
 void raise_loopback(void);
 
 /* runtime.c */
-void prepare_runtime(const char *job_path, const char *log_path, char **argv);
+void prepare_runtime(const char *request_path, const char *log_path, char **argv);
 void run_runtime(void);
 char *write_hex(char *text, const void *bytes, size_t size);
 
