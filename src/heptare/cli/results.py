@@ -17,7 +17,6 @@ from heptare.inputs.measurements import Measurements
 from heptare.production.jobs import Jobs
 from heptare.report.summary import Summary
 
-FOR_PROGRAMS = ("csv", "json", "root")
 NOT_WRITTEN = (
     "pdf",
     "png",
@@ -36,10 +35,11 @@ MAX_OBSTACLES = 20
 
 
 def checked_format(form: str | None, output: Path | None) -> str:
+    form = form or report.format_for(output.suffix[1:] if output else "")
     if output and not form and output.suffix[1:].lower() in NOT_WRITTEN:
         fix = "name a .html, .tex, .md, .csv, .json, .root or .txt file; --plots writes PDF and PNG"
         raise InputError(f"heptare writes no {output.suffix} report", fix)
-    form = form or report.format_for(output.suffix[1:] if output else "")
+    form = form or "table"
     if form == "root" and not output and sys.stdout.isatty():
         raise InputError("a ROOT file is not for a terminal", "add --output campaign.root")
     if output and not output.parent.is_dir():
@@ -67,7 +67,7 @@ def check_some_trials(measurements: Measurements, inputs: Sequence[str]) -> None
 
 
 def write(result: Result | Summary, form: str, output: Path | None, plots: Path | None) -> None:
-    if form in FOR_PROGRAMS or output:
+    if report.FORMATS[form].for_programs or output:
         for lead, notes in (("warning", result.warnings), ("note", result.notes)):
             for note in notes:
                 say(f"{lead}: {note}")

@@ -1,29 +1,36 @@
 """From a result to a file's content, one module per format."""
 
 import importlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from heptare.analysis.result import Result
     from heptare.report.summary import Summary
 
-# Each format's module, which has a function `render`, and the endings of its files.
+
+class Format(NamedTuple):
+    # The module has a function `render`. It is imported late, so that --help needs no pandas.
+    module: str
+    endings: list[str]  # of the files that --output writes in this format
+    for_programs: bool = False  # Warnings and notes then also go to standard error.
+
+
 FORMATS = {
-    "table": ("terminal", "txt"),
-    "csv": ("csv", "csv"),
-    "json": ("json", "json"),
-    "md": ("markdown", "md markdown"),
-    "latex": ("latex", "tex"),
-    "html": ("html", "html htm"),
-    "root": ("root", "root"),
+    "table": Format("terminal", ["txt"]),
+    "csv": Format("csv", ["csv"], for_programs=True),
+    "json": Format("json", ["json"], for_programs=True),
+    "md": Format("markdown", ["md", "markdown"]),
+    "latex": Format("latex", ["tex"]),
+    "html": Format("html", ["html", "htm"]),
+    "root": Format("root", ["root"], for_programs=True),
 }
 
 
-def format_for(ending: str) -> str:
-    matching = (name for name, (_, own) in FORMATS.items() if ending.lower() in own.split())
-    return next(matching, "table")
+def format_for(ending: str) -> str | None:
+    return next((name for name, form in FORMATS.items() if ending.lower() in form.endings), None)
 
 
 def render(result: "Result | Summary", form: str) -> bytes:
-    content: str | bytes = importlib.import_module(f"{__name__}.{FORMATS[form][0]}").render(result)
+    module = importlib.import_module(f"{__name__}.{FORMATS[form].module}")
+    content: str | bytes = module.render(result)
     return content if isinstance(content, bytes) else content.encode(errors="replace")
