@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import heptare
-from heptare.analysis.table import Row
+from heptare.analysis.rows import Row, rows_of
 from restless_load import restless_load
 
 TOOLS = Path(__file__).resolve().parent
@@ -61,7 +61,7 @@ def campaign(folder: Path, plan: str) -> Path:
 
 def headlines(out: Path, job_hours: float | None = None) -> dict[str, Row]:
     table = heptare.overhead(out, job_hours=job_hours)
-    return {row["arm"]: row for row in table[table["headline"]].to_dict("records")}
+    return {row["arm"]: row for row in rows_of(table[table["headline"]], Row)}
 
 
 def compared(label: str, truth_pct: float, row: Row) -> str:

@@ -1,12 +1,10 @@
-"""For a plan with a range of rounds: whether the rounds so far are enough, and if not, how many."""
+"""Decides how many rounds a campaign needs, if its plan gives a range of rounds."""
 
 import math
 
-import pandas as pd
-
 from heptare.analysis.headlines import Answer, answer_to
+from heptare.analysis.rows import Row, rows_of
 from heptare.analysis.setting import Choices, prepared
-from heptare.analysis.table import Row
 from heptare.inputs.measurements import Measurements
 from heptare.plan.blocks import Totals
 
@@ -18,11 +16,11 @@ MIN_STEP, MAX_STEP = 1.3, 2
 
 
 def total_rounds(so_far: Measurements, done: Totals) -> Totals:
-    """The same as `done` where that is enough. The sizes of one job keep the same rounds."""
+    """Returns `done` where its rounds are enough. All sizes of one job get the same rounds."""
     campaign = so_far.origins[0].campaign
     assert campaign.precision_pct
     trials, arms, _, _ = prepared(so_far, Choices())
-    families = {each.name: each.family or each.name for each in campaign.workloads}
+    families = {workload.name: workload.family or workload.name for workload in campaign.workloads}
     growth = dict.fromkeys(families.values(), 1.0)
     for row in _deciding_rows(answer_to(trials, arms)):
         family = families[row["workload"]]
@@ -40,12 +38,12 @@ def total_rounds(so_far: Measurements, done: Totals) -> Totals:
 
 
 def _deciding_rows(answer: Answer) -> list[Row]:
-    """The headlines. A plan with no arm but the control has none, and asks for its noise."""
+    """The headlines decide. If the control is the only arm to compare, its rows do instead."""
     table, rows, arms = answer.table, answer.headlines, answer.comparison
     if rows.empty:
-        answers = [(name, metric) for name, own in arms.headlines.items() for metric in own]
+        answers = [(name, metric) for name, metrics in arms.headlines.items() for metric in metrics]
         rows = table[table.set_index(["workload", "metric"]).index.isin(answers)]
-    return rows.dropna(subset="overhead_pct").to_dict("records")
+    return rows_of(rows.dropna(subset="overhead_pct"), Row)
 
 
 def _growth(row: Row, budget_pct: float, precision_pct: float) -> float:
@@ -54,7 +52,7 @@ def _growth(row: Row, budget_pct: float, precision_pct: float) -> float:
     if math.isnan(half_width_pct):
         return MAX_STEP
     enough_pct = precision_pct
-    if pd.notna(row["verdict"]):
+    if row["verdict"]:
         # Isolation rarely speeds a job up, so a small gain is mostly luck: no reason to stop.
         figure_pct = row["overhead_pct"]
         figure_pct = figure_pct if figure_pct > 0 else min(figure_pct + budget_pct, 0)

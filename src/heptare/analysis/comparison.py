@@ -23,7 +23,7 @@ DEFAULT_BUDGET_PCT = 2.0
 PROJECTED = "projected_s"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Comparison:
     varied: str  # the column of the trials whose values are compared: arm, kernel or input
     references: dict[str, str]  # for each workload, the value that the others are compared with
@@ -45,50 +45,60 @@ class Comparison:
 
 
 def chosen(name: str, names: list[str], what: str) -> str:
-    """`name` as the input spells it."""
-    same = [each for each in names if each.casefold() == name.strip().casefold()]
+    """Returns `name` as the input spells it."""
+    same = [spelling for spelling in names if spelling.casefold() == name.strip().casefold()]
     if name in names or len(same) == 1:
         return name if name in names else same[0]
     raise InputError(f'there is no {what} "{name}"', nearest(name, names[:200]))
 
 
 def arms_of(trials: pd.DataFrame, design: Design, baseline: str | None) -> list[str]:
-    """The baseline first: the one that was asked for, the plan's, native, a command that
-    another one wraps, or the first."""
+    """Lists the arms, with the baseline first.
+
+    The baseline is the arm that was asked for, or else the plan's, one named like native, a command
+    that another one wraps, or the first arm.
+    """
     arms = list(dict.fromkeys([*design.arms, *trials["arm"].unique()]))
     usual = [arm for name in BASELINE_NAMES for arm in arms if arm.casefold() == name]
-    usual += [arm for arm in arms[:100] if any(each.endswith(f" {arm}") for each in arms[:100])]
+    usual += [arm for arm in arms[:100] if any(other.endswith(f" {arm}") for other in arms[:100])]
     first = chosen(baseline, arms, "arm") if baseline else design.baseline or [*usual, *arms][0]
     return sorted(arms, key=first.__ne__)
 
 
 def baselines(trials: pd.DataFrame, arms: list[str], design: Design) -> dict[str, str]:
-    """A workload none of whose arms ever met the baseline, as in a scan, has its own first arm."""
+    """Names each workload's baseline.
+
+    If none of a workload's arms ever ran beside the baseline, as in a scan, it is the first arm.
+    """
     present: dict[str, set[str]] = {}
     for workload, arm in trials[["workload", "arm"]].drop_duplicates().to_numpy():
         present.setdefault(workload, set()).add(arm)
-    met = set(design.arms).union(*(own for own in present.values() if arms[0] in own))
+    met = set(design.arms).union(
+        *(its_arms for its_arms in present.values() if arms[0] in its_arms)
+    )
     place = {arm: at for at, arm in enumerate(arms)}
     return {
-        workload: arms[0] if own & met or len(own) < 2 else min(own, key=place.__getitem__)
-        for workload, own in present.items()
+        workload: arms[0]
+        if its_arms & met or len(its_arms) < 2
+        else min(its_arms, key=place.__getitem__)
+        for workload, its_arms in present.items()
     }
 
 
 def metrics_by_workload(
     trials: pd.DataFrame, metrics: dict[str, Metric]
 ) -> dict[str, dict[str, Metric]]:
-    """One with no value at all still gets its rows, to show that."""
+    """A workload with no value at all gets the wall time, so that its empty rows are shown."""
     counts = trials.groupby("workload", sort=False)[[m for m in metrics if m in trials]].count()
     return {
-        str(workload): {str(name): metrics[str(name)] for name, n in own.items() if n}
+        str(workload): {str(name): metrics[str(name)] for name, n in by_metric.items() if n}
         or {WALL: Metric("s")}
-        for workload, own in counts.to_dict("index").items()
+        for workload, by_metric in counts.to_dict("index").items()
     }
 
 
 def main_metrics(metrics: dict[str, Metric]) -> list[str]:
-    """The workload's own; or the time; or without one all that can be better or worse."""
+    """Prefers the metrics that the workload reports, then the time, then all with a direction."""
     if reported := [name for name, metric in metrics.items() if metric.reported]:
         return reported
     directed = [name for name, metric in metrics.items() if metric.better]

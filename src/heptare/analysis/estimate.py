@@ -20,9 +20,9 @@ class Estimate:
     value: float
     spread: float  # the standard deviation of one unit; NaN for a single unit
     units: int
-    freedom: float | None = None  # of the spread, where it is not units - 1
+    freedom: float | None = None  # the spread's degrees of freedom, if not units - 1
     level: float = LEVEL
-    floor: float = -math.inf  # below which the quantity cannot lie
+    floor: float = -math.inf  # The quantity cannot lie below this.
 
     @property
     def half_width(self) -> float:
@@ -66,7 +66,7 @@ def _spread(samples: Samples) -> float:
 
 
 def paired_overhead_pct(arm: Samples, baseline: Samples, first: int | None = None) -> Estimate:
-    """The ratio of means less one, with the ratio estimator's linearised variance.
+    """The ratio of means minus one, with the ratio estimator's linearised variance.
 
     Where the `first` units decided how many would follow, only they supply the spread (Stein).
     """

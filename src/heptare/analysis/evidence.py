@@ -23,13 +23,13 @@ OF_THE_LOOP = ("loop_s", "steady_s", PROJECTED)
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    """One row of the table: what `own` costs against `reference`."""
+    """One row of the table: what `subject` costs against `reference`."""
 
     workload: str
     metric_name: str
     metric: Metric
     names: tuple[str, str]  # of the two arms, kernels or campaigns
-    own: Side
+    subject: Side
     reference: Side
     loads: int  # how many slot counts are pooled
 
@@ -55,12 +55,12 @@ class Examiner:
         ]
 
     def units(self, question: Question) -> Units:
-        return self._units(question, question.own, question.reference)
+        return self._units(question, question.subject, question.reference)
 
     def evidence(self, question: Question, units: Units, known: list[Doubt]) -> Evidence:
         """`known` are the doubts that other rows have raised about this one."""
-        own, reference = question.own, question.reference
-        rows = np.concatenate([own.row, reference.row])
+        subject, reference = question.subject, question.reference
+        rows = np.concatenate([subject.row, reference.row])
         of_trials = (
             doubt
             for code in np.flatnonzero(np.bincount(self._doubts[rows]))
@@ -68,7 +68,7 @@ class Examiner:
         )
         found = [*known, *of_trials, *self._of_sides(question, units, rows)]
         doubts = dict.fromkeys(found, "")
-        if cause := self._flattering(question, own) or self._flattering(question, reference):
+        if cause := self._flattering(question, subject) or self._flattering(question, reference):
             doubts[Doubt.FLATTERED] = cause
         return Evidence(
             overhead=units.overhead_pct(question.metric),
@@ -76,7 +76,7 @@ class Examiner:
             paired=units.in_blocks,
             of_long_job=question.metric_name in OF_THE_LOOP,
             without=lambda doubt: self._overhead_without(doubt, question),
-            rounding_pct=verdicts.rounding_pct(own.valid.value, reference.valid.value),
+            rounding_pct=verdicts.rounding_pct(subject.valid.value, reference.valid.value),
         )
 
     def lacks_proof_of_work(self, question: Question, overhead: Estimate) -> bool:
@@ -85,31 +85,32 @@ class Examiner:
             return False
         if question.workload in self._comparison.design.time_boxed:
             return False
-        own, reference = question.own.valid.row, question.reference.valid.row
-        return not self._has_output[own].all() or self._outputs_differ(own, reference)
+        subject, reference = question.subject.valid.row, question.reference.valid.row
+        return not self._has_output[subject].all() or self._outputs_differ(subject, reference)
 
-    def _units(self, question: Question, own: Side, reference: Side) -> Units:
+    def _units(self, question: Question, subject: Side, reference: Side) -> Units:
         if self._comparison.varied != "arm":
-            return boot_units(own, reference, question.loads)
-        apart = not set(question.names).isdisjoint(self._comparison.design.apart)
-        return arm_units(own, reference, question.loads, apart=apart)
+            return boot_units(subject, reference, question.loads)
+        scheduler_started = not set(question.names).isdisjoint(self._comparison.design.apart)
+        return arm_units(subject, reference, question.loads, scheduler_started=scheduler_started)
 
     def _overhead_without(self, doubt: Doubt, question: Question) -> Estimate:
         in_doubt = np.array([doubt in doubts for doubts in self._doubts_by_code])
-        own, reference = (
-            side[~in_doubt[self._doubts[side.row]]] for side in (question.own, question.reference)
+        subject, reference = (
+            side[~in_doubt[self._doubts[side.row]]]
+            for side in (question.subject, question.reference)
         )
-        if not len(own) or not len(reference):
+        if not len(subject) or not len(reference):
             return NO_ESTIMATE
-        return self._units(question, own, reference).overhead_pct(question.metric)
+        return self._units(question, subject, reference).overhead_pct(question.metric)
 
     def _of_sides(self, question: Question, units: Units, rows: Codes) -> Iterator[Doubt]:
-        comparison, own, reference = self._comparison, question.own, question.reference
+        comparison, subject, reference = self._comparison, question.subject, question.reference
         if question.metric_name == PROJECTED and question.workload in comparison.unprojected:
             yield comparison.unprojected[question.workload]
-        if own.in_turns.any() != reference.in_turns.any():
+        if subject.in_turns.any() != reference.in_turns.any():
             yield Doubt.OTHER_PAIRING
-        if self._lacks_values(own).any() or self._lacks_values(reference).any():
+        if self._lacks_values(subject).any() or self._lacks_values(reference).any():
             yield Doubt.MISSING_RUNS
         if comparison.guessed:
             yield Doubt.GUESSED
@@ -123,25 +124,25 @@ class Examiner:
             yield Doubt.NO_JOB  # A budget is a share of a job's time.
 
     def _of_boots(self, question: Question, units: Units) -> Iterator[Doubt]:
-        own, reference = question.own, question.reference
+        subject, reference = question.subject, question.reference
         if sorted(question.names) in self._comparison.design.same_kernels:
             yield Doubt.SAME_KERNELS
-        if varies(self._release[own.row]) or varies(self._release[reference.row]):
+        if varies(self._release[subject.row]) or varies(self._release[reference.row]):
             yield Doubt.MIXED_RELEASES
-        if min(len(units.own), len(units.reference)) < MIN_BOOTS:
+        if min(len(units.subject), len(units.reference)) < MIN_BOOTS:
             yield Doubt.FEW_BOOTS
-        if self._outputs_differ(own.valid.row, reference.valid.row):
+        if self._outputs_differ(subject.valid.row, reference.valid.row):
             yield Doubt.CHANGED_OUTPUT
 
     def _lacks_values(self, side: Side) -> Mask:
         return np.asarray(np.isnan(side.value) & ~self._failed[side.row])
 
-    def _outputs_differ(self, own: Codes, reference: Codes) -> bool:
+    def _outputs_differ(self, subject: Codes, reference: Codes) -> bool:
         known = self._checksum[reference[self._has_checksum[reference]]]
-        return not np.isin(self._checksum[own[self._has_checksum[own]]], known).all()
+        return not np.isin(self._checksum[subject[self._has_checksum[subject]]], known).all()
 
     def _flattering(self, question: Question, side: Side) -> str | None:
-        """The cause, if the pairing may have left out a part of the side's time that matters."""
+        """Returns the cause if the pairing may have left out enough of a side's time to matter."""
         unseen = self._unseen_in_loop if question.metric_name in OF_THE_LOOP else self._unseen
         shares = unseen[side.row]
         if np.isnan(shares).all():

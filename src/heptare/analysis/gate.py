@@ -3,21 +3,19 @@
 import itertools
 from collections.abc import Iterator
 
-import pandas as pd
-
 from heptare.analysis.result import Result
-from heptare.analysis.table import Row
+from heptare.analysis.rows import Row, rows_of
 from heptare.core.messages import count
 
 
 def obstacles(result: Result) -> Iterator[str]:
-    """Nothing if every headline verdict is "within". What was not measured is not within."""
+    """Yields nothing if every headline verdict is "within". What was not measured is not within."""
     if result.headlines.empty:
         yield "nothing is compared"
-    for row in result.headlines.to_dict("records"):
+    for row in rows_of(result.headlines, Row):
         if row["verdict"] != "within":
-            state = row["verdict"] if pd.notna(row["verdict"]) else "no verdict"
-            why = f" ({row['withheld']})" if pd.notna(row["withheld"]) else ""
+            state = row["verdict"] or "no verdict"
+            why = f" ({row['withheld']})" if row["withheld"] else ""
             yield f"{_name(row)}: {state}{why}"
     ran = set(
         result.trials[["workload", "load", "kernel"]]
@@ -26,18 +24,21 @@ def obstacles(result: Result) -> Iterator[str]:
     )
     for origin in result.measurements.origins:
         campaign = origin.campaign
-        kernels = [each.name for each in campaign.kernels if not each.part_of] or [""]
-        for each, load, kernel in itertools.product(campaign.workloads, campaign.slots, kernels):
-            names = each.name, f"{each.name} ({each.size})"
-            if not any(
-                w in names and at == str(load) and f"{k} ".startswith(f"{kernel} " * bool(kernel))
-                for w, at, k in ran
-            ):
-                under = f" under {kernel}" * bool(kernel)
-                yield f"{each.name} at slots = {load}{under}: not measured"
+        kernels = [kernel.name for kernel in campaign.kernels if not kernel.part_of] or [""]
+        for workload, load, kernel in itertools.product(
+            campaign.workloads, campaign.slots, kernels
+        ):
+            names = workload.name, f"{workload.name} ({workload.size})"
+            ran_under = [
+                label for name, slots, label in ran if name in names and slots == str(load)
+            ]
+            # A kernel that ran on several releases has the release after its name.
+            if not any(not kernel or f"{label} ".startswith(f"{kernel} ") for label in ran_under):
+                under = f" under {kernel}" if kernel else ""
+                yield f"{workload.name} at slots = {load}{under}: not measured"
 
 
 def _name(row: Row) -> str:
-    where = (row[name] for name in ("workload", "kernel", "campaign", "node", "node_type"))
-    labels = ", ".join([*filter(None, where), count(row["slots"], "slot")])
+    where = row["workload"], row["kernel"], row["campaign"], row["node"], row["node_type"]
+    labels = ", ".join([*filter(None, where), count(int(row["slots"]), "slot")])
     return f"{row['arm']} ({labels}) against {row['versus']}"

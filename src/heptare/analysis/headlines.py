@@ -2,21 +2,20 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import Literal, cast
 
 import pandas as pd
 
 from heptare.analysis.comparison import Comparison
-from heptare.analysis.table import (
-    COLUMNS,
-    PLACES,
-    Row,
-    as_table,
-    column_for,
-    overhead_rows,
-    row_key,
-)
+from heptare.analysis.rows import Gap, Headline, Label, Row, as_table, column_for, row_key, rows_of
+from heptare.analysis.table import overhead_rows
 
-NOT_MEASURED = "not measured"
+NOT_MEASURED: Row = {
+    "n": 0,
+    "invalid": 0,
+    "withheld": Gap.NOT_MEASURED.value,
+    "withheld_by": Gap.NOT_MEASURED,
+}
 
 
 @dataclass(frozen=True)
@@ -31,21 +30,21 @@ def answer_to(trials: pd.DataFrame, comparison: Comparison) -> Answer:
     """Where the table pools several node types, each type answers for itself."""
     if trials["node_type"].nunique() < 2 or {"node", "node_type"} & set(comparison.scope):
         rows = overhead_rows(trials, comparison)
-        table = as_table(rows)
+        table = as_table(rows, Row)
         return Answer(comparison, table, _headlines(table, comparison), _judged(rows))
 
     by_type = answer_to(trials, replace(comparison, scope=[*comparison.scope, "node_type"]))
-    of_types = by_type.headlines.to_dict("records")
+    of_types = rows_of(by_type.headlines, Row)
     unsettled = {
         row_key(row) for row in (*by_type.judged, *of_types) if row.get("verdict") != "within"
     }
     rows = overhead_rows(trials, comparison, unsettled)
-    table = as_table(rows)
+    table = as_table(rows, Row)
     # The types together can show a cost that none has enough nodes to show alone.
     shown = {row_key(row) for row in of_types if row["verdict"] == "over"}
     pooled = _headlines(table, comparison)
     adds_something = [
-        row["verdict"] == "over" and row_key(row) not in shown for row in pooled.to_dict("records")
+        row["verdict"] == "over" and row_key(row) not in shown for row in rows_of(pooled, Row)
     ]
     headlines = pd.concat([by_type.headlines, pooled.loc[adds_something]], ignore_index=True)
     return Answer(comparison, table, headlines, [*_judged(rows), *by_type.judged])
@@ -56,37 +55,38 @@ def _judged(rows: list[Row]) -> list[Row]:
 
 
 def _headlines(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
-    """The table's headline rows, and an empty one for each that should be there and is not."""
+    """Returns the table's headline rows, and an empty row for any that is missing."""
     varied = column_for(comparison.varied)
-    keys = [*map(column_for, comparison.fixed), "metric", "unit", "slots", "versus"]
+    keys: list[Literal[Label, "unit"]] = ["metric", "unit", "slots", "versus"]
+    keys += map(column_for, comparison.fixed)
     answering = table[table["arm"] != comparison.design.control]
     everywhere = set(answering[varied])
     never = [name for name in comparison.order if name not in everywhere]
     expected = answering.groupby("versus")[varied].agg(set)
     groups: dict[tuple[object, ...], dict[str, Row]] = defaultdict(dict)
-    for row in _fullest(answering, comparison).dropna(subset=keys).to_dict("records"):
-        own = groups[tuple(row[name] for name in keys)]
-        if row[varied] not in own or _answers_before(row, own[row[varied]]):
-            own[row[varied]] = row
-    rows = []
-    for key, own in groups.items():
-        labels = dict(zip(keys, key, strict=True))
-        wanted = {*expected[str(labels["versus"])], *never}
+    for row in rows_of(_fullest(answering, comparison), Row):
+        by_name = groups[tuple(row[key] for key in keys)]
+        if row[varied] not in by_name or _answers_before(row, by_name[row[varied]]):
+            by_name[row[varied]] = row
+    rows: list[Row] = []
+    for values, by_name in groups.items():
+        labels = cast(Row, dict(zip(keys, values, strict=True)))
+        wanted = {*expected[labels["versus"]], *never}
         wanted -= {labels["versus"], comparison.design.control}
-        absent = {"n": 0, "invalid": 0, "withheld": NOT_MEASURED, "emulated": False}
-        absent |= dict.fromkeys(PLACES, "") | labels
-        rows += [own.get(n, absent | {varied: n}) for n in comparison.order if n in wanted]
-    found = pd.DataFrame(rows, columns=COLUMNS).assign(headline=True, compares=varied)
-    return found.astype(table.dtypes.to_dict())
+        for name in (name for name in comparison.order if name in wanted):
+            absent = labels | NOT_MEASURED
+            absent[varied] = name
+            rows.append(by_name.get(name, absent))
+    return as_table([{**row, "headline": True, "compares": varied} for row in rows], Headline)
 
 
 def _answers_before(row: Row, other: Row) -> bool:
-    """The two are one arm's rows in its two pairings."""
+    """Whether `row` is the better answer of one arm's rows in its two pairings."""
     return bool(row["headline"] and (not other["headline"] or row["verdict"] == "over"))
 
 
 def _fullest(table: pd.DataFrame, comparison: Comparison) -> pd.DataFrame:
-    """With the baseline's rows, which may be the only ones there."""
+    """Selects the fullest load. The baseline's rows stay, since they may be the only ones."""
     answers = [
         metric in comparison.headlines[workload]
         for workload, metric in zip(table["workload"], table["metric"], strict=True)

@@ -12,21 +12,21 @@ LABELS += ["pairing", "sequential"]
 
 def paired_trials(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
     """The baseline is paired with itself. `round` numbers the rounds of all inputs from 1."""
-    metrics = list({name: 0 for own in arms.metrics.values() for name in own if name in trials})
+    metrics = list({name: 0 for names in arms.metrics.values() for name in names if name in trials})
     versus = trials["workload"].astype(object).map(arms.references)
     is_baseline = trials["arm"].astype(object) == versus
     valid = trials["failure"] == ""
     in_block = trials["block"] != NO_BLOCK
     baseline = trials.loc[is_baseline & in_block, metrics].where(valid, axis=0)
     baseline = baseline.groupby(trials["block"]).mean(skipna=False).dropna(how="all")
-    apart = trials["arm"].isin(arms.design.apart) | versus.isin(arms.design.apart)
-    own = trials[valid & trials["block"].isin(baseline.index) & (is_baseline | ~apart)]
-    paired = own[LABELS].assign(
-        campaign=own["input"] if "input" in arms.scope else "",
-        versus=versus[own.index],
-        round=np.asarray(own["round_code"] + 1),
-        **{name: own[name] for name in metrics},
-        **{f"baseline_{name}": own["block"].map(baseline[name]).astype(float) for name in metrics},
+    scheduler_started = trials["arm"].isin(arms.design.apart) | versus.isin(arms.design.apart)
+    kept = trials[valid & trials["block"].isin(baseline.index) & (is_baseline | ~scheduler_started)]
+    paired = kept[LABELS].assign(
+        campaign=kept["input"] if "input" in arms.scope else "",
+        versus=versus[kept.index],
+        round=np.asarray(kept["round_code"] + 1),
+        **{name: kept[name] for name in metrics},
+        **{f"baseline_{name}": kept["block"].map(baseline[name]).astype(float) for name in metrics},
     )
     place = {arm: at for at, arm in enumerate(arms.order)}
     return paired.sort_values("arm", key=lambda arm: arm.astype(object).map(place), kind="stable")

@@ -19,7 +19,7 @@ from heptare.inputs.metrics import WALL, Metric
 from heptare.plan.prospects import MIN_GROWTH
 
 DERIVED = {"fixed_s": Metric("s"), PROJECTED: Metric("s")}
-MIN_LOOP_S = 0.1  # of a shorter loop, too much is the process's start and exit
+MIN_LOOP_S = 0.1  # In a shorter loop, the process's start and exit weigh too much.
 # A wrapper that stages its output out has a teardown that grows with the job. These are the
 # one-sided p-values at which that is put into the line, and at which it only withholds `within`.
 GROWS, MAY_GROW = 0.002, 0.025
@@ -59,7 +59,7 @@ def with_derived(
 
 
 def lacking_for_a_line(trials: pd.DataFrame) -> str:
-    """Why these trials give no line through two sizes of one job."""
+    """Says why these trials give no line through two sizes of one job."""
     related = trials[trials["family"] != ""]
     if not (related.groupby("family")["workload"].nunique() > 1).any():
         return "that takes two sizes of one workload, in the same rounds"
@@ -97,23 +97,23 @@ def without_verdict(
         baseline = trials[counts]
         sizes = baseline.groupby("family")["workload"].nunique()
         marked = _has_steady_part(trials, counts)
-        for name, own in baseline.groupby("workload"):
-            family = own["family"].iloc[0]
-            if own["loop_s"].groupby(own["slots"]).mean().min() < MIN_LOOP_S:
+        for name, of_workload in baseline.groupby("workload"):
+            family = of_workload["family"].iloc[0]
+            if of_workload["loop_s"].groupby(of_workload["slots"]).mean().min() < MIN_LOOP_S:
                 reasons.setdefault(str(name), Doubt.SHORT_LOOP)
-            elif family and sizes[family] > 1 and not marked[own.index].all():
+            elif family and sizes[family] > 1 and not marked[of_workload.index].all():
                 reasons.setdefault(str(name), Doubt.CLOSE_SIZES)
     return {name: reason for name, reason in reasons.items() if name not in sloped}
 
 
 def with_marked_events(trials: pd.DataFrame, baselines: dict[str, str]) -> set[str]:
-    """The workloads of which the events are stretched, and not the whole loop."""
+    """Names the workloads whose marked events are stretched, rather than their whole loop."""
     counts = in_baseline(trials, baselines) & (trials["failure"] == "")
     return set(trials.loc[_has_steady_part(trials, counts), "workload"].unique())
 
 
 def _has_steady_part(trials: pd.DataFrame, counts: pd.Series) -> "pd.Series[bool]":
-    """For each trial, whether all of its workload marked their events, far enough apart."""
+    """Marks the trials of workloads that always marked their events, over a long enough time."""
     if "steady_s" not in trials:
         return pd.Series(False, trials.index)
     workload, steady_s = trials["workload"], trials["steady_s"]
@@ -122,7 +122,7 @@ def _has_steady_part(trials: pd.DataFrame, counts: pd.Series) -> "pd.Series[bool
 
 
 def _stretched(trials: pd.DataFrame, counts: pd.Series, job_s: float) -> "pd.Series[float]":
-    """What grows with a job, stretched until the baseline lasts `job_s`. The rest is paid once."""
+    """Stretches what grows with a job until the baseline lasts `job_s`. The rest is paid once."""
     if "loop_s" not in trials:
         return pd.Series(np.nan, trials.index)
     growing_s = trials["loop_s"]
@@ -173,7 +173,7 @@ def _chance_of_fixed_cost(trials: pd.DataFrame, slope: Slope) -> dict[str, float
 def _along(
     trials: pd.DataFrame, counts: pd.Series, slope: Slope, growing: list[str], job_s: float
 ) -> "pd.Series[float]":
-    """Each long trial with the short one of its round, on the line through the two."""
+    """Projects each long trial along the line through it and the short one of its round."""
     # A line through launch and teardown would stretch their jitter. They are added once.
     once_s = _around_s(trials).mask(trials["arm"].isin(growing), 0)
     times = trials[[*SAME_ROUND, "slots", "pairing"]].assign(

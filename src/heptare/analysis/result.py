@@ -14,7 +14,8 @@ from heptare.analysis.comparison import Comparison
 from heptare.analysis.fleet import FleetCost, fleet_cost
 from heptare.analysis.headlines import answer_to
 from heptare.analysis.projection import Slope, growing_ends
-from heptare.analysis.setting import Choices
+from heptare.analysis.rows import public
+from heptare.analysis.setting import Choices, Compare
 from heptare.analysis.shifts import overhead_shifts
 from heptare.analysis.throughput import throughput
 from heptare.inputs.measurements import Measurements, Note, with_doubts
@@ -29,9 +30,9 @@ class Across:
     shifts: pd.DataFrame
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
-    table: pd.DataFrame  # the one that --compare asks for
+    compare: Compare
     arms: pd.DataFrame  # each arm against the baseline
     across: Across | None
     headlines: pd.DataFrame
@@ -45,6 +46,11 @@ class Result:
     trials: pd.DataFrame  # with codes and derived metrics
     measurements: Measurements
 
+    @functools.cached_property
+    def table(self) -> pd.DataFrame:
+        """The table that --compare asks for, as users get it."""
+        return public(self.across.table if self.across and self.compare != "arm" else self.arms)
+
     @property
     def baseline(self) -> str:
         return self.comparison.order[0]
@@ -55,7 +61,7 @@ class Result:
         return usage.cpu_split(self.trials, arms.scope, arms.design.control)
 
     @functools.cached_property
-    def profiles(self) -> pd.DataFrame:
+    def cpu_samples(self) -> pd.DataFrame:
         return usage.profiles(self.measurements.origins, self.comparison.order)
 
     @property
@@ -69,7 +75,7 @@ class Result:
 
 def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:  # noqa: B008
     trials, arms, slopes, notes = setting.prepared(measurements, choices)
-    design = arms.design
+    design, by_input = arms.design, choices.compare == "campaign"
     other = setting.across(measurements.trials, trials, arms, choices)
 
     # What the trials show comes first, since it marks them for the verdicts.
@@ -98,7 +104,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
     if other:
         of_other = answer_to(trials, other)
         across = Across(other, of_other.table, overhead_shifts(trials, arms, other))
-        answering = [of_other] if choices.compare == "campaign" else [of_arms, of_other]
+        answering = [of_other] if by_input else [of_arms, of_other]
     answers = pd.concat([answer.headlines for answer in answering], ignore_index=True)
     warnings += replication.too_few(answers)
     notes = [
@@ -109,26 +115,27 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *replication.footing(table),
         *replication.unseen_spikes(answers),
     ]
-    # No node's capacity goes by a microbenchmark.
+    # A microbenchmark says nothing about a node's capacity.
     micro = measurements.micro
-    of_jobs = [
-        replace(each, headlines=each.headlines | {name: [] for name in micro & set(each.headlines)})
-        for each in (answer.comparison for answer in answering)
-    ]
+    of_jobs = [_without_headlines(answer.comparison, micro) for answer in answering]
+    whole_jobs = trials[~trials["workload"].isin(micro)] if micro else trials
     return Result(
-        across.table if across and choices.compare != "arm" else table,
-        table,
-        across,
-        answers,
-        throughput(
-            trials[~trials["workload"].isin(micro)] if micro else trials, arms.scope, design.control
-        ),
-        fleet_cost(trials, of_jobs, design.fleet) if design.fleet else None,
-        changes(measurements.origins, other.order) if other and other.varied == "input" else [],
-        sorted(warnings, key=lambda each: list(ADVICE).index(each.kind)),
-        notes,
-        arms,
-        slopes,
-        trials,
-        measurements,
+        compare=choices.compare,
+        arms=table,
+        across=across,
+        headlines=answers,
+        throughput=throughput(whole_jobs, arms.scope, design.control),
+        fleet=fleet_cost(trials, of_jobs, design.fleet) if design.fleet else None,
+        changes=changes(measurements.origins, other.order) if other and by_input else [],
+        warnings=sorted(warnings, key=lambda warning: list(ADVICE).index(warning.kind)),
+        notes=notes,
+        comparison=arms,
+        slopes=slopes,
+        trials=trials,
+        measurements=measurements,
     )
+
+
+def _without_headlines(comparison: Comparison, workloads: set[str]) -> Comparison:
+    emptied: dict[str, list[str]] = {name: [] for name in workloads & set(comparison.headlines)}
+    return replace(comparison, headlines=comparison.headlines | emptied)

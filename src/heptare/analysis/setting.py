@@ -29,7 +29,7 @@ By = Literal["node", "node-type"]
 
 @dataclass(frozen=True)
 class Choices:
-    """What is None is the plan's choice, or else the usual one."""
+    """The user's choices. For one that is None the plan decides, or else the default."""
 
     baseline: str | None = None
     budget_pct: float | None = None
@@ -43,7 +43,7 @@ class Choices:
 def prepared(
     measurements: Measurements, choices: Choices
 ) -> tuple[pd.DataFrame, Comparison, list[Slope], list[Note]]:
-    """The trials with codes and derived metrics, and the comparison of their arms."""
+    """Returns the trials with codes and derived metrics, and the comparison of their arms."""
     trials = measurements.trials
     notes: list[Note] = []
     design = replace(
@@ -52,26 +52,28 @@ def prepared(
         fleet=choices.fleet or measurements.design.fleet,
     )
     scope = _scope(trials, choices)
-    if choices.compare == "campaign":  # a new release is what it is there to show
+    if choices.compare == "campaign":  # This comparison is meant to show a new release.
         trials = trials.assign(series=_joined(trials, "input", "series"))
     else:
-        trials, notes = _with_releases_apart(trials)
+        trials, notes = _split_by_release(trials)
     check_cell_count(trials, [*scope, "workload", "kernel", "arm", "slots"])
     arms = comparison.arms_of(trials, design, choices.baseline)
     baselines = comparison.baselines(trials, arms, design)
     trials, slopes = with_derived(with_codes(trials), baselines, design.job_hours)
     metrics = comparison.metrics_by_workload(trials, measurements.metrics | DERIVED)
-    if choices.job_hours and not any(PROJECTED in own for own in metrics.values()):
+    if choices.job_hours and not any(PROJECTED in measured for measured in metrics.values()):
         notes.append(Note("no-projection", f"No projection: {lacking_for_a_line(trials)}."))
 
-    headlines = {workload: comparison.main_metrics(own) for workload, own in metrics.items()}
+    headlines = {
+        workload: comparison.main_metrics(measured) for workload, measured in metrics.items()
+    }
     headlines |= {name: [] for name in _only_explaining(measurements, set(metrics))}
     sloped = frozenset(slope.long for slope in slopes)
     unprojected = without_verdict(trials, baselines, sloped)
     projected = {
         workload
-        for workload, own in metrics.items()
-        if PROJECTED in own
+        for workload, measured in metrics.items()
+        if PROJECTED in measured
         and headlines[workload] == [WALL]
         and workload not in measurements.micro
         and unprojected.get(workload) != Doubt.EXTRAPOLATED
@@ -81,6 +83,8 @@ def prepared(
         projected |= {name for name in slope.family if name in metrics}
         headlines |= {name: [PROJECTED] if name == slope.long else [] for name in slope.family}
     budget_pct = choices.budget_pct or design.budget_pct or comparison.DEFAULT_BUDGET_PCT
+    known = choices.baseline or design.baseline or arms[0].casefold() in BASELINE_NAMES
+    is_wrapped = any(arm.endswith(f" {arms[0]}") for arm in arms)
     made = Comparison(
         varied="arm",
         references=baselines,
@@ -92,27 +96,25 @@ def prepared(
         scope=scope,
         unprojected=unprojected,
         projected=frozenset(projected),
+        guessed=not known and not is_wrapped,
     )
-    known = choices.baseline or design.baseline or arms[0].casefold() in BASELINE_NAMES
-    return (
-        trials,
-        replace(made, guessed=not known and not any(a.endswith(f" {arms[0]}") for a in arms)),
-        slopes,
-        notes,
-    )
+    return trials, made, slopes, notes
 
 
 def _only_explaining(measurements: Measurements, measured: set[str]) -> set[str]:
-    """Whole jobs give the answer; without one, single operations; and start-up only alone."""
-    planned = measured | {each.name for each in measurements.workloads}
-    lesser = (each for each in (measurements.micro, measurements.starting) if planned - each)
+    """Names the workloads that get no headline.
+
+    Whole jobs give the answer. Without them microbenchmarks do, and without those the start-up.
+    """
+    planned = measured | {workload.name for workload in measurements.workloads}
+    lesser = (names for names in (measurements.micro, measurements.starting) if planned - names)
     return measured & next(lesser, set())
 
 
 def across(
     given: pd.DataFrame, trials: pd.DataFrame, arms: Comparison, choices: Choices
 ) -> Comparison | None:
-    """Of campaigns if asked. Of kernels if asked, or if the input names several."""
+    """Compares campaigns if asked to. Compares kernels if asked to, or if there are several."""
     guessed = False
     if choices.compare == "campaign":
         varied, scope, order = "input", arms.scope[1:], list(given["input"].cat.categories)
@@ -148,8 +150,8 @@ def across(
 
 def _place_in(planned: list[str], name: str) -> int:
     """A kernel that ran on several releases has those after its name."""
-    own = name if name in planned else name.rpartition(" ")[0]
-    return planned.index(own) if own in planned else len(planned)
+    kernel = name if name in planned else name.rpartition(" ")[0]
+    return planned.index(kernel) if kernel in planned else len(planned)
 
 
 def _scope(trials: pd.DataFrame, choices: Choices) -> list[str]:
@@ -168,7 +170,7 @@ def _joined(trials: pd.DataFrame, *columns: str) -> "pd.Categorical[str]":
     return text_column(pd.Series(names, dtype=object))[groups.ngroup().to_numpy()]
 
 
-def _with_releases_apart(trials: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
+def _split_by_release(trials: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     known = trials["release"].where(trials["release"] != "")
     mixed = known.groupby(trials["kernel"]).transform("nunique") > 1
     if not mixed.any():

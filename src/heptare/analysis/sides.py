@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 NO_BLOCK = -1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Side:
     """Some trials, in the order of their blocks."""
 
@@ -59,35 +59,38 @@ def codes(trials: pd.DataFrame, *columns: str) -> Codes:
     combined, span = np.zeros(len(trials), np.int64), 1
     for column in (trials[name] for name in columns):
         is_text = isinstance(column.dtype, pd.CategoricalDtype)
-        own = column.cat.codes.to_numpy() if is_text else pd.factorize(column)[0]
-        if (width := int(own.max(initial=0)) + 1) == 1:
+        numbers = column.cat.codes.to_numpy() if is_text else pd.factorize(column)[0]
+        if (width := int(numbers.max(initial=0)) + 1) == 1:
             continue
         if span * width >= 1 << 62:
             combined, span = pd.factorize(combined)[0], len(trials)
-        combined, span = combined * width + own, span * width
+        combined, span = combined * width + numbers, span * width
     return pd.factorize(combined)[0]
 
 
 def with_their_like(trials: pd.DataFrame, chosen: "pd.Series[bool] | Mask", *columns: str) -> Mask:
-    """The chosen trials, and all that agree with one of them in these columns."""
+    """Marks the chosen trials, and all that agree with one of them in these columns."""
     groups = codes(trials, *columns)
     return np.asarray(np.bincount(groups, np.asarray(chosen, float))[groups] > 0)
 
 
 def with_their_sizes(trials: pd.DataFrame, chosen: "pd.Series[bool] | Mask", *columns: str) -> Mask:
-    """Likewise within a workload. Its sizes go together, since one is projected from the others."""
+    """Does what `with_their_like` does, within each workload.
+
+    The sizes of a workload go together, since one is projected from the others.
+    """
     related = np.asarray(chosen) & (trials["family"] != "").to_numpy()
     same_size = with_their_like(trials, chosen, "workload", *columns)
     return same_size | with_their_like(trials, related, "family", *columns)
 
 
 def blocks(trials: pd.DataFrame) -> Codes:
-    own = codes(trials, "workload", "kernel", "series", "node", "round", "load", "turn_group")
-    return np.where(trials["round"] == "", NO_BLOCK, own)
+    numbers = codes(trials, "workload", "kernel", "series", "node", "round", "load", "turn_group")
+    return np.where(trials["round"] == "", NO_BLOCK, numbers)
 
 
 def with_codes(trials: pd.DataFrame) -> pd.DataFrame:
-    """Sorted by the new column `block`. A trial with no round is the n-th of its cell."""
+    """Adds `block` and sorts by it. A trial with no round is numbered within its cell."""
     trials = trials.assign(block=blocks(trials))
     rounds = codes(trials, "series", "round")
     if (unpaired := trials["block"] == NO_BLOCK).any():
@@ -101,16 +104,16 @@ def with_codes(trials: pd.DataFrame) -> pd.DataFrame:
 
 def all_of(trials: pd.DataFrame) -> Side:
     return Side(
-        np.arange(len(trials)),
-        trials["block"].to_numpy(),
-        trials["round_code"].to_numpy(),
-        codes(trials, "load"),
-        codes(trials, "node", "node_type"),
-        codes(trials, "node", "boot"),
-        trials["later_stage"].to_numpy(),
-        trials["sequential"].to_numpy(),
-        (trials["pairing"] == TURNS).to_numpy(),
-        np.full(len(trials), np.nan),
+        row=np.arange(len(trials)),
+        block=trials["block"].to_numpy(),
+        round=trials["round_code"].to_numpy(),
+        load=codes(trials, "load"),
+        node=codes(trials, "node", "node_type"),
+        boot=codes(trials, "node", "boot"),
+        later_stage=trials["later_stage"].to_numpy(),
+        sequential=trials["sequential"].to_numpy(),
+        in_turns=(trials["pairing"] == TURNS).to_numpy(),
+        value=np.full(len(trials), np.nan),
     )
 
 
@@ -120,7 +123,7 @@ def in_baseline(trials: pd.DataFrame, references: dict[str, str]) -> "pd.Series[
 
 
 def of_main_pairing(trials: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
-    """Where a cell has both pairings, the trials of the one that has more."""
+    """Where a cell has both pairings, this keeps the pairing that has more trials."""
     in_turns = trials["pairing"] == TURNS
     if in_turns.all() or not in_turns.any():
         return trials
@@ -134,15 +137,17 @@ def valid_values(trials: pd.DataFrame, metric: str) -> Samples:
 
 
 def means_by(groups: Codes, *values: Samples) -> tuple[Codes, list[Samples]]:
-    """The different groups in the order of their first appearance, and the means of each."""
+    """Returns the groups in the order of their first appearance, and their means."""
     starts = np.flatnonzero(np.r_[len(groups) > 0, groups[1:] != groups[:-1]])
     if 4 * len(starts) < len(groups):  # Neighbours are summed far faster than they are looked up.
         dense, names = pd.factorize(groups[starts])
         sizes = np.bincount(dense, np.diff(np.r_[starts, len(groups)]))
-        return names, [np.bincount(dense, np.add.reduceat(each, starts)) / sizes for each in values]
+        return names, [
+            np.bincount(dense, np.add.reduceat(column, starts)) / sizes for column in values
+        ]
     dense, names = pd.factorize(groups)
     sizes = np.bincount(dense)
-    return names, [np.bincount(dense, each) / sizes for each in values]
+    return names, [np.bincount(dense, column) / sizes for column in values]
 
 
 def varies(*groups: Codes) -> bool:

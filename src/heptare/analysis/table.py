@@ -2,96 +2,21 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from heptare.analysis import verdicts
+from heptare.analysis.cells import Cell, Group, groups_of
 from heptare.analysis.comparison import PROJECTED, Comparison, main_metrics
 from heptare.analysis.estimate import Samples
 from heptare.analysis.evidence import Examiner, Question
 from heptare.analysis.pairs import Units, by_unit
-from heptare.analysis.sides import Codes, Mask, Side, all_of, codes, means_by, valid_values
-from heptare.core.spec import FULL, WHOLE
+from heptare.analysis.rows import POOLED, Gap, Row, RowKey, column_for, row_key
+from heptare.analysis.sides import Side, means_by, valid_values
+from heptare.core.spec import WHOLE
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.metrics import WALL
-
-POOLED = "all"
-PLACES = ("campaign", "node", "node_type")
-COLUMNS = [
-    *("workload", "metric", "unit", "kernel", "arm", "slots", "versus", "n", "mean"),
-    *("overhead_pct", "ci_low_pct", "ci_high_pct", "verdict"),
-    *("difference", "difference_low", "difference_high"),
-    *("invalid", "pairs", "replicated_by", "more_needed"),
-    *("replicates", "withheld", "headline", *PLACES, "emulated", "pairing", "pairing_reason"),
-]
-COUNTS = dict.fromkeys(["n", "invalid", "pairs", "more_needed", "replicates"], "Int64")
-FIGURES = [name for name in COLUMNS if name.endswith("_pct") or name.startswith(("diff", "mean"))]
-
-# What tells a row from the others, whichever nodes it is about.
-ROW_KEYS = ("campaign", "workload", "metric", "kernel", "arm", "slots")
-
-Row = dict[Any, Any]
-RowKey = tuple[Any, ...]
-
-
-def column_for(trial_column: str) -> str:
-    return "campaign" if trial_column == "input" else trial_column
-
-
-@dataclass(frozen=True)
-class Cell:
-    """All that is compared at one slot count, or pooled over all of them."""
-
-    slots: int | str
-    loads: int
-    fullest: bool
-    sides: dict[str, Side]
-
-
-@dataclass(frozen=True)
-class Group:
-    labels: dict[str, str]  # by the comparison's fixed columns
-    cells: list[Cell]
-
-
-def groups_of(trials: pd.DataFrame, comparison: Comparison) -> Iterator[Group]:
-    everything, slots = all_of(trials), trials["slots"].to_numpy()
-    full = _at_full_load(trials, comparison)
-    place = {name: at for at, name in enumerate(comparison.order)}
-    names = trials[comparison.varied].cat
-    varied = np.array([place.get(name, -1) for name in names.categories], int)[names.codes]
-
-    def sides(rows: Codes) -> dict[str, Side]:
-        return {comparison.order[at]: everything[own] for at, own in _split(rows, varied)}
-
-    found = trials.groupby(comparison.fixed).indices
-    known = [{n: at for at, n in enumerate(trials[c].cat.categories)} for c in comparison.fixed]
-    for key in sorted(found, key=lambda key: list(map(dict.get, known, key))):  # type: ignore[call-overload]
-        rows = np.asarray(found[key])
-        cells = [
-            Cell(count, 1, bool(full[own].any()), sides(own)) for count, own in _split(rows, slots)
-        ]
-        if len(cells) > 1:
-            cells.append(Cell(POOLED, len(pd.unique(everything.load[rows])), False, sides(rows)))
-        yield Group(dict(zip(comparison.fixed, key, strict=True)), cells)  # type: ignore[call-overload]
-
-
-def _at_full_load(trials: pd.DataFrame, comparison: Comparison) -> Mask:
-    """Each node type has a full load of its own. Only a campaign gives all its nodes one plan."""
-    of_campaign = trials["image"] != ""
-    node = trials["node"].cat.codes.mask(of_campaign, -1)
-    kinds = codes(trials.assign(node=node), *comparison.fixed, "node_type", "node")
-    most = trials["slots"].groupby(kinds).transform("max")
-    return ((trials["slots"] == most) | (trials["load"] == FULL)).to_numpy()
-
-
-def _split(rows: Codes, by: Codes) -> Iterator[tuple[int, Codes]]:
-    order = np.argsort(by[rows], kind="stable")
-    ordered = by[rows][order]
-    starts = np.flatnonzero(np.diff(ordered)) + 1
-    return zip(ordered[np.r_[0, starts]].tolist(), np.split(rows[order], starts), strict=True)
 
 
 @dataclass(frozen=True)
@@ -116,17 +41,18 @@ class _Tabulator:
         self._values: dict[str, Samples] = {}
 
     def rows(self, group: Group) -> Iterator[Row]:
-        labels = {column_for(name): value for name, value in group.labels.items()}
-        workload = labels["workload"]
         drafts = [
-            each
-            for metric in self._comparison.metrics[workload]
+            by_pairing
+            for metric in self._comparison.metrics[group.labels["workload"]]
             for cell in group.cells
-            for each in self._drafts(cell, labels | {"metric": metric})
+            for by_pairing in self._drafts(cell, group.labels | {"metric": metric})
         ]
         # An arm that did less work is in doubt in all its metrics, and at all its slot counts.
         too_fast = {
-            each[0].row[self._varied] for each in drafts if any(map(self._is_too_fast, each))
+            draft.row[self._varied]
+            for by_pairing in drafts
+            for draft in by_pairing
+            if self._is_too_fast(draft)
         }
         # A benchmark of a set length has the same time in every arm, and does less in a slow one.
         does_less = {
@@ -152,7 +78,7 @@ class _Tabulator:
             yield from _with_one_headline(rows)
 
     def _drafts(self, cell: Cell, labels: Row) -> Iterator[list[_Draft]]:
-        """For each arm, kernel or campaign, one draft for each of its pairings."""
+        """Yields a list for each arm, kernel or campaign, with one draft per pairing."""
         comparison, workload, metric = self._comparison, labels["workload"], labels["metric"]
         if metric not in self._values:
             self._values[metric] = valid_values(self._trials, metric)
@@ -162,12 +88,12 @@ class _Tabulator:
         sides = {name: side.measuring(self._values[metric]) for name, side in cell.sides.items()}
         references = sides[versus].by_pairing() if versus in sides else {}
         for name, side in sides.items():
-            drafts = []
-            for pairing, own in (pairings := side.by_pairing()).items():
-                if len(pairings) > 1 and len(np.unique(own.load)) < cell.loads:
+            drafts, pairings = [], side.by_pairing()
+            for pairing, subject in pairings.items():
+                if len(pairings) > 1 and len(np.unique(subject.load)) < cell.loads:
                     continue  # The pooled row would need the other pairing's slot counts.
-                row: Row = common | {self._varied: name}
-                row |= self._described(own, pairing, cell.loads)
+                row = common | self._described(subject, pairing, cell.loads)
+                row[self._varied] = name
                 is_control = row["arm"] == comparison.design.control
                 row["headline"] = answers and name != versus and not is_control
                 if name == versus or not references:
@@ -178,7 +104,7 @@ class _Tabulator:
                     metric_name=metric,
                     metric=kind,
                     names=(name, versus),
-                    own=own,
+                    subject=subject,
                     reference=references.get(pairing, sides[versus]),
                     loads=cell.loads,
                 )
@@ -187,18 +113,19 @@ class _Tabulator:
             if drafts:
                 yield drafts
         for name in (name for name in comparison.order if name not in sides):
-            row = common | {self._varied: name, "n": 0, "invalid": 0}
+            row = common | {"n": 0, "invalid": 0, "headline": answers and name != versus}
+            row[self._varied] = name
             if why := comparison.design.cannot_run.get(row["kernel"], {}).get(row["arm"]):
-                yield [_Draft(row | {"withheld": why, "headline": answers and name != versus})]
+                yield [_Draft(row | {"withheld": why, "withheld_by": Gap.CANNOT_RUN})]
 
-    def _described(self, own: Side, pairing: str, loads: int) -> Row:
-        valid = own.valid
-        reason = self._reasons[own.row[-1]] if pairing == WHOLE else ""
+    def _described(self, subject: Side, pairing: str, loads: int) -> Row:
+        valid = subject.valid
+        reason = self._reasons[subject.row[-1]] if pairing == WHOLE else ""
         return {
             "n": len(valid),
             "mean": _mean(valid, loads),
-            "invalid": int(self._failed[own.row].sum()),
-            "emulated": self._emulated[own.row].any(),
+            "invalid": int(self._failed[subject.row].sum()),
+            "emulated": bool(self._emulated[subject.row].any()),
             "pairing": pairing,
             "pairing_reason": reason or None,
         }
@@ -217,7 +144,7 @@ class _Tabulator:
             "replicates": difference.units,
         }
         if self._varied != "arm" and units.pairs:  # The mean is that of the nodes that ran both.
-            figures["mean"] = float(units.own.mean())
+            figures["mean"] = float(units.subject.mean())
         return figures
 
     def _is_too_fast(self, draft: _Draft) -> bool:
@@ -246,17 +173,16 @@ class _Tabulator:
         return row
 
 
-def row_key(row: Row) -> RowKey:
-    return tuple(row.get(name) or "" for name in ROW_KEYS)
-
-
 def _with_one_headline(rows: list[Row]) -> list[Row]:
-    """Of an arm's two pairings the sound one with more trials answers, and any that is over."""
+    """Chooses the headline among the rows of an arm's pairings.
 
-    def standing(row: Row) -> tuple[bool, int]:
-        return Doubt.FLATTERED not in row.get("doubts", ()), row.get("pairs") or 0
+    It is the row that is not flattered and has more pairs. A row that is over is a headline too.
+    """
 
-    best = max(rows, key=standing, default=None)
+    def merit(row: Row) -> tuple[bool, int]:
+        return Doubt.FLATTERED not in (row.get("doubts") or ()), row.get("pairs") or 0
+
+    best = max(rows, key=merit, default=None)
     return [
         row | {"headline": row["headline"] and (row is best or row.get("verdict") == "over")}
         for row in rows
@@ -274,19 +200,9 @@ def _mean(valid: Side, loads: int) -> float:
 def overhead_rows(
     trials: pd.DataFrame, comparison: Comparison, unsettled: Collection[RowKey] = ()
 ) -> list[Row]:
-    """`trials` are `with_codes`. `unsettled` are the rows that pool a type which is not within.
+    """Compares the trials, which must come from `with_codes`.
 
-    Beside the table's columns, a row that compares something has its `doubts`.
+    `unsettled` names the rows that pool a node type which is not within the budget.
     """
     tabulator = _Tabulator(trials, comparison, unsettled)
     return [row for group in groups_of(trials, comparison) for row in tabulator.rows(group)]
-
-
-def as_table(rows: list[Row]) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=COLUMNS)
-    table["emulated"] = table["emulated"].eq(True)
-    texts = dict.fromkeys(
-        ["verdict", "replicated_by", "withheld", "pairing", "pairing_reason"], "str"
-    )
-    table = table.astype(COUNTS | texts | dict.fromkeys(FIGURES, "float") | {"headline": "bool"})
-    return table.assign(**{n: table[n].astype("str").fillna("") for n in PLACES})

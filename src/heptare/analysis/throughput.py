@@ -12,8 +12,8 @@ WORTHWHILE = 0.5  # of what a slot yields on the emptiest node
 def throughput(trials: pd.DataFrame, scope: list[str], control: str | None) -> pd.DataFrame:
     """`knee` marks where a curve stops scaling, unless that is its last slot count.
 
-    There it is furthest above the line on which a further slot is just worthwhile. Unlike the first
-    step that falls short, that point is not moved by one noisy mean.
+    The knee is where the curve is furthest above the line on which a further slot is just
+    worthwhile. Unlike the first step that falls short, that point is not moved by one noisy mean.
     """
     keys = [name for name in CURVE if name in scope or name not in ("input", "node")]
     if WALL not in trials:

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from heptare.analysis.estimate import NO_ESTIMATE, Estimate, Samples
+from heptare.analysis.rows import Gap, Row
 from heptare.inputs.doubts import Doubt, Effect
 
-ROUNDED = "the times are rounded too much"
 # Isolation does not make a job this much faster. A job that did less is the likelier cause.
 IMPLAUSIBLE_PCT = -10
 
@@ -21,18 +20,18 @@ class Evidence:
     doubts: Mapping[Doubt, str]  # with details for the reader, or ""
     paired: bool = True  # The sides ran in the same blocks, or were drawn by lot.
     of_long_job: bool = True
-    # The overhead again, without the trials that one doubt is about.
+    # Estimates the overhead again, without the trials that one doubt is about.
     without: Callable[[Doubt], Estimate] = lambda _: NO_ESTIMATE
     rounding_pct: float = 0
 
 
-def judged(evidence: Evidence, budget_pct: float) -> dict[str, Any]:
-    """The columns verdict, withheld and more_needed."""
+def judged(evidence: Evidence, budget_pct: float) -> Row:
+    """Returns those of verdict, withheld, withheld_by and more_needed that apply."""
     overhead = evidence.overhead
     doubts = [doubt for doubt in Doubt if doubt in evidence.doubts] if evidence.doubts else []
     for doubt in doubts:
         if doubt.effect is Effect.NO_VERDICT:
-            return {"withheld": _reason(doubt, evidence)}
+            return _withheld(doubt, evidence)
     if math.isnan(overhead.low):
         return {}
     margin_pct = max(overhead.low - budget_pct, budget_pct - overhead.high)
@@ -43,12 +42,12 @@ def judged(evidence: Evidence, budget_pct: float) -> dict[str, Any]:
         more = overhead.units_to_clear(budget_pct) - overhead.units
         return {"verdict": "undecided", "more_needed": more}
     if margin_pct < evidence.rounding_pct:
-        return {"verdict": "undecided", "withheld": ROUNDED}
+        return {"verdict": "undecided", "withheld": Gap.ROUNDED.value, "withheld_by": Gap.ROUNDED}
     if not looks_within:
         return {"verdict": "over"}
     for doubt in doubts:
         if _could_explain(doubt, evidence, budget_pct):
-            return {"verdict": "undecided", "withheld": _reason(doubt, evidence)}
+            return _withheld(doubt, evidence) | {"verdict": "undecided"}
     return {"verdict": "within"}
 
 
@@ -66,8 +65,9 @@ def _could_explain(doubt: Doubt, evidence: Evidence, budget_pct: float) -> bool:
             return True
 
 
-def _reason(doubt: Doubt, evidence: Evidence) -> str:
-    return ": ".join(filter(None, [doubt.reason, evidence.doubts[doubt]]))
+def _withheld(doubt: Doubt, evidence: Evidence) -> Row:
+    text = ": ".join(filter(None, [doubt.reason, evidence.doubts[doubt]]))
+    return {"withheld": text, "withheld_by": doubt}
 
 
 def is_implausible(overhead: Estimate) -> bool:
@@ -75,16 +75,18 @@ def is_implausible(overhead: Estimate) -> bool:
     return overhead.value < IMPLAUSIBLE_PCT and not overhead.high >= 0
 
 
-def rounding_pct(own: Samples, reference: Samples) -> float:
+def rounding_pct(subject: Samples, reference: Samples) -> float:
     """How far rounding may have moved an overhead without widening its interval.
 
     Runs of 10.1 s and of 10.4 s all read 10 in a scheduler's log. Noise above half a step
     averages that out.
     """
     for step in (1, 0.1, 0.01, 0.001):
-        if all(_multiples(side[:8], step) and _multiples(side, step) for side in (own, reference)):
-            steady = min(own.std(), reference.std()) < step / 2
-            return 100 * step / float(max(own.mean(), reference.mean())) if steady else 0
+        if all(
+            _multiples(side[:8], step) and _multiples(side, step) for side in (subject, reference)
+        ):
+            steady = min(subject.std(), reference.std()) < step / 2
+            return 100 * step / float(max(subject.mean(), reference.mean())) if steady else 0
     return 0
 
 

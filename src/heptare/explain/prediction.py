@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,26 @@ import pandas as pd
 from heptare.analysis.estimate import NO_ESTIMATE, Estimate, paired_difference, unpaired_difference
 from heptare.analysis.paired_trials import paired_trials
 from heptare.analysis.result import Result
-from heptare.analysis.table import Row
+from heptare.analysis.rows import columns_of
 from heptare.explain.costs import AMOUNTS, COSTS
 
 ESTIMATES = ("predicted", "measured", "unexplained")
 COLUMNS = ["workload", "arm", "versus", "slots", "baseline_s"]
 COLUMNS += [f"{name}_{end}" for name in ESTIMATES for end in ("s", "low_s", "high_s", "pct")]
 COLUMNS += ["emulated"]
-CAUSE_COLUMNS = ["workload", "arm", "cause", "operations", "added_s", "low_s", "high_s"]
+
+
+class Cause(TypedDict):
+    """What one kind of operation adds to a job's time, with the 95% interval."""
+
+    cause: str
+    operations: int
+    added_s: float
+    low_s: float
+    high_s: float
+
+
+CAUSE_COLUMNS = ["workload", "arm", *columns_of(Cause)]
 
 
 @dataclass(frozen=True)
@@ -74,7 +87,7 @@ def _mean(samples: "np.typing.NDArray[np.float64]") -> Estimate:
     return paired_difference(samples, np.zeros(len(samples)))
 
 
-def _causes(job: Traced, added: pd.DataFrame) -> Iterator[Row]:
+def _causes(job: Traced, added: pd.DataFrame) -> Iterator[Cause]:
     for cause in added.mean().sort_values(ascending=False).index:
         own = (
             n
@@ -82,8 +95,13 @@ def _causes(job: Traced, added: pd.DataFrame) -> Iterator[Row]:
             if COSTS[name].cause == cause and name not in AMOUNTS
         )
         mean = _mean(added[cause].to_numpy())
-        figures = {"added_s": mean.value, "low_s": mean.low, "high_s": mean.high}
-        yield {"cause": cause, "operations": round(sum(own)), **figures}
+        yield Cause(
+            cause=cause,
+            operations=round(sum(own)),
+            added_s=mean.value,
+            low_s=mean.low,
+            high_s=mean.high,
+        )
 
 
 def _compared(
@@ -92,7 +110,7 @@ def _compared(
     arm: str,
     measured: Result | None,
     slots: int,
-) -> Row:
+) -> dict[str, float]:
     baseline_s, estimates = job.wall_s, [_mean(predicted_s), NO_ESTIMATE, NO_ESTIMATE]
     if measured and "wall_s" in (pairs := paired_trials(measured.trials, measured.comparison)):
         own = (
@@ -105,7 +123,7 @@ def _compared(
             baseline_s = float(means["baseline_wall_s"].mean())
             more_s = (means["wall_s"] - means["baseline_wall_s"]).to_numpy()
             estimates[1:] = _mean(more_s), unpaired_difference(more_s, predicted_s)
-    row: Row = {"slots": slots, "baseline_s": baseline_s}
+    row: dict[str, float] = {"slots": slots, "baseline_s": baseline_s}
     for name, each in zip(ESTIMATES, estimates, strict=True):
         row |= {f"{name}_s": each.value, f"{name}_low_s": each.low, f"{name}_high_s": each.high}
         row[f"{name}_pct"] = 100 * each.value / baseline_s

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from heptare.analysis.table import Row
 from heptare.core.messages import count
 from heptare.explain.prediction import ESTIMATES, Traced
 from heptare.inputs.measurements import Note
@@ -56,18 +55,18 @@ def _job(job: Traced, rows: pd.DataFrame, causes: pd.DataFrame) -> Iterator[Part
     ]
     yield table(["arm"], [*names[:2], *(f"{name} ms" for name in names)], [], lines)
     yield Paragraph("The largest causes, of those whose interval lies above 0:")
-    groups = [_causes(row, causes[causes["arm"] == row["arm"]]) for row in rows.to_dict("records")]
+    groups = [_causes(arm, causes[causes["arm"] == arm]) for arm in rows["arm"]]
     yield table(["arm", "cause"], ["how many", "ms", "of the prediction"], [], *groups)
 
 
-def _causes(row: Row, causes: pd.DataFrame) -> list[Cells]:
+def _causes(arm: str, causes: pd.DataFrame) -> list[Cells]:
     total_s = causes["added_s"].clip(lower=0).sum()
     sure = causes[(causes["low_s"] > 0) & (causes["added_s"] >= MIN_SHARE * total_s)]
     lines: list[Cells] = [
         [
-            *(row["arm"] * (not at), each["cause"], str(each["operations"])),
+            *("" if at else arm, each["cause"], str(each["operations"])),
             *(_ms(each["added_s"], each["high_s"]), f"{each['added_s'] / total_s:.0%}"),
         ]
         for at, each in enumerate(sure.head(MAX_CAUSES).to_dict("records"))
     ]
-    return lines or [[row["arm"], "none is sure", "", "", ""]]
+    return lines or [[arm, "none is sure", "", "", ""]]

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.analysis.estimate import paired_difference
-from heptare.analysis.table import Row
+from heptare.analysis.rows import rows_of
 from heptare.core.messages import count, listed
 from heptare.production.jobs import DONE, FAILED, LOST, NOT_STARTED, RUNNING, TIME_LIMIT
 from heptare.production.result import PHASES, JobsResult
-from heptare.production.survey import Survey
+from heptare.production.survey import Survey, SurveyRow
 from heptare.report.document import Cells, Heading, Paragraph, Part, Verdict, table
 from heptare.report.figures import JUDGEMENT, amount, interval, percent, with_margin
 from heptare.report.summary import Summary
@@ -86,7 +86,7 @@ def _outcomes(jobs: pd.DataFrame, arms: list[str]) -> Part:
 
 
 def _survey(survey: Survey, rows: pd.DataFrame) -> Iterator[Part]:
-    compared = rows[rows["headline"]].to_dict("records")
+    compared = rows_of(rows[rows["headline"]], SurveyRow)
     yield Paragraph(_sentence(survey, compared), "answer")
     yield Paragraph(
         f"Total time against {survey.arms[0]}, among jobs of one account, name and node type; + is "
@@ -101,7 +101,7 @@ def _survey(survey: Survey, rows: pd.DataFrame) -> Iterator[Part]:
         yield _outcomes(survey.pilots, survey.arms)
 
 
-def _sentence(survey: Survey, compared: list[Row]) -> str:
+def _sentence(survey: Survey, compared: list[SurveyRow]) -> str:
     lead = survey.name.capitalize()
     if survey.not_yet:
         return f"{lead} has no verdict yet: {survey.not_yet}."
@@ -114,13 +114,12 @@ def _sentence(survey: Survey, compared: list[Row]) -> str:
     return f"{lead}, of {survey.wanted} real jobs, against {budget}: {listed(said)}."
 
 
-def _line(row: Row) -> Cells:
-    word: str = row["verdict"] if pd.notna(row["verdict"]) else ""
-    why: str = row["withheld"] if pd.notna(row["withheld"]) else ""
+def _line(row: SurveyRow) -> Cells:
+    word, why = row["verdict"] or "", row["withheld"] or ""
     return [
         *(row["arm"], str(row["replicates"]), percent(row["overhead_pct"])),
         interval(row["ci_low_pct"], row["ci_high_pct"]),
-        "" if pd.isna(row["jobs_needed"]) else f"~{_two_digits(row['jobs_needed'])} jobs",
+        "" if row["jobs_needed"] is None else f"~{_two_digits(row['jobs_needed'])} jobs",
         Verdict(word, why if word or not why else f"none: {why}"),
     ]
 

@@ -7,15 +7,15 @@ import pandas as pd
 
 from heptare.analysis import comparison
 from heptare.analysis.estimate import unpaired_difference
+from heptare.analysis.rows import POOLED, Row, as_table, public, rows_of
 from heptare.analysis.setting import Choices
-from heptare.analysis.table import POOLED, Row, as_table
 from heptare.core.errors import InputError
 from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Design, Note
 from heptare.production.estimate import share_difference_pct
 from heptare.production.jobs import DONE, RUNNING, TIME_LIMIT, Jobs
-from heptare.production.survey import Survey, survey_of, time_rows
+from heptare.production.survey import Survey, SurveyRow, survey_of, time_rows
 
 ALL_JOBS = "all jobs"
 PHASES = ("launch_s", "teardown_s")
@@ -32,8 +32,7 @@ class JobsResult:
     def obstacles(self) -> Iterator[str]:
         """To a plain yes."""
         yield from ["there is no survey"] * (not self.surveys)
-        rows = self.table.loc[self.table["headline"], ["arm", "workload", "verdict", "withheld"]]
-        for row in rows.fillna("").to_dict("records"):
+        for row in rows_of(self.table[self.table["headline"]], Row):
             if row["verdict"] != "within":
                 why = f" ({row['withheld']})" * bool(row["withheld"])
                 yield f"{row['arm']} ({row['workload']}): {row['verdict'] or 'no verdict'}{why}"
@@ -51,11 +50,10 @@ def analyze_jobs(jobs: Jobs, choices: Choices = Choices()) -> JobsResult:  # noq
     arms = comparison.arms_of(table, design, choices.baseline)
     rows = [row for survey in surveys for row in _survey_rows(survey)]
     rows += [*_phase_rows(table, arms), *_failure_rows(ALL_JOBS, table, arms)]
-    usual_row = {"kernel": "", "slots": POOLED, "headline": False}
-    made = as_table([usual_row | {"emulated": table["emulated"].any()} | row for row in rows])
-    needed = pd.array([row.get("jobs_needed") for row in rows], "Int64")
+    common: Row = {"slots": POOLED, "emulated": bool(table["emulated"].any())}
+    made = public(as_table([common | row for row in rows], SurveyRow))
     notes = [*jobs.notes, *_notes(table), *(n for survey in surveys for n in _survey_notes(survey))]
-    return JobsResult(jobs, arms, surveys, made.assign(jobs_needed=needed), notes)
+    return JobsResult(jobs, arms, surveys, made, notes)
 
 
 def _survey_rows(survey: Survey) -> Iterator[Row]:
@@ -77,9 +75,9 @@ def _phase_rows(jobs: pd.DataFrame, arms: list[str]) -> Iterator[Row]:
             yield row
 
 
-def _difference(*figures: float) -> Row:
-    names = ("difference", "difference_low", "difference_high")
-    return {**dict(zip(names, figures, strict=True)), "replicated_by": "job"}
+def _difference(value: float, low: float, high: float) -> Row:
+    figures: Row = {"difference": value, "difference_low": low, "difference_high": high}
+    return figures | {"replicated_by": "job"}
 
 
 def _failure_rows(workload: str, jobs: pd.DataFrame, arms: list[str]) -> Iterator[Row]:

@@ -9,8 +9,8 @@ import msgspec
 import pandas as pd
 
 from heptare.analysis import comparison, verdicts
+from heptare.analysis.rows import Row
 from heptare.analysis.setting import Choices
-from heptare.analysis.table import Row
 from heptare.core.messages import count
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
@@ -74,14 +74,18 @@ def _matches(names: "pd.Series[str]", patterns: list[str]) -> "pd.Series[bool]":
     return names.isin(matching)
 
 
-def time_rows(survey: Survey) -> list[Row]:
+class SurveyRow(Row, total=False):
+    jobs_needed: int | None  # for a survey that would find a free arm within the budget
+
+
+def time_rows(survey: Survey) -> list[SurveyRow]:
     """A job that was killed at its limit counts with that time, which is the least it needed."""
     jobs = survey.counted[~survey.counted["fills_limit"] & (survey.counted["outcome"] != RUNNING)]
     ended = {arm: jobs[jobs["arm"] == arm].set_index("group") for arm in survey.arms}
     timed = {arm: own[own["outcome"].isin([DONE, TIME_LIMIT])] for arm, own in ended.items()}
     baseline, rows = survey.arms[0], []
     for arm, own in timed.items():
-        row: Row = {"workload": survey.name, "metric": "wall_s", "unit": "s", "arm": arm}
+        row: SurveyRow = {"workload": survey.name, "metric": "wall_s", "unit": "s", "arm": arm}
         row |= {"versus": baseline, "n": len(own), "mean": own["wall_s"].mean()}
         row |= {"invalid": len(ended[arm]) - len(own), "headline": arm != baseline}
         if arm != baseline:
@@ -109,9 +113,9 @@ def _doubts(own: pd.DataFrame, baseline: pd.DataFrame) -> Iterator[Doubt]:
 
 def _compared(
     survey: Survey, own: pd.DataFrame, baseline: pd.DataFrame, doubts: dict[Doubt, str]
-) -> Row:
+) -> SurveyRow:
     overhead = overhead_in_groups_pct(own["wall_s"], baseline["wall_s"])
-    row: Row = {"overhead_pct": overhead.value, "replicated_by": "job"}
+    row: SurveyRow = {"overhead_pct": overhead.value, "replicated_by": "job"}
     row |= {"ci_low_pct": overhead.low, "ci_high_pct": overhead.high, "replicates": overhead.units}
     if (overhead.freedom or 0) >= MIN_FREEDOM:
         ended = int((survey.counted["outcome"] != RUNNING).sum())
@@ -125,4 +129,4 @@ def _compared(
     if verdicts.is_implausible(overhead):
         doubts[Doubt.IMPLAUSIBLE] = ""
     evidence = verdicts.Evidence(overhead=overhead, doubts=doubts)
-    return row | verdicts.judged(evidence, survey.budget_pct) | {"more_needed": None}
+    return {**row, **verdicts.judged(evidence, survey.budget_pct), "more_needed": None}

@@ -43,7 +43,7 @@ class Table:
     groups: list[list[Cells]]  # of rows
 
     def widths(self) -> list[int]:
-        """Of each column's longest cell or header, in characters."""
+        """Returns the length of each column's longest cell or header."""
         rows = [self.headers, *(row for group in self.groups for row in group)]
         return [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
 
@@ -67,7 +67,7 @@ Part = Heading | Paragraph | Bullets | Table | Command | Plot
 
 
 def table(labels: list[str], figures: list[str], texts: list[str], *groups: list[Cells]) -> Table:
-    """With the headers of its left, middle and right columns."""
+    """Makes a table from the headers of its left, middle and right columns, and its rows."""
     headers = [*labels, *figures, *texts]
     kinds = [False] * len(labels) + [True] * len(figures) + [False] * len(texts)
     return Table(headers, kinds, list(groups))

@@ -2,10 +2,8 @@
 
 import math
 
-import pandas as pd
-
 from heptare.analysis.result import Result
-from heptare.analysis.table import Row
+from heptare.analysis.rows import Row
 from heptare.core.messages import count
 from heptare.inputs.doubts import Doubt
 from heptare.report.document import Cells, Verdict
@@ -15,7 +13,7 @@ JUDGEMENT = ["overhead", "95% interval"]
 
 
 def number(value: float) -> str:
-    """To four digits, or to all that stand before the point."""
+    """Rounds to four digits, but keeps all that stand before the point."""
     if not 1e-6 <= abs(value) < 1e12:
         return f"{value:.4g}"
     return f"{value:.{max(3 - math.floor(math.log10(abs(value))), 0)}f}"
@@ -47,21 +45,20 @@ def interval(low: float, high: float) -> str:
 
 
 def with_margin(value: float, margin: float) -> str:
-    """To as many digits as half the interval's width warrants."""
+    """Shows as many digits as half the interval's width warrants."""
     digits = 0 if margin >= 3 or abs(value) >= 1000 else 2 if 0 < margin < 0.1 else 1
     return f"{value:+z.{digits}f}" + ("" if math.isnan(margin) else f" +/-{margin:.{digits}f}")
 
 
 def judgement(row: Row, result: Result) -> Cells:
     """The overhead, its interval and the verdict."""
-    word = row["verdict"] if isinstance(row["verdict"], str) else ""
     span = interval(row["ci_low_pct"], row["ci_high_pct"])
-    return [percent(row["overhead_pct"]), span, Verdict(word, _remark(row, result))]
+    return [percent(row["overhead_pct"]), span, Verdict(row["verdict"] or "", _remark(row, result))]
 
 
 def figures_alone(row: Row, result: Result) -> Cells:
-    """Of a trial that is only the means to a projection: no verdict, but what is wrong with it."""
-    flawed = row["invalid"] or pd.isna(row["overhead_pct"])
+    """A trial that only serves a projection gets no verdict, but its flaws are still named."""
+    flawed = row["invalid"] or math.isnan(row["overhead_pct"])
     span = interval(row["ci_low_pct"], row["ci_high_pct"])
     return [percent(row["overhead_pct"]), span, Verdict("", _remark(row, result) if flawed else "")]
 
@@ -71,7 +68,7 @@ def rounds_to_decide(row: Row, result: Result) -> int | None:
     measurements, more = result.measurements, row["more_needed"]
     if len(measurements.origins) != 1 or len(measurements.paths) != 1:
         return None
-    if pd.isna(more) or more > MANY or row["replicated_by"] != "round":
+    if more is None or more > MANY or row["replicated_by"] != "round":
         return None
     trials = result.trials
     return int(trials.loc[trials["workload"] == row["workload"], "round"].nunique() + more)
@@ -79,20 +76,20 @@ def rounds_to_decide(row: Row, result: Result) -> int | None:
 
 def _remark(row: Row, result: Result) -> str:
     unit, more, withheld = row["replicated_by"], row["more_needed"], row["withheld"]
-    unit = "run" if unit == "round" and pd.isna(row["pairs"]) else unit
+    unit = "run" if unit == "round" and row["pairs"] is None else unit
     if row["invalid"]:
         return f"{row['invalid']} invalid" if row["n"] else "no figure: no valid trial"
-    if not row["n"] and pd.notna(withheld):
-        return str(withheld)
-    if pd.isna(row["overhead_pct"]):
-        if pd.notna(row["difference"]):
+    if not row["n"] and withheld:
+        return withheld
+    if math.isnan(row["overhead_pct"]):
+        if not math.isnan(row["difference"]):
             return "no figure: divides by 0"
-        return "no figure: no valid pair" if pd.notna(unit) else "nothing to compare with"
-    if pd.isna(row["ci_low_pct"]) and withheld != Doubt.EMULATED.reason:
+        return "no figure: no valid pair" if unit else "nothing to compare with"
+    if math.isnan(row["ci_low_pct"]) and row["withheld_by"] is not Doubt.EMULATED:
         return f"none from one {unit}"
-    if pd.notna(withheld):
-        return withheld if pd.notna(row["verdict"]) else f"none: {withheld}"
-    if pd.isna(more):
+    if withheld:
+        return withheld if row["verdict"] else f"none: {withheld}"
+    if more is None:
         return ""
     if rounds := rounds_to_decide(row, result):
         return f"try resume --rounds {rounds}"

@@ -1,24 +1,28 @@
 """Splits a table by the labels that vary in it, and names the parts."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import pandas as pd
 
 from heptare.analysis.result import Result
-from heptare.analysis.table import POOLED
+from heptare.analysis.rows import POOLED, Label, Name, Row
 
-WHERE = ("campaign", "node_type", "node", "kernel")
+WHERE: tuple[Name, ...] = ("campaign", "node_type", "node", "kernel")
 WORDS = {"kernel": "{} kernel", "campaign": "in {}", "node": "on {}", "node_type": "on {}"}
 
+Column = TypeVar("Column", bound=str)
 
-def varying(rows: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+
+def varying(rows: pd.DataFrame, columns: Sequence[Column]) -> list[Column]:
     return [name for name in columns if name in rows and rows[name].nunique() > 1]
 
 
 def split(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each part, with words for those of `columns` that vary."""
+    """Yields each part, with words for those of `columns` that vary."""
     if not (keys := varying(rows, columns)):
-        yield from [("", rows)] * (not rows.empty)
+        if not rows.empty:
+            yield "", rows
         return
     for values, part in rows.groupby(keys, sort=False):
         labels = zip(keys, values, strict=True)
@@ -26,10 +30,10 @@ def split(rows: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[str, pd.
 
 
 def titled(rows: pd.DataFrame, result: Result) -> Iterator[tuple[str, pd.DataFrame]]:
-    """By workload and place. A lone workload is named too, if the report has others."""
+    """Splits by workload and place. A lone workload is named too, if the report has others."""
     several = len(result.comparison.metrics) > 1 and rows["workload"].nunique() == 1
-    for where, own in split(rows, ["workload", *WHERE]):
-        yield phrase(own["workload"].iloc[0] * several, where), own
+    for where, part in split(rows, ["workload", *WHERE]):
+        yield phrase(part["workload"].iloc[0] if several else "", where), part
 
 
 def phrase(*parts: str) -> str:
@@ -43,6 +47,11 @@ def without_parts(rows: pd.DataFrame, result: Result) -> pd.DataFrame:
 
 def header(column: str) -> str:
     return column.replace("_", " ")
+
+
+def label(row: Row, column: Label) -> str:
+    value = row[column]
+    return "" if value is None else str(value)
 
 
 def single_loads(rows: pd.DataFrame) -> pd.DataFrame:
@@ -61,6 +70,6 @@ def at_fullest(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def of_metrics(rows: pd.DataFrame, metrics: dict[str, list[str]]) -> pd.DataFrame:
-    """`metrics` are by workload."""
+    """Keeps the rows whose metric is among those that `metrics` lists for their workload."""
     pairs = zip(rows["workload"], rows["metric"], strict=True)
     return rows[pd.Series([metric in metrics[w] for w, metric in pairs], rows.index, bool)]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from heptare.analysis.confinement import confinements
 from heptare.analysis.result import Result
+from heptare.analysis.rows import public
 from heptare.report.summary import Summary
 
 ARM_KEYS = ("arm", "host", "runtime", "image", "command", "expect", "remedies", "facts")
@@ -20,8 +21,8 @@ def render(result: Result | Summary) -> str:
         "warnings": [note.plain() for note in result.warnings],
         "notes": [note.plain() for note in (*result.warnings, *result.notes)],
     }
-    own = result.data if isinstance(result, Summary) else _of_trials(result)
-    return json.dumps(own | document, indent=1, allow_nan=False, default=_objects) + "\n"
+    further = result.data if isinstance(result, Summary) else _of_trials(result)
+    return json.dumps(further | document, indent=1, allow_nan=False, default=_objects) + "\n"
 
 
 def _of_trials(result: Result) -> dict[str, Any]:
@@ -31,21 +32,21 @@ def _of_trials(result: Result) -> dict[str, Any]:
         "baseline": result.baseline,
         "budget_pct": comparison.budget_pct,
         "job_hours": comparison.design.job_hours,
-        "headlines": _objects(result.headlines),
+        "headlines": _objects(public(result.headlines)),
         "throughput": _objects(result.throughput),
         "fleet": fleet
         and {
             "rows": _objects(fleet.table),
-            "unmeasured": [each.name for each in fleet.unmeasured],
+            "unmeasured": [kind.name for kind in fleet.unmeasured],
             "unmatched_cpus": fleet.strangers,
         },
         "shifts": _objects(result.across.shifts) if result.across else [],
         "cpu_split": result.cpu_split,
-        "profiles": result.profiles,
+        "profiles": result.cpu_samples,
         "changes": list(map(asdict, result.changes)),
         "confinement": list(map(asdict, confinements(result.trials, origins, comparison.order))),
-        "arms": [{key: arm[key] for key in ARM_KEYS} for each in origins for arm in each.arms],
-        "nodes": {host: node["facts"] for each in origins for host, node in each.nodes.items()},
+        "arms": [{key: arm[key] for key in ARM_KEYS} for origin in origins for arm in origin.arms],
+        "nodes": {host: node["facts"] for origin in origins for host, node in origin.nodes.items()},
     }
 
 

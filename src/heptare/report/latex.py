@@ -78,13 +78,13 @@ def _block(part: Part) -> str:
 
 
 def _table(table: Table) -> str:
-    """A long one is cut into pages here, since longtable is right only on a second pass."""
+    """A long table is cut into pages here, since longtable is right only on a second pass."""
     pages: list[list[str]] = [[]]
     for group in table.groups:
         for at, row in enumerate(group):
             if pages[-1] and len(pages[-1]) + (1 if at else len(group)) > PAGE_ROWS:
                 pages.append([])
-            gap = r"\addlinespace " * bool(pages[-1] and not at and len(group) > 1)
+            gap = r"\addlinespace " if pages[-1] and not at and len(group) > 1 else ""
             pages[-1].append(gap + " & ".join(map(_cell, row, table.figures)) + r" \\")
     header = " & ".join(map(_text, table.headers)) + r" \\"
     start = [rf"{{\small\begin{{tabular}}{{{_columns(table)}}}", r"\toprule", header, r"\midrule"]

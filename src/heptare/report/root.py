@@ -17,8 +17,8 @@ BASKET_ENTRIES = 100_000
 
 
 def render(result: Result | Summary) -> bytes:
-    own = result.trees if isinstance(result, Summary) else _of_trials(result)
-    trees = own | {"table": result.table.astype({"slots": str})}
+    further = result.trees if isinstance(result, Summary) else _of_trials(result)
+    trees = further | {"table": result.table.astype({"slots": str})}
     with tempfile.TemporaryDirectory() as folder:
         with uproot.recreate(path := Path(folder, "heptare.root")) as file:
             for name, frame in trees.items():
@@ -27,8 +27,10 @@ def render(result: Result | Summary) -> bytes:
 
 
 def _of_trials(result: Result) -> dict[str, pd.DataFrame]:
-    metrics = {name: m for own in result.comparison.metrics.values() for name, m in own.items()}
-    directions = [(name, each.unit, each.better or "") for name, each in metrics.items()]
+    metrics = {
+        name: m for by_name in result.comparison.metrics.values() for name, m in by_name.items()
+    }
+    directions = [(name, metric.unit, metric.better or "") for name, metric in metrics.items()]
     return {
         "trials": paired_trials(result.trials, result.comparison),
         "metrics": pd.DataFrame(directions, columns=["metric", "unit", "better"]),
@@ -40,7 +42,9 @@ def _write_tree(file: Any, name: str, frame: pd.DataFrame) -> None:
     types = {k: v.dtype if isinstance(v, np.ndarray) else "string" for k, v in branches.items()}
     tree = file.mktree(name, types)
     for start in range(0, len(frame), BASKET_ENTRIES):
-        tree.extend({key: all_[start : start + BASKET_ENTRIES] for key, all_ in branches.items()})
+        tree.extend(
+            {key: values[start : start + BASKET_ENTRIES] for key, values in branches.items()}
+        )
 
 
 def _branch(column: "pd.Series[Any]") -> Any:

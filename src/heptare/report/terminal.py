@@ -19,7 +19,7 @@ WIDTH = 100
 RULE_UNDER_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 STYLES = {"within": "green", "over": "red", "undecided": "yellow"}
 STYLES |= {"answer": "bold", "alarm": "bold red"}
-LONGEST_NAME = 20  # that is kept whole: an arm's, in a column or over one
+LONGEST_NAME = 20  # An arm's name up to this length is never wrapped.
 
 
 def render(result: Result | Summary, *, colour: bool = False) -> str:
@@ -76,7 +76,7 @@ def _by_metric(table: Table) -> Iterator[RenderableType]:
     """Makes room: each metric's name goes above its rows."""
     runs = groupby(table.groups, lambda group: str(group[0][0]))
     for number, (metric, groups) in enumerate(runs):
-        yield Text("\n" * bool(number) + f" {metric}", "bold")
+        yield Text(f"\n {metric}" if number else f" {metric}", "bold")
         rest = [[row[1:] for row in group] for group in groups]
         yield _table(Table(table.headers[1:], table.figures[1:], rest))
 

@@ -48,7 +48,7 @@ def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
 
 
 def _delayed(trials: pd.DataFrame, column: str, longest_s: float) -> Mask:
-    """The trials with such events, where those could have cost their arm a share that matters."""
+    """Marks the trials with such events, if those could have cost their arm enough to matter."""
     if not (hit := trials[column] > 0).any():
         return hit.to_numpy()
     cell = codes(trials, "workload", "kernel", "arm", "slots")
@@ -58,7 +58,7 @@ def _delayed(trials: pd.DataFrame, column: str, longest_s: float) -> Mask:
 
 
 def _mean_above(trials: pd.DataFrame, column: str, limit: float) -> dict[str, float]:
-    """The nodes on which the mean over time is."""
+    """Returns the nodes on which the mean over time exceeds `limit`, with that mean."""
     if WALL not in trials:
         return {}
     wall_s = trials[WALL].fillna(trials["node_elapsed_s"]).where(trials[column].notna())
@@ -69,7 +69,7 @@ def _mean_above(trials: pd.DataFrame, column: str, limit: float) -> dict[str, fl
 
 
 def served_by_cache(trials: pd.DataFrame) -> Iterator[Note]:
-    """The workloads and arms whose file I/O did not reach the disks."""
+    """Warns of the workloads and arms whose file I/O did not reach the disks."""
     known = trials[trials["cached_share"].notna() & (trials["failure"] == "")]
     shares = known.groupby(["workload", "arm"], sort=False)["cached_share"].mean()
     if (found := shares[shares > MAX_CACHED]).empty:
@@ -109,7 +109,7 @@ def mixed_hardware(trials: pd.DataFrame, scope: list[str]) -> Iterator[Note]:
 
 
 def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
-    """What differs between the arms besides their isolation."""
+    """Notes what differs between the arms besides their isolation."""
     if hosts := list(trials.loc[trials["emulated"], "node"].unique()):
         text = f"The CPU of {listed(hosts)} is emulated, so there are no verdicts."
         if not trials.loc[trials["node"].isin(hosts), "emulated"].all():
@@ -131,7 +131,9 @@ def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
             "isolation and userland together.",
         )
     # Another kernel's flags are not the node's.
-    other_kernel = [each for each in trials["isolation"].unique() if "kernel" in each]
+    other_kernel = [
+        isolation for isolation in trials["isolation"].unique() if "kernel" in isolation
+    ]
     shown = ~trials.loc[known.index, "isolation"].isin(other_kernel)
     odd = known[shown & ~known["speculation"].isin(usual["speculation"])]
     for arm, _, flags in odd.drop_duplicates("arm").to_numpy():

@@ -1,4 +1,4 @@
-"""What the baseline ran, or the fleet has, and an arm was not measured on."""
+"""Finds the workloads, nodes and node types on which an arm was not measured."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,9 @@ from heptare.plan.fleet import type_of
 
 
 def unmeasured(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
-    answering = trials["workload"].isin([name for name, own in arms.headlines.items() if own])
+    answering = trials["workload"].isin(
+        [name for name, metrics in arms.headlines.items() if metrics]
+    )
     yield from _lacking(trials, answering, "workload", arms)
     # A scheduler's log spreads its jobs by chance. Rounds were planned for every arm.
     in_rounds = (trials["block"] != NO_BLOCK) & ~trials["arm"].isin(arms.design.apart)
@@ -33,7 +35,7 @@ def unmeasured(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
 def _lacking(
     trials: pd.DataFrame, counted: "pd.Series[bool]", column: str, arms: Comparison
 ) -> Iterator[Note]:
-    """The arms that lack one of the baseline's workloads or nodes, under the same kernel."""
+    """Notes the arms that lack one of the baseline's workloads or nodes, under the same kernel."""
     place = ["input", "kernel"] if "input" in arms.scope else ["kernel"]
     keys = list(dict.fromkeys([*place, "arm", "workload", column]))
     group = codes(trials, *keys)

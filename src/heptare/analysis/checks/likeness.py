@@ -6,7 +6,7 @@ import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED, Comparison, main_metrics
 from heptare.analysis.headlines import Answer
-from heptare.analysis.table import Row, column_for
+from heptare.analysis.rows import Row, column_for
 from heptare.core.messages import listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Note
@@ -43,7 +43,7 @@ def _judging(comparison: Comparison, workload: str) -> list[str]:
 
 
 def _in_doubt(answer: Answer, doubt: Doubt) -> list[Row]:
-    return [row for row in answer.judged if doubt in row["doubts"]]
+    return [row for row in answer.judged if doubt in (row["doubts"] or ())]
 
 
 def _names(rows: list[Row], comparison: Comparison) -> str:
@@ -63,7 +63,7 @@ def _unlike_nodes(trials: pd.DataFrame, answer: Answer) -> Iterator[Note]:
     valid = trials.loc[(trials["failure"] == "") & (trials["node"] != ""), [varied, "node"]]
     nodes = valid.drop_duplicates().astype(str).groupby(varied)["node"].agg(set)
     first = nodes.get(comparison.order[0], set())
-    alone = sorted(set().union(*(own ^ first for own in nodes)))
+    alone = sorted(set().union(*(names ^ first for names in nodes)))
     if alone and first:
         yield Note(
             "shared-nodes-only",

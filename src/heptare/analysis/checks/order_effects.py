@@ -19,7 +19,7 @@ MIN_CARRY_OVER = 0.1  # of the budget
 
 
 def control(times: pd.DataFrame, design: Design) -> Iterator[Note]:
-    """One test, pooled over all blocks."""
+    """Tests the control against the baseline once, pooled over all blocks."""
     paired = times[times["block"] != NO_BLOCK]
     twin, baseline = (
         paired[paired["arm"] == arm].groupby("block")["y"].mean()
@@ -36,18 +36,18 @@ def control(times: pd.DataFrame, design: Design) -> Iterator[Note]:
 
 
 def drift(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
-    """A trend over each node's blocks, or over each arm's runs where there are no blocks."""
+    """Looks for a trend over each node's blocks, or over each arm's runs if it has no blocks."""
     times = times[times["order"].notna()]
     paired = (times["block"] != NO_BLOCK).to_numpy()
     points = times.assign(
         y=centred(times["y"].to_numpy(), times["cell"].to_numpy()),
         trial=times.index,
-        own=np.where(paired, -1, codes(times, "arm")),
+        unpaired_arm=np.where(paired, -1, codes(times, "arm")),
         point=np.where(paired, times["block"], -1 - np.arange(len(times))),
     )
     means = points.groupby("point")[["y", "order"]].mean()
     points = points.drop_duplicates("point").set_index("point").assign(**dict(means))
-    line = ["series", "workload", "kernel", "node", "own"]
+    line = ["series", "workload", "kernel", "node", "unpaired_arm"]
     lines, cells = codes(points, *line), codes(points, *line, "slots")
     x, y = (centred(points[name].to_numpy(), cells) for name in ("order", "y"))
     sums = pd.DataFrame({"xx": x * x, "xy": x * y, "yy": y * y}).groupby(lines).sum()
@@ -59,7 +59,7 @@ def drift(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
     p = 2 * stdtr(freedom, -(slope / error).abs())
     found = total[(p * slope.count() < LEVEL) & (total.abs() >= MIN_DRIFT)]
     if len(found):
-        first = by_line[["workload", "node", "arm", "own"]].first()
+        first = by_line[["workload", "node", "arm", "unpaired_arm"]].first()
         worst = first.assign(by=found).loc[found.abs().sort_values(ascending=False).index]
         texts = (_drifted(*row) for row in worst.to_numpy())
         # What moved the times of one arm may have moved those of the others on that node.
@@ -68,8 +68,8 @@ def drift(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
         yield warning(Doubt.DRIFT, f"The times drifted: {listed(texts, 3)}.", about)
 
 
-def _drifted(workload: str, node: str, arm: str, own: int, by: float) -> str:
-    what = " ".join(filter(None, [arm if own >= 0 else "", workload])) or "the runs"
+def _drifted(workload: str, node: str, arm: str, unpaired_arm: int, by: float) -> str:
+    what = " ".join(filter(None, [arm if unpaired_arm >= 0 else "", workload])) or "the runs"
     return f"{what}{f' on {node}' if node else ''} ended {change(by)}"
 
 
@@ -77,13 +77,15 @@ def carry_over(trials: pd.DataFrame, times: pd.DataFrame, budget_pct: float) -> 
     """Tests each arm as a predecessor in each workload, beside the effects of block and arm."""
     times = times[(times["block"] != NO_BLOCK) & (times["previous_arm"] != "")]
     tests = []
-    for workload, own in times.groupby("workload"):
-        groups = codes(own, "block"), codes(own, "cell")
-        layouts = own.groupby(["series", "kernel", "node", "slots"]).ngroups
-        freedom = len(own) - sum(int(each.max()) + 1 for each in groups) + layouts - 1
-        y = _within(own["y"].to_numpy(), groups)
-        for arm in own["previous_arm"].unique() if freedom > 1 else ():
-            x = _within((own["previous_arm"] == arm).to_numpy(float), groups)
+    for workload, of_workload in times.groupby("workload"):
+        groups = codes(of_workload, "block"), codes(of_workload, "cell")
+        layouts = of_workload.groupby(["series", "kernel", "node", "slots"]).ngroups
+        freedom = (
+            len(of_workload) - sum(int(grouping.max()) + 1 for grouping in groups) + layouts - 1
+        )
+        y = _within(of_workload["y"].to_numpy(), groups)
+        for arm in of_workload["previous_arm"].unique() if freedom > 1 else ():
+            x = _within((of_workload["previous_arm"] == arm).to_numpy(float), groups)
             if x @ x > 1e-6:
                 tests.append((*_tested(x, y, freedom), str(workload), arm))
     found: dict[str, Note] = {}
@@ -97,14 +99,14 @@ def carry_over(trials: pd.DataFrame, times: pd.DataFrame, budget_pct: float) -> 
 
 
 def _within(values: Samples, groups: tuple[Codes, Codes]) -> Samples:
-    """Less the means of both groupings. One pass is exact unless trials are missing."""
+    """Subtracts the means of both groupings. One pass is exact unless trials are missing."""
     for _ in range(3):
         values = centred(centred(values, groups[0]), groups[1])
     return values
 
 
 def _tested(x: Samples, y: Samples, freedom: int) -> tuple[float, float]:
-    """p and the slope. Arms differ in noise, so White's error holds where it is the larger."""
+    """Returns p and the slope. Arms differ in noise, so White's error is used if it is larger."""
     slope = float(x @ y / (x @ x))
     squares = (y - slope * x) ** 2
     variance = max(squares.sum() / (x @ x), len(x) * (x * x) @ squares / (x @ x) ** 2) / freedom

@@ -36,7 +36,7 @@ def too_few(headlines: pd.DataFrame) -> Iterator[Note]:
 
 
 def footing(table: pd.DataFrame) -> Iterator[Note]:
-    """`table` compares the arms."""
+    """Notes what the intervals rest on. `table` is the one that compares the arms."""
     compared = table[table["overhead_pct"].notna()]
     if len(nodes := compared.loc[compared["replicated_by"] == "node", "replicates"]):
         text = f"Means and intervals rest on {nodes.max()} values, one for each node."

@@ -12,14 +12,14 @@ KEPT = ["input", "series", "workload", "kernel", "node", "node_type", "arm", "sl
 
 
 def log_times(trials: pd.DataFrame, metrics: dict[str, dict[str, Metric]]) -> pd.DataFrame:
-    """`y` is each workload's main metric, with higher for worse; `cell` holds what should agree."""
-    mains = {workload: main_metrics(own)[0] for workload, own in metrics.items()}
+    """`y` is the log of the main metric, with higher for worse. One `cell` should agree in it."""
+    mains = {workload: main_metrics(chosen)[0] for workload, chosen in metrics.items()}
     y = np.full(len(trials), np.nan)
     for name in set(mains.values()) & set(trials):
         workloads = [workload for workload, main in mains.items() if main == name]
-        own = trials["workload"].isin(workloads) & (trials[name] > 0) & (trials["failure"] == "")
+        chosen = trials["workload"].isin(workloads) & (trials[name] > 0) & (trials["failure"] == "")
         sign = -1 if metrics[workloads[0]][name].better == "higher" else 1
-        y[own] = sign * np.log(trials.loc[own, name])
+        y[chosen] = sign * np.log(trials.loc[chosen, name])
     times: pd.DataFrame = trials[[*KEPT, "block", "order", "previous_arm"]].assign(y=y)[
         ~np.isnan(y)
     ]
@@ -27,7 +27,7 @@ def log_times(trials: pd.DataFrame, metrics: dict[str, dict[str, Metric]]) -> pd
 
 
 def centred(values: Samples, groups: Codes) -> Samples:
-    """Less the mean of each group."""
+    """Subtracts the mean of each group."""
     sizes = np.maximum(np.bincount(groups), 1)
     return np.asarray(values - (np.bincount(groups, values) / sizes)[groups])
 

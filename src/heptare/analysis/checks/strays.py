@@ -42,7 +42,7 @@ def outliers(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
 
 
 def odd_nodes(trials: pd.DataFrame, times: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
-    """At the fullest load: the baseline's time, and each arm's ratio to it."""
+    """Compares nodes at the fullest load, by the baseline's time and each arm's ratio to it."""
     kind = ["workload", "kernel", "node_type", *(name for name in arms.scope if name == "input")]
     times = times[times["slots"] == times.groupby(kind)["slots"].transform("max")]
     is_baseline = in_baseline(times, arms.references)
@@ -72,10 +72,10 @@ def odd_nodes(trials: pd.DataFrame, times: pd.DataFrame, arms: Comparison) -> It
     least = np.where(nodes["is_baseline"], FAR, arms.budget_pct / 100)
     odd = nodes.assign(away=away, size=away.abs())[away.abs() > np.maximum(far, least)]
     worst = odd.sort_values("size", ascending=False).drop_duplicates(["node", "arm"])
-    for node, own in worst.groupby("node", sort=False):
+    for node, of_node in worst.groupby("node", sort=False):
         texts = (
             f"{arm} is {change(by)}" + ("" if alone else " against its baseline")
-            for arm, by, alone in own[["arm", "away", "is_baseline"]].to_numpy()
+            for arm, by, alone in of_node[["arm", "away", "is_baseline"]].to_numpy()
         )
         yield Note(
             Doubt.ODD_NODE,

@@ -63,7 +63,7 @@ STYLE = {
 
 @contextlib.contextmanager
 def _styled() -> Iterator[None]:
-    """Whatever the user's matplotlibrc says."""
+    """Applies heptare's style, whatever the user's matplotlibrc says."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
@@ -89,7 +89,7 @@ def saved(figure: Figure, ending: str) -> bytes:
 
 
 def write_all(result: Result, folder: Path, closed: int = 0) -> list[str]:
-    """Returns the names of those that could be drawn. The files lack the `closed` permissions."""
+    """Returns the names of the plots that were drawn. The files lack the `closed` permissions."""
     folder.mkdir(0o777 & ~closed, parents=True, exist_ok=True)
     names = []
     for name, figure in figures(result):

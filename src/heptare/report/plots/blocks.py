@@ -13,14 +13,16 @@ METRIC = r"^(?P<pattern>(?:rand)?(?:read|write))_(?P<number>\d+)(?P<prefix>[km])
 
 def draw(result: Result) -> Figure | None:
     def lines(axes: Axes, rows: pd.DataFrame) -> None:
-        for arm, own in grouping.at_fullest(rows).groupby("arm", sort=False):
-            axes.plot(own["kib"], own["mean"] / 1e6, linewidth=1.2, **look[str(arm)])
+        for arm, of_arm in grouping.at_fullest(rows).groupby("arm", sort=False):
+            axes.plot(of_arm["kib"], of_arm["mean"] / 1e6, linewidth=1.2, **look[str(arm)])
         axes.set(xscale="log", yscale="log", xlabel="block size", ylabel="MB/s for one job")
         sizes = rows.drop_duplicates("kib")
         axes.set_xticks(sizes["kib"], sizes["number"] + sizes["prefix"].str.upper())
         axes.set_xticks([], minor=True)
         axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter(lambda value, _: f"{value:g}" * (f"{value:e}"[0] in "25"))
+        axes.yaxis.set_minor_formatter(
+            lambda value, _: f"{value:g}" if f"{value:e}"[0] in "25" else ""
+        )
 
     look, rows = looks(result), grouping.without_parts(result.arms, result)
     rows = rows.join(rows["metric"].str.extract(METRIC)).dropna(subset=["pattern", "mean"])

@@ -19,25 +19,25 @@ FULL_COLOUR = 10  # times as slow
 
 def draw(result: Result) -> Figure | None:
     several = {
-        workload: [name for name, metric in own.items() if metric.reported][:MAX_METRICS]
-        for workload, own in result.comparison.metrics.items()
+        workload: [name for name, metric in metrics.items() if metric.reported][:MAX_METRICS]
+        for workload, metrics in result.comparison.metrics.items()
     }
     rows = grouping.of_metrics(grouping.without_parts(result.arms, result), several)
     parts = [
-        (title, grouping.at_fullest(own))
-        for title, own in grouping.split(
+        (title, grouping.at_fullest(part))
+        for title, part in grouping.split(
             rows[rows["overhead_pct"] > -100], ["workload", *grouping.WHERE]
         )
-        if own["metric"].nunique() > 1
+        if part["metric"].nunique() > 1
     ][:MAX_PANELS]
     if not parts:
         return None
-    heights = [1.3 + 0.26 * own["metric"].nunique() for _, own in parts]
+    heights = [1.3 + 0.26 * part["metric"].nunique() for _, part in parts]
     figure = Figure((WIDTH_IN, sum(heights)))
     grid = figure.add_gridspec(len(parts), height_ratios=heights)
-    for at, (title, own) in enumerate(parts):
-        _cells(axes := figure.add_subplot(grid[at]), own)
-        against = f"cost, with {shortened(own['versus'].iloc[0])} as 1"
+    for at, (title, part) in enumerate(parts):
+        _cells(axes := figure.add_subplot(grid[at]), part)
+        against = f"cost, with {shortened(part['versus'].iloc[0])} as 1"
         axes.set_title(grouping.phrase(shortened(title), against), loc="left")
     return figure
 

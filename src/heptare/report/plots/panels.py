@@ -60,10 +60,10 @@ def panels(
 
 def with_legend(figure: Figure | None, result: Result, arms: Iterable[str]) -> Figure | None:
     present = set(arms)
-    own = {arm: look for arm, look in looks(result).items() if arm in present}
-    names = [shortened(arm) for arm in own][:MAX_ARMS]
+    shown = {arm: look for arm, look in looks(result).items() if arm in present}
+    names = [shortened(arm) for arm in shown][:MAX_ARMS]
     if figure and names:
-        handles = [Line2D([], [], **look) for look in own.values()][:MAX_ARMS]
+        handles = [Line2D([], [], **look) for look in shown.values()][:MAX_ARMS]
         abreast = max(1, min(6, 120 // (max(map(len, names)) + 8)))
         figure.legend(handles, names, loc="outside lower center", ncols=abreast)
     return figure

@@ -20,13 +20,11 @@ PHASES = {
 
 def draw(result: Result) -> Figure | None:
     rows = result.arms[result.arms["metric"].isin(PHASES)]
-    rows = rows[~rows["workload"].isin(result.measurements.time_boxed)]  # whose loop is left out
+    rows = rows[~rows["workload"].isin(result.measurements.time_boxed)]  # Their time is set.
     parts = [
-        each
-        for title, own in grouping.titled(rows, result)
-        for each in (
-            (title, grouping.at_fullest(own).assign(added=added)) for added in (False, True)
-        )
+        (title, grouping.at_fullest(part).assign(added=added))
+        for title, part in grouping.titled(rows, result)
+        for added in (False, True)
     ]
     if figure := panels(parts, _bars):
         shown = [look for name, look in PHASES.items() if (rows["metric"] == name).any()]
@@ -39,13 +37,15 @@ def _bars(axes: Axes, rows: pd.DataFrame) -> None:
     arms, added = list(rows["arm"].unique()[:MAX_ARMS]), rows["added"].iloc[0]
     places, start = np.arange(len(arms)), np.zeros(len(arms))
     for at, (phase, (_, colour)) in enumerate(PHASES.items()):
-        own = rows[rows["metric"] == phase].set_index("arm").reindex(arms)
+        of_phase = rows[rows["metric"] == phase].set_index("arm").reindex(arms)
         if added:
             heights = places + 0.19 * (at - 1.5)
-            axes.plot(1e3 * own["difference"], heights, "o", color=colour, markersize=3.5)
-            axes.hlines(heights, 1e3 * own["difference_low"], 1e3 * own["difference_high"], colour)
+            axes.plot(1e3 * of_phase["difference"], heights, "o", color=colour, markersize=3.5)
+            axes.hlines(
+                heights, 1e3 * of_phase["difference_low"], 1e3 * of_phase["difference_high"], colour
+            )
         else:
-            lengths = own["mean"].fillna(0).to_numpy()
+            lengths = of_phase["mean"].fillna(0).to_numpy()
             axes.barh(places, lengths, 0.6, start, color=colour, zorder=2)
             start = start + lengths
     axes.set_yticks(places, ["" if added else shortened(arm, 28) for arm in arms])

@@ -17,7 +17,7 @@ DODGE = 0.015  # of the axis, between arms, so that their intervals do not hide 
 
 def _curves(rows: pd.DataFrame, result: Result) -> Iterator[tuple[str, pd.DataFrame]]:
     parts = grouping.titled(rows, result)
-    return ((title, own) for title, own in parts if own["slots"].nunique() > 1)
+    return ((title, part) for title, part in parts if part["slots"].nunique() > 1)
 
 
 def _times(result: Result) -> pd.DataFrame:
@@ -26,8 +26,8 @@ def _times(result: Result) -> pd.DataFrame:
 
 def _lines(axes: Axes, result: Result, rows: pd.DataFrame, column: str, label: str) -> None:
     look = looks(result)
-    for arm, own in rows.groupby("arm", sort=False):
-        axes.plot(own["slots"], own[column], linewidth=1.2, **look[str(arm)])
+    for arm, part in rows.groupby("arm", sort=False):
+        axes.plot(part["slots"], part[column], linewidth=1.2, **look[str(arm)])
     axes.set(xlabel="slots", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -36,7 +36,7 @@ def time(result: Result) -> Figure | None:
     rows = _times(result)
     figure = panels(
         _curves(rows, result),
-        lambda axes, own: _lines(axes, result, own, "mean", "time per job, s"),
+        lambda axes, part: _lines(axes, result, part, "mean", "time per job, s"),
     )
     return with_legend(figure, result, rows["arm"])
 

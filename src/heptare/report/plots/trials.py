@@ -20,10 +20,10 @@ MAX_DRAWN_AS_SHAPES = 2000
 def draw(result: Result) -> Figure | None:
     trials, comparison = result.trials, result.comparison
     values = pd.Series(np.nan, trials.index)
-    mains = pd.Series({name: main_metrics(own)[0] for name, own in comparison.metrics.items()})
+    mains = pd.Series({name: main_metrics(found)[0] for name, found in comparison.metrics.items()})
     for metric in mains.unique():
-        own = trials["workload"].isin(mains.index[mains == metric])
-        values = values.mask(own, pd.Series(valid_values(trials, metric), trials.index))
+        chosen = trials["workload"].isin(mains.index[mains == metric])
+        values = values.mask(chosen, pd.Series(valid_values(trials, metric), trials.index))
     is_baseline = in_baseline(trials, comparison.references)
     cells = codes(trials, *comparison.scope, "workload", "kernel", "slots")
     usual = values.where(is_baseline).groupby(cells).transform("mean")
@@ -46,12 +46,12 @@ def draw(result: Result) -> Figure | None:
     def scatter(axes: Axes, rows: pd.DataFrame) -> None:
         rows = rows.assign(x=rows["order"].rank(method="first", na_option="bottom"))
         many = len(rows) > MAX_DRAWN_AS_SHAPES
-        for arm, own in rows.groupby("arm", sort=False):
+        for arm, of_arm in rows.groupby("arm", sort=False):
             style: dict[str, Any] = (
                 look[str(arm)] | {"rasterized": many} | ({"markersize": 1} if many else {})
             )
-            axes.plot(own["x"], own["y"], linestyle="", **style)
-            failed = own.loc[own["invalid"], "x"]
+            axes.plot(of_arm["x"], of_arm["y"], linestyle="", **style)
+            failed = of_arm.loc[of_arm["invalid"], "x"]
             top: dict[str, Any] = {
                 "transform": axes.get_xaxis_transform(),
                 "clip_on": False,
@@ -60,7 +60,7 @@ def draw(result: Result) -> Figure | None:
             }
             axes.plot(failed, np.ones(len(failed)), linestyle="", **style | top)
         axes.axhline(0, color=GREY, linewidth=0.8)
-        label = "trial" + " (x marks an invalid one)" * bool(rows["invalid"].any())
+        label = "trial (x marks an invalid one)" if rows["invalid"].any() else "trial"
         axes.set(xlabel=label, ylabel="against the baseline's mean, %")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 

@@ -32,9 +32,8 @@ def _of_trials(result: Result, node_facts: bool) -> Iterator[Part]:
     yield from (Paragraph(f"WARNING: {note}", "alarm") for note in result.remarks if note.first)
     yield from answer.parts(result)
     yield from fleet.parts(result)
-    tables = [overheads.parts(result), across.parts(result)]
-    for each in tables if result.table is result.arms else tables[::-1]:
-        yield from each
+    for section in (overheads, across) if result.compare == "arm" else (across, overheads):
+        yield from section.parts(result)
     yield from pairings.parts(result)
     yield from (Plot("operations"), Plot("block-sizes"))
     yield from costs.parts(result)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.analysis.result import Result
-from heptare.analysis.table import Row, column_for
+from heptare.analysis.rows import Label, Name, Row, column_for, rows_of
+from heptare.analysis.shifts import Shift
 from heptare.core.messages import listed
 from heptare.report import grouping
 from heptare.report.document import Bullets, Cells, Heading, Paragraph, Part, Verdict, table
@@ -13,7 +14,11 @@ from heptare.report.figures import JUDGEMENT, amount, judgement, with_margin
 from heptare.report.sections import ranking
 from heptare.report.sections.overheads import judged_rows
 
-FINDINGS = {"not seen": "no change seen", "dearer": "dearer", "cheaper": "cheaper"}
+FINDINGS = {"not seen": "no change seen", "dearer": "dearer", "cheaper": "cheaper", None: "none"}
+
+
+class _Beside(Row):
+    mean_before: float  # on the first kernel, or in the first campaign
 
 
 def parts(result: Result) -> Iterator[Part]:
@@ -26,21 +31,22 @@ def parts(result: Result) -> Iterator[Part]:
     before = rows.loc[rows[varied] == first, [*keys, "mean"]]
     rows = rows.merge(before, "left", keys, suffixes=("", "_before"))
     yield from ranking.parts(result)
-    for name in (each for each in later if each not in result.comparison.design.parts):
+    for name in (name for name in later if name not in result.comparison.design.parts):
         yield Heading(f"The {varied} {name} against {first}")
         yield Paragraph(
             f"Each arm against itself; + is slower. The two cannot take turns, so an interval "
             f"counts nodes or boots, and not trials. n is the number of those behind {name} or "
             f"{first}, whichever has fewer."
         )
-        own = rows[rows[varied] == name]
-        labels = [*grouping.varying(own, ["workload", "metric", *where, "pairing"]), "arm"]
+        compared = rows[rows[varied] == name]
+        candidates: list[Label] = ["workload", "metric", *where, "pairing"]
+        labels: list[Label] = [*grouping.varying(compared, candidates), "arm"]
         groups = (
             [
                 _line(row, result, labels, first=not at)
-                for at, row in enumerate(arm.to_dict("records"))
+                for at, row in enumerate(rows_of(arm, _Beside))
             ]
-            for _, arm in own.groupby(labels, sort=False)
+            for _, arm in compared.groupby(labels, sort=False)
         )
         figures = ["slots", "n", "before", "after", *JUDGEMENT]
         yield table(list(map(grouping.header, labels)), figures, ["verdict"], *groups)
@@ -49,12 +55,12 @@ def parts(result: Result) -> Iterator[Part]:
             yield from _changes(result, name)
 
 
-def _line(row: Row, result: Result, labels: list[str], *, first: bool) -> Cells:
-    before: float = row["mean_before"] if pd.isna(row["pairs"]) else row["mean"] - row["difference"]
+def _line(row: _Beside, result: Result, labels: list[Label], *, first: bool) -> Cells:
+    before = row["mean_before"] if row["pairs"] is None else row["mean"] - row["difference"]
     means = [amount(value, row["unit"]) for value in (before, row["mean"])]
-    units: str = "" if pd.isna(row["replicates"]) else str(row["replicates"])
+    units = "" if row["replicates"] is None else str(row["replicates"])
     return [
-        *(row[n] * first for n in labels),
+        *(grouping.label(row, name) if first else "" for name in labels),
         str(row["slots"]),
         units,
         *means,
@@ -62,7 +68,7 @@ def _line(row: Row, result: Result, labels: list[str], *, first: bool) -> Cells:
     ]
 
 
-def _shifts(result: Result, rows: pd.DataFrame, name: str, where: list[str]) -> Iterator[Part]:
+def _shifts(result: Result, rows: pd.DataFrame, name: str, where: list[Name]) -> Iterator[Part]:
     if rows.empty:
         return
     yield Heading(f"Is isolation dearer with {name}?")
@@ -70,14 +76,15 @@ def _shifts(result: Result, rows: pd.DataFrame, name: str, where: list[str]) -> 
         f"The change of each arm's overhead against {result.baseline}, at the fullest load. "
         "+/- is the 95% interval. A finding takes three nodes or boots a side, of one CPU model."
     )
-    labels = [*grouping.varying(rows, ["workload", "metric", *where]), "arm"]
+    candidates: list[Name] = ["workload", "metric", *where]
+    labels: list[Name] = [*grouping.varying(rows, candidates), "arm"]
     lines: list[Cells] = [
         [
             *(row[label] for label in labels),
             with_margin(row["change_points"], row["high_points"] - row["change_points"]),
-            Verdict("", FINDINGS.get(row["finding"], "none")),
+            Verdict("", FINDINGS[row["finding"]]),
         ]
-        for row in rows.to_dict("records")
+        for row in rows_of(rows, Shift)
     ]
     yield table(list(map(grouping.header, labels)), ["percentage points"], ["finding"], lines)
 
@@ -85,10 +92,10 @@ def _shifts(result: Result, rows: pd.DataFrame, name: str, where: list[str]) -> 
 def _changes(result: Result, name: str) -> Iterator[Part]:
     yield Heading("What changed")
     texts = [
-        f"{each.what}: from {each.old} to {each.new}"
-        + f", on {listed(each.nodes)}" * bool(each.nodes)
-        for each in result.changes
-        if each.campaign == name
+        f"{change.what}: from {change.old} to {change.new}"
+        + (f", on {listed(change.nodes)}" if change.nodes else "")
+        for change in result.changes
+        if change.campaign == name
     ]
     assert result.across
     recorded = {origin.input for origin in result.measurements.origins}

@@ -1,13 +1,14 @@
 """The verdict in a sentence, and the rows that it rests on."""
 
+import math
 import shlex
 from collections.abc import Iterator
 
 import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED
-from heptare.analysis.headlines import NOT_MEASURED
 from heptare.analysis.result import Result
+from heptare.analysis.rows import Gap, Label, Row, rows_of
 from heptare.core.messages import count, listed
 from heptare.inputs.metrics import WALL
 from heptare.plan.fleet import type_of
@@ -15,13 +16,13 @@ from heptare.report import grouping
 from heptare.report.document import Command, Paragraph, Part, Plot, table
 from heptare.report.figures import JUDGEMENT, amount, judgement, rounds_to_decide, with_margin
 
-# What is said of one, and of several.
+# What is said of one subject, and of several.
 SAYINGS = {
     "within": ("is within", "are within"),
     "over": ("is over", "are over"),
     "undecided": ("is undecided", "are undecided"),
     "none": ("gets no verdict", "get no verdict"),
-    NOT_MEASURED: ("was not measured", "were not measured"),
+    Gap.NOT_MEASURED: ("was not measured", "were not measured"),
 }
 MAX_METRICS = 3  # with more, this would repeat the tables below
 MAX_STARTS = 8
@@ -32,7 +33,7 @@ def parts(result: Result) -> Iterator[Part]:
     rows = grouping.without_parts(result.headlines, result)
     if rows.empty:
         text = "There is no overhead to give: that takes a second arm, with the same workload."
-        yield Paragraph(" ".join([text, *(f"{each}." for each in _broken(result))]), "answer")
+        yield Paragraph(" ".join([text, *(f"{clause}." for clause in _broken(result))]), "answer")
         return
     yield Paragraph(sentence(result), "answer")
     if aside := sorted(result.measurements.micro - set(rows["workload"])):
@@ -45,14 +46,16 @@ def parts(result: Result) -> Iterator[Part]:
     spread_out = spread_out or rows["node_type"].nunique() > result.arms["node_type"].nunique()
     rows = rows.fillna({"pairing": ""})
     if spread_out and rows["metric"].nunique() <= MAX_METRICS:
-        varied = grouping.varying(rows, ["workload", "metric", *grouping.WHERE])
-        labels = [*varied, "arm", *grouping.varying(rows, ["versus", "slots", "pairing"])]
+        columns: list[Label] = ["workload", "metric", *grouping.WHERE, "arm"]
+        columns += ["versus", "slots", "pairing"]
+        shown = {"arm", *grouping.varying(rows, columns)}
+        labels = [name for name in columns if name in shown]
         groups = (
             [
-                [*(str(row[name]) for name in labels), *judgement(row, result)]
-                for row in own.to_dict("records")
+                [*(grouping.label(row, name) for name in labels), *judgement(row, result)]
+                for row in rows_of(part, Row)
             ]
-            for _, own in rows.groupby("compares", sort=False)
+            for _, part in rows.groupby("compares", sort=False)
         )
         yield table(list(map(grouping.header, labels)), JUDGEMENT, ["verdict"], *groups)
     yield from _how_to_decide(result, rows)
@@ -60,7 +63,7 @@ def parts(result: Result) -> Iterator[Part]:
 
 
 def _how_to_decide(result: Result, rows: pd.DataFrame) -> Iterator[Part]:
-    totals = [rounds_to_decide(row, result) for row in rows.to_dict("records")]
+    totals = [rounds_to_decide(row, result) for row in rows_of(rows, Row)]
     if rounds := max(filter(None, totals), default=0):
         folder = str(result.measurements.paths[0])
         command = shlex.join(["heptare", "resume", folder, "--rounds", str(rounds)])
@@ -75,14 +78,15 @@ def _only_starts(result: Result) -> bool:
 
 
 def _of_starts(result: Result) -> str:
-    varied = grouping.varying(result.headlines, ["workload", *grouping.WHERE])
+    columns: list[Label] = ["workload", *grouping.WHERE]
+    varied = grouping.varying(result.headlines, columns)
     added = []
-    for row in result.headlines.to_dict("records"):
+    for row in rows_of(result.headlines, Row):
         more_ms, high_ms = 1e3 * row["difference"], 1e3 * row["difference_high"]
-        where = f" ({', '.join(str(row[name]) for name in varied)})" * bool(varied)
-        figure = (
-            NOT_MEASURED if pd.isna(more_ms) else f"{with_margin(more_ms, high_ms - more_ms)} ms"
-        )
+        where = f" ({', '.join(grouping.label(row, name) for name in varied)})" if varied else ""
+        figure = f"{with_margin(more_ms, high_ms - more_ms)} ms"
+        if math.isnan(more_ms):
+            figure = Gap.NOT_MEASURED
         added.append(f"{row['arm']}{where} {figure}")
     return (
         f"One instance from launch to teardown, against {result.baseline}, {_place(result)}: "
@@ -98,17 +102,17 @@ def sentence(result: Result) -> str:
         "compares", sort=False
     ):
         names: dict[str, dict[str, list[str]]] = {word: {} for word in SAYINGS}
-        for name, own in rows.groupby(str(compares), sort=False):
-            word = _overall(own)
-            subject = SUBJECTS[str(compares)].format(name) + _over_in(own)
-            names[word].setdefault(_qualifier(word, own, result), []).append(subject)
+        for name, of_subject in rows.groupby(str(compares), sort=False):
+            word = _overall(of_subject)
+            subject = SUBJECTS[str(compares)].format(name) + _over_in(of_subject)
+            names[word].setdefault(_qualifier(word, of_subject, result), []).append(subject)
         clauses += [
-            f"{listed(subjects)} {SAYINGS[word][len(subjects) > 1]}{qualifier}"
+            f"{listed(subjects)} {SAYINGS[word][1 if len(subjects) > 1 else 0]}{qualifier}"
             for word, by_qualifier in names.items()
             for qualifier, subjects in by_qualifier.items()
         ]
     budget = f"the budget of {result.comparison.budget_pct:g}%"
-    guessed = f", and with {result.baseline} as the baseline" * result.comparison.guessed
+    guessed = f", and with {result.baseline} as the baseline" if result.comparison.guessed else ""
     clauses += _broken(result)
     return f"Against {budget}, {_conditions(result)}{guessed}: {'; '.join(clauses)}."
 
@@ -121,7 +125,7 @@ def _broken(result: Result) -> Iterator[str]:
 
 
 def _qualifier(word: str, rows: pd.DataFrame, result: Result) -> str:
-    """On which node types an arm is over, or why it is only undecided."""
+    """Says on which node types an arm is over, or why it is only undecided."""
     if word == "over" and result.headlines["node_type"].nunique() > 1:
         cpus = rows.loc[(rows["verdict"] == "over") & (rows["node_type"] != ""), "node_type"]
         names = dict.fromkeys(_type_name(cpu, result) for cpu in cpus)
@@ -139,12 +143,15 @@ def _type_name(cpu: str, result: Result) -> str:
 def _over_in(rows: pd.DataFrame) -> str:
     """Among many metrics, one can be over by chance."""
     over, total = rows.loc[rows["verdict"] == "over", "metric"].nunique(), rows["metric"].nunique()
-    return f" (in {over} of {total} metrics)" * (over > 0 and total > MAX_METRICS)
+    return f" (in {over} of {total} metrics)" if over and total > MAX_METRICS else ""
 
 
 def _overall(rows: pd.DataFrame) -> str:
-    """Over anywhere is over, and within means everywhere."""
-    words = set(rows["verdict"].fillna("none").mask(rows["withheld"] == NOT_MEASURED, NOT_MEASURED))
+    """An arm is over if it is over in any row, and within only if it is within in all."""
+    words = {
+        Gap.NOT_MEASURED if row["withheld_by"] is Gap.NOT_MEASURED else row["verdict"] or "none"
+        for row in rows_of(rows, Row)
+    }
     if "over" in words or len(words) == 1:
         return "over" if "over" in words else str(words.pop())
     return "undecided" if words & {"within", "undecided"} else "none"
@@ -157,8 +164,8 @@ def _conditions(result: Result) -> str:
         words.insert(0, f"for jobs of {result.comparison.design.job_hours:g} h")
     elif metrics == {WALL} and len(slots) == 1:
         arms = result.arms[result.arms["workload"].isin(rows["workload"])]
-        own = arms[(arms["arm"] == arms["versus"]) & (arms["metric"] == WALL)]
-        if len(means := own.loc[own["slots"] == slots[0], "mean"].dropna()) == 1:
+        baseline = arms[(arms["arm"] == arms["versus"]) & (arms["metric"] == WALL)]
+        if len(means := baseline.loc[baseline["slots"] == slots[0], "mean"].dropna()) == 1:
             words.insert(0, f"for jobs of {amount(means.iloc[0], 's')}")
     return " ".join(words)
 

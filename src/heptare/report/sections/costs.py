@@ -7,7 +7,7 @@ import pandas as pd
 from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.projection import lacking_for_a_line, with_marked_events
 from heptare.analysis.result import Result
-from heptare.analysis.table import Row
+from heptare.analysis.rows import Label, Row, rows_of
 from heptare.core.messages import count
 from heptare.inputs.metrics import WALL
 from heptare.report import grouping
@@ -25,24 +25,24 @@ def parts(result: Result) -> Iterator[Part]:
     metrics = result.comparison.metrics
     starting = result.measurements.starting
     phased = [
-        name for name, own in metrics.items() if WALL in own and {"loop_s", PROJECTED} & set(own)
+        name for name, has in metrics.items() if WALL in has and {"loop_s", PROJECTED} & set(has)
     ]
     arms = grouping.without_parts(
         result.arms[result.arms["workload"].isin(set(phased) - starting)], result
     )
-    for where, own in grouping.split(arms, ["workload", *grouping.WHERE]):
-        rows = grouping.at_fullest(own)
+    for where, part in grouping.split(arms, ["workload", *grouping.WHERE]):
+        rows = grouping.at_fullest(part)
         by_arm: ByArm = {
-            str(arm): {row["metric"]: row for row in group.to_dict("records")}
+            str(arm): {row["metric"]: row for row in rows_of(group, Row)}
             for arm, group in rows[rows["difference"].notna()].groupby("arm", sort=False)
         }
         place = grouping.phrase(f"at {count(rows['slots'].iloc[0], 'slot')}", where)
-        if with_loop := {arm: each for arm, each in by_arm.items() if "loop_s" in each}:
+        if with_loop := {arm: found for arm, found in by_arm.items() if "loop_s" in found}:
             yield Heading(f"Where the cost comes from, {place}")
             yield from _phases(with_loop, rows["versus"].iloc[0])
         workload = rows["workload"].iloc[0]
         if by_arm and result.comparison.headlines[workload] == [PROJECTED]:
-            yield from _for_the_job(result, own, where)
+            yield from _for_the_job(result, part, where)
         elif with_loop and not any(workload in slope.family for slope in result.slopes):
             baseline = rows[(rows["metric"] == WALL) & (rows["arm"] == rows["versus"])]
             yield from _extrapolated(result, with_loop, baseline["mean"].iloc[0])
@@ -54,11 +54,11 @@ def _phases(by_arm: ByArm, baseline: str) -> Iterator[Part]:
     yield Paragraph(
         f"A job pays the fixed cost once: launch, init and teardown, in ms more than {baseline}. "
         "Only its event loop grows with its length. +/- is the 95% interval."
-        + NO_MARK
-        * ("init_s" not in phases)
+        + ("" if "init_s" in phases else NO_MARK)
     )
     figures = [*(f"{FIXED[name]} ms" for name in phases), "event loop %"]
-    yield table(["arm"], figures, [], [_phase_line(*each, phases) for each in by_arm.items()])
+    lines = [_phase_line(arm, metrics, phases) for arm, metrics in by_arm.items()]
+    yield table(["arm"], figures, [], lines)
 
 
 def _phase_line(arm: str, metrics: dict[str, Row], phases: list[str]) -> Cells:
@@ -75,7 +75,7 @@ def _phase_line(arm: str, metrics: dict[str, Row], phases: list[str]) -> Cells:
 
 def _how_projected(result: Result, rows: pd.DataFrame) -> str:
     workload, metrics = rows["workload"].iloc[0], set(rows["metric"])
-    for slope in (each for each in result.slopes if each.long == workload):
+    for slope in (slope for slope in result.slopes if slope.long == workload):
         return (
             f"Along the line from {slope.short} to {slope.long}, round by round. A cost that is "
             "paid once does not tilt that line. Launch and teardown are added once, unless they "
@@ -103,29 +103,38 @@ def _for_the_job(result: Result, rows: pd.DataFrame, where: str) -> Iterator[Par
         f"{_how_projected(result, rows)} The verdict says whether the whole interval is within or "
         f"over the budget of {result.comparison.budget_pct:g}%."
     )
-    own = rows[(rows["metric"] == PROJECTED) & (rows["arm"] != rows["versus"])]
-    own = own.fillna({"pairing": ""})
-    labels = ["arm", *grouping.varying(own, ["pairing"])]
+    projected = rows[(rows["metric"] == PROJECTED) & (rows["arm"] != rows["versus"])]
+    projected = projected.fillna({"pairing": ""})
+    labels: list[Label] = (
+        ["arm", "pairing"] if grouping.varying(projected, ["pairing"]) else ["arm"]
+    )
     groups = (
         [
-            ["" if at else str(slots), *(row[name] for name in labels), *judgement(row, result)]
-            for at, row in enumerate(cell.to_dict("records"))
+            [
+                "" if at else str(slots),
+                *(grouping.label(row, name) for name in labels),
+                *judgement(row, result),
+            ]
+            for at, row in enumerate(rows_of(cell, Row))
         ]
-        for slots, cell in own.groupby("slots", sort=False)
+        for slots, cell in projected.groupby("slots", sort=False)
     )
     yield table(["slots", *labels], JUDGEMENT, ["verdict"], *groups)
 
 
 def _extrapolated(result: Result, by_arm: ByArm, trial_s: float) -> Iterator[Part]:
     design = result.comparison.design
-    short = (
-        f"These jobs lasted {amount(trial_s, 's')}, so the fixed cost weighs far more in the "
-        "verdicts above than it would in a job of hours. "
-    ) * bool(trial_s < SHORT_JOB_S)
+    short = ""
+    if trial_s < SHORT_JOB_S:
+        short = (
+            f"These jobs lasted {amount(trial_s, 's')}, so the fixed cost weighs far more in the "
+            "verdicts above than it would in a job of hours. "
+        )
     projected = {arm: metrics[PROJECTED] for arm, metrics in by_arm.items() if PROJECTED in metrics}
     if not (hours := design.job_hours):
         advice = "Set job_hours in the plan, or pass --job-hours, to see what it means for one."
-        yield from [Paragraph(short + advice)] * bool(short)
+        if short:
+            yield Paragraph(short + advice)
         return
     if not projected:
         yield Paragraph(f"{short}The event loop is too short to be stretched to {hours:g} h.")

@@ -1,17 +1,21 @@
 """The capacity that the site would lose."""
 
+import math
 from collections.abc import Iterator
+from typing import Literal
 
 import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED
-from heptare.analysis.fleet import FleetCost
+from heptare.analysis.fleet import FleetCost, FleetRow
 from heptare.analysis.result import Result
-from heptare.analysis.table import POOLED, Row
+from heptare.analysis.rows import POOLED, rows_of
 from heptare.core.messages import count, listed
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, table
 from heptare.report.figures import percent, with_margin
+
+FleetLabel = Literal["workload", "campaign", "kernel", "arm", "versus"]
 
 
 def parts(result: Result) -> Iterator[Part]:
@@ -23,11 +27,13 @@ def parts(result: Result) -> Iterator[Part]:
         rows = rows[rows["node_type"] != POOLED]
     yield Paragraph(" ".join([*_basis(result, rows), *_reach(cost)]))
     if not rows.empty:
-        labels = [*grouping.varying(rows, ["workload", "campaign", "kernel"]), "arm"]
-        labels += grouping.varying(rows, ["versus"])
+        labels: list[FleetLabel] = ["workload", "campaign", "kernel", "arm", "versus"]
+        labels = [name for name in labels if name == "arm" or grouping.varying(rows, [name])]
         groups = (
-            [_line(row, labels) for row in own.to_dict("records")]
-            for _, own in rows.groupby(labels if len(cost.measured) > 1 else "compares", sort=False)
+            [_line(row, labels) for row in rows_of(part, FleetRow)]
+            for _, part in rows.groupby(
+                labels if len(cost.measured) > 1 else "compares", sort=False
+            )
         )
         yield table(
             [*labels, "node type"], ["nodes", "overhead", "HS23 lost", "nodes lost"], [], *groups
@@ -56,17 +62,20 @@ def _reach(cost: FleetCost) -> Iterator[str]:
     if missing := cost.unmeasured:
         share = sum(t.nodes * t.hs23 for t in missing) / sum(t.nodes * t.hs23 for t in cost.fleet)
         names = listed(
-            (f"{each.name} ({count(each.nodes, 'node')})" for each in missing), len(missing)
+            (f"{kind.name} ({count(kind.nodes, 'node')})" for kind in missing), len(missing)
         )
         yield f"Not measured, and so not counted: {names}, with {share:.0%} of the fleet's HS23."
     if cost.strangers:
         yield f"No type in [fleet] matches {listed(cost.strangers)}."
 
 
-def _line(row: Row, labels: list[str]) -> Cells:
+def _line(row: FleetRow, labels: list[FleetLabel]) -> Cells:
     losses = (
-        "not known" if pd.isna(row[name]) else with_margin(row[name], row[f"{name}_margin"])
-        for name in ("lost_hs23", "lost_nodes")
+        "not known" if math.isnan(loss) else with_margin(loss, margin)
+        for loss, margin in (
+            (row["lost_hs23"], row["lost_hs23_margin"]),
+            (row["lost_nodes"], row["lost_nodes_margin"]),
+        )
     )
     kind = "all measured" if row["node_type"] == POOLED else row["node_type"]
     return [

@@ -14,14 +14,19 @@ def parts(result: Result) -> Iterator[Part]:
     """Nodes whose facts agree share a table."""
     origins = result.measurements.origins
     alike: dict[tuple[tuple[str, str], ...], list[str]] = {}
-    for origin, host in ((each, host) for each in origins for host in each.nodes):
-        facts = origin.nodes[host]["facts"]
-        own = [(what, str(facts[key])) for key, what in NODE_FACTS.items() if facts.get(key)]
-        own += [("virtual machine", "yes")] * bool(facts.get("virtual"))
-        own += [each for each in facts.get("mitigations", {}).items() if each[1] != "Not affected"]
-        alike.setdefault(tuple(own), []).append(host + f" in {origin.input}" * (len(origins) > 1))
+    for origin in origins:
+        for host, node in origin.nodes.items():
+            facts = node["facts"]
+            shown = [(what, str(facts[key])) for key, what in NODE_FACTS.items() if facts.get(key)]
+            if facts.get("virtual"):
+                shown.append(("virtual machine", "yes"))
+            mitigations = facts.get("mitigations", {}).items()
+            shown += [(flaw, state) for flaw, state in mitigations if state != "Not affected"]
+            name = f"{host} in {origin.input}" if len(origins) > 1 else host
+            alike.setdefault(tuple(shown), []).append(name)
     if alike:
         yield Heading("The nodes")
-    for own_facts, hosts in alike.items():
-        lines: list[Cells] = [["nodes", listed(hosts, MAX_NAMED)], *map(list, own_facts)]  # type: ignore[list-item]
+    for shared, hosts in alike.items():
+        lines: list[Cells] = [["nodes", listed(hosts, MAX_NAMED)]]
+        lines += [[what, value] for what, value in shared]
         yield table(["fact", "value"], [], [], lines)

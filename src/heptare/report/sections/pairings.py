@@ -16,16 +16,16 @@ def parts(result: Result) -> Iterator[Part]:
     found = found.drop_duplicates().sort_values(["pairing", "arm"], key=_by_name_or_plan)
     alike = len(found[["pairing", "pairing_reason"]].drop_duplicates()) == 1
     texts = []
-    for (pairing, reason), own in found.groupby(["pairing", "pairing_reason"], sort=False):
-        arms, workloads = own["arm"].unique(), own["workload"].unique()
+    for (pairing, reason), part in found.groupby(["pairing", "pairing_reason"], sort=False):
+        arms, workloads = part["arm"].unique(), part["workload"].unique()
         who = "All arms" if len(arms) > 1 and alike else listed(arms, 20)
         if len(workloads) < found["workload"].nunique():
             who += f" in {listed(workloads)}"
         if pairing == TURNS:
             texts.append(f"{who} took turns on the same CPUs, which cancels the node's noise.")
         else:
-            each = " each" if len(arms) > 1 and str(reason).startswith("it") else ""
-            texts.append(f"{who}{each} got whole trials: {reason}.")
+            separately = " each" if len(arms) > 1 and str(reason).startswith("it") else ""
+            texts.append(f"{who}{separately} got whole trials: {reason}.")
     if texts:
         yield Paragraph(" ".join(texts))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from heptare.analysis.result import Result
+from heptare.analysis.rows import Row, rows_of
 from heptare.report import grouping
 from heptare.report.document import Cells, Heading, Paragraph, Part, table
 from heptare.report.figures import JUDGEMENT, judgement
@@ -11,21 +12,21 @@ from heptare.report.figures import JUDGEMENT, judgement
 def parts(result: Result) -> Iterator[Part]:
     rows = result.headlines[result.headlines["compares"] == "kernel"]
     rows = rows[rows["kernel"].isin(result.comparison.design.parts)]
-    for at, (where, own) in enumerate(grouping.split(rows, ["workload", "node_type", "node"])):
+    for at, (where, part) in enumerate(grouping.split(rows, ["workload", "node_type", "node"])):
         yield Heading(grouping.phrase("Which setting costs what", where))
         if not at:
             yield Paragraph(
-                f"Each one alone against {own['versus'].iloc[0]}, at the fullest load, the dearest "
-                "first. Settings whose intervals overlap may be in either order, and their costs "
-                "need not add up to the profile's."
+                f"Each one alone against {part['versus'].iloc[0]}, at the fullest load, the "
+                "dearest first. Settings whose intervals overlap may be in either order, and their "
+                "costs need not add up to the profile's."
             )
         ranked = (
-            arm.sort_values("overhead_pct", ascending=False, na_position="first").to_dict("records")
-            for _, arm in own.groupby("arm", sort=False)
+            rows_of(arm.sort_values("overhead_pct", ascending=False, na_position="first"), Row)
+            for _, arm in part.groupby("arm", sort=False)
         )
         groups: list[list[Cells]] = [
             [
-                [row["arm"] * (not place), row["kernel"], *judgement(row, result)]
+                ["" if place else row["arm"], row["kernel"], *judgement(row, result)]
                 for place, row in enumerate(arm)
             ]
             for arm in ranked

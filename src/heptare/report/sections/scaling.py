@@ -24,24 +24,24 @@ def parts(result: Result) -> Iterator[Part]:
     )
     for at, (where, rows) in enumerate(curves):
         yield Heading(grouping.phrase("Throughput against slots", where))
-        yield Paragraph(f"{LEGEND} " * (not at) + _knees(rows))
+        yield Paragraph(_knees(rows) if at else f"{LEGEND} {_knees(rows)}")
         rates = rows.pivot(index="slots", columns="arm", values="jobs_per_hour")
         arms = [arm for arm in result.comparison.order if arm in rates]
         for start in range(0, len(arms), ARMS_ABREAST):
-            own = arms[start : start + ARMS_ABREAST]
+            shown = arms[start : start + ARMS_ABREAST]
             lines: list[Cells] = [
                 [str(slots), *("" if pd.isna(rate) else number(rate) for rate in line)]
-                for slots, line in rates[own].iterrows()
+                for slots, line in rates[shown].iterrows()
             ]
-            yield table([], ["slots", *own], [], lines)
+            yield table([], ["slots", *shown], [], lines)
     yield from (Plot("time"), Plot("overhead-by-slots"), Plot("throughput"))
 
 
 def _knees(rows: pd.DataFrame) -> str:
     knees = rows[rows["knee"]]
     texts = [
-        f"Scaling stops at {count(int(own['slots'].iloc[0]), 'slot')} for {listed(own['arm'])}."
-        for _, own in knees.groupby("slots")
+        f"Scaling stops at {count(int(part['slots'].iloc[0]), 'slot')} for {listed(part['arm'])}."
+        for _, part in knees.groupby("slots")
     ]
     if rest := list(rows.loc[~rows["arm"].isin(knees["arm"]), "arm"].unique()):
         texts.append(f"It goes on to the last slot count for {listed(rest)}.")

@@ -30,30 +30,30 @@ def parts(result: Result) -> Iterator[Part]:
     yield from _starts(result)
     split = grouping.without_parts(result.cpu_split, result)
     yield from _split(split[~split["workload"].isin(starting)], result)
-    yield from _profiles(grouping.without_parts(result.profiles, result))
+    yield from _cpu_samples(grouping.without_parts(result.cpu_samples, result))
 
 
 def _starts(result: Result) -> Iterator[Part]:
     rows = grouping.single_loads(grouping.without_parts(result.arms, result))
     rows = rows[rows["workload"].isin(result.measurements.starting)]
     rows = rows[(rows["arm"] != result.comparison.design.control) | (rows["arm"] == rows["versus"])]
-    cold = {each.name for each in result.measurements.workloads if each.cold}
-    for at, (where, own) in enumerate(grouping.split(rows, ["workload", *grouping.WHERE])):
-        cache = "cold" if own["workload"].iloc[0] in cold else "warm"
+    cold = {workload.name for workload in result.measurements.workloads if workload.cold}
+    for at, (where, part) in enumerate(grouping.split(rows, ["workload", *grouping.WHERE])):
+        cache = "cold" if part["workload"].iloc[0] in cold else "warm"
         labels = dict.fromkeys([cache, *where.split(", ")])  # the workload may be named so too
         yield Heading(grouping.phrase("What one instance takes", *labels))
         if not at:
             yield Paragraph(
-                f"The times run from the launch. {own['versus'].iloc[0]} has its own, and the "
+                f"The times run from the launch. {part['versus'].iloc[0]} has its own, and the "
                 "others are in ms more than that, +/- the 95% interval. CPU and memory are those "
                 "of the runtime's own processes."
             )
         groups: Iterator[list[Cells]] = (
             [
-                [str(slots) * (not line), str(arm), *_instance(metrics)]
+                ["" if line else str(slots), str(arm), *_instance(metrics)]
                 for line, (arm, metrics) in enumerate(cell.groupby("arm", sort=False))
             ]
-            for slots, cell in own.groupby("slots")
+            for slots, cell in part.groupby("slots")
         )
         figures = ["n", "first instruction", "end of teardown", "CPU", "memory"]
         yield table(["slots", "arm"], figures, [], *groups)
@@ -84,22 +84,21 @@ def _split(rows: pd.DataFrame, result: Result) -> Iterator[Part]:
     whose = "the whole node's, whatever caused them"
     if (result.trials["pairing"] == TURNS).any():
         whose = "the workload's for an arm that took turns, and otherwise the whole node's"
+    set_time = f" The time of {listed(boxed)} is set, so a slower arm does less in these seconds."
     yield Paragraph(
         f"Means for one job at the fullest load. CPU seconds, switches and faults are {whose}; "
-        "own is the runtime's. A column of zeros is left out."
-        + f" The time of {listed(boxed)} is set, so a slower arm does less in these seconds."
-        * bool(boxed)
+        "own is the runtime's. A column of zeros is left out." + (set_time if boxed else "")
     )
-    for where, own in grouping.titled(rows, result):
-        modes = [mode for mode in CPU_MODES if (own[f"node_{mode}_s"] >= 0.005).any()]
-        extras = {name: look for name, look in EXTRAS.items() if (own[name] > 0).any()}
+    for where, part in grouping.titled(rows, result):
+        modes = [mode for mode in CPU_MODES if (part[f"node_{mode}_s"] >= 0.005).any()]
+        extras = {name: look for name, look in EXTRAS.items() if (part[name] > 0).any()}
         lines: list[Cells] = [
             [
                 row["arm"],
                 *(_seconds(row[f"node_{mode}_s"]) for mode in modes),
                 *(_figure(row[name], unit) for name, (_, unit) in extras.items()),
             ]
-            for row in own.to_dict("records")
+            for row in part.to_dict("records")
         ]
         yield table([where or "arm"], [*modes, *(name for name, _ in extras.values())], [], lines)
     yield Plot("cpu-split")
@@ -109,7 +108,7 @@ def _seconds(value: float) -> str:
     return "" if math.isnan(value) else f"{value:.{2 if value < 100 else 0}f}"
 
 
-def _profiles(rows: pd.DataFrame) -> Iterator[Part]:
+def _cpu_samples(rows: pd.DataFrame) -> Iterator[Part]:
     if rows.empty:
         return
     yield Heading("CPU profiles")
@@ -120,9 +119,9 @@ def _profiles(rows: pd.DataFrame) -> Iterator[Part]:
         "but the runtime, heptare's own preparation included."
     )
     headers = [SHORT.get(group, group) for group in GROUPS]
-    for where, own in grouping.split(rows, ["workload", *grouping.WHERE]):
+    for where, part in grouping.split(rows, ["workload", *grouping.WHERE]):
         lines: list[Cells] = [
             [row["arm"], *(_seconds(row[group]) for group in GROUPS)]
-            for row in own.to_dict("records")
+            for row in part.to_dict("records")
         ]
         yield table([where or "arm"], headers, [], lines)
