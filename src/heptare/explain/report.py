@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from heptare.analysis.table import Row
 from heptare.core.messages import count
 from heptare.explain.prediction import ESTIMATES, Traced
 from heptare.inputs.measurements import Note
@@ -57,16 +56,16 @@ def _section(traced: Traced, rows: pd.DataFrame, causes: pd.DataFrame) -> Iterat
     ]
     yield table(["arm"], [*names[:2], *(f"{name} ms" for name in names)], [], lines)
     yield Paragraph("The largest causes, of those whose interval lies above 0:")
-    groups = [_causes(row, causes[causes["arm"] == row["arm"]]) for row in rows.to_dict("records")]
+    groups = [_causes(arm, causes[causes["arm"] == arm]) for arm in rows["arm"]]
     yield table(["arm", "cause"], ["how many", "ms", "of the prediction"], [], *groups)
 
 
-def _causes(row: Row, causes: pd.DataFrame) -> list[Cells]:
+def _causes(arm: str, causes: pd.DataFrame) -> list[Cells]:
     total_s = causes["added_s"].clip(lower=0).sum()
     sure = causes[(causes["low_s"] > 0) & (causes["added_s"] >= MIN_SHARE * total_s)]
     lines: list[Cells] = [
         [
-            row["arm"] if at == 0 else "",
+            arm if at == 0 else "",
             cause["cause"],
             str(cause["operations"]),
             _ms(cause["added_s"], cause["high_s"]),
@@ -74,4 +73,4 @@ def _causes(row: Row, causes: pd.DataFrame) -> list[Cells]:
         ]
         for at, cause in enumerate(sure.head(MAX_CAUSES).to_dict("records"))
     ]
-    return lines or [[row["arm"], "none is sure", "", "", ""]]
+    return lines or [[arm, "none is sure", "", "", ""]]
