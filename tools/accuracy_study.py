@@ -16,7 +16,7 @@ from restless_load import restless_load
 
 TOOLS = Path(__file__).resolve().parent
 NULL_ARMS, NULL_CAMPAIGNS = 5, 20
-# Sleeps for nine parts of the time and computes for one, until its parent has gone.
+# It sleeps for nine parts of the time and computes for one, until its parent has gone.
 BURNER = """
 import os, time
 parent = os.getppid()
@@ -105,7 +105,7 @@ def extra_work(folder: Path) -> Iterator[str]:
 
 
 def hidden_costs(folder: Path) -> Iterator[str]:
-    """Arms whose cost goes on while they are stopped, or which launch one after another."""
+    """Measure arms whose cost goes on while they are stopped, or which launch one after another."""
     job = f"job_hours = 6\n{event_job(50)}{native_arm('native')}"
     sleeping = native_arm("arm", SLEEP_PCT=10)
     rows = headlines(campaign(folder, f'slots = "full"\nrounds = 10\n{job}{sleeping}'))
@@ -125,7 +125,7 @@ def hidden_costs(folder: Path) -> Iterator[str]:
 
 
 def projection(folder: Path) -> Iterator[str]:
-    """The quick plan, projected to the length of a long job, against that job itself."""
+    """Project the quick plan to the length of a long job, and compare it with that job itself."""
     library = folder / "known_costs.so"
     flags = ["-O2", "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror"]
     subprocess.run(["cc", *flags, "-o", library, TOOLS / "known_costs.c"], check=True)
@@ -153,7 +153,10 @@ STUDIES = (null_idle, null_busy, extra_work, hidden_costs, projection)
 
 def main() -> None:
     logging.getLogger("heptare").setLevel(logging.ERROR)
-    for study in (each for each in STUDIES if each.__name__ in sys.argv[1:] or not sys.argv[1:]):
+    wanted = sys.argv[1:]
+    for study in STUDIES:
+        if wanted and study.__name__ not in wanted:
+            continue
         with tempfile.TemporaryDirectory(prefix="accuracy") as folder:
             for line in study(Path(folder)):
                 print(line, flush=True)

@@ -24,7 +24,7 @@ Values = NDArray[np.float64]
 
 
 class Design:
-    """Every combination of the given levels, for `campaigns` campaigns."""
+    """A design has every combination of the given levels, for `campaigns` campaigns."""
 
     def __init__(
         self, rng: np.random.Generator, campaigns: int, **levels: list[int] | range
@@ -42,14 +42,14 @@ class Design:
         self.is_arm = (self.rows["arm"] == "arm").to_numpy()
 
     def normal(self, *shared_by: str) -> Values:
-        """One draw for each row, or for the rows of a campaign that agree in `shared_by`."""
+        """Draw once for each row, or once for the rows of a campaign that agree in `shared_by`."""
         if not shared_by:
             return self.rng.normal(size=len(self.rows))
         groups = self.rows.groupby(["workload", *shared_by]).ngroup().to_numpy()
         return np.asarray(self.rng.normal(size=groups.max() + 1)[groups])
 
     def timed(self, factor: Values, noise: float = 0.01) -> pd.DataFrame:
-        usual = 100 * (1 + TRUTH * self.is_arm)
+        usual = 100 * np.where(self.is_arm, 1 + TRUTH, 1)
         return self.rows.assign(wall_s=usual * factor * (1 + noise * self.normal()))
 
 
@@ -63,7 +63,7 @@ def lognormal(design: Design) -> pd.DataFrame:
 
 
 def unequal(design: Design) -> pd.DataFrame:
-    return design.timed(1 + 0.05 * design.is_arm * design.normal())
+    return design.timed(np.where(design.is_arm, 1 + 0.05 * design.normal(), 1))
 
 
 def shared_by_a_round(design: Design) -> pd.DataFrame:
@@ -72,7 +72,7 @@ def shared_by_a_round(design: Design) -> pd.DataFrame:
 
 def by_node(design: Design) -> pd.DataFrame:
     speed = np.exp(0.1 * design.normal("node"))
-    return design.timed(speed * (1 + 0.02 * design.is_arm * design.normal("node")))
+    return design.timed(speed * np.where(design.is_arm, 1 + 0.02 * design.normal("node"), 1))
 
 
 def missing(design: Design) -> pd.DataFrame:
@@ -91,7 +91,7 @@ def kernels(design: Design) -> pd.DataFrame:
 
 
 def stopped_when_enough(noise: float, budget_pct: float) -> Callable[[Design], pd.DataFrame]:
-    """6 to 30 rounds, by the rule that real campaigns follow, for a precision of 1.5%."""
+    """Run 6 to 30 rounds, by the rule that real campaigns follow, for a precision of 1.5%."""
 
     def simulate(design: Design) -> pd.DataFrame:
         trials = design.timed(np.ones(len(design.rows)), noise).astype({"workload": str})
@@ -112,7 +112,7 @@ def stopped_when_enough(noise: float, budget_pct: float) -> Callable[[Design], p
                 so_far(growing), {WALL: Metric("s")}, Plan(budget_pct=budget_pct), origins=[origin]
             )
             decided = total_rounds(measured, growing)
-            growing = {name: own for name, own in decided.items() if own != totals[name]}
+            growing = {name: total for name, total in decided.items() if total != totals[name]}
             totals |= decided
         return so_far(totals)
 
@@ -126,13 +126,13 @@ def spikes(design: Design) -> pd.DataFrame:
 
 def skew(design: Design) -> pd.DataFrame:
     delay = 0.05 * (np.exp(design.normal()) - np.exp(0.5))
-    return design.timed(1 + design.is_arm * delay)
+    return design.timed(np.where(design.is_arm, 1 + delay, 1))
 
 
 def wandering(design: Design) -> pd.DataFrame:
     phase = 2 * np.pi * design.rng.random(BATCH)[design.rows["workload"]]
     swing = np.sin(phase + 2 * np.pi * design.rows["round"].to_numpy() / 24)
-    return design.timed(1 + 0.02 * design.is_arm * swing)
+    return design.timed(np.where(design.is_arm, 1 + 0.02 * swing, 1))
 
 
 @dataclass(frozen=True)
@@ -201,7 +201,7 @@ def main() -> None:
             for rounds in ([None, 30] if name in FAILS else [None])
         ]
         print(
-            f"| {name} | {scenario.text} | {' | '.join(f'{each:.1%}' for each in shares)} |",
+            f"| {name} | {scenario.text} | {' | '.join(f'{share:.1%}' for share in shares)} |",
             flush=True,
         )
 

@@ -16,7 +16,7 @@ class Site:
     """Job times are lognormal within a group, and so are the groups' means."""
 
     groups: int
-    share: float  # of the arm
+    share: float  # This share of the jobs is drawn into the arm.
     sigma: float = 0.5
     baseline_sigma: float = 0.5
 
@@ -31,7 +31,7 @@ FAILS = {"8 groups, a tenth in an arm that varies five times as much": Site(8, 0
 
 
 def coverage(site: Site, surveys: int) -> float:
-    """Among the surveys that would get a verdict."""
+    """Return how often the interval holds, among the surveys that would get a verdict."""
     random, held = np.random.default_rng(1), []
     for _ in range(surveys):
         group, drawn = random.integers(site.groups, size=JOBS), random.random(JOBS) < site.share
@@ -39,10 +39,11 @@ def coverage(site: Site, surveys: int) -> float:
         usual = random.lognormal(6, 1, site.groups)[group]
         times = pd.Series(usual * random.lognormal(-(sigma**2) / 2, sigma), group)
         found = overhead_in_groups_pct(1.1 * times[drawn], times[~drawn])
-        held += [found.low < 10 < found.high] * ((found.freedom or 0) >= MIN_FREEDOM)
+        if (found.freedom or 0) >= MIN_FREEDOM:
+            held.append(found.low < 10 < found.high)
     return float(np.mean(held))
 
 
 if __name__ == "__main__":
-    for name, each in (HOLDS | FAILS).items():
-        print(f"| {name} | {coverage(each, 4000):.1%} |", flush=True)
+    for name, site in (HOLDS | FAILS).items():
+        print(f"| {name} | {coverage(site, 4000):.1%} |", flush=True)

@@ -29,7 +29,7 @@ def cloned_vms(folder: Path) -> Iterator[Target]:
         statistics.mean(t["metrics"]["launch_s"]["values"][0] for t in trials if t["arm"] == start)
         for start in STARTS
     )
-    label = ", emulated" * trials[0]["emulated"]
+    label = ", emulated" if trials[0]["emulated"] else ""
     measured = f"{clone_s:.3f} s; restore {restore_s:.3f} s; boot {boot_s:.3f} s"
     yield Target(f"a clone's launch{label}", measured, "a tenth of a boot", 10 * clone_s <= boot_s)
     booted_mb, cloned_mb = (_idle_mb(folder / start, start) for start in ("boot", "clone"))
@@ -38,7 +38,7 @@ def cloned_vms(folder: Path) -> Iterator[Target]:
 
 
 def _idle_mb(folder: Path, start: str) -> float:
-    """The sum of the hypervisors' PSS, at a time when all of them run."""
+    """Return the sum of the hypervisors' PSS, at a time when all of them run."""
     folder.mkdir()
     plan = f'slots = {MANY}\nrounds = 9\nscratch = "."\n[workload]\nbinds = "."\nmemory_mb = 100\n'
     plan += f'command = ["sh", "-c", "{IDLE.format(folder)}"]\ntimeout_s = 600\n{_arm(start)}'
@@ -46,16 +46,16 @@ def _idle_mb(folder: Path, start: str) -> float:
     with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as heptare:
         try:
             while heptare.poll() is None and len(list(folder.glob("*/trial-*/*/work/idle"))) < MANY:
-                if any(records_of(campaign, "arm")):  # it is warmed up
+                if any(records_of(campaign, "arm")):  # The warm-up is over.
                     (folder / "idle").touch()
                 time.sleep(0.1)
             time.sleep(2)
             (scratch,) = folder.glob("heptare-*")
             sizes = [
-                int(read_fields(each / "smaps_rollup")["Pss"].split()[0])
-                for each in Path("/proc").glob("[0-9]*")
-                if "qemu" in read_text(each / "comm")
-                and scratch.name in read_text(each / "cmdline")
+                int(read_fields(process / "smaps_rollup")["Pss"].split()[0])
+                for process in Path("/proc").glob("[0-9]*")
+                if "qemu" in read_text(process / "comm")
+                and scratch.name in read_text(process / "cmdline")
             ]
         finally:
             heptare.terminate()

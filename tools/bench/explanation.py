@@ -33,7 +33,7 @@ def gvisor_prediction(folder: Path) -> Iterator[Target]:
         error = row["predicted_s"] / row["measured_s"] - 1
         measured = f"{row['predicted_s']:.2f} s; measured {row['measured_s']:.2f} s: {error:+.0%}"
         what = f"explain, {row['workload']}"
-        if row["workload"] == "with cp":  # which works in another way under gVisor
+        if row["workload"] == "with cp":  # cp works in another way under gVisor.
             yield Target(what, measured, "a warning", b"with cp often calls" in done.stdout)
         else:
             yield Target(what, measured, "within 25%", abs(error) <= 0.25)

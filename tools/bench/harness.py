@@ -66,13 +66,13 @@ def benchexec_s(folder: Path, runs: int) -> float:
         f'<benchmark tool="tools.true"><rundefinition/><tasks>{tasks}</tasks></benchmark>'
     )
     out = f"--outputpath={tempfile.mkdtemp(dir=folder)}/"
-    # Without its container, which is BenchExec at its quickest.
+    # BenchExec is at its quickest without its container.
     argv = ["env", f"PYTHONPATH={folder}", str(BIN / "benchexec"), "--no-container", out]
     return wall_s(*argv, "true.xml", cwd=folder)
 
 
 def per_trial_ms(total_s: Callable[[int], float], few: int, many: int) -> float:
-    """The slope, which leaves the tool's start-up out."""
+    """Return the time per trial as a slope, which leaves the tool's start-up out."""
     return 1e3 * (total_s(many) - total_s(few)) / (many - few)
 
 
@@ -91,9 +91,9 @@ def harness_time(folder: Path) -> Iterator[Target]:
 
 
 def family(pid: int) -> list[int]:
-    """The process and its descendants, each after its parent."""
+    """List the process and its descendants, each after its parent."""
     children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False).stdout
-    return [pid, *(each for child in children.split() for each in family(int(child)))]
+    return [pid, *(member for child in children.split() for member in family(int(child)))]
 
 
 def cpu_s(pids: list[int]) -> float:
@@ -102,7 +102,7 @@ def cpu_s(pids: list[int]) -> float:
 
 
 def while_a_trial_runs(folder: Path) -> Iterator[Target]:
-    """Ten slots in Apptainer, so both stopwatches are there. The trial sleeps; the warm-up not."""
+    """Watch ten slots in Apptainer, where both stopwatches run. Only the timed trial sleeps."""
     script = f"[ -e {folder}/warm ] && exec sleep 15; touch {folder}/warm"
     plan = f'slots = 10\nrounds = 1\n[workload]\ncommand = ["sh", "-c", "{script}"]\n'
     argv, _ = heptare_run(folder, f'{plan}[arms.apptainer]\noptions = ["--bind", "{folder}"]\n')

@@ -22,7 +22,7 @@ def _metrics(folder: Path, workload: str) -> dict[str, float]:
     argv, campaign = heptare_run(folder, f"rounds = 1\n[workload]\n{workload}\n[arms.native]")
     wall_s(*argv)
     (trial,) = records_of(campaign, "trial")
-    return {name: each["values"][0] for name, each in trial["metrics"].items()}
+    return {name: metric["values"][0] for name, metric in trial["metrics"].items()}
 
 
 def _output(*argv: str) -> str:
@@ -61,8 +61,8 @@ def file_io(folder: Path) -> Iterator[Target]:
         _output("dd", "if=/dev/urandom", f"of={folder}/data", "bs=1M", "count=64", "oflag=direct")
         theirs.append([_by_hand(folder, *case) for case in cases])
         (folder / "data").unlink()
-    for case, own, hand in zip(cases, np.array(ours).T, np.array(theirs).T, strict=True):
-        more, noise = paired_difference(own, hand), hand.std(ddof=1) / hand.mean()
+    for case, by_heptare, hand in zip(cases, np.array(ours).T, np.array(theirs).T, strict=True):
+        more, noise = paired_difference(by_heptare, hand), hand.std(ddof=1) / hand.mean()
         share, margin = more.value / hand.mean(), (more.high - more.value) / hand.mean()
         measured = f"{share:+.1%} +/-{margin:.1%} on {hand.mean() / 1e6:.0f} MB/s by hand"
         goal = f"within its noise, 2 sd = {2 * noise:.0%}"

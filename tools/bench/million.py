@@ -40,14 +40,14 @@ def _analyze(path: Path) -> tuple[float, float]:
 
 
 def _resident_bytes(pid: int) -> int:
-    """With its children's. Pages that they share count for each."""
+    """Add up a process and its children. A page that they share is counted for each of them."""
     pages = read_text(f"/proc/{pid}/statm").split()[1:2] or ["0"]
     children = map(int, read_text(f"/proc/{pid}/task/{pid}/children").split())
     return int(pages[0]) * os.sysconf("SC_PAGESIZE") + sum(map(_resident_bytes, children))
 
 
 def _blocks(trials: int) -> Iterator[tuple[int, str, int]]:
-    """Round, node and slots."""
+    """Yield the round, the node and the slot count of each block."""
     rounds = trials // (SLOT_COUNTS * len(ARMS))
     for number in range(rounds):
         for slots in range(1, SLOT_COUNTS + 1):
@@ -66,7 +66,7 @@ def _csv(path: Path, trials: int) -> Path:
 
 
 def _campaign(folder: Path, trials: int) -> Path:
-    """Real records of each slot count, again and again with other times and in another order."""
+    """Repeat real records of each slot count, with other times and in another order."""
     arms = "[arms.native]\n"
     arms += "".join(f'[arms.{arm}]\nruntime = "command"\nprefix = ["env"]\n' for arm in ARMS[1:-1])
     plan = folder.with_suffix(".toml")
@@ -77,18 +77,20 @@ def _campaign(folder: Path, trials: int) -> Path:
     (real,) = (folder / "records").iterdir()
     records = [json.loads(line) for line in real.read_text().splitlines()]
     real.unlink()
-    heads = [each for each in records if "block" not in each]
-    by_block = {(each["block"], each.get("arm")): each for each in records if "block" in each}
+    heads = [record for record in records if "block" not in record]
+    by_block = {
+        (record["block"], record.get("arm")): record for record in records if "block" in record
+    }
     rng, previous = random.Random(1), None
     for number, node, slots in _blocks(trials):
         path, block = folder / f"records/{node}.jsonl", f"1/true/{slots}"
-        own = [] if path.exists() else list(heads)
+        added = [] if path.exists() else list(heads)
         for arm in rng.sample(ARMS, len(ARMS)):
-            own.append(by_block[block, arm] | {"round": number, "previous_arm": previous})
-            own[-1]["metrics"]["wall_s"]["values"] = [round(rng.gauss(60, 1), 9)] * slots
+            added.append(by_block[block, arm] | {"round": number, "previous_arm": previous})
+            added[-1]["metrics"]["wall_s"]["values"] = [round(rng.gauss(60, 1), 9)] * slots
             previous = arm
         where = {"host": node, "block": f"{number}/true/{slots}"}
         with path.open("a") as file:
-            for each in (*own, by_block[block, None]):
-                file.write(json.dumps(each | where, separators=(",", ":")) + "\n")
+            for record in (*added, by_block[block, None]):
+                file.write(json.dumps(record | where, separators=(",", ":")) + "\n")
     return folder

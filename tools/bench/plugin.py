@@ -38,37 +38,40 @@ def slurm_plugin(folder: Path) -> Iterator[Target]:
         yield Target("the Slurm plugin", "not measured: its Slurm needs root", "be measured", False)
         return
     folder.chmod(0o755)
-    line, by_hand, own_env = _install(folder)
+    line, by_hand, apptainer_env = _install(folder)
     with _allocation(folder) as env:
 
         def step(plugstack: str, *words: str) -> Step:
             def run() -> float:
-                (folder / "plugstack.conf").write_text(plugstack)  # each step reads it anew
+                (folder / "plugstack.conf").write_text(plugstack)  # Every step reads it anew.
                 began = time.perf_counter()
-                _as_user(["srun", *words], env | own_env)
+                _as_user(["srun", *words], env | apptainer_env)
                 return 1e3 * (time.perf_counter() - began)
 
             return run
 
-        plain, unused, enforcing = (step(each, "true") for each in ("", line, f"{line} enforce=x"))
+        plain, unused, enforcing = (
+            step(plugstack, "true") for plugstack in ("", line, f"{line} enforce=x")
+        )
         yield _more("plugin, not used", unused, plain, 600, 1)
         yield _more("  beside an enforced arm", enforcing, plain, 600, 1)
         used = step(line, "--isolate=apptainer", "true")
         yield _more("plugin, with Apptainer", used, step("", *by_hand), 150, 10)
 
 
-def _more(what: str, own: Step, beside: Step, pairs: int, most_ms: float) -> Target:
-    times = [{each: each() for each in random.sample([own, beside], 2)} for _ in range(pairs)]
-    more = sorted(each[own] - each[beside] for each in times)
-    middle, reach = statistics.median(more), round(0.98 * pairs**0.5)  # the median's 95% interval
+def _more(what: str, ours: Step, beside: Step, pairs: int, max_ms: float) -> Target:
+    times = [{step: step() for step in random.sample([ours, beside], 2)} for _ in range(pairs)]
+    more = sorted(pair[ours] - pair[beside] for pair in times)
+    middle = statistics.median(more)
+    reach = round(0.98 * pairs**0.5)  # The median's 95% interval reaches this many ranks each way.
     span = f"{more[pairs // 2 - reach]:+.2f} to {more[pairs // 2 + reach]:+.2f}"
-    usual = statistics.median(each[beside] for each in times)
+    usual = statistics.median(pair[beside] for pair in times)
     measured = f"{middle:+.2f} ms ({span}) on {usual:.0f} ms"
-    return Target(what, measured, f"at most {most_ms} ms more", middle <= most_ms)
+    return Target(what, measured, f"at most {max_ms} ms more", middle <= max_ms)
 
 
 def _install(folder: Path) -> tuple[str, list[str], dict[str, str]]:
-    """The line for plugstack.conf, and the same container as a command with its environment."""
+    """Return the line for plugstack.conf, and the same container as a command and its variables."""
     places = [f"{name}={folder}" for name in ("PREFIX", "VARDIR", "BUILD")]
     make = ["make", "-C", str(shipped("plugins/slurm")), "install", *places]
     subprocess.run(make, check=True, capture_output=True)
@@ -80,16 +83,16 @@ def _install(folder: Path) -> tuple[str, list[str], dict[str, str]]:
 
     for_jobs = RUNTIMES["apptainer"].for_jobs
     assert for_jobs
-    launcher, own = for_jobs(resolve_policy(plan).arms[0], lambda: folder), folder / "own"
-    own.mkdir()
-    os.chown(own, USER.pw_uid, USER.pw_gid)
+    launcher, scratch = for_jobs(resolve_policy(plan).arms[0], lambda: folder), folder / "own"
+    scratch.mkdir()
+    os.chown(scratch, USER.pw_uid, USER.pw_gid)
     words = [
         word.replace(jobs.INSTALLED, str(installed))
-        for each in launcher.command(str(own))[:-1]
-        for word in (bind_mount("/tmp", "/tmp") if each == jobs.BINDS else [each])
+        for part in launcher.command(str(scratch))[:-1]
+        for word in (bind_mount("/tmp", "/tmp") if part == jobs.BINDS else [part])
     ]
-    # With the same PATH: an Apptainer that cannot find its helpers skips its image driver.
-    env = {"APPTAINER_CONFIGDIR": f"{own}/config", "PATH": (launcher.env or {})["PATH"]}
+    # It gets the same PATH: an Apptainer that cannot find its helpers skips its image driver.
+    env = {"APPTAINER_CONFIGDIR": f"{scratch}/config", "PATH": (launcher.env or {})["PATH"]}
     return f"optional {installed}/heptare.so arms={folder}/arms", [*words, "/bin/true"], env
 
 
@@ -110,10 +113,10 @@ def _as_user(argv: list[str], env: dict[str, str]) -> str:
 
 @contextlib.contextmanager
 def _allocation(folder: Path) -> Iterator[dict[str, str]]:
-    apart = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", sys.executable]
+    in_namespace = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", sys.executable]
     script = Path(__file__).parent.parent / "slurm_cluster.py"
     env = {"PATH": "/usr/bin:/bin", "SLURM_CONF": str(folder / "slurm.conf")}
-    with subprocess.Popen([*apart, script, folder], stdout=subprocess.PIPE) as cluster:
+    with subprocess.Popen([*in_namespace, script, folder], stdout=subprocess.PIPE) as cluster:
         try:
             assert cluster.stdout and b"Slurm is up" in cluster.stdout.readline()
             _as_user(["salloc", "--no-shell"], env)

@@ -40,7 +40,7 @@ def large_campaign(folder: Path) -> Iterator[Target]:
 
 
 def _copy_real_records(folder: Path, campaign: Path, rounds: int) -> None:
-    """One real round's file, once for each finished job."""
+    """Copy one real round's file, once for each finished job."""
     (folder / "one.toml").write_text(f"rounds = 1\n{WORKLOAD}{ARMS}")
     wall_s(BIN / "heptare", "run", folder / "one.toml", "--out", folder / "one")
     text = next((folder / "one/records").iterdir()).read_text()
@@ -48,13 +48,13 @@ def _copy_real_records(folder: Path, campaign: Path, rounds: int) -> None:
         json.loads((c / "campaign.json").read_bytes())["id"] for c in (folder / "one", campaign)
     )
     for number in range(1, rounds + 1):
-        own = text.replace(old, new).replace('"1/true/1"', f'"{number}/true/1"')
-        (campaign / f"records/{number}.jsonl").write_text(own)
+        copy = text.replace(old, new).replace('"1/true/1"', f'"{number}/true/1"')
+        (campaign / f"records/{number}.jsonl").write_text(copy)
         (campaign / f"logs/job-{(number - 1) // 1000}-{(number - 1) % 1000}.log").touch()
 
 
 def _stand_in_squeue(folder: Path, campaign: Path, running: int) -> Path:
-    """It leaves Slurm's own time out, and counts its calls in the file that is returned."""
+    """Write a squeue that takes no time, and return the file in which it counts its calls."""
     name = f"heptare-{json.loads((campaign / 'campaign.json').read_bytes())['id']}-9"
     programs = folder / "bin"
     programs.mkdir()

@@ -40,7 +40,7 @@ class Method:
     paired: bool
     native_s: list[float] = field(default_factory=list)
     wrapped_s: list[float] = field(default_factory=list)
-    node_s: float = 0  # warm-ups included
+    node_s: float = 0  # This includes the warm-ups.
 
     @property
     def half_width_pct(self) -> float:
@@ -63,7 +63,7 @@ def _run_heptare(folder: Path, pairing: str, method: Method) -> Path:
 
 
 def _run_hyperfine(folder: Path, like: Path, method: Method) -> None:
-    """The command, files and variables of the campaign `like`."""
+    """Return the command, files and variables of the campaign `like`."""
     (workload,) = read_campaign(like).workloads
     work, export = folder / "work", folder / "hyperfine.json"
     shutil.copytree(like / str(workload.inputs), work, dirs_exist_ok=True)
@@ -113,11 +113,11 @@ def precision_per_second(folder: Path) -> Iterator[Target]:
 
 
 def _changeover(folder: Path, plan: str) -> tuple[float, float]:
-    """What a turn takes beyond its length, and that length, in seconds."""
+    """Return what a turn takes beyond its length, and that length, in seconds."""
     argv, out = heptare_run(folder, f'pairing = "turns"\n{plan}{TWO_COMMANDS}')
     wall_s(*argv)
     turns = [trial["turns"] for trial in records_of(out, "trial")]
-    return statistics.mean(each["changeover_s"] for each in turns), turns[0]["length_s"]
+    return statistics.mean(of_trial["changeover_s"] for of_trial in turns), turns[0]["length_s"]
 
 
 def changeover(folder: Path) -> Iterator[Target]:
