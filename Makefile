@@ -3,14 +3,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-hypervisors test-xen lint bench accuracy coverage cluster pins clean
+.PHONY: run test test-all test-hypervisors test-xen lint bench accuracy coverage cluster pins clean
 
 run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
 
-test: $(VENV)/.test
+# tests/support/sets.py says which tests belong to which of these two targets.
+test: SET = -m "not full" --dist=loadfile
+test-all: SET = -m full --dist=loadgroup
+test test-all: $(VENV)/.test
 	@$(BIN)/python -m compileall -q src # which PYTHONDONTWRITEBYTECODE would leave to every command
-	$(BIN)/pytest $(or $(TESTS),--numprocesses=3 --dist=loadgroup)
+	$(BIN)/pytest $(or $(TESTS),$(SET) --numprocesses=3)
 
 test-hypervisors: $(VENV)/.test
 	$(BIN)/pytest tests/hypervisors

@@ -1,8 +1,13 @@
 import os
+import tempfile
 
 import pytest
 
 pytest.register_assert_rewrite("support")
+
+from support import sets  # noqa: E402
+from support.tables import NOT_IN_A_CLONE  # noqa: E402
+
 pytest_plugins = ["support.services", "support.schedulers", "support.kernels", "support.plugin"]
 pytest_plugins += ["support.sandboxes", "support.disks"]
 collect_ignore = ["hypervisors", "xen"]  # unless named, as by `make test-hypervisors`
@@ -26,14 +31,32 @@ def group_of(item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+        if sets.is_full(item):
+            item.add_marker(pytest.mark.full)
+            item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A quick test, with its fixtures, finds no cached software, no mirror and no Docker."""
+    if item.get_closest_marker("full"):
+        return (yield)
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as empty:
+        patch.setenv(sets.QUICK_VARIABLE, "1")
+        patch.setenv("HEPTARE_CACHE", f"{empty}/cache")
+        patch.setenv("HEPTARE_MIRROR", f"file://{empty}/mirror")
+        patch.setenv("DOCKER_HOST", f"unix://{empty}/docker.sock")
+        return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """CI installs all that the tests need, so there a skip hides a fault."""
+    """CI installs all that the tests need, so there a skip hides a fault.
+
+    The exception is other projects' files, which lie beside the checkout if they are there at all.
+    """
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and NOT_IN_A_CLONE not in report.longrepr[2]:
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr[2]}"
     return report

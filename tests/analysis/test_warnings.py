@@ -91,6 +91,7 @@ def test_each_cause_raises_its_own_warning_and_no_other(tmp_path, kind):
     assert (warning.kind, warning.advice) == (kind, ADVICE[kind])
 
 
+@pytest.mark.full  # It simulates many campaigns.
 def test_a_quiet_campaign_seldom_raises_one(tmp_path):
     assert sum(bool(campaign(tmp_path / str(seed), seed).warnings) for seed in range(30)) <= 2
 

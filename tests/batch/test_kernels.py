@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from support.kernels import TWO_KERNELS, with_limit
-from support.schedulers import as_user, folder_of, on, private_slurm, running
+from support.schedulers import folder_of, on, private_slurm, running
 from support.services import need, output_of, succeeds
-from support.site import shell_workload, wait_until
+from support.site import as_user, shell_workload, wait_until
 from support.tables import saved
 
 PLAN = f"rounds = 2\ncontrol = false\n{shell_workload('true', expected_s=1)}[arms.native]\n"

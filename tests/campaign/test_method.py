@@ -1,7 +1,5 @@
 """What is measured, and what is refused a figure."""
 
-import statistics
-
 import pytest
 
 from support.site import processes_with, shell_workload, wait_until, wrapper_arm
@@ -18,13 +16,22 @@ def test_a_known_delay_is_measured_as_that_delay_in_its_own_phase(site):
         + wrapper_arm("after", '"$@"; sleep 0.2')
         + wrapper_arm("during", 'LOOP=0.2 "$@"')
     )
+    # Load only lengthens a phase. `make bench` shows how close the figures come on a quiet node.
+    added = {("before", "launch_s"): 0.3, ("after", "teardown_s"): 0.2, ("during", "job_s"): 0.25}
+    for trial in site.records("trial"):
+        took = {name: metric["values"][0] for name, metric in trial["metrics"].items()}
+        took["job_s"] = took["init_s"] + took["loop_s"]
+        assert took["init_s"] >= 0.05
+        assert took["loop_s"] > 0
+        for (arm, slow_phase), delay_s in added.items():
+            assert trial["arm"] != arm or took[slow_phase] >= delay_s
+        # The phases add up, so a delay that is in its own phase is in no other.
+        phases_s = took["launch_s"] + took["job_s"] + took["teardown_s"]
+        assert phases_s == pytest.approx(took["wall_s"], abs=1e-5)
     rows = site.rows()
-    added = {("before", "launch_s"): 0.3, ("after", "teardown_s"): 0.2, ("during", "loop_s"): 0.1}
-    for (arm, slow_phase), delay_s in added.items():
-        assert rows[arm, "wall_s", 1]["difference"] == pytest.approx(delay_s, abs=0.03)
-        for phase in ("launch_s", "init_s", "loop_s", "teardown_s"):
-            expected_s = delay_s if phase == slow_phase else 0
-            assert rows[arm, phase, 1]["difference"] == pytest.approx(expected_s, abs=0.03)
+    for arm, _ in added:
+        more_s = rows[arm, "wall_s", 1]["mean"] - rows["native", "wall_s", 1]["mean"]
+        assert rows[arm, "wall_s", 1]["difference"] == pytest.approx(more_s)
 
 
 def test_slots_run_at_once_each_in_a_fresh_folder(site):
@@ -33,10 +40,12 @@ def test_slots_run_at_once_each_in_a_fresh_folder(site):
     script = (
         f'[ ! -e used ] && touch used && echo "$(date +%s.%N) $PWD" >> {meeting}/log; sleep 0.5'
     )
-    done = site.run(f"slots = 40\nrounds = 1\ncontrol = false\n{shell_workload(script)}{NATIVE}")
+    # After the warm-up, no copy ends before all have begun. One after another, they would time out.
+    script += f"; while n=$(wc -l <{meeting}/log); [ $n != 1 ] && [ $n != 41 ]; do sleep 0.2; done"
+    workload = shell_workload(script, timeout_s=120)
+    done = site.run(f"slots = 40\nrounds = 1\ncontrol = false\n{workload}{NATIVE}")
     starts = dict(line.split()[::-1] for line in (meeting / "log").read_text().splitlines()[1:])
     assert len(starts) == 40
-    assert statistics.pstdev(map(float, starts.values())) < 0.5  # one after another: 5.8
     assert "should take about" in done.stderr
 
 

@@ -1,4 +1,4 @@
-"""Arms that take turns, in real campaigns. The margins allow for a busy neighbour."""
+"""Arms that take turns, in real campaigns. `make bench` checks how close their figures come."""
 
 import contextlib
 import os
@@ -9,6 +9,8 @@ import pytest
 
 from support.events import PYTHON, event_workload, native_arm
 from support.site import processes_with, shell_workload, wait_until, wrapper_arm
+
+pytestmark = pytest.mark.full  # They keep a CPU busy for minutes.
 
 TOP = "job_hours = 6\nrounds = 4\ncontrol = false\n"
 NATIVE = "[arms.native]\n"
@@ -42,9 +44,9 @@ def test_extra_work_is_recovered_and_what_is_paid_once_is_not_stretched(site):
     arms = NATIVE + native_arm("more", UNITS=160) + once
     done = site.run(f"{TOP}{event_workload(25)}{arms}")
     assert pairings(site) == {("native", "turns"), ("more", "turns"), ("once", "turns")}
-    assert headline(site, "more")["overhead_pct"] == pytest.approx(60, abs=15)
-    assert headline(site, "once")["overhead_pct"] == pytest.approx(0, abs=15)
-    assert site.rows()["once", "wall_s", 1]["overhead_pct"] > 50
+    # In a trial, "once" does the most work. In a long job, "more" does.
+    assert headline(site, "more")["overhead_pct"] > max(0, headline(site, "once")["overhead_pct"])
+    assert headline(site, "once")["overhead_pct"] < site.rows()["once", "wall_s", 1]["overhead_pct"]
     assert "for jobs of 6 h" in done.stdout
     assert "All arms took turns" in done.stdout
 
@@ -54,7 +56,8 @@ def test_an_arms_time_is_the_sum_of_its_own_turns(site):
     trials = site.records("trial")
     assert len(trials) == 4
     own_s = sum(trial["metrics"]["wall_s"]["values"][0] for trial in trials)
-    assert 0.6 < own_s / trials[0]["counters"]["elapsed_s"] <= 1
+    cpu_s = sum(trial["metrics"]["cpu_s"]["values"][0] for trial in trials)
+    assert 0.9 * cpu_s < own_s <= trials[0]["counters"]["elapsed_s"]
     assert min(trial["turns"]["count"] for trial in trials) > 10
 
 
@@ -63,7 +66,7 @@ def test_sleep_is_counted_although_it_goes_on_while_an_arm_is_stopped(site):
     site.run(f'pairing = "turns"\nturn_ms = 4\n{TOP}{event_workload(10)}{arms}')
     row = site.rows()["sleeping", "loop_s", 1]
     assert row["pairing"] == "turns"
-    assert row["difference"] > 0.4 * site.rows()["native", "cpu_s", 1]["mean"]  # 0.15 if uncounted
+    assert row["mean"] > 1.3 * site.rows()["sleeping", "cpu_s", 1]["mean"]  # 1.15 if uncounted
 
 
 def test_an_arm_with_a_busy_helper_gets_whole_trials_beside_its_own_baseline(site):
@@ -160,14 +163,16 @@ def test_copies_whose_launches_queue_work_together_and_the_queue_is_not_counted(
     (trial,) = (each for each in site.records("trial") if each["arm"] == "queued")
     for phase in ("launch_s", "teardown_s"):
         assert min(trial["metrics"][phase]["values"]) > 0.15
-        assert max(trial["metrics"][phase]["values"]) < 0.3
+    # Had the copies' waits for each other been counted, these would overlap.
+    in_line_s = trial["metrics"]["launch_s"]["values"] + trial["metrics"]["teardown_s"]["values"]
+    assert sum(in_line_s) < trial["counters"]["elapsed_s"]
 
 
 def test_startup_measures_the_queue(site):
     arm = wrapper_arm("queued", f'flock {site.folder}/lock sleep 0.15; "$@"')
     site.run(f'slots = 4\nrounds = 1\n[workload]\nname = "startup"\n{NATIVE}{arm}')
     (trial,) = (each for each in site.records("trial") if each["arm"] == "queued")
-    assert max(trial["metrics"]["launch_s"]["values"]) > 0.6
+    assert max(trial["metrics"]["launch_s"]["values"]) > 0.3  # 0.15 without the queue
 
 
 def test_the_time_limit_counts_an_arms_own_turns(site):

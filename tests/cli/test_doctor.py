@@ -4,11 +4,13 @@ import pytest
 
 from support import cvmfs
 from support.kernels import with_limit
+from support.sets import needs_machine
 from support.site import shell_workload
 
 PLAN = f"{shell_workload('true')}[arms.native]\n"
 
 
+@needs_machine  # The doctor asks its schedulers.
 def findings(site, *arguments, status):
     checks = json.loads(site.heptare("doctor", "--json", *arguments, status=status).stdout)[
         "checks"

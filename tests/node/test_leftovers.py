@@ -51,7 +51,7 @@ def test_folders_of_subordinate_ids_are_removed(podman, ordinary_user, site_of):
 @pytest.fixture
 def docker_site(docker, ordinary_user, site_of):
     site = site_of(ordinary_user)
-    site.env["DOCKER_HOST"] = os.environ["DOCKER_HOST"]
+    site.env["DOCKER_HOST"] = os.environ.get("DOCKER_HOST", "")
     return site
 
 

@@ -7,7 +7,7 @@ import pwd
 import pytest
 
 from heptare.core.shipped import shipped
-from support.services import output_of
+from support.services import need_root, output_of
 from support.site import shell_workload
 
 ONCE = "rounds = 1\ncontrol = false\n"
@@ -51,6 +51,7 @@ def test_an_apptainer_that_isolates_nothing_is_found_out(site):
 def test_rootless_podman_runs_with_no_session_and_leaves_nothing(
     podman, ordinary_user, site_of, account
 ):
+    need_root("use an account that has never run podman")
     user = pwd.getpwnam("nobody") if account == "nobody" else ordinary_user
     site = site_of(user)
     site.env["XDG_RUNTIME_DIR"] = "/run/user/gone"

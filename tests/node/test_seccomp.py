@@ -110,6 +110,7 @@ def test_the_rules_hold_for_the_architectures_that_are_named(error_of, keys, exp
     assert error_of(profile(DENY, **keys), X32 + GETPRIORITY, 0, 0) == expected
 
 
+@pytest.mark.full
 def test_a_rule_for_another_order_of_arguments_opens_no_user_namespace(error_of):
     """Docker's own profile has such a rule for s390. The kernel refuses these two flags together,
     so a call that gets past the filter makes no process."""
@@ -133,6 +134,7 @@ def test_on_arm_the_rules_for_arm_are_chosen():
     assert [rule.names for rule in chosen] == [("arm64",)]
 
 
+@pytest.mark.full
 def test_podmans_own_profile_gives_its_errors(error_of):
     if not PODMANS.exists():
         pytest.skip("podman's profile is not installed")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from heptare.node.system.capacity import cgroups
-from support.services import output_of
+from support.services import need_root, output_of
 from support.site import processes_with, toml, wait_until
 
 CONTAINERS = ["apptainer", "podman"]
@@ -22,6 +22,7 @@ def isolate(plugin):
 
 @pytest.fixture
 def job_cgroups(ordinary_user):
+    need_root("make cgroups")
     """Two below our own, with 100 MB each, that the user may enter."""
     own = next((each for each in cgroups(Path("/"), "memory") if each.is_dir()), None)
     if not own or not (own / "memory.limit_in_bytes").exists():

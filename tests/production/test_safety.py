@@ -18,7 +18,8 @@ ESCAPE = "touch ran-bare"
 def refused(cluster, *options):
     said = cluster.run("srun", *options, "sh", "-c", ESCAPE, status=125).stderr
     assert not (cluster.folder / "ran-bare").exists()
-    assert re.search(r"error: the task was not started.*\n  fix: ", said)
+    # srun's own report of the exit can arrive between the task's two lines.
+    assert re.search(r"error: the task was not started.*\n(srun: .*\n)*  fix: ", said)
     return said
 
 

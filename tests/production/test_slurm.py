@@ -192,7 +192,21 @@ def test_a_survey_recovers_a_known_slowdown_and_sees_a_time_limit(cluster, plugi
     rows = heptare.overhead(plugin.spool)
     (slow,) = rows[rows["headline"]].to_dict("records")
     assert (slow["arm"], slow["replicates"], slow["verdict"]) == ("slow", 40, "over")
-    assert slow["overhead_pct"] == pytest.approx(25, abs=4)
+    # Load lengthens the jobs, so the estimate is held against the times that were recorded.
+    recorded_pct = []
+    for name, sleep_s in (("short", 4), ("long", 7)):
+        took_s = {"native": [], "slow": []}
+        for task in plugin.records("task"):
+            if task["name"] == name:
+                took_s[task["arm"]] += task["metrics"]["wall_s"]["values"]
+        assert min(took_s["native"]) > sleep_s
+        assert min(took_s["slow"]) > 1.25 * sleep_s
+        ratios = (
+            min(took_s["slow"]) / max(took_s["native"]),
+            max(took_s["slow"]) / min(took_s["native"]),
+        )
+        recorded_pct += [100 * (ratio - 1) for ratio in ratios]
+    assert min(recorded_pct) < slow["overhead_pct"] < max(recorded_pct)
     pilots = rows[rows["workload"].str.endswith("pilots")].set_index("metric")
     assert pilots["mean"].to_dict() == {"failed_pct": 0, "time_limit_pct": 100}
     done = site.heptare("analyze", plugin.spool, "--gate", status=1)

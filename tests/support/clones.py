@@ -39,9 +39,14 @@ def assert_unlike(trials):
     for name in SUMS:
         seen = [value for trial in trials for value in trial["metrics"][name]["values"]]
         assert len(set(seen)) == len(seen) > 1, name
+    # A clock that still showed the template's time would be behind the end of the trial before.
+    ended_before = 0
+    if len(trials) == 1:  # There is none before it, so its own start is estimated.
+        longest_s = max(trials[0]["metrics"]["wall_s"]["values"])
+        ended_before = datetime.fromisoformat(trials[0]["time"]).timestamp() - longest_s - LEEWAY_S
     for trial in trials:
         assert trial["checksums"] == [OWN_WORDS_ALONE] * trial["slots"]
         ended = datetime.fromisoformat(trial["time"]).timestamp()
-        longest_s = max(trial["metrics"]["wall_s"]["values"])
         for clock in trial["metrics"]["clock"]["values"]:
-            assert ended - longest_s - LEEWAY_S < clock < ended
+            assert ended_before <= clock < ended
+        ended_before = int(ended)  # `date` gives whole seconds.

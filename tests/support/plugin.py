@@ -14,7 +14,7 @@ import pytest
 from heptare.node.system.scratch import remove_folder
 from heptare.plan.read import read_plan
 from heptare.production.render import Trying, render
-from support.services import need, output_of
+from support.services import need, need_root, output_of
 from support.site import CHECKOUT, toml, wait_until
 
 ARMS = """
@@ -86,6 +86,7 @@ class Installed:
 
 @pytest.fixture(scope="session")
 def built(ordinary_user, apptainer, podman):
+    need_root("install the plugins")
     need("cc")
     made = Installed(Path(tempfile.mkdtemp(prefix="ht-", dir="/var/lib")))
     made.folder.chmod(0o755)
@@ -194,6 +195,7 @@ class User:
 
 @pytest.fixture
 def user(ordinary_user):
+    need_root("make a folder in /srv")
     made = User(ordinary_user, {})
     yield made
     made.leave()

@@ -29,7 +29,7 @@ def crun(site):
 
 @pytest.fixture(scope="session")
 def gvisor():
-    return find_runsc() or pytest.skip("runsc is not installed")
+    return find_runsc() or pytest.skip("runsc is not installed, or is too old to have systrap")
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,8 @@ import rattler
 
 from heptare.node.system import store
 from support.services import need, output_of, succeeds
-from support.site import CHECKOUT, wait_until
+from support.sets import needs_machine
+from support.site import CHECKOUT, as_user, wait_until
 
 POOL = """
 RELEASE_DIR = {tree}/usr
@@ -76,10 +77,6 @@ MAX_JOBS_PER_OWNER = 20
 """
 
 
-def as_user(user):
-    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
-
-
 def folder_of(user, path):
     path.mkdir()
     os.chown(path, user.pw_uid, user.pw_gid)
@@ -96,6 +93,7 @@ def running(argv, stop=signal.SIGTERM, **options):
 
 
 @pytest.fixture(scope="session")
+@needs_machine
 def debian13(public_folder):
     """Debian 13's HTCondor, Slurm and virtiofsd, and scripts that run them with their libraries."""
     tree = os.environ.get("HEPTARE_TEST_DEBIAN13")
@@ -124,6 +122,7 @@ def debian13(public_folder):
 
 
 @pytest.fixture(scope="session")
+@needs_machine
 def python39():
     """EL9's release of Python, with no packages."""
 
@@ -180,8 +179,10 @@ def slurm_of_debian13(public_folder, ordinary_user, debian13):
 
 
 @pytest.fixture(scope="session")
-def htcondor_pool(public_folder, homes, ordinary_user, debian13, stack, apptainer, docker):
+def htcondor_pool(request, public_folder, homes, ordinary_user, debian13, stack, apptainer):
     """Its worker sees neither the submitters' folders nor the installed stack."""
+    if os.geteuid() == 0:
+        request.getfixturevalue("docker")  # Its jobs must be told where the tests' daemon is.
     tree, wrappers = debian13
     home = folder_of(ordinary_user, public_folder / "htcondor")
     for name in ("log", "lock", "spool", "worker-lock", "execute", "keys", "tokens"):
@@ -194,7 +195,7 @@ def htcondor_pool(public_folder, homes, ordinary_user, debian13, stack, apptaine
         port=port,
         user=ordinary_user.pw_name,
         apptainer=apptainer,
-        docker_host=os.environ["DOCKER_HOST"],
+        docker_host=os.environ.get("DOCKER_HOST", ""),
     )
     (home / "config").write_text(f"{config}DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD\n")
     own_master = (
@@ -209,8 +210,17 @@ def htcondor_pool(public_folder, homes, ordinary_user, debian13, stack, apptaine
     output_of("sh", "-c", create, umask=0o077, **options)
 
     hide = f'for d in {homes} {store.chosen_prefix(None)}/p[hb]*; do mount -t tmpfs none "$d"; done'
-    ids = [f"--reuid={ordinary_user.pw_uid}", f"--regid={ordinary_user.pw_gid}", "--clear-groups"]
-    worker = ["unshare", "--mount", "sh", "-c", f'{hide}; exec "$@"', "-", "setpriv", *ids]
+    if os.geteuid() == 0:
+        namespaces = ["--mount"]
+        drop = [
+            f"--reuid={ordinary_user.pw_uid}",
+            f"--regid={ordinary_user.pw_gid}",
+            "--clear-groups",
+        ]
+    else:
+        namespaces = ["--mount", "--map-current-user", "--keep-caps"]
+        drop = ["--inh-caps=-all", "--ambient-caps=-all"]
+    worker = ["unshare", *namespaces, "sh", "-c", f'{hide}; exec "$@"', "-", "setpriv", *drop]
     worker_env = {"PATH": f"{env['PATH']}:{apptainer.parent}", "CONDOR_CONFIG": f"{home}/worker"}
     with (
         # A graceful end would wait out the lease of any job whose worker has gone before it.

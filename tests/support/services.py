@@ -18,7 +18,8 @@ from heptare.node.system import store
 from heptare.node.system.capacity import measure_capacity
 from heptare.node.system.removal import remove_folder
 from heptare.software import parts
-from support.site import CHECKOUT, Site, wait_until
+from support.sets import needs_machine
+from support.site import CHECKOUT, Site, as_user, wait_until
 
 IN_MEMORY_BYTES = 8 * 10**9  # the pack, and one unpacked copy
 USED_MODULES = [
@@ -27,10 +28,12 @@ USED_MODULES = [
 ]
 
 
+@needs_machine
 def need(program):
     return shutil.which(program, path=search_path()) or pytest.skip(f"{program} is not installed")
 
 
+@needs_machine
 def need_root(why):
     if os.geteuid() != 0:
         pytest.skip(f"only root can {why}")
@@ -66,6 +69,7 @@ def bulk_folder(public_folder):
     return public_folder / "bulk"
 
 
+@needs_machine
 def installed(*wanted):
     prefix = store.chosen_prefix(None)
     parts.install(wanted, prefix, os.environ.get("HEPTARE_MIRROR"))
@@ -89,10 +93,15 @@ def podman():
     return need("podman")
 
 
+@needs_machine
 def find_runsc():
-    """Debian 12's has no systrap."""
+    """Debian 12's is too old for the tests, and is known by its lack of systrap."""
     newer = Path(os.environ.get("HEPTARE_TEST_DEBIAN13", "/"), "usr/bin")
-    return shutil.which("runsc", path=f"{newer}:{search_path()}")
+    runsc = shutil.which("runsc", path=f"{newer}:{search_path()}")
+    if not runsc:
+        return None
+    flags = subprocess.run([runsc, "flags"], capture_output=True, text=True, check=False)
+    return runsc if "systrap" in flags.stdout + flags.stderr else None
 
 
 @pytest.fixture(scope="session")
@@ -136,6 +145,7 @@ def runtime(request):
 
 
 @pytest.fixture(scope="session")
+@needs_machine
 def build_env(tmp_path_factory):
     """Lets the Zig of pip's isolated build find the musl that this environment's Zig has built."""
     if not (zig := importlib.util.find_spec("ziglang")):
@@ -147,6 +157,7 @@ def build_env(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+@needs_machine
 def wheel_venv(public_folder):
     """heptare installed from a built wheel, away from the checkout."""
     wheels, venv = public_folder / "wheels", public_folder / "venv"
@@ -162,15 +173,18 @@ def wheel_venv(public_folder):
 
 
 @pytest.fixture(scope="session")
+@needs_machine
 def ordinary_user():
-    need_root("run as another user")
+    """It is whoever runs the tests, or for root the account in HEPTARE_TEST_USER."""
+    if os.geteuid() != 0:
+        return pwd.getpwuid(os.geteuid())
     name = os.environ.get("HEPTARE_TEST_USER")
     return pwd.getpwnam(name) if name else pytest.skip("HEPTARE_TEST_USER names no account")
 
 
+@needs_machine
 def can_read(user, *paths):
-    as_user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
-    return all(succeeds("test", "-r", path, **as_user) for path in paths)
+    return all(succeeds("test", "-r", path, **as_user(user)) for path in paths)
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,13 @@ import time
 from pathlib import Path
 
 from heptare.report import render
+from support import warm
+from support.sets import in_quick_test
 from support.tables import analyzed
 
 CHECKOUT = Path(__file__).parent.parent.parent
+PROGRAM = (sys.executable, "-m", "heptare")
+MAX_COMMAND_S = 1200
 
 
 def toml(value):
@@ -59,13 +63,20 @@ def as_at_a_terminal():
         signal.signal(number, signal.SIG_DFL)
 
 
+def as_user(user):
+    """Return the keywords with which `subprocess` starts a program as that account."""
+    if user.pw_uid == os.geteuid():
+        return {}
+    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+
+
 class Site:
-    def __init__(self, folder, program=(sys.executable, "-m", "heptare"), user=None):
+    def __init__(self, folder, program=PROGRAM, user=None):
         self.folder = folder
         self.program = list(program)
         self.env = dict(os.environ)
         self.out = folder / "out"
-        self._as = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
+        self._as = as_user(user) if user else {}
         self._started = []
         self.scheduler = None
 
@@ -123,8 +134,12 @@ class Site:
                 process.terminate()
 
     def heptare(self, *arguments, status=0):
-        process = self.start(*arguments)
-        stdout, stderr = process.communicate(timeout=1200)
+        if in_quick_test() and self.program == [*PROGRAM] and warm.can_run(self.env):
+            process = warm.run([*map(str, arguments)], self.folder, self.env, MAX_COMMAND_S)
+            stdout, stderr = process.stdout, process.stderr
+        else:
+            process = self.start(*arguments)
+            stdout, stderr = process.communicate(timeout=MAX_COMMAND_S)
         assert "Traceback" not in stderr
         assert process.returncode == status, stderr + stdout
         return subprocess.CompletedProcess(arguments, status, stdout, stderr)

@@ -12,13 +12,14 @@ from heptare.inputs.files import parse_input
 from heptare.inputs.reading import read_inputs
 
 SHARED = Path(__file__).parents[3] / "shared"
+NOT_IN_A_CLONE = "a plain clone lacks"
 AWKWARD_ARM = "<b>=1+1 & 50%_$x"
 
 
 def shared(relative):
     """Other projects' files, which their licences keep out of this one."""
     path = SHARED / relative
-    return path if path.exists() else pytest.skip(f"there is no {path}")
+    return path if path.exists() else pytest.skip(f"{NOT_IN_A_CLONE} {path}")
 
 
 def read(*inputs, **options):

@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.clones import cloned_vms
 from bench.explanation import gvisor_prediction
 from bench.harness import harness_time, help_time, reported_time, while_a_trial_runs
+from bench.known_costs import known_delays, known_work
 from bench.many_files import many_files
 from bench.micro import file_io, null_call
 from bench.million import million_trials
@@ -18,6 +19,8 @@ from heptare.node.system.files import read_fields
 MEASURES = (
     precision_per_second,
     changeover,
+    known_delays,
+    known_work,
     reported_time,
     harness_time,
     while_a_trial_runs,
@@ -37,14 +40,17 @@ def main() -> int:
     if not shutil.which("hyperfine"):
         sys.exit("error: hyperfine is not installed\n  fix: install the package hyperfine")
     print(read_fields("/proc/cpuinfo").get("model name"), f"with {os.cpu_count()} CPUs")
-    missed = 0
-    for measure in (each for each in MEASURES if each.__name__ in sys.argv[1:] or not sys.argv[1:]):
+    missed = False
+    wanted = sys.argv[1:]
+    for measure in MEASURES:
+        if wanted and measure.__name__ not in wanted:
+            continue
         with tempfile.TemporaryDirectory(prefix="bench") as folder:
             for target in measure(Path(folder)):
-                missed += not target.met
+                missed = missed or not target.met
                 outcome = "met" if target.met else "MISSED"
                 print(f"{target.what:28}{target.measured:50}{target.goal}: {outcome}", flush=True)
-    return int(missed > 0)
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":
