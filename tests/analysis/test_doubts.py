@@ -246,6 +246,7 @@ def tables_near_the_budget(draw):
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=120)
 @given(tables_near_the_budget(), st.data())
+@pytest.mark.full
 def test_failures_duplicates_and_unknown_columns_never_turn_a_verdict_into_within(rows, data):
     places = st.integers(0, len(rows) - 1)
     some = rows.iloc[data.draw(st.lists(places, min_size=1, max_size=30))]

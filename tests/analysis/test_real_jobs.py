@@ -35,6 +35,7 @@ def headline(tmp_path, jobs):
 
 
 @pytest.mark.parametrize("case", HOLDS)
+@pytest.mark.full
 def test_the_interval_covers_a_known_overhead_among_unlike_skewed_jobs(case):
     assert 0.92 <= coverage(HOLDS[case], 300) <= 0.99
 

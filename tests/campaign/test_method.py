@@ -99,6 +99,7 @@ def test_a_workload_whose_output_varies_is_refused_after_the_warm_up(site):
     assert "two different outputs" in done.stderr
 
 
+@pytest.mark.full
 def test_a_trial_that_hangs_is_ended_and_counted_against_its_arm(site):
     counter = site.folder / "starts"
     hangs_once = f'echo >> {counter}; [ $(wc -l < {counter}) = 4 ] && export HANG=86401; exec "$@"'
@@ -119,6 +120,7 @@ def test_slots_that_do_not_fit_in_memory_are_refused_before_any_download(site):
     assert not (site.folder / "cache").exists()
 
 
+@pytest.mark.full
 def test_a_commands_memory_is_learnt_in_its_warm_up(site):
     workload = shell_workload("python3 -c 'bytearray(b\"x\") * 1_000_000_000'")
     done = site.run(f"slots = 4096\ncontrol = false\n{workload}{NATIVE}", status=2)
@@ -141,6 +143,7 @@ def test_one_to_ten_slots_complete_in_all_four_runtimes(apptainer, docker, podma
     assert sum(len(trial["checksums"]) for trial in site.records("trial")) == 5 * 55
 
 
+@pytest.mark.full
 def test_an_arm_whose_warm_up_failed_once_is_never_within(site):
     flag = site.write("broken", "")
     workload = shell_workload('sleep 0.1; [ -z "$FAIL" ]')

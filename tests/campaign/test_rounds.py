@@ -48,6 +48,7 @@ def noisy_arm(site):
     )
 
 
+@pytest.mark.full
 def test_a_local_run_looks_again_after_each_stage(site):
     top = "rounds = { min = 2, max = 5 }\nbudget_pct = 1000\nprecision_pct = 1\n"
     done = site.run(f"{top}{shell_workload('true')}[arms.native]\n{noisy_arm(site)}")

@@ -7,6 +7,7 @@ from support.site import wrapper_arm
 
 
 @pytest.mark.parametrize("baseline", ["native", "fickle"])
+@pytest.mark.full
 def test_an_arm_that_runs_whole_is_recorded_so_beside_a_whole_baseline(site, baseline):
     # The last argument is the job file. Without its pipes the stopwatch can take no turns.
     late = f'[ -e {site.folder}/out/late ] && for job; do :; done && rm "${{job%job}}replies"'

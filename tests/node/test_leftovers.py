@@ -77,6 +77,7 @@ def test_they_are_removed_after_a_worker_was_killed_too(docker_site):
 
 
 @pytest.mark.parametrize("pairing", ["whole", "turns"])
+@pytest.mark.full
 def test_a_flood_of_compared_output_is_cut_and_keeps_its_checksum(site, pairing):
     workload = shell_workload(f"FD=1 LOG=stdout.log; {FLOOD}", output="-", timeout_s=30)
     arms = '[arms.native]\n[arms.twin]\nruntime = "native"'
@@ -89,6 +90,7 @@ def test_a_flood_of_compared_output_is_cut_and_keeps_its_checksum(site, pairing)
 
 
 @pytest.mark.parametrize("stream", ["FD=1 LOG=stdout.log", "FD=2 LOG=stderr.log"])
+@pytest.mark.full
 def test_a_flood_that_is_not_compared_is_cut_and_its_metrics_are_read(site, stream):
     script = f'{stream}; {FLOOD}; echo "rate 2" >> "$HEPTARE_METRICS"'
     metrics = 'metrics.rate = { unit = "1/s", better = "higher" }\n'

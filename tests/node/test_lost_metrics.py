@@ -47,6 +47,7 @@ def trials_of(site, arm):
         ),
     ],
 )
+@pytest.mark.full
 def test_the_other_metrics_are_kept_and_a_note_says_why(
     site, workload, calls, action, lost, reason
 ):
