@@ -21,6 +21,7 @@ from heptare.core.messages import say
 from heptare.core.programs import complaint, search_path
 from heptare.core.records import LOGS_FOLDER, records_of
 from heptare.core.spec import Campaign, Kernel
+from heptare.node.runtimes import RUNTIMES
 from heptare.node.system.files import read_text
 from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import qemu
@@ -56,6 +57,11 @@ def _account() -> tuple[list[str], dict[str, object]]:
     return AS_ORDINARY_USER, {"user": "heptare", "uid": ORDINARY_ID, "gid": ORDINARY_ID}
 
 
+def _needs_dockerd(campaign: Campaign) -> bool:
+    used = {name for arm in campaign.arms for name in (arm.runtime, arm.engine)}
+    return any(runtime.needs_dockerd for name, runtime in RUNTIMES.items() if name in used)
+
+
 def _initramfs(image: Path, folder: Path, order: dict[str, object]) -> bytes:
     """The stopwatch is the first process, and becomes Python."""
     words = [PYTHON, "-I", "-S", "-X", "utf8", "-c", START, str(folder / WORKER_FILE)]
@@ -74,6 +80,7 @@ def run_in_guest(
     worker = worker_command(folder, job.resolve(), skip_unavailable=skip_unavailable)
     order |= {"folder": str(folder), "kernel": kernel.name, "worker": [PYTHON, *worker]}
     order |= {"host": os.uname().nodename, "path": search_path(), "sharing": own.sharing}
+    order["dockerd"] = _needs_dockerd(campaign)
     log = folder / LOGS_FOLDER / f"guest-{time.time_ns() // 10**6}.log"
     log.parent.mkdir(exist_ok=True)
     (folder / STATUS_FILE).unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from heptare.batch import ledger
 from heptare.batch.htcondor_files import check_literal, submit_file, write_submit_file
 from heptare.batch.jobs import Demand
 from heptare.batch.ledger import Group, Receipt
-from heptare.batch.scheduler import NoAnswerError, Queued, RefusedError
+from heptare.batch.scheduler import NoAnswerError, NoRoomError, Queued, RefusedError
 from heptare.core.errors import HeptareError, InputError
 from heptare.core.redaction import secrets_in
 from heptare.core.spec import Campaign
@@ -47,9 +47,12 @@ def _schedd() -> Iterator[Any]:
     try:
         yield htcondor.Schedd()
     except (htcondor.HTCondorException, OSError, RuntimeError) as error:
-        cause = f"HTCondor: {' '.join(str(error).split())}"
+        said = " ".join(str(error).split())
+        cause = f"HTCondor: {said}"
+        if NO_ROOM.search(said):
+            raise NoRoomError(cause, "try again when some jobs have ended") from error
         for pattern, fix in REFUSALS.items():
-            if re.search(pattern, cause):
+            if re.search(pattern, said):
                 raise RefusedError(cause, fix) from error
         fix = "try again when `condor_q` answers here, as it does on an access point"
         raise NoAnswerError(cause, fix) from error
@@ -113,14 +116,9 @@ class HTCondor:
             raise HeptareError("HTCondor takes no jobs from root", "submit as an ordinary user")
         text = submit_file(self._folder, group).read_text(encoding="utf-8")
         for first_line in ("", "max_idle = 100\n"):
-            try:
-                with _schedd() as schedd:
-                    description = _bindings().Submit(first_line + text)
-                    cluster = schedd.submit(description).cluster()
+            with contextlib.suppress(NoRoomError), _schedd() as schedd:
+                cluster = schedd.submit(_bindings().Submit(first_line + text)).cluster()
                 return Receipt(group.number, list(range(len(group.blocks))), str(cluster))
-            except (NoAnswerError, RefusedError) as error:
-                if not NO_ROOM.search(error.cause):
-                    raise
         return None
 
     def queue(self) -> dict[str, Queued]:

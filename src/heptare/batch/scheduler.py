@@ -17,6 +17,10 @@ class RefusedError(HeptareError):
     """The scheduler answered, and said no."""
 
 
+class NoRoomError(RefusedError):
+    """The scheduler takes no more jobs for now. It may take fewer, or take them later."""
+
+
 @dataclass(frozen=True)
 class Queued:
     """A job that the scheduler still has. A stuck one will never start without help."""

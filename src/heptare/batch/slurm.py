@@ -8,7 +8,7 @@ from pathlib import Path
 from heptare.batch import ledger
 from heptare.batch.jobs import Demand, resources
 from heptare.batch.ledger import JOBS_FOLDER, Group, Receipt
-from heptare.batch.scheduler import Queued, RefusedError
+from heptare.batch.scheduler import NoRoomError, Queued, RefusedError
 from heptare.batch.slurm_commands import QUEUE_FORMAT, call, job_id, queued_jobs
 from heptare.batch.slurm_refusals import fix_for
 from heptare.core.errors import HeptareError, InputError
@@ -17,7 +17,6 @@ from heptare.core.spec import Campaign
 
 MARKER = "# heptare puts the request here.\n"
 DEFAULT_MAX_ARRAY = 1000
-NO_ROOM = re.compile(r"MaxSubmit|GrpSubmit|maximum job count", re.I)
 IDS_PER_CALL = 1000
 
 
@@ -130,17 +129,16 @@ class Slurm:
         at_once = (self._request.max_nodes if group.pinned else 1) or 1
         waits = self._request.max_nodes and len(earlier) >= at_once
         after = [f"--dependency=afterany:{earlier[-at_once]}"] if waits else []
-        while True:
+        while indices:
             argv = ["sbatch", "--parsable", self._array(indices), *after, str(self._script(group))]
             try:
                 return Receipt(group.number, indices, *job_id(call(*argv)))
+            except NoRoomError:
+                indices = indices[: len(indices) // 2]
             except RefusedError as error:
-                if not NO_ROOM.search(error.cause):
-                    fix = fix_for(error.cause, self._campaign, self._clusters())
-                    raise RefusedError(error.cause, fix) from error
-            if len(indices) == 1:
-                return None
-            indices = indices[: len(indices) // 2]
+                fix = fix_for(error.cause, self._campaign, self._clusters())
+                raise RefusedError(error.cause, fix) from error
+        return None
 
     def _clusters(self) -> list[str]:
         names = {receipt.cluster for receipt in ledger.receipts(self._folder)}

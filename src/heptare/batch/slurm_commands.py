@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 
-from heptare.batch.scheduler import NoAnswerError, Queued, RefusedError
+from heptare.batch.scheduler import NoAnswerError, NoRoomError, Queued, RefusedError
 from heptare.core.errors import HeptareError
 
 LIMIT_S = 120
@@ -12,6 +12,7 @@ LIMIT_S = 120
 SLURMS_OWN = re.compile(r"(SLURMD?|SBATCH|SQUEUE|SCANCEL|SCONTROL|SRUN|SALLOC)_")
 NEEDED = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
 SILENT = re.compile(r"timed out|Unable to contact|connect failure|Zero Bytes|try again", re.I)
+NO_ROOM = re.compile(r"MaxSubmit|GrpSubmit|maximum job count", re.I)
 NEVER_STARTS = re.compile(
     r"(?i)held|NeverSatisfied|BadConstraints|Invalid(Account|QOS)|NotAllowed"
     r"|Partition(TimeLimit|NodeLimit|Config)|Max\w*Per(Job|Node)|Reservation(Deleted|Invalid)"
@@ -24,6 +25,7 @@ QUEUE_FORMAT = "%i|%K|%T|%j|%r"
 
 
 def call(*argv: str) -> str:
+    """The command's output. The cause of a refusal is Slurm's own words and nothing else."""
     env = {k: v for k, v in os.environ.items() if k in NEEDED or not SLURMS_OWN.match(k)}
     later = "try again when Slurm answers; the jobs that it has are not affected"
     try:
@@ -52,6 +54,8 @@ def call(*argv: str) -> str:
         raise NoAnswerError(said, "run this where `squeue` works, such as on a login node")
     if argv[0] == "scancel":
         raise RefusedError(said, "run this as the user who submitted the jobs")
+    if NO_ROOM.search(said):
+        raise NoRoomError(said, "try again when some jobs have ended")
     raise RefusedError(said, f"see that `{argv[0]}` works here")
 
 

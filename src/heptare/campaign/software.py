@@ -8,7 +8,6 @@ from heptare.core.errors import ArmError, HeptareError, InputError
 from heptare.core.spec import Arm, Campaign
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.apptainer import site_apptainer
-from heptare.node.system import images
 from heptare.node.system.relocation import relocate
 from heptare.node.system.store import chosen_prefix
 from heptare.node.vm.guest import kernel_part
@@ -16,15 +15,9 @@ from heptare.software import pack, parts
 
 
 def _needs_apptainer(arm: Arm) -> bool:
-    if arm.runtime == "apptainer":
-        return arm.executable is None
-    if arm.runtime in ("command", "htcondor"):
-        return False
-    has_store = arm.runtime == "kata" or (arm.engine or arm.runtime) in ("docker", "podman")
-    try:  # it also unpacks images for the others
-        kind = images.kind_of(arm.image)
-        return kind in images.PACKED_KINDS if has_store else kind not in ("host", "folder")
-    except ArmError:
+    try:
+        return RUNTIMES[arm.runtime].needs_apptainer(arm)
+    except ArmError:  # The worker will say what is wrong with the image.
         return False
 
 

@@ -34,6 +34,10 @@ class ArmError(HeptareError):
     """An arm that cannot run on this node. The other arms may."""
 
 
+class NotInstalledError(ArmError):
+    """An arm's runtime is absent from this node, rather than broken."""
+
+
 def from_os_error(error: OSError) -> HeptareError:
     """The message for a file operation that failed where no caller knew a better one."""
     where = f"{error.filename}: " if error.filename else ""

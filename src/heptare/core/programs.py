@@ -17,6 +17,14 @@ FREE_SPACE = "free some space, or name a larger folder as the plan's scratch"
 NETWORK_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "ssl_cert_file", "ssl_cert_dir")
 
 
+class ProgramError(ArmError):
+    """Another program ran and failed. `said` is its complaint, in its own words."""
+
+    def __init__(self, cause: str, fix: str, said: str = "") -> None:
+        super().__init__(cause, fix)
+        self.said = said
+
+
 def search_path() -> str:
     return ":".join(filter(None, [os.environ.get("PATH"), SYSTEM_PATH]))
 
@@ -76,9 +84,9 @@ def call(
         raise ArmError(f"cannot run {argv[0]}: {error.strerror}", fix) from error
     if done.returncode != 0:
         said = complaint(done.stderr or done.stdout) or f"exit status {done.returncode}"
-        raise ArmError(
-            f"{name}: {said}", "free some space on that disk" if re.search(NO_SPACE, said) else fix
-        )
+        if re.search(NO_SPACE, said):
+            fix = "free some space on that disk"
+        raise ProgramError(f"{name}: {said}", fix, said)
     return (done.stdout + done.stderr * with_errors).strip()
 
 

@@ -25,6 +25,7 @@ from heptare.core.programs import (
 )
 from heptare.core.spec import HOST_IMAGE, Workload
 from heptare.node.context import Context
+from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.runtimes.sandbox import NO_USER_NAMESPACE, USER_NAMESPACES
 from heptare.node.system import images
@@ -33,7 +34,6 @@ from heptare.node.trial.run import Trial
 
 CONFINED = "see whether it runs unconfined; `heptare confine` learns the profiles that it needs"
 STOPPED = "find what sent that signal, such as a limit of the scheduler, and run it again"
-NESTING = '["--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined"]'
 DENIED = r"(?i)not permitted|permission denied|bad system call|not implemented"
 NO_MEMORY = r"(?i)\bkilled\b|out of memory|allocate memory|bad_alloc|MemoryError"
 NO_LIBRARY = r"loading shared libraries: ([^\s:]+)"
@@ -53,18 +53,21 @@ def start_error(trial: Trial, launcher: Launcher) -> ArmError:
 
 
 def _start_fix(trial: Trial, launcher: Launcher) -> str:
-    arm, said = launcher.arm, f"{without_usage(trial.logs['runtime.log'])}\n{trial.failure}"
-    reading = trial.readings[0]
+    arm, reading, log = launcher.arm, trial.readings[0], trial.logs["runtime.log"]
+    said = without_usage(log)
+    if reading.fault is Fault.UNPREPARED:  # The failure then quotes the kernel's error.
+        said += f"\n{reading.failure}"
     if reading.fault is Fault.STOPPED:
         return STOPPED
     if re.search(NO_SPACE, said):
         return FREE_SPACE
-    if known := launcher.advice_for(trial.logs["runtime.log"]):
+    if known := launcher.advice_for(log):
         return known
     if reading.fault in (Fault.CONTRACT, Fault.UNPREPARED) and launcher.contract:
         return launcher.contract
     # A filter can deny the very call that would say so.
-    if arm.confinement and (re.search(DENIED, said) or not complaint(trial.logs["runtime.log"])):
+    filtered = signal.SIGSYS in (reading.killed_by, reading.launcher_killed_by)
+    if arm.confinement and (filtered or re.search(DENIED, said) or not complaint(log)):
         return CONFINED
     if re.search(NO_USER_NAMESPACE, said):
         return USER_NAMESPACES
@@ -72,10 +75,10 @@ def _start_fix(trial: Trial, launcher: Launcher) -> str:
         return (
             "see whether it waits for a password or a daemon; if it is only slow, raise timeout_s"
         )
-    if launcher.contract and not complaint(trial.logs["runtime.log"]):
+    if launcher.contract and not complaint(log):
         return launcher.contract
     # A container's runtime never sees the arm's env.
-    if keys := [key for key in _keys_set(launcher) if key != "env" or launcher.env is None]:
+    if keys := [key for key in _keys_set(launcher) if key != "env" or not launcher.in_container]:
         return f"check the arm's {' and '.join(keys)}"
     return (
         f"see that {arm.engine or arm.runtime} works for this user by hand: `heptare doctor` helps"
@@ -133,10 +136,6 @@ class FailedWarmUp:
         for line in reversed(without_usage(self.trial.logs["stderr.log"]).splitlines()[-5:]):
             yield " ".join(line.split())[:300]
 
-    @property
-    def _contained(self) -> bool:
-        return self.launcher.env is not None
-
     def _fix_for(self, line: str) -> str | None:
         arm = self.launcher.arm
         if re.search(NO_SPACE, line):
@@ -147,13 +146,15 @@ class FailedWarmUp:
             return CONFINED
         if found := re.search(NO_LIBRARY, line):
             how = "in LD_LIBRARY_PATH under the workload's env"
-            also = ", and in its binds unless the image has it" if self._contained else ""
+            also = (
+                ", and in its binds unless the image has it" if self.launcher.in_container else ""
+            )
             return f"name the folder of {found[1]} {how}{also}"
         if found := re.search(NO_PROGRAM, line):
             return self._program_fix(next(filter(None, found.groups())))
         if re.search(NO_FILE, line):
             return self._file_fix(line)
-        if "Read-only file system" in line and self._contained:
+        if "Read-only file system" in line and self.launcher.in_container:
             return "have it write in its working folder or in TMPDIR, since binds are read-only"
         return self._memory_fix() if re.search(NO_MEMORY, line) else None
 
@@ -161,10 +162,8 @@ class FailedWarmUp:
         arm = self.launcher.arm
         if arm.confinement:
             return "let the arm's confinement allow user namespaces, which the workload makes"
-        if arm.runtime == "docker":
-            return (
-                f"Docker forbids the user namespace that it makes; to allow it: options = {NESTING}"
-            )
+        if fix := RUNTIMES[arm.runtime].user_namespace_fix:
+            return fix
         if self.baseline_passed:
             return "this arm forbids the namespace that the workload makes: allow it there"
         return USER_NAMESPACES
@@ -174,7 +173,7 @@ class FailedWarmUp:
             return self._path_fix(name)
         arm = self.launcher.arm
         given = {"PATH": SYSTEM_PATH, **self.workload.env, **arm.env}["PATH"]
-        if arm.image != HOST_IMAGE and self._contained:
+        if arm.image != HOST_IMAGE and self.launcher.in_container:
             return (
                 f"use an image that has {name}; if this one does, name its folder in PATH under "
                 "the arm's env, since an image's own PATH is not used"
@@ -214,7 +213,9 @@ class FailedWarmUp:
         if self.launcher.arm.image == HOST_IMAGE:
             shown = [*shown, *images.SYSTEM_FOLDERS]
         real = Path(os.path.realpath(path))
-        return self._contained and not any(real.is_relative_to(folder) for folder in shown)
+        return self.launcher.in_container and not any(
+            real.is_relative_to(folder) for folder in shown
+        )
 
     def _bind(self, path: str) -> str:
         real = os.path.realpath(path)

@@ -12,7 +12,6 @@ from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
 
 ANY_RUNTIME_KEYS = ("runtime", "env", "expect", "output_may_differ")
-PROGRAMS = {"runsc": "gvisor", "bwrap": "bubblewrap", "incus": "lxd", "singularity": "apptainer"}
 IMAGE_FILES = (".sif", ".tar", ".tgz", ".tar.gz")
 
 
@@ -38,7 +37,7 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         )
     if "prefix" in RUNTIMES[runtime].keys and not table.prefix:
         raise file.error([*key, "prefix"], "is missing", 'write prefix = ["/opt/site/wrap", "--"]')
-    if runtime == "htcondor" and table.image == HOST_IMAGE:
+    if RUNTIMES[runtime].scheduler_started and table.image == HOST_IMAGE:
         raise file.error([*key, "image"], "is missing", "name the image that HTCondor is to start")
     if table.engine_options and not table.engine:
         raise file.error([*key, "engine_options"], "needs an engine", 'add engine = "podman"')
@@ -74,8 +73,9 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
 def _meant(name: str, table: ArmTable) -> str:
     """Only a runtime that takes the arm's keys can have been meant."""
     given = table.model_fields_set - set(ANY_RUNTIME_KEYS)
-    names = [each for each, own in RUNTIMES.items() if given <= set(own.keys)] or list(RUNTIMES)
-    return nearest(PROGRAMS.get(name, name), names, f"set its runtime to one of {', '.join(names)}")
+    names = [known for known in RUNTIMES if given <= set(RUNTIMES[known].keys)] or list(RUNTIMES)
+    aliases = {runtime.alias: known for known, runtime in RUNTIMES.items() if runtime.alias}
+    return nearest(aliases.get(name, name), names, f"set its runtime to one of {', '.join(names)}")
 
 
 def _chosen(file: PlanFile, key: list[str], given: str | None, names: tuple[str, ...]) -> Any:

@@ -8,6 +8,7 @@ from heptare import __version__
 from heptare.core.errors import InputError
 from heptare.core.records import utc_now
 from heptare.core.spec import Campaign
+from heptare.node.runtimes import RUNTIMES
 from heptare.plan.arms import resolve_arms
 from heptare.plan.batch import resolve_batch
 from heptare.plan.cvmfs import resolve_cvmfs
@@ -55,7 +56,7 @@ def resolve(
     baseline = plan.baseline or arms[0].name
     if baseline not in by_name:
         raise file.error(["baseline"], f'"{baseline}" is not an arm', nearest(baseline, by_name))
-    if by_name[baseline].runtime == "htcondor":
+    if RUNTIMES[by_name[baseline].runtime].scheduler_started:
         raise file.error(
             ["baseline"], f'"{baseline}" cannot share a block', "make another arm the baseline"
         )

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from heptare.core.errors import ArmError
+from heptare.core.errors import ArmError, NotInstalledError
 from heptare.core.messages import listed
 from heptare.core.programs import call, program_env, search_path
 from heptare.core.spec import Arm, Campaign
@@ -38,12 +38,8 @@ def _arm(context: Context, arm: Arm, system: RunningKernel) -> Check:
         launcher = start_arm(context, arm)
     except ArmError as caught:
         error, _ = with_blame(caught, context.campaign.hazards, system)
-        return Check(
-            arm.name,
-            ABSENT if "is not installed" in error.cause else FAILED,
-            error.cause,
-            error.fix,
-        )
+        status = ABSENT if isinstance(caught, NotInstalledError) else FAILED
+        return Check(arm.name, status, error.cause, error.fix)
     how = [
         launcher.facts[key] for key in ("version", "privilege", "mount") if key in launcher.facts
     ]

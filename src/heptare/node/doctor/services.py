@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heptare.core.errors import ArmError, HeptareError
-from heptare.core.programs import answer, call, program_env, search_path
+from heptare.core.programs import ProgramError, answer, call, program_env, search_path
 from heptare.core.spec import Cvmfs
 from heptare.node.doctor.check import ABSENT, FAILED, OK, WARNING, Check
 from heptare.node.system import cvmfs, cvmfs_private
 from heptare.node.system.files import mounts
 
 PATIENCE_S = 5
+NOT_CONFIGURED = r"(?i)configuration|config file"
 DEFAULT_REPOSITORIES = ("alice.cern.ch", "alice-ocdb.cern.ch", "sft.cern.ch", "unpacked.cern.ch")
 # Each scheduler's question, and the variable that names its configuration.
 SCHEDULERS = {
@@ -84,16 +85,9 @@ def _scheduler(name: str, argv: list[str], variable: str) -> Check:
             name, ABSENT, f"{argv[0]} is not installed", "submit from one of its login nodes"
         )
     try:
-        return Check(
-            name,
-            OK,
-            f"answers: {' '.join(call(argv, program_env(variable), '', PATIENCE_S).split()[:8])}",
-        )
+        said = call(argv, program_env(variable), "", PATIENCE_S)
     except ArmError as error:
-        unset = re.search(r"(?i)configuration|config file", error.cause)
-        return Check(
-            name,
-            ABSENT if unset else FAILED,
-            error.cause,
-            f"make `{argv[0]}` work here, or set {variable}",
-        )
+        unset = isinstance(error, ProgramError) and re.search(NOT_CONFIGURED, error.said)
+        fix = f"make `{argv[0]}` work here, or set {variable}"
+        return Check(name, ABSENT if unset else FAILED, error.cause, fix)
+    return Check(name, OK, f"answers: {' '.join(said.split()[:8])}")

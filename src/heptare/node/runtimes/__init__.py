@@ -12,6 +12,7 @@ from heptare.node.runtimes import (
     bubblewrap,
     command,
     docker,
+    engine,
     firecracker,
     gvisor,
     htcondor,
@@ -24,6 +25,7 @@ from heptare.node.runtimes import (
     oci,
     podman,
     qemu,
+    sandbox,
     xen,
 )
 from heptare.node.runtimes.confinement import Folder
@@ -33,6 +35,8 @@ from heptare.node.runtimes.launcher import Launcher
 
 @dataclass(frozen=True)
 class Runtime:
+    """An adapter, and its traits. Other code asks for a trait, and never for a runtime's name."""
+
     prepare: Callable[[Arm, Context], Launcher]
     keys: tuple[str, ...] = ()  # of an arm, beside those that every runtime takes
     describe: Callable[[Launcher, Context], dict[str, str]] | None = None  # once it has started
@@ -41,6 +45,15 @@ class Runtime:
     is_native: bool = False  # It starts the workload directly, with no program in between.
     scheduler_started: bool = False  # The scheduler of the same name starts it, in its own job.
     may_lack_syscalls: bool = False  # Its own kernel implements only a part of Linux's calls.
+    is_engine: bool = False  # It is a container engine, whose program has the same name.
+    needs_dockerd: bool = False  # A guest that compares kernels has to start Docker's daemon.
+    needs_apptainer: Callable[[Arm], bool] = sandbox.needs_apptainer  # to run or to unpack
+    user_namespace_fix: str = ""  # It forbids user namespaces, and this says how to allow them.
+    alias: str = ""  # A plan that gives this name is told of the right one.
+
+
+def _never(_arm: Arm) -> bool:
+    return False
 
 
 CONFINING_KEYS = ("seccomp", "apparmor", "selinux", "drop_capabilities", "no_new_privileges")
@@ -53,23 +66,41 @@ RUNTIMES = {
     "apptainer": Runtime(
         nested.prepare,
         (*_CONTAINER_KEYS, *_ENGINE_KEYS),
-        apptainer.describe,
-        apptainer.for_jobs,
-        {"engine": tuple(nested.ENGINES)},
+        describe=apptainer.describe,
+        for_jobs=apptainer.for_jobs,
+        choices={"engine": tuple(nested.ENGINES)},
+        needs_apptainer=apptainer.needs_apptainer,
+        alias="singularity",
     ),
-    "docker": Runtime(docker.prepare, _CONTAINER_KEYS, for_jobs=docker.for_jobs),
-    "podman": Runtime(podman.prepare, _CONTAINER_KEYS, for_jobs=podman.for_jobs),
-    "bubblewrap": Runtime(bubblewrap.prepare, _CONTAINER_KEYS),
+    "docker": Runtime(
+        docker.prepare,
+        _CONTAINER_KEYS,
+        for_jobs=docker.for_jobs,
+        is_engine=True,
+        needs_dockerd=True,
+        needs_apptainer=engine.needs_apptainer,
+        user_namespace_fix=docker.USER_NAMESPACE_FIX,
+    ),
+    "podman": Runtime(
+        podman.prepare,
+        _CONTAINER_KEYS,
+        for_jobs=podman.for_jobs,
+        is_engine=True,
+        needs_apptainer=engine.needs_apptainer,
+    ),
+    "bubblewrap": Runtime(bubblewrap.prepare, _CONTAINER_KEYS, alias="bwrap"),
     "runc": Runtime(oci.prepare, _CONTAINER_KEYS),
     "crun": Runtime(oci.prepare, _CONTAINER_KEYS),
     "nspawn": Runtime(nspawn.prepare, _CONTAINER_KEYS),
     "lxc": Runtime(lxc.prepare, _CONTAINER_KEYS),
-    "lxd": Runtime(lxd.prepare, _CONTAINER_KEYS),
+    "lxd": Runtime(lxd.prepare, _CONTAINER_KEYS, alias="incus"),
     "gvisor": Runtime(
         gvisor.prepare,
         ("image", "options", "executable", "platform", *_ENGINE_KEYS),
         choices={"platform": gvisor.PLATFORMS, "engine": ("docker", "podman")},
         may_lack_syscalls=True,
+        needs_apptainer=gvisor.needs_apptainer,
+        alias="runsc",
     ),
     "qemu": Runtime(
         qemu.prepare,
@@ -81,10 +112,16 @@ RUNTIMES = {
         kata.prepare,
         ("image", "options", "executable", "start", "engine"),
         choices={"start": ("boot",), "engine": kata.ENGINES},
+        needs_apptainer=engine.needs_apptainer,
     ),
     "xen": Runtime(xen.prepare, _VM_KEYS, choices={"start": xen.STARTS}),
     "command": Runtime(
-        command.prepare, ("prefix", "image", *CONFINING_KEYS), for_jobs=command.for_jobs
+        command.prepare,
+        ("prefix", "image", *CONFINING_KEYS),
+        for_jobs=command.for_jobs,
+        needs_apptainer=_never,
     ),
-    "htcondor": Runtime(htcondor.prepare, ("image",), scheduler_started=True),
+    "htcondor": Runtime(
+        htcondor.prepare, ("image",), scheduler_started=True, needs_apptainer=_never
+    ),
 }

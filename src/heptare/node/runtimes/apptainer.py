@@ -10,7 +10,15 @@ import subprocess
 from pathlib import Path
 
 from heptare.core.errors import ArmError
-from heptare.core.programs import SLOW_S, SYSTEM_PATH, call, network_env, program_env, search_path
+from heptare.core.programs import (
+    SLOW_S,
+    SYSTEM_PATH,
+    ProgramError,
+    call,
+    network_env,
+    program_env,
+    search_path,
+)
 from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import jobs, tree
@@ -57,6 +65,10 @@ def site_apptainer() -> str | None:
     return shutil.which("apptainer", path=search_path())
 
 
+def needs_apptainer(arm: Arm) -> bool:
+    return arm.executable is None
+
+
 def _installation(context: Context, executable: str | None) -> tuple[str, dict[str, str]]:
     """The program, and an environment that keeps its files out of the user's home."""
     ours = context.software.get("apptainer")
@@ -88,8 +100,8 @@ def converted(context: Context, image: str, *, folder: bool, executable: str | N
         fix = "correct the arm's image, or convert it with `apptainer build` and name the result"
         try:
             call(argv, {**env, **network_env()}, fix, SLOW_S)
-        except ArmError as error:
-            if LACKING_CAPABILITIES not in error.cause:
+        except ProgramError as error:
+            if LACKING_CAPABILITIES not in error.said:
                 raise
             call(["unshare", "--map-root-user", *argv], env, fix, SLOW_S)
         context.images[key] = target

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from heptare.core.errors import ArmError
-from heptare.core.programs import call, program_env
+from heptare.core.programs import ProgramError, call, program_env
 from heptare.core.spec import Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import engine
@@ -23,6 +23,10 @@ from heptare.node.system.removal import FOLDER, Remover
 from heptare.node.trial import isolation
 
 INSTALL = "install Docker"
+NESTING = '["--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined"]'
+USER_NAMESPACE_FIX = (
+    f"Docker forbids the user namespace that it makes; to allow it: options = {NESTING}"
+)
 READS_FLAGS = 23  # the first release that reads all of a seccomp profile
 VARIABLES = (
     "DOCKER_HOST",
@@ -65,7 +69,9 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     argv = engine.run_argv(docker, context, arm, image, *user)
     context.scratch.remember_remover(_remover(docker, context, image))
     symptoms = engine.selinux_symptoms()
-    return Launcher(arm, argv, docker.env, isolation.CONTAINER, True, symptoms, facts=facts)
+    return Launcher(
+        arm, argv, docker.env, isolation.CONTAINER, True, symptoms, facts=facts, has_daemon=True
+    )
 
 
 def _check_seccomp(arm: Arm, version: str) -> None:
@@ -102,14 +108,15 @@ def for_jobs(arm: Arm, folder: Folder) -> JobLauncher:
 
 def daemon_version(docker: engine.Engine) -> str:
     socket = docker.env.get("DOCKER_HOST", "/var/run/docker.sock")
+    fix = "make `docker version` work for this user"
     try:
-        return call([*docker.argv, "version", "--format", "{{.Server.Version}}"], docker.env, "")
-    except ArmError as error:
-        if "permission denied" in error.cause.lower():
+        return call([*docker.argv, "version", "--format", "{{.Server.Version}}"], docker.env, fix)
+    except ProgramError as error:
+        if "permission denied" in error.said.lower():
             raise ArmError(
                 f"this user may not use the daemon on {socket}",
                 "join the group docker, which amounts to root, or use rootless Docker",
             ) from error
-        if "connect" in error.cause.lower():
+        if "connect" in error.said.lower():
             raise ArmError(f"no daemon answers on {socket}", "start Docker") from error
-        raise ArmError(error.cause, "make `docker version` work for this user") from error
+        raise ArmError(error.cause, fix) from error

@@ -32,6 +32,11 @@ class Engine:
         return Sweep([*self.argv, *find], [*self.argv, *remove], self.env, last)
 
 
+def needs_apptainer(arm: Arm) -> bool:
+    """An engine fetches images itself, but Apptainer unpacks those that are files."""
+    return images.kind_of(arm.image) in images.PACKED_KINDS
+
+
 def label(context: Context) -> str:
     return f"heptare.campaign={context.campaign.id}"
 

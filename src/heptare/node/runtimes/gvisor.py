@@ -7,11 +7,11 @@ import os
 import re
 from dataclasses import replace
 
-from heptare.core.errors import ArmError
+from heptare.core.errors import NotInstalledError
 from heptare.core.programs import call, program_env
 from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.runtimes import docker, oci, podman, sandbox
+from heptare.node.runtimes import docker, engine, oci, podman, sandbox
 from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
 
 INSTALL = "install runsc, or name it as the arm's executable"
@@ -40,6 +40,10 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         arm, context, program, symptoms, [*flags, *["--rootless"] * bool(os.geteuid())]
     )
     return _as_gvisor(arm, launcher, f"{launcher.facts['version']} on {platform}")
+
+
+def needs_apptainer(arm: Arm) -> bool:
+    return engine.needs_apptainer(arm) if arm.engine else sandbox.needs_apptainer(arm)
 
 
 def _as_gvisor(arm: Arm, launcher: Launcher, version: str) -> Launcher:
@@ -81,8 +85,10 @@ def _under_docker(arm: Arm, context: Context) -> Launcher:
             launcher = docker.prepare(replace(arm, executable=None, options=options), context)
             version = f"{sandbox.facts(arm, program)['version']} on {platform}"
             return _as_gvisor(arm, launcher, f"{version}, under {launcher.facts['version']}")
-    wanted = " ".join([*[f"--platform={arm.platform}"] * bool(arm.platform), *arm.options])
-    raise ArmError(
-        f"runsc is not installed as a runtime of Docker{f' with {wanted}' * bool(wanted)}",
+    platform_flag = [f"--platform={arm.platform}"] if arm.platform else []
+    wanted = " ".join([*platform_flag, *arm.options])
+    with_flags = f" with {wanted}" if wanted else ""
+    raise NotInstalledError(
+        f"runsc is not installed as a runtime of Docker{with_flags}",
         f"as root: runsc install --runtime=NAME -- --network=host {wanted}; then restart Docker",
     )

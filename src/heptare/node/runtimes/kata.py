@@ -100,7 +100,7 @@ def _under_nerdctl(arm: Arm, context: Context) -> Launcher:
         "storage": storage,
         "image_version": images.image_version(arm.image),
     }
-    return Launcher(arm, argv, nerdctl.env, stdin=True, facts=known)
+    return Launcher(arm, argv, nerdctl.env, stdin=True, facts=known, has_daemon=True)
 
 
 def _nerdctl_image(nerdctl: engine.Engine, context: Context, image: str) -> str:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from heptare.core.errors import ArmError
+from heptare.core.errors import ArmError, NotInstalledError
 from heptare.core.programs import search_path, without_usage
 from heptare.core.spec import Arm
 
@@ -60,6 +60,12 @@ class Launcher:
     emulated: bool = False
     memory_mb: int = 0  # that each copy may come to use, whatever the workload
     only_a_client: bool = False  # of a hypervisor, whose guests are no processes of this node
+    has_daemon: bool = False  # A daemon starts the workload, and the launcher is only its client.
+
+    @property
+    def in_container(self) -> bool:
+        """Whether the workload gets a root and an environment that the runtime does not share."""
+        return self.env is not None
 
     @property
     def expected(self) -> list[str]:
@@ -92,11 +98,11 @@ class Launcher:
 
 
 def find_executable(name: str, fix: str) -> str:
-    found = shutil.which(name, path=search_path())
-    if not found:
-        problem = "is not an executable file" if "/" in name else "is not installed, or not in PATH"
-        raise ArmError(f"{name} {problem}", fix)
-    return found
+    if found := shutil.which(name, path=search_path()):
+        return found
+    if "/" in name:
+        raise ArmError(f"{name} is not an executable file", fix)
+    raise NotInstalledError(f"{name} is not installed, or not in PATH", fix)
 
 
 def mount_options(read_only: list[tuple[str, str]]) -> list[str]:

@@ -89,6 +89,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
             *SYMPTOMS,
         ),
         facts=facts,
+        has_daemon=True,
         lay_out=lambda start: _lay_out(root, disks, str(context.stopwatch), start),
     )
 

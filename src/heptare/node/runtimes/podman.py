@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Sequence
 
 from heptare.core.errors import ArmError
-from heptare.core.programs import SYSTEM_PATH, program_env, search_path
+from heptare.core.programs import SYSTEM_PATH, ProgramError, program_env, search_path
 from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import engine, jobs, tree
@@ -110,16 +110,19 @@ def _facts(podman: engine.Engine) -> dict[str, str]:
         answer = podman.call(
             "info", "--format", "json", fix="make `podman info` work for this user"
         )
-    except ArmError as error:
-        raise ArmError(
-            error.cause, ENABLE if re.search(NO_IDS, error.cause) else error.fix
-        ) from error
+    except ProgramError as error:
+        if re.search(NO_IDS, error.said):
+            raise ArmError(error.cause, ENABLE) from error
+        raise
     try:
         info = json.loads(answer)
         host = info["host"]
-        privilege = "rootless" if host["security"]["rootless"] else "started by root"
-        if privilege == "rootless" and len(host["idMappings"]["uidmap"]) == 1:
+        if not host["security"]["rootless"]:
+            privilege = "started by root"
+        elif len(host["idMappings"]["uidmap"]) == 1:
             privilege = "rootless, single UID"
+        else:
+            privilege = "rootless"
         return {
             "version": f"podman {info['version']['Version']}",
             "privilege": privilege,

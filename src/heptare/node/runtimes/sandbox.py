@@ -25,10 +25,15 @@ NO_USER_NAMESPACE = (
 )
 
 
+def needs_apptainer(arm: Arm) -> bool:
+    """Apptainer unpacks any image that is not a folder already."""
+    return images.kind_of(arm.image) not in ("host", "folder")
+
+
 def root_of(arm: Arm, context: Context) -> tree.Root:
     """With the campaign's binds."""
     image = arm.image
-    if images.kind_of(image) not in ("host", "folder"):
+    if needs_apptainer(arm):
         image = apptainer.converted(context, image, folder=True)
     root = tree.root_from(image)
     binds = [(context.cvmfs.source(path), inside) for path, inside in root.binds]

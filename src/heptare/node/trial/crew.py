@@ -115,7 +115,7 @@ class Crew:
         """Write the slot's job file, and return the outer stopwatch's arguments and environment."""
         context, launcher, workload = self._context, self.entry.launcher, self.entry.workload
         slot, stopwatch = self.copies[number].slot, str(context.stopwatch)
-        env = slot.environment(context, workload, launcher.arm)
+        env = slot.environment(context, workload, launcher.arm, in_container=launcher.in_container)
         # A wrapper is handed the environment, so its changes count. A container gets it inside.
         set_inside = {} if launcher.env is None else env
         program, *words = workload.command

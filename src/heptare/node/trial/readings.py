@@ -65,6 +65,7 @@ class Reading:
     totals: dict[str, Totals] = field(default_factory=dict)  # at start, ready and end
     fault: Fault | None = None
     killed_by: int | None = None  # the signal that ended the workload
+    launcher_killed_by: int | None = None
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,9 @@ def _failed(marks: dict[str, Mark], seen: dict[str, str]) -> Reading | None:
     else:
         when = "before the workload ended" if "start" in marks else "and never ran the workload"
     fault = Fault.LAUNCHER if status else Fault.CONTRACT
-    return Reading(f"the launcher {_ending(status)} {when}", seen, fault=fault)
+    killed_by = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+    failure = f"the launcher {_ending(status)} {when}"
+    return Reading(failure, seen, fault=fault, launcher_killed_by=killed_by)
 
 
 def _timed(

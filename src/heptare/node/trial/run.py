@@ -144,7 +144,7 @@ def _read(
     if "energy_j" in counters:
         metrics["energy_j"] = counters["energy_j"] / entry.copies
     hidden = helpers is not None and not helpers.inner_seen
-    if launcher.only_a_client or (hidden and "daemon" in launcher.facts.get("privilege", "")):
+    if launcher.only_a_client or (hidden and launcher.has_daemon):
         for name in ("runtime_cpu_s", "runtime_pss_bytes"):  # they are only the client's
             metrics.pop(name, None)
     if "kernel" in isolation.evidence(reading.seen, context.outside):

@@ -62,10 +62,11 @@ class Slot:
             (self.path / name).touch()
             (self.path / name).chmod(0o666)
 
-    def environment(self, context: Context, workload: Workload, arm: Arm) -> dict[str, str]:
+    def environment(
+        self, context: Context, workload: Workload, arm: Arm, *, in_container: bool
+    ) -> dict[str, str]:
         """The same for every arm, and nothing from the shell or the job that started heptare."""
-        bare = arm.runtime in ("native", "command", "htcondor")
-        known = {**context.software, "in_container": "" if bare else "yes"}
+        known = {**context.software, "in_container": "yes" if in_container else ""}
         return {
             "PATH": SYSTEM_PATH,
             "HOME": str(self.work),

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from heptare.core.errors import ArmError
+from heptare.core.errors import ArmError, NotInstalledError
 from heptare.core.spec import Arm
 from heptare.node.context import Context, stopwatch_program
 from heptare.node.system import images
@@ -55,7 +55,7 @@ def machine_for(arm: Arm, context: Context) -> Machine:
     """One size for all workloads, so that one template serves them."""
     if not (kernel := context.software.get(kernel_part(arm))):
         fix = "`heptare run` fetches one where it can; or name a vmlinuz as the arm's guest_kernel"
-        raise ArmError("a kernel for guests is not installed", fix)
+        raise NotInstalledError("a kernel for guests is not installed", fix)
     workloads = context.campaign.workloads
     needed_mb = max(1.3 * each.memory_mb if each.memory_mb else DEFAULT_MB for each in workloads)
     memory_mb = arm.memory_mb or SYSTEM_MB + 2 * int(needed_mb / 2)

@@ -110,7 +110,7 @@ def _set_up(campaign: Campaign, kernel: Kernel, order: dict[str, Any]) -> None:
     for setting in (each for each in kernel.settings if each.wanted and each.kind == "sysctl"):
         with contextlib.suppress(OSError):  # the worker's check then names it
             Path("/proc/sys", setting.name.replace(".", "/")).write_text(setting.value)
-    if any("docker" in (arm.runtime, arm.engine) for arm in campaign.arms):
+    if order["dockerd"]:
         _start_docker(order["user"])
 
 

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from heptare.core.errors import ArmError
+from heptare.core.errors import NotInstalledError
 from heptare.core.programs import answer, search_path
 
 PROGRAMS = ("qemu-system-x86_64", "/usr/libexec/qemu-kvm")
@@ -23,7 +23,8 @@ CONSOLE = ["console=ttyS0", "quiet", "panic=-1"]
 def program() -> str:
     found = next(filter(None, (shutil.which(name, path=search_path()) for name in PROGRAMS)), None)
     if not found or platform.machine() != "x86_64":
-        raise ArmError("guests need QEMU on an x86-64 machine, and it is not installed", INSTALL)
+        cause = "guests need QEMU on an x86-64 machine, and it is not installed"
+        raise NotInstalledError(cause, INSTALL)
     return found
 
 
