@@ -11,7 +11,7 @@ import pytest
 from heptare.core.errors import ArmError
 from heptare.node.context import stopwatch_program
 from heptare.node.system.seccomp import check_denials, compile_profile
-from heptare.node.system.seccomp_profile import ProfileError, read_profile
+from heptare.node.system.seccomp_profile import SeccompProfileError, read_seccomp_profile
 from support.site import shell_workload
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="they name x86-64's calls")
@@ -129,7 +129,7 @@ def test_on_arm_the_rules_for_arm_are_chosen():
     rules = [
         {**DENY, "includes": {"arches": [name]}, "names": [name]} for name in ("amd64", "arm64")
     ]
-    chosen = read_profile(profile(*rules)).on_node("aarch64", "5.14.0-570.el9").rules
+    chosen = read_seccomp_profile(profile(*rules)).on_node("aarch64", "5.14.0-570.el9").rules
     assert [rule.names for rule in chosen] == [("arm64",)]
 
 
@@ -170,8 +170,8 @@ def test_podmans_own_profile_gives_its_errors(error_of):
     ],
 )
 def test_what_the_format_does_not_define_is_refused(text, cause):
-    with pytest.raises(ProfileError, match=cause):
-        read_profile(text)
+    with pytest.raises(SeccompProfileError, match=cause):
+        read_seccomp_profile(text)
 
 
 def test_rules_that_contradict_each_other_are_refused(tmp_path):

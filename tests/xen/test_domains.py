@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from heptare.batch.ledger import write_job
+from heptare.batch.ledger import write_assignment
 from heptare.batch.local import worker_command
 from heptare.campaign import folder
 from heptare.campaign.software import with_software
@@ -55,7 +55,7 @@ def worker(site, dom0, workload, slots=1, **keys):
     untimed = [replace(each, warmup_env={"UNTIMED": "1"}) for each in campaign.workloads]
     campaign = replace(campaign, workloads=untimed)
     folder.create(site.out, replace(plan, campaign=campaign))
-    job = write_job(site.out, "local", round_blocks(campaign, 1))
+    job = write_assignment(site.out, "local", round_blocks(campaign, 1))
     return [PYTHON, *worker_command(site.out, job, skip_unavailable=False)]
 
 

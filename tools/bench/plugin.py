@@ -78,9 +78,9 @@ def _install(folder: Path) -> tuple[str, list[str], dict[str, str]]:
     plan, installed = read_plan(folder / "plan.toml"), folder / "lib/heptare"
     render(plan, folder / "arms", Trying(installed / jobs.PROGRAM, USER.pw_name))
 
-    for_jobs = RUNTIMES["apptainer"].for_jobs
-    assert for_jobs
-    launcher, own = for_jobs(resolve_policy(plan).arms[0], lambda: folder), folder / "own"
+    for_real_jobs = RUNTIMES["apptainer"].for_real_jobs
+    assert for_real_jobs
+    launcher, own = for_real_jobs(resolve_policy(plan).arms[0], lambda: folder), folder / "own"
     own.mkdir()
     os.chown(own, USER.pw_uid, USER.pw_gid)
     words = [

@@ -70,31 +70,35 @@ def _initramfs(image: Path, folder: Path, order: dict[str, object]) -> bytes:
 
 
 def run_in_guest(
-    folder: Path, campaign: Campaign, kernel: Kernel, job: Path, *, skip_unavailable: bool
+    folder: Path, campaign: Campaign, kernel: Kernel, assignment: Path, *, skip_unavailable: bool
 ) -> int:
     """The worker's exit status."""
-    own = campaign.guest
-    assert own and own.cpus and own.memory_mb
+    guest = campaign.guest
+    assert guest and guest.cpus and guest.memory_mb
     folder, image = folder.resolve(), Path(kernel.image)
     prefix, order = _account()
-    worker = worker_command(folder, job.resolve(), skip_unavailable=skip_unavailable)
+    worker = worker_command(folder, assignment.resolve(), skip_unavailable=skip_unavailable)
     order |= {"folder": str(folder), "kernel": kernel.name, "worker": [PYTHON, *worker]}
-    order |= {"host": os.uname().nodename, "path": search_path(), "sharing": own.sharing}
+    order |= {"host": os.uname().nodename, "path": search_path(), "sharing": guest.sharing}
     order["dockerd"] = _needs_dockerd(campaign)
     log = folder / LOGS_FOLDER / f"guest-{time.time_ns() // 10**6}.log"
     log.parent.mkdir(exist_ok=True)
     (folder / STATUS_FILE).unlink(missing_ok=True)
-    parameters = [each.label for each in kernel.settings if each.wanted and each.kind == "boot"]
+    parameters = [
+        setting.label for setting in kernel.settings if setting.wanted and setting.kind == "boot"
+    ]
     folders = {"host": Path("/"), shares.WRITABLE: folder}
     with (
         tempfile.TemporaryFile() as initrd,
-        shares.served(own, folders, prefix) as shared,
+        shares.served(guest, folders, prefix) as shared,
     ):
         initrd.write(_initramfs(image, folder, order))
         initrd.flush()
         argv = [
             *prefix,
-            *qemu.hardware(qemu.program(), "q35", own.cpus, own.memory_mb, emulated=own.emulated),
+            *qemu.hardware(
+                qemu.program(), "q35", guest.cpus, guest.memory_mb, emulated=guest.emulated
+            ),
             *qemu.booting(image / "vmlinuz", *parameters),
             *("-initrd", f"/proc/self/fd/{initrd.fileno()}"),
             *shared,

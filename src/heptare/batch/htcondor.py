@@ -88,8 +88,11 @@ class HTCondor:
         _bindings()
         import classad2
 
-        own = [*request.node_types, *(kernel.requirements for kernel in self._campaign.kernels)]
-        for expression in [request.settings.get("requirements", "true"), *own]:
+        conditions = [
+            *request.node_types,
+            *(kernel.requirements for kernel in self._campaign.kernels),
+        ]
+        for expression in [request.settings.get("requirements", "true"), *conditions]:
             check_literal("the expression", expression)
             try:
                 classad2.ExprTree(expression)

@@ -35,7 +35,7 @@ def write_submit_file(
     folder: Path, campaign: Campaign, group: Group, demands: list[Demand]
 ) -> None:
     request, need = campaign.request, resources(campaign)
-    files = [*(["inputs"] if (folder / "inputs").exists() else [])]
+    files = ["inputs"] if (folder / "inputs").exists() else []
     files += [PACK_LINK] if campaign.pack else []
     conditions = [WHOLE_NODE if request.exclusive else None, request.settings.get("requirements")]
     settings = {
@@ -45,7 +45,7 @@ def write_submit_file(
         "heptare_group": group.number,
         "heptare_python": request.python or "",
         "heptare_files": "".join(f", {name}" for name in files),
-        "heptare_requirements": " && ".join(f"({each})" for each in conditions if each) or "true",
+        "heptare_requirements": " && ".join(f"({term})" for term in conditions if term) or "true",
         "request_cpus": need.cpus or "TARGET.TotalSlotCpus",
         "request_memory": need.memory_mb or "TARGET.TotalSlotMemory",
         "request_disk": f"{_disk_mb(folder, campaign)}MB",
@@ -69,13 +69,12 @@ def _container(campaign: Campaign, name: str | None) -> dict[str, object]:
         return {"universe": "vanilla"}
     (image,) = (arm.image for arm in campaign.arms if arm.name == name)
     in_place = image.startswith("/") and Path(image).is_dir()  # as on CVMFS
+    is_only_a_name = "://" not in image and not image.startswith("/")
     return {
         "universe": "container",
-        "container_image": image
-        if "://" in image or image.startswith("/")
-        else f"docker://{image}",
+        "container_image": f"docker://{image}" if is_only_a_name else image,
         "transfer_container": "false" if in_place or image.startswith("/cvmfs/") else None,
-        "heptare_python": "",  # the image's own
+        "heptare_python": "",  # The image's own Python is used.
     }
 
 

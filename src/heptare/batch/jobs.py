@@ -28,7 +28,7 @@ class Demand:
     minutes: int
     node: str | None
     node_type: str | None
-    arm: str | None  # that the scheduler starts for it
+    arm: str | None  # the arm that the scheduler starts for it
     kernel: Kernel | None = None
 
 
@@ -59,9 +59,9 @@ def _trials_in(campaign: Campaign, block: Block, workload: Workload, slot_mb: fl
 
 def block_s(campaign: Campaign, block: Block, slot_mb: float | None = None) -> float:
     """`slot_mb` is the node's memory for one slot, if that is known."""
-    (workload,) = (each for each in campaign.workloads if each.name == block.workload)
+    workload = {workload.name: workload for workload in campaign.workloads}[block.workload]
     # After a cold workload, a warm one is warmed up again.
-    again = not workload.cold and any(each.cold for each in campaign.workloads)
+    again = not workload.cold and any(other.cold for other in campaign.workloads)
     warmup_s = len(block.arms) * warm_up_s(workload) if again else 0
     slot_mb = slot_mb or UNKNOWN_MB_PER_CPU * workload.cpus_per_slot
     return _trials_in(campaign, block, workload, slot_mb) * run_s(workload) + warmup_s
@@ -89,9 +89,8 @@ def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) 
                 parts.append(([block], warmup_s + cost_s))
         for part, expected_s in parts:
             minutes = min(math.ceil(_request_s(expected_s, patience) / 60), int(limit_s / 60) or 1)
-            demands.append(
-                Demand(part, expected_s, minutes, *_place(campaign, number), arm or None, kernel)
-            )
+            node, node_type = _place(campaign, number)
+            demands.append(Demand(part, expected_s, minutes, node, node_type, arm or None, kernel))
     return demands
 
 
@@ -116,14 +115,14 @@ def _place(campaign: Campaign, number: int) -> tuple[str | None, str | None]:
 
 def resources(campaign: Campaign) -> Resources:
     exclusive, workloads = campaign.request.exclusive, campaign.workloads
-    in_turns = not all(why_never_turns(campaign, each) for each in workloads)
-    known = all(each.memory_mb for each in workloads)
+    in_turns = not all(why_never_turns(campaign, workload) for workload in workloads)
+    known = all(workload.memory_mb for workload in workloads)
     if FULL in campaign.slots or (exclusive and (in_turns or not known)):
         return Resources(None, None)
     slots = max(map(int, campaign.slots))
     slot_mb = max(w.memory_mb or UNKNOWN_MB_PER_CPU * w.cpus_per_slot for w in workloads)
     arm_mb = slots * (slot_mb + RUNTIME_MB_PER_SLOT)
-    cpus = slots * max(each.cpus_per_slot for each in workloads)
+    cpus = slots * max(workload.cpus_per_slot for workload in workloads)
     # Arms that take turns are alive at once: as many as an ordinary job's memory would hold.
     arms = min(len(campaign.arms), int(cpus * UNKNOWN_MB_PER_CPU // arm_mb)) if in_turns else 1
     memory_mb = math.ceil(max(arms, 1) * arm_mb / MEMORY_SHARE) + WORKER_MB

@@ -37,10 +37,11 @@ class Receipt:
     cluster: str | None = None
 
 
-def write_job(folder: Path, name: str, blocks: list[Block], usual: list[str] | None = None) -> Path:
+def write_assignment(
+    folder: Path, name: str, blocks: list[Block], usual: list[str] | None = None
+) -> Path:
     path = folder / JOBS_FOLDER / f"{name}.json"
-    # The worker of a campaign from before there were kernels knows no such key.
-    listed = [{k: v for k, v in vars(block).items() if v or k != "kernel"} for block in blocks]
+    listed = [vars(block) for block in blocks]
     with open(privacy.create_in(folder, path, os.O_TRUNC), "w") as file:
         file.write(json.dumps({"blocks": listed, "usual": usual}))
     return path
@@ -51,7 +52,7 @@ def log_of(folder: Path, job: str) -> Path:
 
 
 def new_group(folder: Path, number: int, demands: list[Demand], patience: float) -> Group:
-    """Write its jobs' files. It exists once it is passed to `add`."""
+    """Write the assignments of its jobs. The group exists once it is passed to `add`."""
     closed = privacy.closed_in(folder)
     for name in (LOGS_FOLDER, RECORDS_FOLDER):
         (folder / name).mkdir(0o777 & ~closed, exist_ok=True)
@@ -60,7 +61,7 @@ def new_group(folder: Path, number: int, demands: list[Demand], patience: float)
     minutes = max(demand.minutes for demand in demands)
     group = Group(number, blocks, minutes, demands[0].node is not None, patience)
     for index, demand in enumerate(demands):
-        write_job(folder, group.job(index), demand.blocks)
+        write_assignment(folder, group.job(index), demand.blocks)
     return group
 
 
@@ -76,7 +77,7 @@ def _entries(folder: Path, name: str) -> list[dict[str, Any]]:
         try:
             entries.append(json.loads(line))
         except ValueError:
-            continue  # torn by a full disk: what it stood for is made, or found in the queue, again
+            continue  # A full disk tore the line. Its entry is made again, or found in the queue.
     return entries
 
 

@@ -6,21 +6,21 @@ import subprocess
 import sys
 from pathlib import Path
 
-from heptare.batch.ledger import write_job
+from heptare.batch.ledger import write_assignment
 from heptare.batch.zipapp import WORKER_FILE
 from heptare.core.messages import say
 from heptare.core.spec import Block, Campaign
 from heptare.node.system import processes
 from heptare.node.system.scratch import remove_leftovers
 
-STOPWATCH_GRACE_S = 7  # an abandoned stopwatch takes up to six to bring its container down
+STOPWATCH_GRACE_S = 7  # An abandoned stopwatch takes up to 6 s to bring its container down.
 CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGABRT)
 
 
-def worker_command(folder: Path, job: Path, *, skip_unavailable: bool) -> list[str]:
-    """Python's arguments."""
-    options = ["--skip-unavailable"] * skip_unavailable
-    return ["-I", "-S", str(folder / WORKER_FILE), *options, str(folder), str(job)]
+def worker_command(folder: Path, assignment: Path, *, skip_unavailable: bool) -> list[str]:
+    """The arguments with which Python runs the worker."""
+    options = ["--skip-unavailable"] if skip_unavailable else []
+    return ["-I", "-S", str(folder / WORKER_FILE), *options, str(folder), str(assignment)]
 
 
 def run_here(
@@ -32,8 +32,8 @@ def run_here(
     usual: list[str] | None = None,
 ) -> int:
     """The worker's exit status. It has printed its own progress, and any error."""
-    job = write_job(folder, "local", blocks, usual).absolute()
-    argv = worker_command(folder.absolute(), job, skip_unavailable=skip_unavailable)
+    assignment = write_assignment(folder, "local", blocks, usual).absolute()
+    argv = worker_command(folder.absolute(), assignment, skip_unavailable=skip_unavailable)
     processes.adopt_orphans()
     # In a session of its own, the worker outlives a kill of our process group, and cleans up.
     worker = subprocess.Popen(

@@ -12,7 +12,7 @@ from heptare.core.spec import Guest
 from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import qemu
 
-WRITABLE = "campaign"  # the tag of the one share that is
+WRITABLE = "campaign"  # This is the tag of the only share that a guest may write to.
 
 
 @contextlib.contextmanager
@@ -36,9 +36,9 @@ def served(guest: Guest, folders: dict[str, Path], prefix: list[str]) -> Iterato
 
 
 def _over_9p(tag: str, folder: Path) -> list[str]:
-    options = f"mount_tag={tag},security_model=none,multidevs=remap" + ",readonly=on" * (
-        tag != WRITABLE
-    )
+    options = f"mount_tag={tag},security_model=none,multidevs=remap"
+    if tag != WRITABLE:
+        options += ",readonly=on"
     return ["-virtfs", f"local,path={qemu.escaped(folder)},{options}"]
 
 
@@ -46,7 +46,8 @@ def _server(
     prefix: list[str], folder: Path, address: str, *, writable: bool
 ) -> subprocess.Popen[bytes]:
     """Its socket listens before it starts, so QEMU need not wait for it."""
-    options, parent = qemu.virtiofsd_options(*["--readonly"] * (not writable)), os.getpid()
+    options = qemu.virtiofsd_options() if writable else qemu.virtiofsd_options("--readonly")
+    parent = os.getpid()
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
         listener.listen()

@@ -92,9 +92,9 @@ class Slurm:
             place.node_type,
             place.kernel and place.kernel.feature,
         )
-        features = [each for each in wanted if each]
+        features = [feature for feature in wanted if feature]
         if len(features) > 1:
-            features = [f"({each})" if "|" in each else each for each in features]
+            features = [f"({feature})" if "|" in feature else feature for feature in features]
         log = str(ledger.log_of(self._folder, f"{group.number}-\0"))
         request = {
             "job-name": f"{self._prefix}{group.number}",
@@ -147,7 +147,7 @@ class Slurm:
         return [f"--clusters={listed}"] if listed else []
 
     def queue(self) -> dict[str, Queued]:
-        """By name and not by user, so that a colleague sees the jobs too."""
+        """Ask by name and not by user, so that a colleague sees the jobs too."""
         names = ",".join(f"{self._prefix}{group.number}" for group in ledger.groups(self._folder))
         if not names:
             return {}

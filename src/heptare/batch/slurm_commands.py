@@ -71,7 +71,7 @@ def job_id(output: str) -> tuple[str, str | None]:
 
 
 def queued_jobs(output: str, prefix: str) -> dict[str, Queued]:
-    """From `squeue --array` in QUEUE_FORMAT: the jobs named PREFIX and their group's number."""
+    """Read `squeue --array` in QUEUE_FORMAT. Our jobs' names are `prefix` and a group's number."""
     jobs: dict[str, Queued] = {}
     for line in output.splitlines():
         fields = [field.strip() for field in line.split("|", 4)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heptare.batch.guest import run_in_guest
-from heptare.batch.ledger import write_job
+from heptare.batch.ledger import write_assignment
 from heptare.batch.local import run_here
 from heptare.campaign.folder import resume_command
 from heptare.core.errors import HeptareError
@@ -60,7 +60,7 @@ def run_in_guests(
     while left := [each for each in turns(campaign, missing()) if each.kernel.name not in broken]:
         turn = left[0]
         say(f'Booting "{turn.kernel.name}" in {how}: {_which(campaign, turn)}')
-        job = write_job(folder, "guest", turn.blocks, first_kernel_has(folder, campaign))
+        job = write_assignment(folder, "guest", turn.blocks, first_kernel_has(folder, campaign))
         skip = _may_skip(campaign, turn, skip_unavailable)
         if status := run_in_guest(folder, campaign, turn.kernel, job, skip_unavailable=skip):
             if turn.kernel is campaign.kernels[0] or status != 1:

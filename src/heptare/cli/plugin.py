@@ -55,7 +55,7 @@ def render(
     from heptare.core.errors import InputError
     from heptare.core.messages import say
     from heptare.node.doctor.plugin import unknown_partitions
-    from heptare.node.runtimes.jobs import PROGRAM
+    from heptare.node.runtimes.real_jobs import PROGRAM
     from heptare.plan.read import read_plan
     from heptare.production import render as rendering
     from heptare.production.sources import PLACES, folder_for, installed_in

@@ -37,7 +37,7 @@ STOPPED = "find what sent that signal, such as a limit of the scheduler, and run
 DENIED = r"(?i)not permitted|permission denied|bad system call|not implemented"
 NO_MEMORY = r"(?i)\bkilled\b|out of memory|allocate memory|bad_alloc|MemoryError"
 NO_LIBRARY = r"loading shared libraries: ([^\s:]+)"
-# As dash, bash, env, timeout and the stopwatch say it.
+# This is how dash, bash, env, timeout and the stopwatch say it.
 NO_PROGRAM = (
     r"([^\s:]+): (?:command )?not found"
     r"|(?:cannot run|env:|failed to run command) '?([^\s:']+)'?: No such file"
@@ -48,7 +48,7 @@ ABSOLUTE_PATH = r"""(?<![\w./])/[^\s:'"`,]+"""
 
 
 def start_error(trial: Trial, launcher: Launcher) -> ArmError:
-    """For an arm that cannot start a program that does nothing."""
+    """The error of an arm that cannot even start a program that does nothing."""
     return ArmError(_cause(trial), trial.fix or _start_fix(trial, launcher))
 
 

@@ -64,8 +64,8 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         emulated=table.emulated,
         output_may_differ=table.output_may_differ,
         **{
-            each: _chosen(file, [*key, each], getattr(table, each), names)
-            for each, names in RUNTIMES[runtime].choices.items()
+            choice: _chosen(file, [*key, choice], getattr(table, choice), names)
+            for choice, names in RUNTIMES[runtime].choices.items()
         },
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from heptare.core.shipped import shipped
 from heptare.core.spec import Confinement
 from heptare.node.system.capabilities import CAPABILITIES
-from heptare.node.system.seccomp_profile import ProfileError, read_profile
+from heptare.node.system.seccomp_profile import SeccompProfileError, read_seccomp_profile
 from heptare.plan.model import ArmTable
 from heptare.plan.paths import beside
 from heptare.plan.read import MAX_PLAN_BYTES, PlanFile
@@ -49,8 +49,8 @@ def _seccomp(file: PlanFile, key: list[str], name: str) -> str:
     path = _file(file, name, ".seccomp.json")
     text = _text(file, key, path)
     try:
-        profile = read_profile(text)
-    except ProfileError as error:
+        profile = read_seccomp_profile(text)
+    except SeccompProfileError as error:
         fix = "correct that; the format is the JSON that Docker and podman take"
         raise file.error(key, f"{path} is no seccomp profile: {error}", fix) from error
     allowed = {name for rule in profile.rules if rule.action.passes for name in rule.names}

@@ -81,7 +81,7 @@ def resolve(
     campaign = Campaign(
         id=secrets.token_hex(4),
         seed=secrets.randbelow(2**32) if plan.seed is None else plan.seed,
-        workloads=[each.workload for each in workloads],
+        workloads=[resolved.workload for resolved in workloads],
         arms=arms,
         baseline=baseline,
         control=control,
@@ -108,12 +108,16 @@ def resolve(
         perf=plan.perf,
         pairing=plan.pairing,
         turn_ms=plan.turn_ms,
-        cvmfs=resolve_cvmfs(file, [each.workload for each in workloads], arms),
+        cvmfs=resolve_cvmfs(file, [resolved.workload for resolved in workloads], arms),
         created=utc_now(),
         heptare=__version__,
         plan_text=decoded(file.content),
     )
-    inputs = {each.workload.inputs: each.inputs for each in workloads if each.workload.inputs}
+    inputs = {
+        resolved.workload.inputs: resolved.inputs
+        for resolved in workloads
+        if resolved.workload.inputs
+    }
     return ResolvedPlan(campaign, inputs, file.content, file.path)
 
 

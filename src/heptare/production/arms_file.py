@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from heptare.core.programs import SYSTEM_PATH
 from heptare.core.spec import Confinement
-from heptare.node.runtimes.jobs import BINDS, BOUND, BOUND_IN_CSV, INSTALLED, JobLauncher
 from heptare.node.runtimes.launcher import SLOT
+from heptare.node.runtimes.real_jobs import BINDS, BOUND, BOUND_IN_CSV, INSTALLED, RealJobLauncher
 from heptare.production.plan import Policy
 
 HEADER = "# Written by `heptare plugin render`. Change the plan, and not this file."
@@ -21,7 +21,7 @@ ESCAPES = {"%": "%%", "\n": "%n", SLOT: "%s", INSTALLED: "%l", BOUND: "%p", BOUN
 Line = tuple[str, object]
 
 
-def arms_text(policy: Policy, launchers: list[JobLauncher]) -> str:
+def arms_text(policy: Policy, launchers: list[RealJobLauncher]) -> str:
     lines = [*_site(policy), *(line for each in launchers for line in _arm(each, policy))]
     texts = ("\n" * (key == "arm") + f"{key} {value}" if value else key for key, value in lines)
     return "\n".join([HEADER, *texts, "", "end", ""])
@@ -58,7 +58,7 @@ def _escaped(word: str) -> str:
     return word
 
 
-def _arm(launcher: JobLauncher, policy: Policy) -> Iterator[Line]:
+def _arm(launcher: RealJobLauncher, policy: Policy) -> Iterator[Line]:
     arm = launcher.arm
     yield "arm", arm.name
     if policy.survey and arm.name in policy.survey.shares:

@@ -13,7 +13,7 @@ from heptare.core.programs import SLOW_S, SYSTEM_PATH, complaint
 from heptare.core.spec import Arm
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.confinement import check_enforceable
-from heptare.node.runtimes.jobs import JobLauncher
+from heptare.node.runtimes.real_jobs import RealJobLauncher
 from heptare.plan.read import PlanFile
 from heptare.production.arms_file import arms_text
 from heptare.production.plan import Policy, resolve_policy
@@ -54,13 +54,13 @@ def _check_is_ours(output: Path) -> None:
         raise InputError(f"{output} is no arms file", "move it away, or name another --output")
 
 
-def _for_jobs(file: PlanFile, arm: Arm, output: Path) -> JobLauncher:
+def _for_jobs(file: PlanFile, arm: Arm, output: Path) -> RealJobLauncher:
     def profiles() -> Path:
         (folder := Path(f"{output}.d")).mkdir(parents=True, exist_ok=True)
         return folder
 
     try:
-        if not (prepare := RUNTIMES[arm.runtime].for_jobs):
+        if not (prepare := RUNTIMES[arm.runtime].for_real_jobs):
             takers = "use native, apptainer, podman or command"
             raise ArmError(f"the plugins do not start {arm.runtime}", takers)
         return prepare(arm, profiles)
@@ -87,7 +87,9 @@ def _as_account(name: str) -> dict[str, Any]:
     return {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
 
 
-def _tried(launcher: JobLauncher, policy: Policy, draft: Path, trying: Trying) -> JobLauncher:
+def _tried(
+    launcher: RealJobLauncher, policy: Policy, draft: Path, trying: Trying
+) -> RealJobLauncher:
     """With the remedies that this node needs."""
     arm = launcher.arm
     if arm.confinement:

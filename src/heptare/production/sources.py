@@ -7,7 +7,7 @@ from pathlib import Path
 from heptare.core.errors import InputError
 from heptare.core.shipped import shipped
 from heptare.core.whole_files import copy_tree, filling
-from heptare.node.runtimes.jobs import PROGRAM
+from heptare.node.runtimes.real_jobs import PROGRAM
 
 PLACES = ("/usr/local/lib/heptare", "/usr/lib64/heptare", "/usr/lib/heptare")
 

@@ -23,7 +23,7 @@ from heptare.node.vm.guest import MODULES
 
 Modules = dict[str, dict[str, bytes]]  # the files of each, after those that they need
 
-FOLDER = "guest-kernel2"  # a folder without the digit has no modules for arms
+FOLDER = "guest-kernel2"  # Campaigns store this name, so it cannot change.
 NEEDED = ("virtio_pci", "overlay")
 SHARING = {"9p": ("9pnet_virtio", "9p"), "virtiofs": ("virtiofs",)}
 FOR_ARMS = (
@@ -44,7 +44,7 @@ INSTALL = (
 
 
 def release_of(image: Path) -> str:
-    """From the header of the x86 boot protocol."""
+    """Read the release from the header of the x86 boot protocol."""
     with image.open("rb") as file:
         head = file.read(1 << 16)
     if head[0x202:0x206] != b"HdrS":
@@ -56,7 +56,7 @@ def release_of(image: Path) -> str:
 def provide(image: str, prefix: Path) -> Path:
     """A folder with vmlinuz, vmlinux, config and modules. With no image, any that will do.
 
-    Those for the guests of [guest] are numbered, beside a file for each way of sharing.
+    The modules that a [guest] needs also get numbered links, and a file marks each way of sharing.
     """
     name, make = _choice(image)
     return store.ensure(place_for(name, prefix), make)
@@ -94,12 +94,14 @@ def _fill(folder: Path, image: Path, modules: Modules) -> None:
     if program := _uncompressed(image.read_bytes()):
         (folder / "vmlinux").write_bytes(program)
     (folder / "modules").mkdir()
-    for name, content in (each for files in modules.values() for each in files.items()):
-        (folder / "modules" / name).write_bytes(content)
-    (folder / MODULES).write_text(json.dumps({name: [*own] for name, own in modules.items()}))
+    for files in modules.values():
+        for name, content in files.items():
+            (folder / "modules" / name).write_bytes(content)
+    (folder / MODULES).write_text(json.dumps({name: [*files] for name, files in modules.items()}))
     kinds = [kind for kind, names in SHARING.items() if modules.keys() >= set(names)]
     wanted = [*NEEDED, *(name for kind in kinds for name in SHARING[kind])]
-    for number, name in enumerate(dict.fromkeys(n for each in wanted for n in modules[each])):
+    in_order = dict.fromkeys(file for module in wanted for file in modules[module])
+    for number, name in enumerate(in_order):
         (folder / f"{number:02}-{name}").symlink_to(f"modules/{name}")
     for kind in kinds:
         (folder / f"with-{kind}").touch()
@@ -142,7 +144,7 @@ def _modules(image: Path) -> Modules:
         content = _unpacked(files[name].read_bytes())
         needs = re.search(rb"\0depends=([^\0]+)", content)
         others = needs[1].decode().replace("-", "_").split(",") if needs else []
-        before = {file: own for other in others for file, own in parts(other).items()}
+        before = {file: code for other in others for file, code in parts(other).items()}
         return {**before, f"{name}.ko": content}
 
     return {name: parts(name) for name in wanted if name in {*NEEDED, *files, *built_in}}
@@ -159,7 +161,7 @@ def _unpacked(content: bytes) -> bytes:
 
 
 def _fetch(folder: Path) -> None:
-    """From the machine's own package sources, which takes no root and installs nothing."""
+    """Fetch from the machine's own package sources. That takes no root and installs nothing."""
     env = {**program_env(), **network_env()}
     shown = (
         call(["apt-cache", "depends", *META_PACKAGES], env, INSTALL)

@@ -24,7 +24,7 @@ def shown(mirror: str) -> str:
 
 
 def without_tokens(text: str, mirror: str) -> str:
-    """For what the installer says, which may spell the address in its own way."""
+    """Hide the tokens in what the installer says. It may spell the address in its own way."""
     found = ADDRESS.fullmatch(mirror)
     assert found
     if shown(mirror) == mirror:

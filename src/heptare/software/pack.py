@@ -34,7 +34,7 @@ HEPTARE_CACHE="$here/software" PYTHONPATH="$here/python" \\
 
 
 def workers_pack(prefix: Path, names: list[str]) -> Path:
-    """Just these parts, made once and kept beside them."""
+    """A pack of just these parts. It is made once, and kept beside them."""
     digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:8]
     folder = store.ensure(
         prefix / f"packed-{digest}", lambda partial: _write(partial / PACK_LINK, prefix, names, {})
@@ -43,7 +43,7 @@ def workers_pack(prefix: Path, names: list[str]) -> Path:
 
 
 def full_pack(path: Path, prefix: Path, names: list[str], physics: str) -> None:
-    """With heptare and its libraries, for the Python of the physics stack."""
+    """Write a pack that also has heptare and its libraries, for the physics stack's Python."""
     streaming = is_stream(path)
     with (
         contextlib.nullcontext(path) if streaming else replacing(path) as partial,
@@ -64,7 +64,7 @@ def _install_libraries(python: Path, venv: Path, target: Path) -> None:
     say("Fetching heptare's Python libraries")
     try:
         needs = [
-            each for each in importlib.metadata.requires("heptare") or [] if "extra" not in each
+            need for need in importlib.metadata.requires("heptare") or [] if "extra" not in need
         ]
     except importlib.metadata.PackageNotFoundError as error:
         raise HeptareError("this heptare comes from a pack", "copy that pack") from error
@@ -82,7 +82,7 @@ def _install_libraries(python: Path, venv: Path, target: Path) -> None:
 
 
 def _files_with_path(part: Path) -> dict[str, bool]:
-    """Those that hold the part's own path, and whether each is binary."""
+    """The files that hold the part's own path, and whether each is binary."""
     return {
         entry["_path"]: entry.get("file_mode") == "binary"
         for metadata in part.glob("conda-meta/*.json")

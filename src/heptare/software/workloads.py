@@ -50,7 +50,7 @@ def built_in_names() -> list[str]:
 
 
 def compiled_names() -> list[str]:
-    """Those that are built on the physics stack."""
+    """The workloads that are built on the physics stack."""
     return [name for name in built_in_names() if built_in(name).libraries]
 
 

@@ -19,6 +19,7 @@ from heptare.node.system.kernel_match import best_profile, with_blame
 from heptare.node.system.kernel_state import RunningKernel
 from heptare.node.system.weakening import fix_for_exposure
 
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 USER_NAMESPACES = (
     "set user.max_user_namespaces above 0; on Debian kernel.unprivileged_userns_clone=1; on Ubuntu "
     "kernel.apparmor_restrict_unprivileged_userns=0"
@@ -43,13 +44,16 @@ def _arm(context: Context, arm: Arm, system: RunningKernel) -> Check:
     how = [
         launcher.facts[key] for key in ("version", "privilege", "mount") if key in launcher.facts
     ]
-    how += [f"with {' '.join(each.remedy)}, because {each.advice}" for each in launcher.remedied]
+    how += [
+        f"with {' '.join(symptom.remedy)}, because {symptom.advice}"
+        for symptom in launcher.remedied
+    ]
     return Check(arm.name, OK, ", ".join(["starts", *how]))
 
 
 def _user_namespaces(campaign: Campaign, system: RunningKernel) -> Check:
     """Root may make one where its jobs may not."""
-    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
+    nobody = AS_NOBODY if os.geteuid() == 0 else []
     needed = ["unshare", *nobody[:1]]
     if lacking := [name for name in needed if not shutil.which(name, path=search_path())]:
         cause = f"they cannot be tried without {listed(lacking)}"
@@ -70,25 +74,18 @@ def _cgroups() -> Check:
         what = {0: "none are mounted", 1: "v1", 2: "v1 and v2 are mixed"}[len(kinds)]
         fix = "boot with systemd.unified_cgroup_hierarchy=1; until then podman needs runc"
         return Check("cgroups", WARNING, what, fix)
-    own = Path("/sys/fs/cgroup", read_text("/proc/self/cgroup").rpartition("::/")[2])
-    delegated = "delegated" if os.access(own / "cgroup.procs", os.W_OK) else "not delegated"
-    return Check(
-        "cgroups",
-        OK,
-        f"v2, {delegated}: {read_text(own / 'cgroup.controllers') or 'no controllers'}",
-    )
+    group = Path("/sys/fs/cgroup", read_text("/proc/self/cgroup").rpartition("::/")[2])
+    delegated = "delegated" if os.access(group / "cgroup.procs", os.W_OK) else "not delegated"
+    controllers = read_text(group / "cgroup.controllers") or "no controllers"
+    return Check("cgroups", OK, f"v2, {delegated}: {controllers}")
 
 
 def _kernel(campaign: Campaign, system: RunningKernel) -> Iterator[Check]:
     best = best_profile(campaign.profiles, system)
     yield Check("kernel", OK, f"Linux {system.release}, profile {best.name if best else 'unknown'}")
-    for each in (s for s in campaign.hazards if system.find(s).chosen):
-        yield Check(
-            "kernel",
-            WARNING,
-            f"{each.label} breaks {each.breaks}",
-            "leave it out, if jobs need that",
-        )
+    for hazard in (s for s in campaign.hazards if system.find(s).chosen):
+        text = f"{hazard.label} breaks {hazard.breaks}"
+        yield Check("kernel", WARNING, text, "leave it out, if jobs need that")
     states = {
         p.name: read_text(p)
         for p in sorted(Path("/sys/devices/system/cpu").glob("vulnerabilities/*"))
@@ -98,8 +95,5 @@ def _kernel(campaign: Campaign, system: RunningKernel) -> Iterator[Check]:
         yield Check("mitigations", WARNING, f"vulnerable to {listed(exposed)}", fix)
     else:
         active = [name for name, state in states.items() if "Mitigation" in state]
-        yield Check(
-            "mitigations",
-            OK,
-            f"active against {listed(active, 20)}" if active else "none is needed",
-        )
+        text = f"active against {listed(active, 20)}" if active else "none is needed"
+        yield Check("mitigations", OK, text)

@@ -14,7 +14,7 @@ from heptare.core.errors import ArmError
 from heptare.core.messages import listed
 from heptare.core.programs import call, program_env, search_path
 from heptare.node.doctor.check import FAILED, OK, WARNING, Check
-from heptare.node.runtimes.jobs import PROGRAM
+from heptare.node.runtimes.real_jobs import PROGRAM
 from heptare.node.system.files import read_text
 
 NAME = "Slurm plugin"
@@ -86,7 +86,7 @@ def _arms(launcher: Path, settings: dict[str, str]) -> Iterator[Check]:
         yield Check("plugin's arms", FAILED, f"{path} is not root's", f"chown root {path}")
         return
     needed = {Path(path): stat.S_IROTH, **dict.fromkeys(Path(path).parents, stat.S_IXOTH)}
-    if closed := [each for each, bit in needed.items() if not each.stat().st_mode & bit]:
+    if closed := [place for place, bit in needed.items() if not place.stat().st_mode & bit]:
         text = f"{closed[0]} is closed to users, so no isolated job starts"
         yield Check("plugin's arms", FAILED, text, f"chmod a+rX {closed[0]}")
         return
@@ -109,7 +109,7 @@ def _arms(launcher: Path, settings: dict[str, str]) -> Iterator[Check]:
 
 
 def unknown_partitions(names: list[str]) -> Check | None:
-    """A rule for a mistyped one holds for no job. Without a Slurm that answers, nothing is said."""
+    """A rule for a mistyped partition holds for no job. If Slurm does not answer, say nothing."""
     try:
         argv = ["sinfo", "--all", "--noheader", "--format=%R"]
         known = call(argv, program_env("SLURM_CONF"), "", 10).split() if names else []

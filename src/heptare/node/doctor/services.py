@@ -35,12 +35,8 @@ def _cvmfs(wanted: Cvmfs) -> Iterator[Check]:
     """A plan's repositories must be there. Without any, the usual ones may be."""
     top = Path(wanted.mount_dir)
     if not wanted.repositories and not top.is_dir():
-        yield Check(
-            "CVMFS",
-            ABSENT,
-            f"there is no {top}",
-            "only aliroot and images on CVMFS need it: see docs/cvmfs.md",
-        )
+        fix = "only aliroot and images on CVMFS need it: see docs/cvmfs.md"
+        yield Check("CVMFS", ABSENT, f"there is no {top}", fix)
         return
     mounted = [point.name for point in mounts() if point.parent == top]
     for name in wanted.repositories or dict.fromkeys([*DEFAULT_REPOSITORIES, *mounted]):
@@ -54,29 +50,17 @@ def _cvmfs(wanted: Cvmfs) -> Iterator[Check]:
                 cvmfs_private.settings(name)
             except HeptareError as error:
                 yield Check("cold cache", FAILED, error.cause, error.fix)
-        if cvmfs.attribute(top / name, "revision") is None:
+        if (revision := cvmfs.attribute(top / name, "revision")) is None:
             text = "it has no revision, so it is not the CVMFS client's own mount"
-            yield Check(
-                name,
-                WARNING,
-                text,
-                "mount it with the client, or trials cannot tell warm from cold",
-            )
+            fix = "mount it with the client, or trials cannot tell warm from cold"
+            yield Check(name, WARNING, text, fix)
         elif "(offline)" in answer("cvmfs_config", "stat", "-v", name, limit_s=PATIENCE_S):
-            # There `probe` says OK.
+            # `cvmfs_config probe` says OK even then.
+            text = "mounted, but its server is offline: only cached files can be read"
             fix = "check CVMFS_HTTP_PROXY and the servers with `cvmfs_config chksetup`"
-            yield Check(
-                name,
-                FAILED,
-                "mounted, but its server is offline: only cached files can be read",
-                fix,
-            )
+            yield Check(name, FAILED, text, fix)
         else:
-            yield Check(
-                name,
-                OK,
-                f"mounted, at revision {cvmfs.attribute(top / name, 'revision')}",
-            )
+            yield Check(name, OK, f"mounted, at revision {revision}")
 
 
 def _scheduler(name: str, argv: list[str], variable: str) -> Check:

@@ -29,8 +29,8 @@ from heptare.node.runtimes import (
     xen,
 )
 from heptare.node.runtimes.confinement import Folder
-from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import Launcher
+from heptare.node.runtimes.real_jobs import RealJobLauncher
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class Runtime:
     prepare: Callable[[Arm, Context], Launcher]
     keys: tuple[str, ...] = ()  # of an arm, beside those that every runtime takes
     describe: Callable[[Launcher, Context], dict[str, str]] | None = None  # once it has started
-    for_jobs: Callable[[Arm, Folder], JobLauncher] | None = None  # of the scheduler plugins
+    for_real_jobs: Callable[[Arm, Folder], RealJobLauncher] | None = (
+        None  # of the scheduler plugins
+    )
     choices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # for some of its keys
     is_native: bool = False  # It starts the workload directly, with no program in between.
     scheduler_started: bool = False  # The scheduler of the same name starts it, in its own job.
@@ -62,12 +64,14 @@ _ENGINE_KEYS = ("engine", "engine_options")
 _VM_KEYS = ("image", "options", "executable", "start", "guest_kernel", "cpus", "memory_mb")
 
 RUNTIMES = {
-    "native": Runtime(native.prepare, CONFINING_KEYS, for_jobs=native.for_jobs, is_native=True),
+    "native": Runtime(
+        native.prepare, CONFINING_KEYS, for_real_jobs=native.for_real_jobs, is_native=True
+    ),
     "apptainer": Runtime(
         nested.prepare,
         (*_CONTAINER_KEYS, *_ENGINE_KEYS),
         describe=apptainer.describe,
-        for_jobs=apptainer.for_jobs,
+        for_real_jobs=apptainer.for_real_jobs,
         choices={"engine": tuple(nested.ENGINES)},
         needs_apptainer=apptainer.needs_apptainer,
         alias="singularity",
@@ -75,7 +79,7 @@ RUNTIMES = {
     "docker": Runtime(
         docker.prepare,
         _CONTAINER_KEYS,
-        for_jobs=docker.for_jobs,
+        for_real_jobs=docker.for_real_jobs,
         is_engine=True,
         needs_dockerd=True,
         needs_apptainer=engine.needs_apptainer,
@@ -84,7 +88,7 @@ RUNTIMES = {
     "podman": Runtime(
         podman.prepare,
         _CONTAINER_KEYS,
-        for_jobs=podman.for_jobs,
+        for_real_jobs=podman.for_real_jobs,
         is_engine=True,
         needs_apptainer=engine.needs_apptainer,
     ),
@@ -118,7 +122,7 @@ RUNTIMES = {
     "command": Runtime(
         command.prepare,
         ("prefix", "image", *CONFINING_KEYS),
-        for_jobs=command.for_jobs,
+        for_real_jobs=command.for_real_jobs,
         needs_apptainer=_never,
     ),
     "htcondor": Runtime(

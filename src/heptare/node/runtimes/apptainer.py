@@ -21,7 +21,7 @@ from heptare.core.programs import (
 )
 from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
-from heptare.node.runtimes import jobs, tree
+from heptare.node.runtimes import real_jobs, tree
 from heptare.node.runtimes.confinement import Folder, apptainer_options
 from heptare.node.runtimes.launcher import (
     REMEDIES,
@@ -81,7 +81,7 @@ def _installation(context: Context, executable: str | None) -> tuple[str, dict[s
 
 def _own_env(program: str, path: str, private: str) -> dict[str, str]:
     return {
-        "PATH": f"{os.path.dirname(program)}:{path}",  # its squashfs tools are beside it
+        "PATH": f"{os.path.dirname(program)}:{path}",  # Its squashfs tools are beside it.
         "APPTAINER_CONFIGDIR": f"{private}/config",
         "APPTAINER_CACHEDIR": private,
         "APPTAINER_TMPDIR": private,
@@ -89,7 +89,7 @@ def _own_env(program: str, path: str, private: str) -> dict[str, str]:
 
 
 def converted(context: Context, image: str, *, folder: bool, executable: str | None = None) -> str:
-    """Any image as a root folder or as a SIF, made once."""
+    """Convert any image to a root folder or to a SIF. That is done once for each worker."""
     key = ("folder" if folder else "sif", image)
     if key not in context.images:
         program, env = _installation(context, executable)
@@ -122,7 +122,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     root = os.geteuid() == 0
     argv = [
         *(program, "exec", "--cleanenv", REMEDIES),
-        *(["--no-privs"] if root else []),  # as a job's user would be
+        *(["--no-privs"] if root else []),  # A job's user has no privileges either.
         *mount_options(images.binds_for(context, arm.image)),
         *apptainer_options(arm, context.scratch.short_path),
         *arm.options,
@@ -133,38 +133,38 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         "privilege": "started by root" if root else "setuid" if setuid else "rootless",
         "image_version": images.image_version(arm.image),
     }
-    return Launcher(arm, argv, env, isolation.CONTAINER, True, SYMPTOMS, facts=facts)
+    return Launcher(arm, argv, env, isolation.CONTAINER, stdin=True, symptoms=SYMPTOMS, facts=facts)
 
 
-def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
+def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
     fix = "install Apptainer on the workers, or name theirs as the arm's executable"
     program = find_executable(arm.executable or "apptainer", fix)
     if arm.engine:
         raise ArmError("the plugins do not nest containers", "remove the arm's engine")
-    jobs.check_is_ready(arm.image, "folder", "sif")
+    real_jobs.check_is_ready(arm.image, "folder", "sif")
     host = arm.image == HOST_IMAGE
     root = tree.root_from(arm.image) if host else tree.Root()
     argv = [
         *(program, "--silent", "exec", "--cleanenv", REMEDIES, "--no-mount", "home,tmp,cwd"),
-        *("--pwd", "/", *read_only_mounts(root.binds), jobs.BINDS),
-        *bind_mount(jobs.INSTALLED, jobs.INSTALLED, "ro"),
+        *("--pwd", "/", *read_only_mounts(root.binds), real_jobs.BINDS),
+        *bind_mount(real_jobs.INSTALLED, real_jobs.INSTALLED, "ro"),
         *apptainer_options(arm, folder),
-        *(*arm.options, str(_shared_root(root, folder())) if host else arm.image, jobs.INNER),
+        *(*arm.options, str(_shared_root(root, folder())) if host else arm.image, real_jobs.INNER),
     ]
     env = {"HOME": SLOT, "LC_ALL": "C", **_own_env(program, SYSTEM_PATH, SLOT)}
-    return jobs.JobLauncher(
+    return real_jobs.RealJobLauncher(
         arm,
         argv,
         env,
         isolation.CONTAINER,
-        False,
-        SYMPTOMS,
-        bind_words=jobs.mount_words(),
+        stdin=False,
+        symptoms=SYMPTOMS,
+        bind_words=real_jobs.mount_words(),
     )
 
 
 def _shared_root(root: tree.Root, folder: Path) -> Path:
-    """Apptainer only reads it. To make one for each task would cost up to 15 ms on a disk."""
+    """All tasks share one root, which Apptainer only reads. A new one would cost up to 15 ms."""
 
     def make(place: Path) -> None:
         tree.make_tree(root, place)
@@ -178,7 +178,7 @@ def _shared_root(root: tree.Root, folder: Path) -> Path:
 def describe(launcher: Launcher, context: Context) -> dict[str, str]:
     """How a SIF gets mounted, from one untimed start with --debug."""
     program, *arguments = launcher.command(str(context.scratch.path / "apptainer"))
-    image = arguments[-1]  # which is not there yet if it is a cold CVMFS's
+    image = arguments[-1]  # In a cold CVMFS it is not there yet.
     if launcher.arm.engine or os.path.isdir(image) or not os.path.exists(image):
         return {}
     debug = subprocess.run(

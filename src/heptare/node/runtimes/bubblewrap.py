@@ -26,8 +26,8 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         argv,
         program_env(),
         isolation.SANDBOX,
-        True,
-        (Symptom("(?i)new namespace|uid map", sandbox.USER_NAMESPACES), *SYMPTOMS),
+        stdin=True,
+        symptoms=(Symptom("(?i)new namespace|uid map", sandbox.USER_NAMESPACES), *SYMPTOMS),
         facts=sandbox.facts(arm, program),
         lay_out=lambda start: sandbox.make_root(root, start),
     )

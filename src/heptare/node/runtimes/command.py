@@ -5,16 +5,16 @@ from __future__ import annotations
 from heptare.core.programs import program_env
 from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.runtimes.confinement import SYMPTOMS, Folder, own_prefix, prefix_for_jobs
-from heptare.node.runtimes.jobs import JobLauncher
+from heptare.node.runtimes.confinement import SYMPTOMS, Folder, own_prefix, prefix_for_real_jobs
 from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
+from heptare.node.runtimes.real_jobs import RealJobLauncher
 from heptare.node.system.removal import FOLDER, Remover
 
 ADVICE = (
     "the arm's prefix must run its trailing arguments once, wait for them, pass their standard "
     "output on, and let them see the scratch folder"
 )
-ADVICE_FOR_JOBS = (
+ADVICE_FOR_REAL_JOBS = (
     "the arm's prefix must run its trailing arguments once, wait for them, and leave descriptor 3 "
     "open"
 )
@@ -33,6 +33,6 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     return Launcher(arm, argv, symptoms=SYMPTOMS, contract=ADVICE)
 
 
-def for_jobs(arm: Arm, folder: Folder) -> JobLauncher:
-    argv = [*_prefix(arm), *prefix_for_jobs(arm, folder)]
-    return JobLauncher(arm, argv, symptoms=(*SYMPTOMS, Symptom("", ADVICE_FOR_JOBS)))
+def for_real_jobs(arm: Arm, folder: Folder) -> RealJobLauncher:
+    argv = [*_prefix(arm), *prefix_for_real_jobs(arm, folder)]
+    return RealJobLauncher(arm, argv, symptoms=(*SYMPTOMS, Symptom("", ADVICE_FOR_REAL_JOBS)))

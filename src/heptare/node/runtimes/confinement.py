@@ -11,13 +11,13 @@ from heptare.core.errors import ArmError
 from heptare.core.spec import Arm, Confinement
 from heptare.core.whole_files import write_whole
 from heptare.node.context import Context
-from heptare.node.runtimes.jobs import INNER
 from heptare.node.runtimes.launcher import Symptom
+from heptare.node.runtimes.real_jobs import INNER
 from heptare.node.system import capabilities, seccomp
 from heptare.node.system.files import read_text
-from heptare.node.system.seccomp_profile import Profile
+from heptare.node.system.seccomp_profile import SeccompProfile
 
-Folder = Callable[[], Path]  # for profiles, made only if there is one
+Folder = Callable[[], Path]  # It makes the folder for a seccomp profile, if one is needed.
 
 SYMPTOMS = (
     Symptom("enter the AppArmor profile", "as root, load it: apparmor_parser --replace FILE"),
@@ -40,91 +40,103 @@ def check_enforceable(confinement: Confinement) -> None:
         )
 
 
-def _profile_file(profile: Profile, folder: Folder) -> Path:
+def _seccomp_file(seccomp_profile: SeccompProfile, folder: Folder) -> Path:
     """Each runtime passes over some keys in silence, so those are settled before it reads them."""
-    text = profile.text()
+    text = seccomp_profile.text()
     path = folder() / f"seccomp-{hashlib.sha256(text.encode()).hexdigest()[:8]}.json"
     write_whole(path, text.encode())  # Real jobs may be reading it.
     return path
 
 
 def engine_options(arm: Arm, folder: Folder) -> list[str]:
-    """For Docker and podman."""
-    own = arm.confinement or Confinement()
+    """The options that Docker and podman both take."""
+    confinement = arm.confinement or Confinement()
     security = []
-    if own.seccomp:
-        security.append(f"seccomp={_profile_file(seccomp.for_this_node(own.seccomp), folder)}")
-    security += [f"apparmor={own.apparmor}"] * bool(own.apparmor)
-    security += [f"label=type:{own.selinux}"] * bool(own.selinux)
-    security += ["no-new-privileges"] * own.no_new_privileges
-    drops = [f"--cap-drop={name.upper()}" for name in own.drop_capabilities]
-    return [*(f"--security-opt={each}" for each in security), *drops]
+    if confinement.seccomp:
+        seccomp_profile = seccomp.for_this_node(confinement.seccomp)
+        security.append(f"seccomp={_seccomp_file(seccomp_profile, folder)}")
+    if confinement.apparmor:
+        security.append(f"apparmor={confinement.apparmor}")
+    if confinement.selinux:
+        security.append(f"label=type:{confinement.selinux}")
+    if confinement.no_new_privileges:
+        security.append("no-new-privileges")
+    drops = [f"--cap-drop={name.upper()}" for name in confinement.drop_capabilities]
+    return [*(f"--security-opt={option}" for option in security), *drops]
 
 
 def apptainer_options(arm: Arm, folder: Folder) -> list[str]:
     """heptare starts it with no capabilities and with no-new-privileges anyway."""
-    own = arm.confinement or Confinement()
+    confinement = arm.confinement or Confinement()
     security = []
-    if own.seccomp:
-        profile = seccomp.for_this_node(own.seccomp).without_capabilities()
-        _check_for_apptainer(profile)
-        security.append(f"seccomp:{_profile_file(profile, folder)}")
-    security += [f"apparmor:{own.apparmor}"] * bool(own.apparmor)
-    security += [f"selinux:{_selinux_context(own)}"] if own.selinux else []
-    return [f"--security={each}" for each in security]
+    if confinement.seccomp:
+        seccomp_profile = seccomp.for_this_node(confinement.seccomp).without_capabilities()
+        _check_for_apptainer(seccomp_profile)
+        security.append(f"seccomp:{_seccomp_file(seccomp_profile, folder)}")
+    if confinement.apparmor:
+        security.append(f"apparmor:{confinement.apparmor}")
+    if confinement.selinux:
+        security.append(f"selinux:{_selinux_context(confinement)}")
+    return [f"--security={option}" for option in security]
 
 
-def _check_for_apptainer(profile: Profile) -> None:
-    """It would pass over these in silence."""
+def _check_for_apptainer(seccomp_profile: SeccompProfile) -> None:
+    """Refuse what Apptainer would ignore in silence."""
     elsewhere = "or give the profile to another runtime"
-    for action in (profile.default, *(rule.action for rule in profile.rules)):
+    for action in (seccomp_profile.default, *(rule.action for rule in seccomp_profile.rules)):
         if action.errno not in (None, errno.EPERM):
             name = errno.errorcode.get(action.errno or 0, action.errno)
             cause = f"Apptainer denies every call with EPERM, and the seccomp profile has {name}"
             raise ArmError(cause, f"remove the profile's other errors, {elsewhere}")
-    if profile.flag_bits or profile.listener:
+    if seccomp_profile.flag_bits or seccomp_profile.listener:
         cause = "Apptainer ignores a seccomp profile's flags and listener"
         raise ArmError(cause, f"remove them, {elsewhere}")
 
 
 def _selinux_context(confinement: Confinement) -> str:
-    """Ours, with another type."""
+    """The context of this process, with the arm's type."""
     user, role, _, *level = read_text("/proc/self/attr/current").rstrip("\0").split(":")
     return ":".join([user, role, confinement.selinux, *level])
 
 
 def own_prefix(arm: Arm, context: Context) -> list[str]:
-    """Where no runtime does it, the stopwatch does. It also brings in a cold CVMFS."""
+    """Where no runtime confines an arm, the stopwatch does. It also binds a cold CVMFS."""
     steps = [word for pair in context.cvmfs.private_mounts() for word in ("bind", *pair)]
     steps += _steps(arm, context.scratch.short_path)
     return [str(context.stopwatch), "confine", *steps, "--"] if steps else []
 
 
 def inner_prefix(arm: Arm, context: Context) -> list[str]:
-    """The same inside a container, all of which see the stopwatch's folder."""
+    """The stopwatch confines the arm inside its container, which sees the stopwatch's folder."""
     steps = _steps(arm, lambda: context.stopwatch.parent)
     return [str(context.stopwatch), "confine", *steps, "--"] if steps else []
 
 
-def prefix_for_jobs(arm: Arm, folder: Folder) -> list[str]:
+def prefix_for_real_jobs(arm: Arm, folder: Folder) -> list[str]:
     steps = _steps(arm, folder)
     return [INNER, "--confine", *steps, "--", INNER] if steps else [INNER]
 
 
 def _steps(arm: Arm, folder: Folder) -> list[str]:
-    own = arm.confinement or Confinement()
-    steps = ["apparmor", own.apparmor] * bool(own.apparmor)
-    steps += ["selinux", _selinux_context(own)] if own.selinux else []
-    profile = seccomp.for_this_node(own.seccomp) if own.seccomp else None
+    confinement = arm.confinement or Confinement()
+    steps = []
+    if confinement.apparmor:
+        steps += ["apparmor", confinement.apparmor]
+    if confinement.selinux:
+        steps += ["selinux", _selinux_context(confinement)]
+    seccomp_profile = seccomp.for_this_node(confinement.seccomp) if confinement.seccomp else None
     # The filter is made for a workload without the capabilities that it names, so root loses them.
-    if dropped := [*own.drop_capabilities, *(profile.capabilities if profile else [])]:
+    if dropped := [
+        *confinement.drop_capabilities,
+        *(seccomp_profile.capabilities if seccomp_profile else []),
+    ]:
         steps += ["drop", f"{capabilities.mask_of(dropped):x}"]
-    if own.no_new_privileges or profile:
+    if confinement.no_new_privileges or seccomp_profile:
         steps.append("no-new-privileges")
-    if profile:
-        program = _profile_file(profile, folder).with_suffix(".bpf")
-        seccomp.compile_profile(own.seccomp, program)
-        if profile.flag_bits:
-            steps += ["seccomp-flags", str(profile.flag_bits)]
+    if seccomp_profile:
+        program = _seccomp_file(seccomp_profile, folder).with_suffix(".bpf")
+        seccomp.compile_profile(confinement.seccomp, program)
+        if seccomp_profile.flag_bits:
+            steps += ["seccomp-flags", str(seccomp_profile.flag_bits)]
         steps += ["seccomp", str(program)]
     return steps

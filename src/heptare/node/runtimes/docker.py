@@ -10,7 +10,6 @@ from heptare.core.spec import Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import engine
 from heptare.node.runtimes.confinement import Folder
-from heptare.node.runtimes.jobs import JobLauncher
 from heptare.node.runtimes.launcher import (
     Launcher,
     bind_mount,
@@ -18,6 +17,7 @@ from heptare.node.runtimes.launcher import (
     has_option,
     path_mount,
 )
+from heptare.node.runtimes.real_jobs import RealJobLauncher
 from heptare.node.system import images, seccomp
 from heptare.node.system.removal import FOLDER, Remover
 from heptare.node.trial import isolation
@@ -70,15 +70,29 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     context.scratch.remember_remover(_remover(docker, context, image))
     symptoms = engine.selinux_symptoms()
     return Launcher(
-        arm, argv, docker.env, isolation.CONTAINER, True, symptoms, facts=facts, has_daemon=True
+        arm,
+        argv,
+        docker.env,
+        isolation.CONTAINER,
+        stdin=True,
+        symptoms=symptoms,
+        facts=facts,
+        has_daemon=True,
     )
 
 
 def _check_seccomp(arm: Arm, version: str) -> None:
     if not (arm.confinement and arm.confinement.seccomp):
         return
-    profile, major = seccomp.for_this_node(arm.confinement.seccomp), version.partition(".")[0]
-    if (profile.flag_bits or profile.listener) and major.isdecimal() and int(major) < READS_FLAGS:
+    seccomp_profile, major = (
+        seccomp.for_this_node(arm.confinement.seccomp),
+        version.partition(".")[0],
+    )
+    if (
+        (seccomp_profile.flag_bits or seccomp_profile.listener)
+        and major.isdecimal()
+        and int(major) < READS_FLAGS
+    ):
         raise ArmError(
             f"Docker {version} ignores a seccomp profile's flags and listener",
             f"remove them, or upgrade to Docker {READS_FLAGS} or later",
@@ -98,7 +112,7 @@ def _remover(docker: engine.Engine, context: Context, image: str) -> Remover:
     return Remover(argv, docker.env)
 
 
-def for_jobs(arm: Arm, folder: Folder) -> JobLauncher:
+def for_real_jobs(arm: Arm, folder: Folder) -> RealJobLauncher:
     raise ArmError(
         "Docker needs its daemon's socket, which amounts to root, and the daemon starts containers "
         "outside the job's cgroup",

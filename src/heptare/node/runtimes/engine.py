@@ -71,7 +71,7 @@ def _inspect(engine: Engine, name: str) -> str:
 
 
 def archive_of(context: Context, image: str, kind: str) -> tuple[Path, str]:
-    """To import under a name of our own, since `load` could replace one of the site's images."""
+    """An archive to import, and a name for it. `load` could replace one of the site's images."""
     if kind == "host":
         folder = images.host_skeleton(context)
     else:

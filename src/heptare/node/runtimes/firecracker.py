@@ -33,10 +33,10 @@ SAVE_FIX = 'free some space in the cache, or set start = "boot"'
 PARAMETERS = (
     *("console=ttyS0", "loglevel=3"),  # only grave messages, since they can tear a mark apart
     *("panic=-1", "reboot=k"),  # a reset through the keyboard controller ends Firecracker
-    *("i8042.noaux", "i8042.nomux", "i8042.dumbkbd", "swiotlb=noforce"),  # its own defaults
+    *("i8042.noaux", "i8042.nomux", "i8042.dumbkbd", "swiotlb=noforce"),  # as Firecracker sets
     *guest.QUICKLY,
 )
-QUIETLY = ("--level", "Error")  # its log shares standard output with the marks
+QUIETLY = ("--level", "Error")  # Its log shares standard output with the marks.
 SOCKET, STATE, MEMORY = "api", "state", "memory"
 # The File backend is a private mapping: the kernel copies a page when the clone writes to it.
 LOAD = {
@@ -73,19 +73,19 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     else:
         argv = [*words, "--no-api", "--config-file", str(config)]
 
-    def lay_out(each: Start) -> None:
-        disks.lay_out(each)
+    def lay_out(copy: Start) -> None:
+        disks.lay_out(copy)
         for path in saved.iterdir() if saved else ():
-            (sandbox.own_folder(each) / path.name).symlink_to(path)
+            (sandbox.own_folder(copy) / path.name).symlink_to(path)
 
     return Launcher(
         arm,
         [*sandbox.IN_OWN_FOLDER, *argv, "--id", NAME],
         program_env(),
         guest.EVIDENCE,
-        True,
-        SYMPTOMS,
-        facts=guest.facts(arm, machine, version + " (emulated)" * emulated, "block"),
+        stdin=True,
+        symptoms=SYMPTOMS,
+        facts=guest.facts(arm, machine, version, "block", emulated=emulated),
         lay_out=lay_out,
         takes_program=False,
         gather=disks.gather,
@@ -178,7 +178,7 @@ def _save(argv: list[str], folder: Path, context: Context) -> None:
 
 
 def _ask(address: Path, method: str, resource: str, **body: str) -> None:
-    import http.client  # here, since it would cost every worker several MB
+    import http.client  # At the top, this import would cost every worker several MB.
 
     link = http.client.HTTPConnection("localhost")
     with socket.socket(socket.AF_UNIX) as link.sock:

@@ -35,10 +35,10 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     flags = [f"--platform={platform}", "--network=host"]
     if arm.engine:
         return _under_podman(arm, context, program, platform, flags)
-    symptoms = (*SYMPTOMS, *[KVM] * (platform == "kvm"))
-    launcher = oci.on_bundle(
-        arm, context, program, symptoms, [*flags, *["--rootless"] * bool(os.geteuid())]
-    )
+    if os.geteuid() != 0:
+        flags.append("--rootless")
+    symptoms = (*SYMPTOMS, KVM) if platform == "kvm" else SYMPTOMS
+    launcher = oci.on_bundle(arm, context, program, symptoms, flags)
     return _as_gvisor(arm, launcher, f"{launcher.facts['version']} on {platform}")
 
 
@@ -60,11 +60,11 @@ def _default_platform(program: str) -> str:
 def _under_podman(
     arm: Arm, context: Context, program: str, platform: str, flags: list[str]
 ) -> Launcher:
-    # Rootless podman's cgroups are not runsc's to make.
-    flags = [*flags, *["--ignore-cgroups"] * bool(os.geteuid()), *arm.options]
-    given = [f"--runtime-flag={flag.lstrip('-')}" for flag in flags]
-    engines = replace(arm, executable=None, options=arm.engine_options)
-    launcher = podman.prepare(engines, context, [f"--runtime={program}", *given])
+    if os.geteuid() != 0:  # Under rootless podman, runsc may not make cgroups.
+        flags = [*flags, "--ignore-cgroups"]
+    given = [f"--runtime-flag={flag.lstrip('-')}" for flag in (*flags, *arm.options)]
+    outer = replace(arm, executable=None, options=arm.engine_options)
+    launcher = podman.prepare(outer, context, [f"--runtime={program}", *given])
     version = f"{sandbox.facts(arm, program)['version']} on {platform}"
     return _as_gvisor(arm, launcher, f"{version}, under {launcher.facts['version']}")
 
@@ -74,8 +74,8 @@ def _under_docker(arm: Arm, context: Context) -> Launcher:
     client = docker.client(None)
     docker.daemon_version(client)
     known = json.loads(client.call("info", "--format", "{{json .Runtimes}}", fix="start Docker"))
-    for name, each in sorted(known.items()):
-        program, flags = each.get("path", ""), each.get("runtimeArgs", [])
+    for name, settings in sorted(known.items()):
+        program, flags = settings.get("path", ""), settings.get("runtimeArgs", [])
         if os.path.basename(program) != "runsc" or not set(arm.options) <= set(flags):
             continue
         given = re.search(r"-platform[= ](\w+)", " ".join(flags))

@@ -45,7 +45,9 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     under = _under_nerdctl if arm.engine == "nerdctl" else _under_docker
     launcher = under(replace(arm, options=[*options, *arm.options]), context)
     release = re.findall(r"version: (\d[\w.-]*)", answer(SHIM, "--version"))[:1]
-    version = " ".join(["Kata", *release, *["(emulated)"] * facts.emulated()])
+    version = " ".join(["Kata", *release])
+    if facts.emulated():
+        version += " (emulated)"
     return replace(
         launcher,
         arm=arm,
@@ -79,7 +81,7 @@ def _under_docker(arm: Arm, context: Context) -> Launcher:
 
 def _under_nerdctl(arm: Arm, context: Context) -> Launcher:
     program = find_executable(arm.executable or "nerdctl", NERDCTL)
-    sandbox.need_root("Kata under nerdctl")  # another user's nerdctl seeks a rootless containerd
+    sandbox.need_root("Kata under nerdctl")  # Another user's would seek a rootless containerd.
     nerdctl = engine.Engine([program], program_env(*NERDCTL_VARIABLES))
     storage = nerdctl.call("info", "--format", "{{.Driver}}", fix=NERDCTL)
     # Its --mount is split at every comma, and knows no quotes.
@@ -104,7 +106,7 @@ def _under_nerdctl(arm: Arm, context: Context) -> Launcher:
 
 
 def _nerdctl_image(nerdctl: engine.Engine, context: Context, image: str) -> str:
-    """By name: nerdctl labels no import, and `inspect` gives an ID that `run` does not know."""
+    """The image's name. nerdctl labels no import, and `run` does not know `inspect`'s IDs."""
     if (kind := images.kind_of(image)) in ("name", "registry"):
         engine.image_id(nerdctl, context, image)
         return image.removeprefix("docker://")

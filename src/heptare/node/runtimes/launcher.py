@@ -20,7 +20,7 @@ SLOT = "\0slot\0"
 NAME = "\0name\0"
 REMEDIES = "\0remedies\0"
 INNER_REMEDIES = "\0inner remedies\0"  # of a runtime inside another
-Own = TypeVar("Own", bound="Launcher")
+SomeLauncher = TypeVar("SomeLauncher", bound="Launcher")
 
 
 @dataclass(frozen=True)
@@ -71,16 +71,18 @@ class Launcher:
     def expected(self) -> list[str]:
         return list(dict.fromkeys([*self.evidence, *self.arm.expect]))
 
-    def remedied_for(self: Own, said: str) -> Own | None:
-        """With one more remedy for what the runtime said, if there is one left to try."""
+    def remedied_for(self: SomeLauncher, said: str) -> SomeLauncher | None:
+        """This launcher with one more remedy for what the runtime said, if one is left to try."""
         untried = [s for s in self._shown(said) if s.remedy and s not in self.remedied]
         return replace(self, remedied=(*self.remedied, untried[0])) if untried else None
 
     def advice_for(self, said: str) -> str | None:
-        return next((each.advice for each in self._shown(said) if not each.remedy), None)
+        return next((symptom.advice for symptom in self._shown(said) if not symptom.remedy), None)
 
     def _shown(self, said: str) -> list[Symptom]:
-        return [each for each in self.symptoms if re.search(each.pattern, without_usage(said))]
+        return [
+            symptom for symptom in self.symptoms if re.search(symptom.pattern, without_usage(said))
+        ]
 
     def command(self, slot: str = "{slot}", name: str = "{name}") -> list[str]:
         words = []
@@ -94,7 +96,8 @@ class Launcher:
     def words_for(self, start: Start) -> list[str]:
         if self.lay_out:
             self.lay_out(start)
-        return [*self.command(str(start.slot), start.name), *start.program * self.takes_program]
+        command = self.command(str(start.slot), start.name)
+        return [*command, *start.program] if self.takes_program else command
 
 
 def find_executable(name: str, fix: str) -> str:
@@ -106,17 +109,17 @@ def find_executable(name: str, fix: str) -> str:
 
 
 def mount_options(read_only: list[tuple[str, str]]) -> list[str]:
-    """The binds and the slot's folder."""
+    """The options that mount these binds, and the slot's folder for writing."""
     return [*read_only_mounts(read_only), *bind_mount(SLOT, SLOT)]
 
 
 def bind_mount(source: str, target: str, *options: str) -> list[str]:
-    """For placeholders, and paths with no quote in them."""
+    """Use this for placeholders, and for paths with no quote in them."""
     return ["--mount", ",".join([f'type=bind,"source={source}","destination={target}"', *options])]
 
 
 def path_mount(source: str, target: str, *options: str) -> list[str]:
-    """In the CSV syntax of Apptainer, Docker and podman."""
+    """Any path can be written in the CSV syntax of Apptainer, Docker and podman."""
     text = io.StringIO()
     fields = ["type=bind", f"source={source}", f"destination={target}", *options]
     csv.writer(text, lineterminator="").writerow(fields)

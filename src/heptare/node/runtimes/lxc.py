@@ -34,8 +34,8 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         argv,
         program_env(),
         isolation.SANDBOX,
-        True,
-        SYMPTOMS,
+        stdin=True,
+        symptoms=SYMPTOMS,
         facts=sandbox.facts(arm, program, "lxc {}"),
         lay_out=lambda start: _lay_out(root, start),
     )

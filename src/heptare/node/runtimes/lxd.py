@@ -20,6 +20,7 @@ from heptare.node.system.removal import FOLDER, Remover
 from heptare.node.trial import isolation
 
 START = "start LXD or Incus, run its `init --auto`, and join its group"
+NO_IDS = Symptom(r"(?i)idmap|sub[ug]id|uid/gid", "give root a range in /etc/subuid and /etc/subgid")
 # The daemon runs a command only in a container that has an init, and passes its status on.
 SCRIPT = """client=$1 image=$2 name=$3 settings=$4 options=$5
 shift 5
@@ -47,7 +48,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     daemon = engine.Engine([program], env)
     server = json.loads(call([program, "query", "/1.0"], env, START))["environment"]
     devices = json.loads(call([program, "query", "/1.0/profiles/default"], env, START))["devices"]
-    disks = {name: each for name, each in devices.items() if each.get("path") == "/"}
+    disks = {name: device for name, device in devices.items() if device.get("path") == "/"}
     if not disks:
         raise ArmError("the daemon's default profile has no root disk", START)
     ours = [f"heptare-{context.campaign.id}", "--format=csv"]
@@ -57,17 +58,8 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     )
     root = sandbox.root_of(arm, context)
     image = _imported(daemon, context, root)
-    launch = [
-        "sh",
-        "-c",
-        SCRIPT,
-        "-",
-        program,
-        image,
-        NAME,
-        f"{SLOT}.yaml",
-        shlex.join(arm.options),
-    ]
+    options = shlex.join(arm.options)
+    launch = ["sh", "-c", SCRIPT, "-", program, image, NAME, f"{SLOT}.yaml", options]
     clear = ["sh", "-c", CLEAR, "-", program, image, f"{context.scratch.name}-clear", FOLDER]
     context.scratch.remember_remover(Remover([*clear, str(context.stopwatch)], env))
     facts = {
@@ -81,13 +73,8 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         [*launch, *inner_prefix(arm, context)],
         env,
         isolation.SANDBOX,
-        True,
-        (
-            Symptom(
-                r"(?i)idmap|sub[ug]id|uid/gid", "give root a range in /etc/subuid and /etc/subgid"
-            ),
-            *SYMPTOMS,
-        ),
+        stdin=True,
+        symptoms=(NO_IDS, *SYMPTOMS),
         facts=facts,
         has_daemon=True,
         lay_out=lambda start: _lay_out(root, disks, str(context.stopwatch), start),
@@ -113,4 +100,4 @@ def _lay_out(root: tree.Root, disks: dict[str, object], stopwatch: str, start: S
     }
     config = {"raw.lxc": "lxc.init.cmd = /.init idle"}
     settings = {"config": config, "devices": {**disks, **devices}}
-    start.slot.with_suffix(".yaml").write_text(json.dumps(settings))  # which is YAML too
+    start.slot.with_suffix(".yaml").write_text(json.dumps(settings))  # JSON is YAML too.

@@ -19,9 +19,9 @@ from heptare.node.runtimes.launcher import (
 from heptare.node.system import images
 
 ENGINES = {"docker": docker.prepare, "podman": podman.prepare}
-# The engines' seccomp filter forbids user namespaces, and their AppArmor profile mounts.
+# The engines' seccomp filter forbids user namespaces, and their AppArmor profile forbids mounts.
 ALLOW_NESTING = ["--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined"]
-PILOT = ["sh", "-c", '"$@"; exit', "-"]  # as process 1, Apptainer cannot find its own files
+PILOT = ["sh", "-c", '"$@"; exit', "-"]  # As process 1, Apptainer cannot find its own files.
 
 
 def prepare(arm: Arm, context: Context) -> Launcher:
@@ -34,8 +34,10 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     installation, image = str(Path(inner.argv[0]).parent.parent), inner.argv[-1]
     scratch, given = str(context.scratch.path), {*images.SYSTEM_FOLDERS, "/", *context.binds}
     needed = [path for path in (installation, image) if not path.startswith(scratch)]
-    needed += [str(context.scratch.short_path())] if arm.confinement else []
-    needed += ["/var/lib/apptainer", "/var/apptainer"] * (installation in given)
+    if arm.confinement:
+        needed.append(str(context.scratch.short_path()))
+    if installation in given:
+        needed += ["/var/lib/apptainer", "/var/apptainer"]
     mounts = read_only_mounts([(p, p) for p in needed if p not in given and os.path.exists(p)])
     mounts += path_mount(scratch, scratch)
     outer = Arm(arm.name, arm.engine, HOST_IMAGE, [*ALLOW_NESTING, *mounts, *arm.engine_options])

@@ -36,8 +36,8 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         argv,
         {**program_env(), "SYSTEMD_NSPAWN_LOCK": "0"},
         isolation.SANDBOX,
-        True,
-        SYMPTOMS,
+        stdin=True,
+        symptoms=SYMPTOMS,
         facts=sandbox.facts(arm, program),
         # Without /usr it does not take a tree for a system.
         lay_out=lambda start: (sandbox.make_root(root, start) / "usr").mkdir(exist_ok=True),

@@ -68,8 +68,8 @@ def on_bundle(
         [*runtime, REMEDIES, *arm.options, "run", f"--bundle={SLOT}.own", NAME],
         env,
         isolation.SANDBOX,
-        True,
-        (*symptoms, *SYMPTOMS),
+        stdin=True,
+        symptoms=(*symptoms, *SYMPTOMS),
         facts=sandbox.facts(arm, program),
         lay_out=lay_out,
         takes_program=False,
@@ -81,16 +81,18 @@ def _bind(source: str, target: str, *options: str) -> dict[str, Any]:
 
 
 def _config(root: tree.Root, start: Start, words: list[str], *, maps_user: bool) -> dict[str, Any]:
-    """With the node's network, no capabilities and no seccomp filter."""
+    """The container has the node's network, no capabilities and no seccomp filter."""
     mounts = [
         {"destination": point, "type": kind, "source": kind, "options": options}
         for point, kind, options in KERNELS_MOUNTS
     ]
     mounts += [_bind(*pair, "ro") for pair in [("/sys", "/sys"), *root.binds]]
-    kinds = ["mount", "pid", "ipc", "uts", *["user"] * maps_user]
-    linux: dict[str, Any] = {"namespaces": [{"type": kind} for kind in kinds]}
-    for key, own in (("uidMappings", os.geteuid()), ("gidMappings", os.getegid())) * maps_user:
-        linux[key] = [{"containerID": 0, "hostID": own, "size": 1}]
+    namespaces = [{"type": kind} for kind in ("mount", "pid", "ipc", "uts")]
+    linux: dict[str, Any] = {"namespaces": namespaces}
+    if maps_user:
+        namespaces.append({"type": "user"})
+        linux["uidMappings"] = [{"containerID": 0, "hostID": os.geteuid(), "size": 1}]
+        linux["gidMappings"] = [{"containerID": 0, "hostID": os.getegid(), "size": 1}]
     sets = ("bounding", "effective", "permitted")
     return {
         "ociVersion": "1.0.2",

@@ -13,7 +13,7 @@ from heptare.core.errors import ArmError
 from heptare.core.programs import SYSTEM_PATH, ProgramError, program_env, search_path
 from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
-from heptare.node.runtimes import engine, jobs, tree
+from heptare.node.runtimes import engine, real_jobs, tree
 from heptare.node.runtimes.confinement import Folder, engine_options
 from heptare.node.runtimes.launcher import (
     REMEDIES,
@@ -46,40 +46,53 @@ def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher
     facts = _facts(podman)
 
     engine.sweep_by_label(podman, context)
-    if not named:  # a pulled image has no label, and files that only podman can remove
+    if not named:  # A pulled image has no label, and only podman can remove its files.
         context.scratch.remember(podman.sweep(["images", "--quiet"], ["rmi", "--force"], last=True))
     image = engine.image_id(podman, context, arm.image)
     facts.update(image_version=images.image_version(arm.image), image_id=image)
     argv = engine.run_argv(podman, context, arm, image, *runtime)
     symptoms = _symptoms(_present_limits())
-    return Launcher(arm, argv, podman.env, isolation.CONTAINER, True, symptoms, facts=facts)
+    return Launcher(
+        arm, argv, podman.env, isolation.CONTAINER, stdin=True, symptoms=symptoms, facts=facts
+    )
 
 
-def for_jobs(arm: Arm, folder: Folder) -> jobs.JobLauncher:
+def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
     """Rootless podman lays no overlay on another's folder, so the image is bound piecemeal."""
     program = find_executable(arm.executable or "podman", "install podman on the workers")
-    jobs.check_is_ready(arm.image, "folder")
+    real_jobs.check_is_ready(arm.image, "folder")
     root, host = tree.root_from(arm.image), arm.image == HOST_IMAGE
-    installed = jobs.INSTALLED if host else "/.heptare"
+    installed = real_jobs.INSTALLED if host else "/.heptare"
     network = [] if has_option(arm, "--network", "--net") else ["--network", "host"]
     argv = [
         *(program, *_folders(SLOT, SLOT), "--cgroup-manager", "cgroupfs"),
         *("--events-backend", "none", "run", REMEDIES, "--rm", "--preserve-fds", "1"),
         *("--log-driver", "none", "--uts", "host", *network, "--passwd=false"),
         *(("--no-hosts", "--dns", "none") if host else ()),
-        *(*read_only_mounts(root.binds), jobs.BINDS, *bind_mount(jobs.INSTALLED, installed, "ro")),
+        *(
+            *read_only_mounts(root.binds),
+            real_jobs.BINDS,
+            *bind_mount(real_jobs.INSTALLED, installed, "ro"),
+        ),
         *(*engine_options(arm, folder), *arm.options),
         *("--cap-add", "SETFCAP"),  # for the inner launcher to take the job's user ID again
-        *("--rootfs", jobs.ROOT, f"{installed}/{jobs.PROGRAM}"),
+        *("--rootfs", real_jobs.ROOT, f"{installed}/{real_jobs.PROGRAM}"),
     ]
     env = {"PATH": SYSTEM_PATH, "LC_ALL": "C", "HOME": SLOT, "TMPDIR": SLOT}
     # podman looks this name up in /etc/subuid. With no range it needs no setuid helper, which
     # HTCondor forbids, and the job keeps its groups.
     env.update(XDG_RUNTIME_DIR=SLOT, USER="heptare-single-uid")
-    binds = jobs.mount_words("bind-propagation=rslave")  # for what autofs mounts later
+    binds = real_jobs.mount_words("bind-propagation=rslave")  # for what autofs mounts later
     symptoms = _symptoms(("--ulimit", "host"))
-    return jobs.JobLauncher(
-        arm, argv, env, isolation.CONTAINER, False, symptoms, root=root, bind_words=binds
+    return real_jobs.RealJobLauncher(
+        arm,
+        argv,
+        env,
+        isolation.CONTAINER,
+        stdin=False,
+        symptoms=symptoms,
+        root=root,
+        bind_words=binds,
     )
 
 

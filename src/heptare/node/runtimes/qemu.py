@@ -45,13 +45,16 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     saved = None if start == "boot" else _template(context, vm, said, start)
     root = None if system else sandbox.root_of(arm, context)
 
-    def lay_out(each: Start) -> None:
-        own = sandbox.own_folder(each)
-        sandbox.make_root(root, each) if root else disks.lay_out(each)
+    def lay_out(copy: Start) -> None:
+        folder = sandbox.own_folder(copy)
+        if root:
+            sandbox.make_root(root, copy)
+        else:
+            disks.lay_out(copy)
         for path in saved.iterdir() if saved else ():
-            (own / path.name).symlink_to(path)
-        (own / "qmp.in").write_text(qmp.to_load_clone())
-        (own / "qmp.out").touch()
+            (folder / path.name).symlink_to(path)
+        (folder / "qmp.in").write_text(qmp.to_load_clone())
+        (folder / "qmp.out").touch()
 
     argv = [*sandbox.IN_OWN_FOLDER]
     if root:
@@ -59,15 +62,15 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     if sharing == "virtiofs":
         server = find_executable(qemu.virtiofsd() or "virtiofsd", "install virtiofsd 1.0 or later")
         argv += ["/bin/sh", "-c", WITH_VIRTIOFSD, server, " ".join(qemu.virtiofsd_options())]
-    version = " ".join(["QEMU", *re.findall(r"\d[\d.]+", said)[:1], *["(emulated)"] * emulated])
+    version = " ".join(["QEMU", *re.findall(r"\d[\d.]+", said)[:1]])
     return Launcher(
         arm,
         [*argv, *vm.words, "-name", NAME, *_starting(vm, start, shared=sharing == "virtiofs")],
         program_env(),
         guest.EVIDENCE,
-        True,
-        SYMPTOMS,
-        facts=guest.facts(arm, machine, version, sharing),
+        stdin=True,
+        symptoms=SYMPTOMS,
+        facts=guest.facts(arm, machine, version, sharing, emulated=emulated),
         lay_out=lay_out,
         takes_program=False,
         gather=disks.gather if system else None,
@@ -104,7 +107,7 @@ def _describe(
     words += ["-device", "virtconsole,chardev=marks"]
     root = [sharing]
     if system:
-        # Without the node's cache, so that the guest's O_DIRECT reaches a disk.
+        # Bypass the node's cache, so that the guest's O_DIRECT reaches a disk.
         direct = "none" if _takes_direct(context.scratch.path) else "writeback"
         drives = [f"{qemu.escaped(system)},readonly=on", f"{disks.WORK_DISK},cache={direct}"]
         for number, drive in enumerate(drives):
@@ -123,7 +126,8 @@ def _describe(
     initrd = guest.make_initramfs(
         context, machine, [*modules, "virtio_console"], "/dev/hvc0", *root
     )
-    boot = qemu.booting(machine.quickest, "reboot=t", *guest.QUICKLY, *_clock_rate() * emulated)
+    clock_rate = _clock_rate() if emulated else []
+    boot = qemu.booting(machine.quickest, "reboot=t", *guest.QUICKLY, *clock_rate)
     boot += ["-initrd", str(initrd)]
     return _Vm(
         [*words, *arm.options], boot, [machine.vmlinuz, initrd, str(system)], machine.memory_mb
@@ -151,14 +155,10 @@ def _memory(vm: _Vm, kind: str, *options: str) -> list[str]:
 def _starting(vm: _Vm, start: str, *, shared: bool) -> list[str]:
     if start == "restore":
         return [*_memory(vm, "ram"), "-incoming", f"exec:cat {qmp.STATE}"]
-    if start == "clone":  # a private mapping: the kernel copies a page when the clone writes to it
+    if start == "clone":  # The mapping is private: the kernel copies a page that the clone writes.
         monitor = ["-chardev", "pipe,id=qmp,path=qmp", "-mon", "qmp,mode=control"]
-        return [
-            *_memory(vm, "file", "mem-path=memory", "share=off"),
-            "-incoming",
-            "defer",
-            *monitor,
-        ]
+        memory = _memory(vm, "file", "mem-path=memory", "share=off")
+        return [*memory, "-incoming", "defer", *monitor]
     return [*(_memory(vm, "memfd", "share=on") if shared else _memory(vm, "ram")), *vm.boot]
 
 
@@ -169,9 +169,10 @@ def _template(context: Context, vm: _Vm, version: str, start: str) -> Path:
         disks.blank_disk(folder)
         in_file = _memory(vm, "file", "mem-path=memory", "share=on")
         argv = [*vm.words, *(in_file if start == "clone" else _memory(vm, "ram")), *vm.boot]
-        with templates.booted([*argv, "-qmp", f"unix:{address},server=on,wait=off"], folder) as own:
+        argv += ["-qmp", f"unix:{address},server=on,wait=off"]
+        with templates.booted(argv, folder) as hypervisor:
             qmp.save(address, with_memory=start == "restore")
-            if own.wait():
+            if hypervisor.wait():
                 raise ArmError("QEMU failed after it had saved the guest", qmp.FIX)
         (folder / "root").rmdir()
         (folder / disks.WORK_DISK).unlink()

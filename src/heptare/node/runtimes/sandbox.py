@@ -18,7 +18,7 @@ ROOT = f"{SLOT}.own/root"
 # A hypervisor starts there, so that a template's paths hold for each copy.
 IN_OWN_FOLDER = ["env", "-C", f"{SLOT}.own"]
 USER_NAMESPACES = "allow unprivileged user namespaces (sysctl user.max_user_namespaces)"
-# As unshare, bubblewrap, Apptainer, podman and runc say that one was denied.
+# This is how unshare, bubblewrap, Apptainer, podman and runc say that one was denied.
 NO_USER_NAMESPACE = (
     r"(?i)user namespace|new namespace|[ug]id[_ ]map|CLONE_NEWUSER|cannot clone"
     r"|unshare\b.*(not permitted|no space left|permission denied)"
@@ -31,17 +31,18 @@ def needs_apptainer(arm: Arm) -> bool:
 
 
 def root_of(arm: Arm, context: Context) -> tree.Root:
-    """With the campaign's binds."""
+    """The arm's image as a tree, with the campaign's binds added."""
     image = arm.image
     if needs_apptainer(arm):
         image = apptainer.converted(context, image, folder=True)
     root = tree.root_from(image)
     binds = [(context.cvmfs.source(path), inside) for path, inside in root.binds]
-    binds += [each for each in images.campaign_binds(context) if each not in binds]
+    binds += [bind for bind in images.campaign_binds(context) if bind not in binds]
     return replace(root, binds=binds)
 
 
 def own_folder(start: Start) -> Path:
+    """The runtime keeps its files for one copy here, where the workload cannot see them."""
     return Path(f"{start.slot}.own")
 
 

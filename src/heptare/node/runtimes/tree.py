@@ -24,17 +24,19 @@ class Root:
 
 
 def root_from(image: str) -> Root:
-    """Of the host image, or of a root folder."""
+    """`image` is the host image or a root folder."""
     if image == HOST_IMAGE:
         return _root([Path(path) for path in (*images.SYSTEM_FOLDERS, "/etc")], [], {})
     # An empty folder is a place for a bind. The runtime writes into /etc.
     tops = [path for path in _entries(Path(image)) if path.name not in (*OWN_FOLDERS, "etc")]
     tops = [path for path in tops if path.is_symlink() or _entries(path)]
     etc = [path.name for path in _entries(Path(image, "etc"))]
-    own = (*images.OWN_ETC_FILES, "mtab")
-    links = {f"etc/{name}": f"..{IMAGES_ETC}/{name}" for name in etc if name not in own}
+    rewritten = (*images.OWN_ETC_FILES, "mtab")
+    links = {f"etc/{name}": f"..{IMAGES_ETC}/{name}" for name in etc if name not in rewritten}
     binds = [(path, path) for path in ("/etc/passwd", "/etc/group")]
-    return _root(tops, [*binds, *[(f"{image}/etc", IMAGES_ETC)] * bool(etc)], links)
+    if etc:
+        binds.append((f"{image}/etc", IMAGES_ETC))
+    return _root(tops, binds, links)
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -51,7 +53,7 @@ def _root(tops: list[Path], binds: Binds, links: dict[str, str]) -> Root:
 
 
 def make_tree(root: Root, place: Path, *folders: str) -> None:
-    """With a mount point for each bind, and for further folders."""
+    """Make the tree at `place`, with a mount point for each bind and for each of `folders`."""
     points = {inside: os.path.isdir(path) for path, inside in root.binds}
     points.update(dict.fromkeys([*(f"/{name}" for name in root.folders), *folders], True))
     for inside, is_folder in points.items():
@@ -59,7 +61,6 @@ def make_tree(root: Root, place: Path, *folders: str) -> None:
             point = place / inside[1:]
             (point if is_folder else point.parent).mkdir(parents=True, exist_ok=True)
             point.touch()
-    for folder, _, _ in os.walk(place):  # whatever the umask
-        os.chmod(folder, 0o1777 if folder.endswith("/tmp") else 0o755)
+    images.open_folders(place)
     for name, target in root.links.items():
         (place / name).symlink_to(target)

@@ -19,7 +19,7 @@ from heptare.node.system.files import read_text
 from heptare.node.system.scratch import Sweep
 from heptare.node.vm import disks, guest, templates
 
-STARTS = ("boot", "restore", "clone")  # the last two are one thing: xl copies all the memory
+STARTS = ("boot", "restore", "clone")  # The last two are the same: xl copies all the memory.
 CONFIGURATION, STATE, MESSAGES = "domain.cfg", "state", "messages"
 INSTALL = "install Xen's tools (xen-utils on Debian)"
 DAEMONS = "start Xen's daemons (the service xen or xencommons)"
@@ -111,7 +111,7 @@ class _Domain:
         os.mkfifo(folder / MESSAGES)
 
     def starting(self, name: str, saved: Path | None = None) -> list[str]:
-        """In the folder that was laid out."""
+        """The command, which has to run in the folder that was laid out."""
         how = ["restore" if saved else "create", "-F", CONFIGURATION]
         return ["sh", "-c", SCRIPT, "-", self.xl, name, *how, *([str(saved)] if saved else [])]
 
@@ -137,20 +137,19 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     domain = _Domain(xl, machine, initrd, disks.system_disk(arm, context), script, arm.options)
     saved = None if (arm.start or "boot") == "boot" else _template(context, domain, info) / STATE
 
-    def lay_out(each: Start) -> None:
-        disks.lay_out(each)
-        domain.lay_out(sandbox.own_folder(each), each.name)
+    def lay_out(copy: Start) -> None:
+        disks.lay_out(copy)
+        domain.lay_out(sandbox.own_folder(copy), copy.name)
 
     emulated = facts.emulated()
-    version = " ".join(["Xen", info["xen_version"], *["(emulated)"] * emulated])
     return Launcher(
         arm,
         [*sandbox.IN_OWN_FOLDER, *domain.starting(NAME, saved)],
         program_env(),
         guest.EVIDENCE,
-        True,
-        SYMPTOMS,
-        facts=guest.facts(arm, machine, version, "block"),
+        stdin=True,
+        symptoms=SYMPTOMS,
+        facts=guest.facts(arm, machine, f"Xen {info['xen_version']}", "block", emulated=emulated),
         lay_out=lay_out,
         takes_program=False,
         gather=disks.gather,

@@ -15,7 +15,7 @@ CAPABILITIES = """
 
 
 def named(mask: str) -> list[str] | None:
-    """From the hexadecimal of /proc/PID/status."""
+    """The names in a mask, which is hexadecimal as in /proc/PID/status."""
     if not re.fullmatch(r"[0-9a-f]{1,16}", mask):
         return None
     names = dict(enumerate(CAPABILITIES))

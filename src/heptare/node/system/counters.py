@@ -23,7 +23,7 @@ EVENTS = {
 
 
 def read_counters(root: Path = Path("/")) -> Counters:
-    """Those that this node has."""
+    """Read the counters that this node has."""
     counters = {"elapsed_s": time.monotonic()}
     stat, memory = read_text(root / "proc/stat"), read_text(root / "proc/vmstat")
     seconds = [int(word) / os.sysconf("SC_CLK_TCK") for word in stat.partition("\n")[0].split()[1:]]

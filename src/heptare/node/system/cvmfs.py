@@ -47,7 +47,7 @@ class Repositories:
         wanted = campaign.cvmfs
         names = [*wanted.repositories, *repositories_in([campaign.prefix or ""], wanted.mount_dir)]
         self.mounts = [Path(wanted.mount_dir, name) for name in dict.fromkeys(names)]
-        if campaign.doctor:  # which reports a repository that is missing, and goes on
+        if campaign.doctor:  # The doctor reports a missing repository, and goes on.
             self.mounts = []
         self._private = scratch / "cvmfs" if wanted.cache == "cold" else None
         for mount in self.mounts:
@@ -56,7 +56,7 @@ class Repositories:
 
     def source(self, path: str) -> str:
         """Where a trial finds what is at `path` on the node."""
-        for mount in self.mounts if self._private else ():
+        for mount in self.mounts:
             if self._private and Path(path).is_relative_to(mount):
                 return str(self._private / mount.name / Path(path).relative_to(mount))
         return path

@@ -54,13 +54,15 @@ def mounted(point: Path, given: dict[str, str]) -> Iterator[None]:
     cache, config = Path(f"{point}.cache"), Path(f"{point}.conf")
     for folder in (point, cache):
         folder.mkdir(parents=True, exist_ok=True)
-    own = {"CVMFS_CACHE_BASE": cache, "CVMFS_RELOAD_SOCKETS": cache, "CVMFS_SHARED_CACHE": "no"}
-    config.write_text("".join(f"{k}={shlex.quote(str(v))}\n" for k, v in {**given, **own}.items()))
+    private = {"CVMFS_CACHE_BASE": cache, "CVMFS_RELOAD_SOCKETS": cache, "CVMFS_SHARED_CACHE": "no"}
+    config.write_text(
+        "".join(f"{k}={shlex.quote(str(v))}\n" for k, v in {**given, **private}.items())
+    )
     # Without allow_other, Docker's daemon cannot enter it.
     others = os.geteuid() == 0 or re.search(
         r"(?m)^\s*user_allow_other", read_text("/etc/fuse.conf")
     )
-    options = f"config={config}" + ",allow_other" * bool(others)
+    options = f"config={config},allow_other" if others else f"config={config}"
     try:
         call(["cvmfs2", "-o", options, point.name, str(point)], program_env(), FIX, 300)
     except ArmError as error:

@@ -14,7 +14,7 @@ Meters = dict[Path, int]
 
 @functools.cache
 def _zones(root: Path) -> dict[Path, int]:
-    """With the reading at which each starts again. A package holds its cores, but no memory."""
+    """Each zone, and the reading at which it wraps round. A package has its cores but no memory."""
     return {
         zone: int(read_text(zone / "max_energy_range_uj") or 0)
         for zone in root.glob("sys/class/powercap/intel-rapl:*")

@@ -72,7 +72,7 @@ def campaign_binds(context: Context) -> list[tuple[str, str]]:
 
 
 def binds_for(context: Context, image: str) -> list[tuple[str, str]]:
-    """With those that fill the host image."""
+    """The campaign's binds, and for the host image also those that fill it."""
     binds = campaign_binds(context)
     if image != HOST_IMAGE:
         return binds
@@ -101,9 +101,14 @@ def host_skeleton(context: Context) -> str:
                 shutil.copyfile(f"/etc/{name}", root / "etc" / name)
         elif name != "mtab":
             (root / "etc" / name).symlink_to(f"..{HOST_ETC}/{name}")
-    for folder, _, _ in os.walk(root):  # whatever the umask
-        os.chmod(folder, 0o1777 if folder.endswith("/tmp") else 0o755)
+    open_folders(root)
     return str(root)
+
+
+def open_folders(root: Path) -> None:
+    """Give a new tree's folders the modes of a system's, whatever the umask is."""
+    for folder, _, _ in os.walk(root):
+        os.chmod(folder, 0o1777 if folder.endswith("/tmp") else 0o755)
 
 
 def packed(context: Context, folder: str) -> Path:

@@ -27,11 +27,14 @@ class SameKernelError(InputError):
 def faults(kernel: Kernel, system: RunningKernel) -> list[str]:
     found = []
     patterns = (kernel.release, f"{kernel.release}[.+-]*")
-    if kernel.release and not any(fnmatch.fnmatchcase(system.release, each) for each in patterns):
+    if kernel.release and not any(
+        fnmatch.fnmatchcase(system.release, pattern) for pattern in patterns
+    ):
         found.append(f"release {kernel.release} (it is {system.release})")
     for setting in kernel.settings:
         if is_fault(setting, finding := system.find(setting)):
-            found.append(f"{'no ' * setting.forbidden}{setting.label} ({finding.found})")
+            needed = f"no {setting.label}" if setting.forbidden else setting.label
+            found.append(f"{needed} ({finding.found})")
     return found
 
 
@@ -40,7 +43,7 @@ def _beyond(
 ) -> list[str]:
     """What was chosen for `kernel` and is no part of `other`."""
     shared = other.wanted_labels
-    own = [
+    chosen = [
         setting.label
         for setting in kernel.settings
         if setting.wanted
@@ -48,9 +51,9 @@ def _beyond(
         and setting.label not in (usual or ())
         and system.find(setting).chosen
     ]
-    return own + [f"release {kernel.release}"] * bool(
-        kernel.release and kernel.release != other.release
-    )
+    if kernel.release and kernel.release != other.release:
+        chosen.append(f"release {kernel.release}")
+    return chosen
 
 
 def check_running(
@@ -62,8 +65,9 @@ def check_running(
         raise WrongKernelError(
             f'this is not the kernel "{kernel.name}": it needs {listed(lacking, 4)}', how
         )
-    others = [each for each in kernels if each is not kernel and each.image == kernel.image]
-    for other in (each for each in others if not faults(each, system)):
+    for other in kernels:
+        if other is kernel or other.image != kernel.image or faults(other, system):
+            continue
         theirs = _beyond(other, kernel, system, usual)
         # Until the first kernel has been seen, one sysctl may well be the distribution's default.
         if other.part_of and (
@@ -86,26 +90,31 @@ def check_running(
 
 
 def best_profile(profiles: list[Kernel], system: RunningKernel) -> Kernel | None:
-    """Of those that are met, the one for which the most was chosen; of equals, the simplest."""
+    """The met profile for which the most was chosen. Among equals, the simplest one wins."""
 
     def rank(profile: Kernel) -> tuple[int, int]:
-        chosen = sum(each.wanted and system.find(each).chosen for each in profile.settings)
+        chosen = sum(setting.wanted and system.find(setting).chosen for setting in profile.settings)
         return chosen + bool(profile.release), -len(profile.settings)
 
-    return max((each for each in profiles if not faults(each, system)), key=rank, default=None)
+    met = [profile for profile in profiles if not faults(profile, system)]
+    return max(met, key=rank, default=None)
 
 
 def states(kernels: list[Kernel], system: RunningKernel) -> dict[str, bool | None]:
-    return {s.label: system.find(s).active for each in kernels for s in each.settings}
+    settings = [setting for kernel in kernels for setting in kernel.settings]
+    return {setting.label: system.find(setting).active for setting in settings}
 
 
 def with_blame(
     error: ArmError, hazards: Iterable[Setting], system: RunningKernel
 ) -> tuple[ArmError, list[str]]:
-    """Names the active settings that are known to cause such a failure."""
-    active = [each for each in hazards if each.symptom and system.find(each).chosen]
-    blamed = [each for each in active if re.search(each.symptom, error.cause)]
+    """Name the active settings that are known to cause such a failure.
+
+    A profile's `symptom` is the admin's own pattern for the message as it is shown.
+    """
+    active = [hazard for hazard in hazards if hazard.symptom and system.find(hazard).chosen]
+    blamed = [hazard for hazard in active if re.search(hazard.symptom, error.cause)]
     if not blamed:
         return error, []
-    known = "; ".join(f"{each.label} breaks {each.breaks}" for each in blamed)
+    known = "; ".join(f"{hazard.label} breaks {hazard.breaks}" for hazard in blamed)
     return ArmError(f"{known} ({error.cause})", "leave that setting out"), [s.label for s in blamed]

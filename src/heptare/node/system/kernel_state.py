@@ -29,7 +29,7 @@ class RunningKernel:
 
     @cached_property
     def _parameters(self) -> dict[str, str]:
-        """The last of a name holds, and what follows -- is for init."""
+        """The last parameter of a name holds, and what follows -- is for init."""
         words = read_text(self._root / "proc/cmdline").partition(" -- ")[0].split()
         pairs = (word.partition("=") for word in words)
         return {name.replace("-", "_"): value for name, _, value in pairs}
@@ -44,12 +44,11 @@ class RunningKernel:
         return dict(re.findall(r"(?m)^(CONFIG_\w+)=(.*)", text))
 
     def find(self, setting: Setting) -> Finding:
-        return {"boot": self._boot, "sysctl": self._sysctl, "build": self._build}[setting.kind](
-            setting
-        )
+        finders = {"boot": self._boot, "sysctl": self._sysctl, "build": self._build}
+        return finders[setting.kind](setting)
 
     def _shown(self, setting: Setting) -> bool | None:
-        """By the setting's own evidence, if it names any that can be read."""
+        """Whether the setting's file shows it active. None if it names no file that can be read."""
         text = read_text(self._root / setting.file.lstrip("/")) if setting.file else ""
         return bool(re.search(setting.pattern, text)) if text else None
 
@@ -62,7 +61,7 @@ class RunningKernel:
             found = f"{'seen' if shown else 'not seen'} in {setting.file}"
             return Finding(shown, found, chosen=shown and given)
         if value is not None:
-            unread = f"; {setting.file} cannot be read" * bool(setting.file)
+            unread = f"; {setting.file} cannot be read" if setting.file else ""
             found = f"booted with {setting.name}={value}".rstrip("=") + unread
             return Finding(given, found, chosen=given)
         if setting.default_with in config:
@@ -91,7 +90,9 @@ class RunningKernel:
         if not self._config and not setting.file:
             return Finding(None, "the kernel's configuration cannot be read")
         active = value == setting.value
-        return Finding(active, f"it is {value}", active and not setting.optional, not active)
+        return Finding(
+            active, f"it is {value}", chosen=active and not setting.optional, lacking=not active
+        )
 
 
 def is_fault(setting: Setting, finding: Finding) -> bool:

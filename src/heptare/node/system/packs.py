@@ -35,8 +35,8 @@ def find_software(campaign: Campaign, folder: Path, scratch: Path) -> dict[str, 
     }
     for part, name in campaign.software.items():
         if part.startswith(GUEST_KERNEL) and part not in found:
-            for cache in (cache for cache in _spare_caches() if _is_there(cache / name)):
-                if _ours(cache):
+            for cache in _spare_caches():
+                if _is_there(cache / name) and _ours(cache):
                     found.setdefault(part, str(cache.resolve() / name))
     missing = sorted(campaign.software.keys() - found.keys())
     if missing := [part for part in missing if not part.startswith(("apptainer", GUEST_KERNEL))]:
@@ -67,8 +67,8 @@ def _default_caches() -> list[Path]:
     with contextlib.suppress(KeyError):  # HTCondor sets no HOME, or sets it to the job's folder
         homes = [Path(pwd.getpwuid(os.geteuid()).pw_dir, ".cache")]
     xdg = os.environ.get("XDG_CACHE_HOME")
-    own = [base / "heptare" for base in ([Path(xdg)] if xdg else homes)]
-    return [*own, Path(f"/var/tmp/heptare-cache-{os.geteuid()}")]
+    users_caches = [base / "heptare" for base in ([Path(xdg)] if xdg else homes)]
+    return [*users_caches, Path(f"/var/tmp/heptare-cache-{os.geteuid()}")]
 
 
 def _ours(cache: Path) -> bool:
@@ -81,7 +81,7 @@ def _ours(cache: Path) -> bool:
 
 
 def place_for(name: str, prefix: Path) -> Path:
-    """For a part that is made from this machine's files: `prefix`, unless that is read-only."""
+    """A part that is made from this machine's files goes in `prefix`, unless that is read-only."""
     if (prefix / name).is_dir() or os.access(prefix, os.W_OK) or _ours(prefix):
         return prefix / name
     return next((cache.resolve() for cache in _spare_caches() if _ours(cache)), prefix) / name
@@ -93,7 +93,7 @@ def _spare_caches() -> list[Path]:
 
 
 def cache_for(name: str, need_bytes: float, wanted: str | None, scratch: Path) -> Path:
-    """One that has that folder, or room for it."""
+    """A cache that has that folder or room for it, or else the scratch folder."""
     usable = (
         cache.resolve()
         for cache in _caches(wanted)

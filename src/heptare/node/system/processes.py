@@ -33,8 +33,8 @@ def stop_on_signals() -> None:
     """Raise Stopped at the first signal, and ignore later ones, which would cut the clean-up."""
 
     def stop(number: int, _frame: FrameType | None) -> None:
-        for each in STOP_SIGNALS:
-            signal.signal(each, lambda *_: None)
+        for stop_signal in STOP_SIGNALS:
+            signal.signal(stop_signal, lambda *_: None)
         raise Stopped(number)
 
     for number in STOP_SIGNALS:

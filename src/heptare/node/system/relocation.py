@@ -56,7 +56,7 @@ def moved(content: bytes, old: bytes, new: bytes, *, binary: bool) -> bytes:
 
 
 def _replace(file: Path, content: bytes) -> None:
-    """By a new file, since the old one may be running or have other hard links."""
+    """Write a new file, since the old one may be running or have other hard links."""
     partial = file.with_name(f".{file.name}.moving")
     partial.write_bytes(content)
     shutil.copymode(file, partial)

@@ -44,7 +44,7 @@ def remove_folder(folder: Path, removers: Sequence[Remover] = ()) -> None:
 
 
 def _attempts(folder: Path, removers: Sequence[Remover]) -> Iterator[None]:
-    """Yields after each, the cheapest first."""
+    """Try each way to remove the folder, the cheapest first, and yield after each."""
     with contextlib.suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
     yield
@@ -95,7 +95,7 @@ def _remove_as_owner_of_subordinate_ids(folder: Path) -> None:
 
 
 def _id_map(our_id: int, path: str, *options: str) -> list[str]:
-    """As newuidmap takes it: we become root, and all our ranges follow."""
+    """The arguments for newuidmap, by which we become root and all our ranges follow."""
     names = [str(os.geteuid())]
     with contextlib.suppress(KeyError):
         names.append(pwd.getpwuid(os.geteuid()).pw_name)

@@ -82,13 +82,13 @@ class Scratch:
             (self.path / SWEEPS_FILE).write_text(json.dumps([asdict(s) for s in self.sweeps]))
 
     def remember_remover(self, remover: Remover) -> None:
-        """For an arm whose workload may run as another user. It is on disk too."""
+        """Call this for an arm whose workload may run as another user. It is kept on disk too."""
         if remover not in self.removers:
             self.removers.append(remover)
             (self.path / REMOVERS_FILE).write_text(json.dumps([asdict(r) for r in self.removers]))
 
     def sweep(self, *, last: bool = False) -> None:
-        """The containers, or with `last` the images."""
+        """Remove the containers, or with `last` the images."""
         _sweep([sweep for sweep in self.sweeps if sweep.last == last], self.name)
 
     def flush(self) -> None:
@@ -128,12 +128,15 @@ def _of_living_worker(name: str) -> bool:
 
 def _sweep(sweeps: list[Sweep], own_name: str) -> None:
     for sweep in sweeps:
-        for tries_left in (2, 1, 0):  # a daemon may be removing the same container
+        for tries_left in (2, 1, 0):  # A daemon may be removing the same container.
             try:
                 names = call(sweep.find, sweep.env, "").split()
                 stale = [n for n in names if own_name in n or not _of_living_worker(n)]
-                for some in [[name] for name in stale] if sweep.singly else filter(None, [stale]):
-                    call([*sweep.remove, *some], sweep.env, "")
+                if sweep.singly:
+                    for name in stale:
+                        call([*sweep.remove, name], sweep.env, "")
+                elif stale:
+                    call([*sweep.remove, *stale], sweep.env, "")
                 break
             except ArmError as error:
                 if not tries_left:

@@ -11,10 +11,10 @@ from heptare.node.system.seccomp_profile import (
     ACTIONS,
     OPERATORS,
     Action,
-    Profile,
-    ProfileError,
     Rule,
-    read_profile,
+    SeccompProfile,
+    SeccompProfileError,
+    read_seccomp_profile,
 )
 
 LIBRARY = "libseccomp.so.2"
@@ -31,24 +31,26 @@ class _Comparison(ctypes.Structure):
     )
 
 
-def for_this_node(text: str) -> Profile:
+def for_this_node(text: str) -> SeccompProfile:
     try:
-        profile = read_profile(text)
-    except ProfileError as error:
+        seccomp_profile = read_seccomp_profile(text)
+    except SeccompProfileError as error:
         raise ArmError(f"the seccomp profile cannot be used: {error}", CORRECT) from error
-    return profile.on_node(os.uname().machine, os.uname().release)
+    return seccomp_profile.on_node(os.uname().machine, os.uname().release)
 
 
 def check_denials(text: str) -> None:
     """A name that is no system call is passed over, and so a mistyped one would deny nothing."""
-    profile = for_this_node(text)
-    if not profile.default.passes:
+    seccomp_profile = for_this_node(text)
+    if not seccomp_profile.default.passes:
         return
     try:
         resolve = ctypes.CDLL(LIBRARY).seccomp_syscall_resolve_name
     except OSError:
         return
-    for name in (name for rule in profile.rules if not rule.action.passes for name in rule.names):
+    for name in (
+        name for rule in seccomp_profile.rules if not rule.action.passes for name in rule.names
+    ):
         if resolve(name.encode()) == UNKNOWN_CALL:
             cause = f"the seccomp profile denies {name}, which libseccomp does not know"
             raise ArmError(cause, "correct that name, or remove it")
@@ -56,8 +58,8 @@ def check_denials(text: str) -> None:
 
 def compile_profile(text: str, program: Path) -> None:
     """Writes the BPF program, for a workload with none of the capabilities that it names."""
-    profile = for_this_node(text).without_capabilities()
-    if profile.listener:
+    seccomp_profile = for_this_node(text).without_capabilities()
+    if seccomp_profile.listener:
         cause = "heptare cannot hand a seccomp profile's calls to its listener"
         raise ArmError(cause, "give that profile to Docker or podman")
     try:
@@ -65,14 +67,16 @@ def compile_profile(text: str, program: Path) -> None:
     except OSError as error:
         raise ArmError("this node has no libseccomp", "install libseccomp") from error
     library.seccomp_init.restype = ctypes.c_void_p
-    rules = ctypes.c_void_p(library.seccomp_init(_number_of(profile.default)))
+    rules = ctypes.c_void_p(library.seccomp_init(_number_of(seccomp_profile.default)))
     if not rules:
-        raise ArmError(f"this node does not know {profile.default.name}", "use another action")
+        raise ArmError(
+            f"this node does not know {seccomp_profile.default.name}", "use another action"
+        )
     try:
-        for name in profile.architectures:
+        for name in seccomp_profile.architectures:
             _add_architecture(library, rules, name)
-        for rule in profile.rules:
-            if _number_of(rule.action).value != _number_of(profile.default).value:
+        for rule in seccomp_profile.rules:
+            if _number_of(rule.action).value != _number_of(seccomp_profile.default).value:
                 _add_rule(library, rules, rule)
         with program.open("wb") as file:
             _check(library.seccomp_export_bpf(rules, file.fileno()), "the filter")

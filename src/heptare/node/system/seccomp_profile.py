@@ -60,7 +60,7 @@ Json = dict[str, Any]
 Version = tuple[int, int]
 
 
-class ProfileError(ValueError):
+class SeccompProfileError(ValueError):
     """What is wrong with a profile, and where."""
 
 
@@ -106,7 +106,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Profile:
+class SeccompProfile:
     default: Action
     rules: list[Rule]
     architectures: list[str]  # beside the node's own, which is always there
@@ -114,8 +114,8 @@ class Profile:
     flags: list[str]
     listener: Json  # its keys, as they were given
 
-    def on_node(self, machine: str, release: str) -> Profile:
-        """With only the conditions on capabilities left. The two are as uname gives them."""
+    def on_node(self, machine: str, release: str) -> SeccompProfile:
+        """Settle all conditions but those on capabilities. The arguments come from uname."""
         arch = ARCH_OF_MACHINE.get(machine, machine)
         major, minor, *_ = map(int, re.findall(r"\d+", release))
         rules = [
@@ -131,14 +131,14 @@ class Profile:
         mapped = [native, *self.arch_map[native]] if native in self.arch_map else []
         return replace(self, rules=rules, architectures=self.architectures or mapped, arch_map={})
 
-    def without_capabilities(self) -> Profile:
-        """For a workload that has none of `capabilities`."""
+    def without_capabilities(self) -> SeccompProfile:
+        """The profile as it applies to a workload that has none of `capabilities`."""
         rules = [replace(r, excludes=replace(r.excludes, caps=())) for r in self.rules]
         return replace(self, rules=[rule for rule in rules if not rule.includes.caps])
 
     @property
     def capabilities(self) -> list[str]:
-        """Those on which some rule depends, named as in a plan."""
+        """The capabilities on which some rule depends, named as in a plan."""
         named = {cap for rule in self.rules for cap in (*rule.includes.caps, *rule.excludes.caps)}
         return sorted(cap.lower().removeprefix("cap_") for cap in named)
 
@@ -147,7 +147,7 @@ class Profile:
         return sum(FLAGS[name] for name in set(self.flags))
 
     def text(self) -> str:
-        """Of a profile `on_node`, in the part of the format that all runtimes read alike."""
+        """The JSON, in the part of the format that all runtimes read alike. Use `on_node` first."""
         rules = [_rule_json(rule) for rule in self.rules if rule.action != self.default]
         keys = {
             "defaultAction": self.default.name,
@@ -175,24 +175,24 @@ def _rule_json(rule: Rule) -> Json:
     return {key: value for key, value in keys.items() if value is not None}
 
 
-def read_profile(text: str) -> Profile:
-    """Raises ProfileError."""
+def read_seccomp_profile(text: str) -> SeccompProfile:
+    """Raises SeccompProfileError."""
     try:
         given = json.loads(text, object_pairs_hook=_without_repeats)
     except (json.JSONDecodeError, RecursionError) as error:
-        raise ProfileError(f"it is not JSON ({error})") from error
+        raise SeccompProfileError(f"it is not JSON ({error})") from error
     listener = ("listenerPath", "listenerMetadata")
     keys = ("defaultAction", "defaultErrnoRet", "defaultErrno", "architectures", "archMap")
     top = _object(given, "the profile", (*keys, "syscalls", "flags", *listener))
     if top.get("architectures") and top.get("archMap"):
-        raise ProfileError("it has both architectures and archMap")
+        raise SeccompProfileError("it has both architectures and archMap")
     arch_map: dict[str, list[str]] = {}
     for entry in _list(top.get("archMap"), "archMap"):
         pair = _object(entry, "archMap", ("architecture", "subArchitectures"))
         main = _one_of(pair.get("architecture"), "archMap", ARCHITECTURES)
         arch_map.setdefault(main, _some_of(pair.get("subArchitectures"), "archMap", ARCHITECTURES))
     entries = enumerate(_list(top.get("syscalls"), "syscalls"), 1)
-    profile = Profile(
+    seccomp_profile = SeccompProfile(
         default=_action(top, "", ("defaultAction", "defaultErrnoRet", "defaultErrno")),
         rules=[rule for number, entry in entries for rule in _rules(entry, f"rule {number}")],
         architectures=_some_of(top.get("architectures"), "architectures", ARCHITECTURES),
@@ -200,20 +200,20 @@ def read_profile(text: str) -> Profile:
         flags=_some_of(top.get("flags"), "flags", FLAGS),
         listener={key: top[key] for key in listener if top.get(key)},
     )
-    actions = [profile.default, *(rule.action for rule in profile.rules)]
+    actions = [seccomp_profile.default, *(rule.action for rule in seccomp_profile.rules)]
     if any(action.name == NOTIFY for action in actions) and not top.get("listenerPath"):
-        raise ProfileError(f"it has {NOTIFY}, and no listenerPath")
-    return profile
+        raise SeccompProfileError(f"it has {NOTIFY}, and no listenerPath")
+    return seccomp_profile
 
 
 def _rules(given: object, where: str) -> list[Rule]:
     keys = ("name", "names", "action", "errnoRet", "errno", "args", "includes", "excludes")
     entry = _object(given, where, keys)
     if entry.get("name") and entry.get("names"):
-        raise ProfileError(f"{where} has both name and names")
+        raise SeccompProfileError(f"{where} has both name and names")
     names = [entry["name"]] if entry.get("name") else _list(entry.get("names"), f"{where}: names")
     if not names or not all(isinstance(n, str) and re.fullmatch(r"\w+", n, re.A) for n in names):
-        raise ProfileError(f"{where} needs names: a list of system calls")
+        raise SeccompProfileError(f"{where} needs names: a list of system calls")
     arguments = _list(entry.get("args"), f"{where}: args")
     rule = Rule(
         tuple(names),
@@ -237,7 +237,7 @@ def _action(entry: Json, where: str, keys: tuple[str, str, str]) -> Action:
     if named := entry.get(name_key):
         code = int(named) if str(named).isdecimal() else vars(errno).get(str(named))
         if not isinstance(code, int):
-            raise ProfileError(f"{where}{name_key} cannot be {json.dumps(named)}")
+            raise SeccompProfileError(f"{where}{name_key} cannot be {json.dumps(named)}")
     return Action(name, _number(code, where + number_key, MAX_ERRNO))
 
 
@@ -256,7 +256,9 @@ def _condition(given: object, where: str) -> Condition:
     min_kernel = None
     if (version := entry.get("minKernel", "")) != "":
         if not (isinstance(version, str) and re.fullmatch(r"\d+\.\d+", version, re.A)):
-            raise ProfileError(f'{where}: minKernel is {json.dumps(version)}, and not like "4.8"')
+            raise SeccompProfileError(
+                f'{where}: minKernel is {json.dumps(version)}, and not like "4.8"'
+            )
         major, minor = map(int, version.split("."))
         min_kernel = major, minor
     arches = _some_of(entry.get("arches"), f"{where}: arches", ARCHES)
@@ -268,24 +270,26 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
     made: Json = {}
     for key, value in pairs:
         if key in made and not REMARK.fullmatch(key):
-            raise ProfileError(f'it has the key "{key}" twice in one place')
+            raise SeccompProfileError(f'it has the key "{key}" twice in one place')
         made[key] = value
     return made
 
 
 def _object(given: object, where: str, keys: Collection[str]) -> Json:
-    """Without its nulls, which to Go are as good as absent."""
+    """The object without its nulls, which Go takes to be absent."""
     if not isinstance(given, dict):
-        raise ProfileError(f"{where} is not a JSON object")
+        raise SeccompProfileError(f"{where} is not a JSON object")
     for key in given:
         if key not in keys and not REMARK.fullmatch(key):
-            raise ProfileError(f'{where} has the key "{key}", which is none of {", ".join(keys)}')
+            raise SeccompProfileError(
+                f'{where} has the key "{key}", which is none of {", ".join(keys)}'
+            )
     return {key: value for key, value in given.items() if value is not None}
 
 
 def _list(given: object, where: str) -> list[Any]:
     if given is not None and not isinstance(given, list):
-        raise ProfileError(f"{where} is not a list")
+        raise SeccompProfileError(f"{where} is not a list")
     return given or []
 
 
@@ -293,7 +297,7 @@ def _one_of(given: object, where: str, known: Collection[str]) -> str:
     if not isinstance(given, str) or given not in known:
         examples = ", ".join(list(known)[:5])
         found = "is missing" if given is None else f"cannot be {json.dumps(given)}"
-        raise ProfileError(f"{where} {found}; it takes such as {examples}")
+        raise SeccompProfileError(f"{where} {found}; it takes such as {examples}")
     return given
 
 
@@ -303,7 +307,7 @@ def _some_of(given: object, where: str, known: Collection[str]) -> list[str]:
 
 def _number(given: object, where: str, largest: int) -> int:
     if type(given) is not int or not 0 <= given <= largest:
-        raise ProfileError(
+        raise SeccompProfileError(
             f"{where} is {json.dumps(given)}, and no whole number from 0 to {largest}"
         )
     return given

@@ -118,7 +118,7 @@ def weakening(words: list[str]) -> list[str]:
 
 
 def fix_for_exposure(flaws: list[str], command_line: str) -> str:
-    """For a node that reports itself vulnerable to these."""
+    """The fix for a node that reports itself vulnerable to these flaws."""
     words = command_line.partition(" -- ")[0].split()
     in_force = {word.partition("=")[0].replace("-", "_"): word for word in words}.values()
     blamed = {

@@ -112,7 +112,7 @@ class Crew:
             copy.finish()
 
     def _stopwatch(self, number: int, barrier: int) -> tuple[list[str], dict[str, str]]:
-        """Write the slot's job file, and return the outer stopwatch's arguments and environment."""
+        """Write the slot's request, and return the outer stopwatch's arguments and environment."""
         context, launcher, workload = self._context, self.entry.launcher, self.entry.workload
         slot, stopwatch = self.copies[number].slot, str(context.stopwatch)
         env = slot.environment(context, workload, launcher.arm, in_container=launcher.in_container)
@@ -120,12 +120,16 @@ class Crew:
         set_inside = {} if launcher.env is None else env
         program, *words = workload.command
         ours = workload.built_in and program == STOPWATCH
-        slot.write_job([stopwatch if ours else program, *words], set_inside, self._settings(number))
+        slot.write_request(
+            [stopwatch if ours else program, *words], set_inside, self._settings(number)
+        )
         if not launcher.argv:
-            return [stopwatch, "native", str(barrier), str(slot.job)], env
+            return [stopwatch, "native", str(barrier), str(slot.request)], env
         name = f"{context.scratch.name}-{self.folder.name}-{slot.path.name}"
-        runtime = launcher.words_for(Start(slot.path, name, [stopwatch, "inside", str(slot.job)]))
-        files = [str(slot.job), str(slot.path / "runtime.log")]
+        runtime = launcher.words_for(
+            Start(slot.path, name, [stopwatch, "inside", str(slot.request)])
+        )
+        files = [str(slot.request), str(slot.path / "runtime.log")]
         return [stopwatch, "outside", str(barrier), *files, *runtime], launcher.env or env
 
     def _settings(self, number: int) -> list[str]:
@@ -162,7 +166,7 @@ class Crew:
         if not self.entry.launcher.argv:
             return
         if not self._census:
-            self._census = Census({str(copy.slot.job): copy.pid for copy in self.copies})
+            self._census = Census({str(copy.slot.request): copy.pid for copy in self.copies})
         self.helpers[moment] = self._census.take()
 
     def run_whole(self) -> None:

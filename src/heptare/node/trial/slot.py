@@ -1,4 +1,4 @@
-"""One slot's folder: the job file, the logs and the workload's own work folder."""
+"""One slot's folder: the stopwatch's request, the logs and the workload's own work folder."""
 
 from __future__ import annotations
 
@@ -30,7 +30,8 @@ class Slot:
         return self.path / "work"
 
     @property
-    def job(self) -> Path:
+    def request(self) -> Path:
+        """The file that tells the stopwatch what to run."""
         return self.path / "job"
 
     @property
@@ -50,7 +51,8 @@ class Slot:
         for folder in filter(None, inputs):
             shutil.copytree(folder, self.work, copy_function=_copy_to_disk, dirs_exist_ok=True)
             self.work.chmod(0o777)
-        for parent, folders, files in os.walk(self.work):  # A private campaign's are closed.
+        # The inputs of a private campaign are closed to other users, so open their copies.
+        for parent, folders, files in os.walk(self.work):
             for path in (Path(parent, name) for name in (*folders, *files)):
                 mode = path.stat().st_mode
                 path.chmod(mode | (0o555 if mode & 0o100 else 0o444))
@@ -65,7 +67,7 @@ class Slot:
     def environment(
         self, context: Context, workload: Workload, arm: Arm, *, in_container: bool
     ) -> dict[str, str]:
-        """The same for every arm, and nothing from the shell or the job that started heptare."""
+        """Every arm gets the same, and nothing comes from the shell that started heptare."""
         known = {**context.software, "in_container": "yes" if in_container else ""}
         return {
             "PATH": SYSTEM_PATH,
@@ -75,12 +77,12 @@ class Slot:
             "LC_ALL": "C",
             "OMP_NUM_THREADS": str(workload.cpus_per_slot),
             **({"HEPTARE_METRICS": str(self.metrics)} if workload.metrics else {}),
-            **{name: v.format(**known) for name, v in workload.software_env.items()},
+            **{name: value.format(**known) for name, value in workload.software_env.items()},
             **workload.env,
             **arm.env,
         }
 
-    def write_job(self, command: list[str], env: dict[str, str], settings: list[str]) -> None:
+    def write_request(self, command: list[str], env: dict[str, str], settings: list[str]) -> None:
         """`settings` are further entries; src/stopwatch/workload.c reads them."""
         entries = [
             f"folder={self.work}",
@@ -90,8 +92,8 @@ class Slot:
             *(f"variable={name}={value}" for name, value in env.items()),
             *settings,
         ]
-        self.job.write_bytes(b"".join(os.fsencode(entry) + b"\0" for entry in entries))
-        self.job.chmod(0o644)
+        self.request.write_bytes(b"".join(os.fsencode(entry) + b"\0" for entry in entries))
+        self.request.chmod(0o644)
 
     def size_bytes(self) -> int:
         return sum(info.st_blocks * BLOCK_BYTES for _, info in files_below(self.path))

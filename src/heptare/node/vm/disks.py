@@ -41,7 +41,7 @@ def binding(context: Context, root: tree.Root, place: str) -> list[str]:
 
 
 def system_disk(arm: Arm, context: Context) -> Path:
-    """Uncompressed, so that reading it costs no CPU that the other arms would not spend."""
+    """The disk is not compressed, so reading it costs no CPU that other arms would not spend."""
     ours = f"{context.software.get('apptainer')}/bin"
     found = shutil.which("mksquashfs", path=f"{search_path()}:{ours}") or "mksquashfs"
     program = find_executable(found, "install squashfs-tools")
@@ -57,9 +57,9 @@ def system_disk(arm: Arm, context: Context) -> Path:
         raise ArmError("a CVMFS repository cannot be copied to a disk", fix)
     root = replace(root, binds=[b for b in root.binds if b[0] != str(context.stopwatch.parent)])
     # An image that was unpacked for this worker has new times, so its file stands for it.
-    own = [path for path, _ in root.binds if not path.startswith(str(context.scratch.path))]
+    lasting = [path for path, _ in root.binds if not path.startswith(str(context.scratch.path))]
     digest, size = hashlib.sha256(images.image_version(arm.image).encode()), 0
-    for path, info in _below(own):
+    for path, info in _below(lasting):
         size += info.st_size
         changes = (info.st_mode, info.st_size, info.st_mtime_ns)
         digest.update(os.fsencode(f"{path}{changes if not stat.S_ISDIR(info.st_mode) else ''}"))
@@ -95,7 +95,7 @@ def blank_disk(folder: Path) -> Path:
 
 
 def lay_out(start: Start) -> None:
-    """With no journal, so that the logs can be read off it after a crash."""
+    """Make the work disk. It has no journal, so that the logs can be read off it after a crash."""
     sandbox.own_folder(start).mkdir(exist_ok=True)
     disk = blank_disk(sandbox.own_folder(start))
     options = ["-O", "^has_journal,^metadata_csum,uninit_bg,^resize_inode,sparse_super2", "-m", "0"]
@@ -105,17 +105,8 @@ def lay_out(start: Start) -> None:
 
 
 def gather(slot: Path) -> None:
-    """What is missing afterwards shows in the trial, as it would in any arm."""
+    """Copy the results off the work disk. Any that are missing show in the trial, as in any arm."""
     remove_folder(slot / "work")
-    request = f"rdump {' '.join(RESULTS)} ."
-    argv = [
-        "env",
-        "-C",
-        str(slot),
-        "debugfs",
-        "-c",
-        "-R",
-        request,
-        f"../{slot.name}.own/{WORK_DISK}",
-    ]
+    command, disk = f"rdump {' '.join(RESULTS)} .", f"../{slot.name}.own/{WORK_DISK}"
+    argv = ["env", "-C", str(slot), "debugfs", "-c", "-R", command, disk]
     call(argv, program_env(), E2FSPROGS, SLOW_S)

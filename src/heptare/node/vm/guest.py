@@ -15,8 +15,8 @@ from heptare.node.system import images
 from heptare.node.system.files import read_text
 from heptare.node.system.packs import GUEST_KERNEL
 
-MODULES = "modules.json"  # of a kernel's folder: the files that make up each module that it has
-ASKING = b"@heptare?"  # which a guest writes to its console once it has booted
+MODULES = "modules.json"  # In a kernel's folder, this lists the files of each module.
+ASKING = b"@heptare?"  # A guest writes this to its console once it has booted.
 EVIDENCE = ("kernel",)
 QUICKLY = ("cryptomgr.notests", "no_timer_check")  # parameters that spare a boot its self-tests
 SYSTEM_MB = 256
@@ -35,7 +35,7 @@ class Machine:
 
     @property
     def quickest(self) -> Path:
-        """Uncompressed, if it has the entry point for that. It then has no KASLR."""
+        """The uncompressed kernel, if it can be booted directly. It then has no KASLR."""
         vmlinux = self.kernel / "vmlinux"
         direct = vmlinux.exists() and "\nCONFIG_PVH=y" in read_text(self.kernel / "config")
         return vmlinux if direct else self.vmlinuz
@@ -47,24 +47,26 @@ class Machine:
 
 
 def kernel_part(arm: Arm) -> str:
-    """Its name among the campaign's software."""
+    """The name of the arm's guest kernel among the campaign's software."""
     return f"{GUEST_KERNEL} {arm.guest_kernel or ''}".strip()
 
 
 def machine_for(arm: Arm, context: Context) -> Machine:
-    """One size for all workloads, so that one template serves them."""
+    """The VM has one size for all workloads, so that one template serves them."""
     if not (kernel := context.software.get(kernel_part(arm))):
         fix = "`heptare run` fetches one where it can; or name a vmlinuz as the arm's guest_kernel"
         raise NotInstalledError("a kernel for guests is not installed", fix)
     workloads = context.campaign.workloads
-    needed_mb = max(1.3 * each.memory_mb if each.memory_mb else DEFAULT_MB for each in workloads)
+    needed_mb = max(
+        1.3 * workload.memory_mb if workload.memory_mb else DEFAULT_MB for workload in workloads
+    )
     memory_mb = arm.memory_mb or SYSTEM_MB + 2 * int(needed_mb / 2)
-    if memory_mb < (most_mb := max(each.memory_mb or 0 for each in workloads)):
+    if memory_mb < (most_mb := max(workload.memory_mb or 0 for workload in workloads)):
         cause = f"its VM has {memory_mb} MB, and a workload needs {most_mb:.0f}"
         raise ArmError(cause, "raise the arm's memory_mb")
     if memory_mb > (free_mb := context.capacity.memory_bytes >> 20):
         raise ArmError(f"its VM has {memory_mb} MB, and {free_mb} are free", "lower its memory_mb")
-    cpus = arm.cpus or max(each.cpus_per_slot for each in workloads)
+    cpus = arm.cpus or max(workload.cpus_per_slot for workload in workloads)
     return Machine(Path(kernel), cpus, memory_mb)
 
 
@@ -98,10 +100,12 @@ def initramfs(command: list[str], modules: dict[str, bytes]) -> bytes:
     return archive
 
 
-def facts(arm: Arm, machine: Machine, hypervisor: str, sharing: str) -> dict[str, str]:
+def facts(
+    arm: Arm, machine: Machine, hypervisor: str, sharing: str, *, emulated: bool
+) -> dict[str, str]:
     how = f"{arm.start or 'boot'}, {sharing}, {machine.cpus} vCPU, {machine.memory_mb} MB"
     return {
-        "version": hypervisor,
+        "version": f"{hypervisor} (emulated)" if emulated else hypervisor,
         "privilege": "rootless" if os.geteuid() else "started by root",
         "mount": how,
         "image_version": images.image_version(arm.image),

@@ -36,7 +36,7 @@ FILE_SYSTEMS = {
     "/sys/kernel/security": "securityfs",
 }
 SHARING = {"9p": "trans=virtio,version=9p2000.L", "virtiofs": ""}
-RESTART = 0x01234567  # which ends QEMU, and needs no ACPI
+RESTART = 0x01234567  # A restart ends QEMU, and needs no ACPI.
 DOCKER_START_S = 300
 ENV = {"PATH": SYSTEM_PATH}
 
@@ -76,7 +76,7 @@ def _mount(
 ) -> None:
     with contextlib.suppress(OSError):
         os.makedirs(point, exist_ok=True)
-    words = (os.fsencode(each) for each in (source, point, kind))
+    words = map(os.fsencode, (source, point, kind))
     if libc.mount(*words, ctypes.c_ulong(0), options.encode()) and not may_fail:
         sys.exit(f"error: the guest cannot mount {point}: {os.strerror(ctypes.get_errno())}")
 
@@ -103,23 +103,25 @@ def _set_up(campaign: Campaign, kernel: Kernel, order: dict[str, Any]) -> None:
         shutil.copyfile(config, f"/boot/config-{kernel.release}")
     if campaign.scratch:
         _mount("tmpfs", campaign.scratch, "tmpfs")
-    for text in {arm.confinement.apparmor_text for arm in campaign.arms if arm.confinement} - {""}:
-        Path("/run/profile").write_text(text)
+    confinements = [arm.confinement for arm in campaign.arms if arm.confinement]
+    for apparmor_profile in {confinement.apparmor_text for confinement in confinements} - {""}:
+        Path("/run/profile").write_text(apparmor_profile)
         argv = [shutil.which("apparmor_parser", path=SYSTEM_PATH) or "apparmor_parser", "-rK"]
         call([*argv, "/run/profile"], ENV, "install the package apparmor; check the profile", 600)
-    for setting in (each for each in kernel.settings if each.wanted and each.kind == "sysctl"):
-        with contextlib.suppress(OSError):  # the worker's check then names it
-            Path("/proc/sys", setting.name.replace(".", "/")).write_text(setting.value)
+    for setting in kernel.settings:
+        if setting.wanted and setting.kind == "sysctl":
+            with contextlib.suppress(OSError):  # The worker's check then names it.
+                Path("/proc/sys", setting.name.replace(".", "/")).write_text(setting.value)
     if order["dockerd"]:
         _start_docker(order["user"])
 
 
 def _start_docker(group: str) -> None:
-    """If that fails, the arm says that no daemon answers."""
+    """If the daemon does not start, the arm says that no daemon answers."""
     if not (program := shutil.which("dockerd", path=SYSTEM_PATH)):
         return
     say("Starting Docker in the guest")
-    _mount("tmpfs", "/etc/docker", "tmpfs")  # the host's has a key that only its root can read
+    _mount("tmpfs", "/etc/docker", "tmpfs")  # The host's has a key that only root can read.
     options = ["--data-root=/run/docker-data", f"--group={group}"]
     options += ["--iptables=false", "--ip6tables=false", "--bridge=none", "--log-level=warn"]
     daemon = subprocess.Popen([program, *options], env=ENV)

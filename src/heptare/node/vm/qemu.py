@@ -33,7 +33,7 @@ def escaped(path: Path) -> str:
 
 
 def hardware(qemu: str, kind: str, cpus: int, memory_mb: int, *, emulated: bool) -> list[str]:
-    """With no network and no disk."""
+    """The start of the command line, for a machine with no network and no disk."""
     how = ["tcg", "-cpu", EMULATED_CPU] if emulated else ["kvm", "-cpu", "host"]
     return [
         *(qemu, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
@@ -60,12 +60,12 @@ def kvm_works(image: Path, qemu: str) -> bool:
 
 
 def virtiofsd() -> str:
-    """Not QEMU's old one of that name, which needs root."""
+    """The path of virtiofsd, or nothing. QEMU's old program of that name needs root."""
     return shutil.which("virtiofsd", path=f"{search_path()}:/usr/libexec") or ""
 
 
 def virtiofsd_options(*wanted: str) -> list[str]:
-    """`wanted` are passed over by a release that lacks them."""
+    """Those of the `wanted` options that this release lacks are left out."""
     known = answer(virtiofsd(), "--help")
     newer = [option for option in ("--no-announce-submounts", *wanted) if option in known]
     return ["--sandbox=none", "--log-level=error", "--inode-file-handles=never", *newer]

@@ -20,7 +20,9 @@ GREETING: Commands = [("qmp_capabilities", {})]
 
 
 def text_of(commands: Commands) -> str:
-    return "".join(f"{json.dumps({'execute': name, 'arguments': own})}\n" for name, own in commands)
+    return "".join(
+        f"{json.dumps({'execute': name, 'arguments': arguments})}\n" for name, arguments in commands
+    )
 
 
 def to_load_clone() -> str:
@@ -29,7 +31,7 @@ def to_load_clone() -> str:
 
 
 def save(address: Path, *, with_memory: bool) -> None:
-    """Into the file STATE of QEMU's folder. It is saved as running, so that it runs once loaded."""
+    """Save the guest into the file STATE. It is saved as running, so that it runs once loaded."""
     with socket.socket(socket.AF_UNIX) as link, link.makefile("rw") as stream:
 
         def ask(name: str, arguments: object) -> Any:

@@ -26,7 +26,7 @@ BOOT_LIMIT_S = 600
 
 
 def _digest(things: Sequence[object]) -> str:
-    texts = (file_sha256(each) if isinstance(each, Path) else repr(each) for each in things)
+    texts = (file_sha256(thing) if isinstance(thing, Path) else repr(thing) for thing in things)
     return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:12]
 
 
@@ -38,7 +38,11 @@ def cached(
     need_bytes: float,
     make: Callable[[Path], None],
 ) -> Path:
-    """A folder that `make` has filled. Other sources replace it; a Path counts by its content."""
+    """A folder that `make` has filled, now or in an earlier run.
+
+    The cache keeps one for each `purpose`, and makes it anew when the `sources` change. A source
+    that is a Path counts by its content.
+    """
     family = f"vm-{kind}-{_digest([os.geteuid(), os.uname().nodename, *purpose])}"
     name = f"{family}-{_digest(sources)}"
     cache = packs.cache_for(name, need_bytes, context.campaign.worker_cache, context.scratch.path)
@@ -47,7 +51,7 @@ def cached(
         kept = f"which is kept in {cache / name}"
         lost = "for this run alone: no cache has room and may be written to (see HEPTARE_CACHE)"
         say(f"Making a VM's {kind}, {lost if cache == context.scratch.path else kept}")
-        partial.chmod(0o700)  # it may hold what only this user can read
+        partial.chmod(0o700)  # It may hold what only this user can read.
         try:
             make(partial)
         except BaseException:
@@ -66,7 +70,7 @@ def template(
     memory_mb: int,
     make: Callable[[Path], None],
 ) -> Path:
-    """A saved guest has seen the CPU, so another one or a new host kernel ends it too."""
+    """A saved guest has seen the CPU, so it is also made anew for another CPU or host kernel."""
     cpu = read_fields("/proc/cpuinfo")
     node = [os.uname().release, *(cpu.get(key) for key in ("model name", "flags", "microcode"))]
     return cached(context, "template", purpose, [*node, *sources], memory_mb << 20, make)

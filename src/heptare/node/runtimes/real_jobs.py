@@ -21,15 +21,17 @@ ROOT = f"{SLOT}/root"
 
 
 @dataclass(frozen=True)
-class JobLauncher(Launcher):
-    """Its words end with the inner launcher."""
+class RealJobLauncher(Launcher):
+    """How to wrap a real job in an arm. Its `argv` ends with the inner launcher."""
 
     root: Root = field(default_factory=Root)  # put together for each task in ROOT
     bind_words: tuple[list[str], ...] = ()  # for a writable bind, and for a read-only one
 
 
 def mount_words(*options: str) -> tuple[list[str], ...]:
-    return tuple(bind_mount(BOUND_IN_CSV, BOUND_IN_CSV, *options, *more) for more in ([], ["ro"]))
+    writable = bind_mount(BOUND_IN_CSV, BOUND_IN_CSV, *options)
+    read_only = bind_mount(BOUND_IN_CSV, BOUND_IN_CSV, *options, "ro")
+    return writable, read_only
 
 
 def check_is_ready(image: str, *kinds: str) -> None:
