@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bench.target import Target
 from heptare.core.shipped import shipped
-from heptare.node.runtimes import RUNTIMES, jobs
+from heptare.node.runtimes import RUNTIMES, real_jobs
 from heptare.node.runtimes.launcher import bind_mount
 from heptare.node.system import store
 from heptare.plan.read import read_plan
@@ -76,7 +76,7 @@ def _install(folder: Path) -> tuple[str, list[str], dict[str, str]]:
     apptainer = prefix / parts.folder_name("apptainer") / "bin/apptainer"
     (folder / "plan.toml").write_text(PLAN.format(apptainer=apptainer, folder=folder))
     plan, installed = read_plan(folder / "plan.toml"), folder / "lib/heptare"
-    render(plan, folder / "arms", Trying(installed / jobs.PROGRAM, USER.pw_name))
+    render(plan, folder / "arms", Trying(installed / real_jobs.PROGRAM, USER.pw_name))
 
     for_real_jobs = RUNTIMES["apptainer"].for_real_jobs
     assert for_real_jobs
@@ -84,9 +84,9 @@ def _install(folder: Path) -> tuple[str, list[str], dict[str, str]]:
     own.mkdir()
     os.chown(own, USER.pw_uid, USER.pw_gid)
     words = [
-        word.replace(jobs.INSTALLED, str(installed))
+        word.replace(real_jobs.INSTALLED, str(installed))
         for each in launcher.command(str(own))[:-1]
-        for word in (bind_mount("/tmp", "/tmp") if each == jobs.BINDS else [each])
+        for word in (bind_mount("/tmp", "/tmp") if each == real_jobs.BINDS else [each])
     ]
     # With the same PATH: an Apptainer that cannot find its helpers skips its image driver.
     env = {"APPTAINER_CONFIGDIR": f"{own}/config", "PATH": (launcher.env or {})["PATH"]}
