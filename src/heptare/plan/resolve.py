@@ -8,6 +8,7 @@ from heptare import __version__
 from heptare.core.errors import InputError
 from heptare.core.records import utc_now
 from heptare.core.spec import Campaign
+from heptare.node.runtimes import RUNTIMES
 from heptare.plan.arms import resolve_arms
 from heptare.plan.batch import resolve_batch
 from heptare.plan.cvmfs import resolve_cvmfs
@@ -55,7 +56,7 @@ def resolve(
     baseline = plan.baseline or arms[0].name
     if baseline not in by_name:
         raise file.error(["baseline"], f'"{baseline}" is not an arm', nearest(baseline, by_name))
-    if by_name[baseline].runtime == "htcondor":
+    if RUNTIMES[by_name[baseline].runtime].scheduler_started:
         raise file.error(
             ["baseline"], f'"{baseline}" cannot share a block', "make another arm the baseline"
         )
@@ -80,7 +81,7 @@ def resolve(
     campaign = Campaign(
         id=secrets.token_hex(4),
         seed=secrets.randbelow(2**32) if plan.seed is None else plan.seed,
-        workloads=[each.workload for each in workloads],
+        workloads=[resolved.workload for resolved in workloads],
         arms=arms,
         baseline=baseline,
         control=control,
@@ -107,12 +108,16 @@ def resolve(
         perf=plan.perf,
         pairing=plan.pairing,
         turn_ms=plan.turn_ms,
-        cvmfs=resolve_cvmfs(file, [each.workload for each in workloads], arms),
+        cvmfs=resolve_cvmfs(file, [resolved.workload for resolved in workloads], arms),
         created=utc_now(),
         heptare=__version__,
         plan_text=decoded(file.content),
     )
-    inputs = {each.workload.inputs: each.inputs for each in workloads if each.workload.inputs}
+    inputs = {
+        resolved.workload.inputs: resolved.inputs
+        for resolved in workloads
+        if resolved.workload.inputs
+    }
     return ResolvedPlan(campaign, inputs, file.content, file.path)
 
 

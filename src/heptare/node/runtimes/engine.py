@@ -32,6 +32,11 @@ class Engine:
         return Sweep([*self.argv, *find], [*self.argv, *remove], self.env, last)
 
 
+def needs_apptainer(arm: Arm) -> bool:
+    """An engine fetches images itself, but Apptainer unpacks those that are files."""
+    return images.kind_of(arm.image) in images.PACKED_KINDS
+
+
 def label(context: Context) -> str:
     return f"heptare.campaign={context.campaign.id}"
 
@@ -66,7 +71,7 @@ def _inspect(engine: Engine, name: str) -> str:
 
 
 def archive_of(context: Context, image: str, kind: str) -> tuple[Path, str]:
-    """To import under a name of our own, since `load` could replace one of the site's images."""
+    """An archive to import, and a name for it. `load` could replace one of the site's images."""
     if kind == "host":
         folder = images.host_skeleton(context)
     else:

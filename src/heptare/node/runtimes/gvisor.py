@@ -7,11 +7,11 @@ import os
 import re
 from dataclasses import replace
 
-from heptare.core.errors import ArmError
+from heptare.core.errors import NotInstalledError
 from heptare.core.programs import call, program_env
 from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.runtimes import docker, oci, podman, sandbox
+from heptare.node.runtimes import docker, engine, oci, podman, sandbox
 from heptare.node.runtimes.launcher import Launcher, Symptom, find_executable
 
 INSTALL = "install runsc, or name it as the arm's executable"
@@ -35,11 +35,15 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     flags = [f"--platform={platform}", "--network=host"]
     if arm.engine:
         return _under_podman(arm, context, program, platform, flags)
-    symptoms = (*SYMPTOMS, *[KVM] * (platform == "kvm"))
-    launcher = oci.on_bundle(
-        arm, context, program, symptoms, [*flags, *["--rootless"] * bool(os.geteuid())]
-    )
+    if os.geteuid() != 0:
+        flags.append("--rootless")
+    symptoms = (*SYMPTOMS, KVM) if platform == "kvm" else SYMPTOMS
+    launcher = oci.on_bundle(arm, context, program, symptoms, flags)
     return _as_gvisor(arm, launcher, f"{launcher.facts['version']} on {platform}")
+
+
+def needs_apptainer(arm: Arm) -> bool:
+    return engine.needs_apptainer(arm) if arm.engine else sandbox.needs_apptainer(arm)
 
 
 def _as_gvisor(arm: Arm, launcher: Launcher, version: str) -> Launcher:
@@ -56,11 +60,11 @@ def _default_platform(program: str) -> str:
 def _under_podman(
     arm: Arm, context: Context, program: str, platform: str, flags: list[str]
 ) -> Launcher:
-    # Rootless podman's cgroups are not runsc's to make.
-    flags = [*flags, *["--ignore-cgroups"] * bool(os.geteuid()), *arm.options]
-    given = [f"--runtime-flag={flag.lstrip('-')}" for flag in flags]
-    engines = replace(arm, executable=None, options=arm.engine_options)
-    launcher = podman.prepare(engines, context, [f"--runtime={program}", *given])
+    if os.geteuid() != 0:  # Under rootless podman, runsc may not make cgroups.
+        flags = [*flags, "--ignore-cgroups"]
+    given = [f"--runtime-flag={flag.lstrip('-')}" for flag in (*flags, *arm.options)]
+    outer = replace(arm, executable=None, options=arm.engine_options)
+    launcher = podman.prepare(outer, context, [f"--runtime={program}", *given])
     version = f"{sandbox.facts(arm, program)['version']} on {platform}"
     return _as_gvisor(arm, launcher, f"{version}, under {launcher.facts['version']}")
 
@@ -70,8 +74,8 @@ def _under_docker(arm: Arm, context: Context) -> Launcher:
     client = docker.client(None)
     docker.daemon_version(client)
     known = json.loads(client.call("info", "--format", "{{json .Runtimes}}", fix="start Docker"))
-    for name, each in sorted(known.items()):
-        program, flags = each.get("path", ""), each.get("runtimeArgs", [])
+    for name, settings in sorted(known.items()):
+        program, flags = settings.get("path", ""), settings.get("runtimeArgs", [])
         if os.path.basename(program) != "runsc" or not set(arm.options) <= set(flags):
             continue
         given = re.search(r"-platform[= ](\w+)", " ".join(flags))
@@ -81,8 +85,10 @@ def _under_docker(arm: Arm, context: Context) -> Launcher:
             launcher = docker.prepare(replace(arm, executable=None, options=options), context)
             version = f"{sandbox.facts(arm, program)['version']} on {platform}"
             return _as_gvisor(arm, launcher, f"{version}, under {launcher.facts['version']}")
-    wanted = " ".join([*[f"--platform={arm.platform}"] * bool(arm.platform), *arm.options])
-    raise ArmError(
-        f"runsc is not installed as a runtime of Docker{f' with {wanted}' * bool(wanted)}",
+    platform_flag = [f"--platform={arm.platform}"] if arm.platform else []
+    wanted = " ".join([*platform_flag, *arm.options])
+    with_flags = f" with {wanted}" if wanted else ""
+    raise NotInstalledError(
+        f"runsc is not installed as a runtime of Docker{with_flags}",
         f"as root: runsc install --runtime=NAME -- --network=host {wanted}; then restart Docker",
     )

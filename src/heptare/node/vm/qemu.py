@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from heptare.core.errors import ArmError
+from heptare.core.errors import NotInstalledError
 from heptare.core.programs import answer, search_path
 
 PROGRAMS = ("qemu-system-x86_64", "/usr/libexec/qemu-kvm")
@@ -23,7 +23,8 @@ CONSOLE = ["console=ttyS0", "quiet", "panic=-1"]
 def program() -> str:
     found = next(filter(None, (shutil.which(name, path=search_path()) for name in PROGRAMS)), None)
     if not found or platform.machine() != "x86_64":
-        raise ArmError("guests need QEMU on an x86-64 machine, and it is not installed", INSTALL)
+        cause = "guests need QEMU on an x86-64 machine, and it is not installed"
+        raise NotInstalledError(cause, INSTALL)
     return found
 
 
@@ -32,7 +33,7 @@ def escaped(path: Path) -> str:
 
 
 def hardware(qemu: str, kind: str, cpus: int, memory_mb: int, *, emulated: bool) -> list[str]:
-    """With no network and no disk."""
+    """The start of the command line, for a machine with no network and no disk."""
     how = ["tcg", "-cpu", EMULATED_CPU] if emulated else ["kvm", "-cpu", "host"]
     return [
         *(qemu, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
@@ -59,12 +60,12 @@ def kvm_works(image: Path, qemu: str) -> bool:
 
 
 def virtiofsd() -> str:
-    """Not QEMU's old one of that name, which needs root."""
+    """The path of virtiofsd, or nothing. QEMU's old program of that name needs root."""
     return shutil.which("virtiofsd", path=f"{search_path()}:/usr/libexec") or ""
 
 
 def virtiofsd_options(*wanted: str) -> list[str]:
-    """`wanted` are passed over by a release that lacks them."""
+    """Those of the `wanted` options that this release lacks are left out."""
     known = answer(virtiofsd(), "--help")
     newer = [option for option in ("--no-announce-submounts", *wanted) if option in known]
     return ["--sandbox=none", "--log-level=error", "--inode-file-handles=never", *newer]
