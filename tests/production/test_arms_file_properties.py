@@ -38,7 +38,7 @@ def sections_of(folder, plan):
     """The site's lines and then each arm's, split as plugins/policy/arms.c splits them."""
     (folder / "plan.toml").write_text(plan, "utf-8")
     policy = resolve_policy(read_plan(folder / "plan.toml"))
-    launchers = [RUNTIMES[arm.runtime].for_jobs(arm, lambda: folder) for arm in policy.arms]
+    launchers = [RUNTIMES[arm.runtime].for_real_jobs(arm, lambda: folder) for arm in policy.arms]
     text = arms_text(policy, launchers)
     assert "\0" not in text
     *rows, last = (line for line in text.split("\n") if line and not line.startswith("#"))
