@@ -45,5 +45,6 @@ def test_the_page_on_it_has_heptares_figures():
     assert only(kernels, arm="native", slots=10).overhead_pct == pytest.approx(1.44, abs=0.005)
 
 
+@pytest.mark.full
 def test_the_pandas_example_runs():
     assert "-11.32" in output_of(sys.executable, CHECKOUT / "analysis/example.py")

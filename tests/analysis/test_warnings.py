@@ -74,6 +74,7 @@ def test_what_is_too_few_is_called_by_its_name(tmp_path, unit):
 
 
 @pytest.mark.parametrize("kind", CAUSES)
+@pytest.mark.full
 def test_a_warning_withholds_within_if_it_could_explain_the_result(tmp_path, kind):
     withholding = {"control-differs", "carry-over", "throttling", "swapping", "page-cache"}
     result = campaign(tmp_path, **CAUSES[kind])

@@ -47,6 +47,7 @@ def test_any_damage_to_a_trial_costs_its_block_alone_in_every_command(tmp_path, 
     assert list(read_measurements(tmp_path).trials["round"]) == ["1", "1", "3", "3"]
 
 
+@pytest.mark.full
 def test_resume_repairs_a_damaged_block(site):
     site.run(PLAN)
     damage_a_trial_of_round_two(next(site.out.glob("records/*")), DAMAGES["cut"])
@@ -57,6 +58,7 @@ def test_resume_repairs_a_damaged_block(site):
     assert site.status().startswith("3 of 3 blocks done.")
 
 
+@pytest.mark.full
 def test_an_edited_plan_is_named_or_refused_until_it_is_moved_out(site):
     site.run(PLAN)
     copy = site.out / "plan.toml"

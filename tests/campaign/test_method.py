@@ -7,6 +7,7 @@ from support.site import processes_with, shell_workload, wait_until, wrapper_arm
 NATIVE = "[arms.native]\n"
 
 
+@pytest.mark.full
 def test_a_known_delay_is_measured_as_that_delay_in_its_own_phase(site):
     site.run(
         "rounds = 5\n"
@@ -62,6 +63,7 @@ BROKEN_ARMS = (
 PICKY = shell_workload('sleep 0.05; echo "$WORD"; [ -z "$FAIL" ]', output="-")
 
 
+@pytest.mark.full
 def test_an_arm_that_fails_skips_differs_or_only_claims_gets_no_figure(site):
     honest = wrapper_arm("honest", 'exec "$@"')
     plan = f"rounds = 2\n{PICKY}{NATIVE}{honest}{BROKEN_ARMS}"

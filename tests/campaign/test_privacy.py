@@ -65,6 +65,7 @@ def test_a_known_secret_is_hidden_when_it_is_cut_escaped_or_split_into_lines():
     assert redactor.text('second-line-xyz, p\\"w/d, p%22w%2Fd') == "***, ***, ***"
 
 
+@pytest.mark.full
 def test_secrets_reach_the_workload_and_no_record_log_message_or_report(site):
     script = f'[ "$TOKEN $PASSED" = "$(cat {site.folder}/right)" ] || exit 9; '
     site.write("right", f"{TOKEN} hunter2")
@@ -98,6 +99,7 @@ def test_secrets_reach_the_workload_and_no_record_log_message_or_report(site):
         assert not any(secret in text for text in shown)
 
 
+@pytest.mark.full
 def test_the_secrets_that_an_older_release_recorded_reach_no_report(site):
     old = shutil.copytree(CHECKOUT / "tests/samples/format-2", site.out)
     for path in [old / "campaign.json", old / "plan.toml", *old.glob("records/*")]:
@@ -155,6 +157,7 @@ def test_an_image_whose_password_htcondor_would_publish_is_refused(site):
     assert "hunter2" not in said
 
 
+@pytest.mark.full
 def test_a_private_plan_gives_private_files_through_a_campaigns_life(site):
     site.write("data/file", "input")
     readable = "[ $(stat -c %a data data/file | xargs | tr -d ' ') = 755644 ]"  # by any arm's user

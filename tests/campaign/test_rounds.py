@@ -61,6 +61,7 @@ def test_a_local_run_looks_again_after_each_stage(site):
     assert len(site.records("finished")) == 5
 
 
+@pytest.mark.full
 def test_resume_brings_a_campaign_to_the_rounds_asked_for(site):
     site.run(f"rounds = 2\nslots = [1, 2]\n{shell_workload('true')}[arms.native]\n")
     site.heptare("resume", site.out, "--rounds", "5")

@@ -43,6 +43,7 @@ def test_a_load_that_never_ran_shuts_the_gate(tmp_path):
     assert list(obstacles(made.result())) == ["job at slots = 8: not measured"]
 
 
+@pytest.mark.full
 def test_options_reach_the_analysis_and_plots_are_written(site):
     path = saved(site.folder, rows_with(docker=1.05).assign(node_type="AMD EPYC 7452"))
     site.write("fleet.toml", '[fleet.rome]\nmatch = "7452"\nnodes = 105\nhs23 = 1900\n')
@@ -64,6 +65,7 @@ def test_an_input_is_never_overwritten(site):
     assert (site.folder / "times.csv").read_bytes() == before
 
 
+@pytest.mark.full
 def test_a_report_beside_its_inputs_is_not_taken_for_one(tmp_path):
     result = analyzed(saved(tmp_path, rows_with()))
     for form in FORMATS:

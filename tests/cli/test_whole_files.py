@@ -89,6 +89,7 @@ def test_a_named_pipe_is_written_to_and_not_replaced(tmp_path):
     assert pipe.is_fifo()
 
 
+@pytest.mark.full
 def test_standard_output_is_written_to_whether_a_pipe_or_a_file_stands_behind_it(site):
     arguments = ["analyze", str(SAMPLE), "--format", "csv", "--output", "/dev/stdout"]
     table = site.heptare(*arguments).stdout

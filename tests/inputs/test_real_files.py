@@ -137,6 +137,7 @@ def test_prmon_and_gnu_time():
             assert trials[metrics[quantity]].item() == float(value) * 1024 ** ("peak" in quantity)
 
 
+@pytest.mark.full
 def test_a_folder_of_them_all_is_read_at_once_and_names_what_it_skips():
     result = analyzed(shared("real-files"))
     assert "lscpu-arm-nested.txt" in " ".join(note.text for note in result.notes)

@@ -20,6 +20,7 @@ OTHER_FORMS = {
 
 @pytest.mark.parametrize("form", OTHER_FORMS)
 @pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.full
 def test_a_table_and_its_copy_give_what_the_table_gives(tmp_path, form, order):
     paths = [saved(tmp_path, ROWS, "a.csv"), saved(tmp_path, OTHER_FORMS[form], "b.csv")]
     both, alone = (

@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from heptare.node.system.counters import read_counters, since
 from support.site import shell_workload
 from support.tables import saved
@@ -50,6 +52,7 @@ def test_a_guests_time_is_not_counted_as_user_time_too(tmp_path):
     }
 
 
+@pytest.mark.full
 def test_a_real_trial_records_how_busy_the_node_was(site):
     busy = shell_workload("i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done")
     site.run(f"rounds = 1\ncontrol = false\n{busy}[arms.native]")
