@@ -156,3 +156,24 @@ def test_tables_in_one_file_are_neither_averaged_nor_pooled_if_they_differ(tmp_p
 def test_runs_that_are_numbered_anew_each_count(tmp_path):
     rows = ROWS.assign(run=ROWS["round"] % 4).drop(columns="round")
     assert docker(saved(tmp_path, rows)).n == 12
+
+
+@pytest.mark.parametrize("label", ["release", "node_type"])
+def test_rows_of_one_round_on_other_kernels_or_cpus_are_not_copies(tmp_path, label):
+    rows = grid(**{label: ["old", "new"]}, round=range(6), arm=["native", "docker"])
+    costs = np.where((rows.arm == "docker") & (rows[label] == "new"), 1.032, 1)
+    result = analyzed(saved(tmp_path, rows.assign(wall_s=100 * costs * noise(rows))))
+    assert len(result.trials) == len(rows)
+    assert sorted(result.headlines.query("compares == 'arm'").verdict) == ["over", "within"]
+
+
+@pytest.mark.parametrize(("speed", "cost"), [(1.3, 1), (1, 1.032)])
+def test_a_column_that_sorts_the_nodes_by_their_times_is_asked_about(tmp_path, speed, cost):
+    rows = grid(node=range(20), round=range(3), arm=["native", "docker"])
+    is_old = rows.node < 4
+    rows["rack"] = np.where(is_old, "a", "b")
+    rows["wall_s"] = 100 * noise(rows) * noise(range(20), 0.03)[rows.node]
+    assert docker(saved(tmp_path, rows)).verdict == "within"
+    rows["wall_s"] *= np.where(is_old, speed * np.where(rows.arm == "docker", cost, 1), 1)
+    with pytest.raises(InputError, match="goes with the nodes' times"):
+        read(saved(tmp_path, rows))

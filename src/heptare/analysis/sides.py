@@ -85,7 +85,8 @@ def with_their_sizes(trials: pd.DataFrame, chosen: "pd.Series[bool] | Mask", *co
 
 
 def blocks(trials: pd.DataFrame) -> Codes:
-    numbers = codes(trials, "workload", "kernel", "series", "node", "round", "load", "turn_group")
+    place = ("series", "node_type", "node")
+    numbers = codes(trials, "workload", "kernel", *place, "round", "load", "turn_group")
     return np.where(trials["round"] == "", NO_BLOCK, numbers)
 
 

@@ -13,7 +13,7 @@ from heptare.inputs.workbooks import sheets_of
 from heptare.plan.text import decoded
 
 SHEET = "sheet"  # --column takes the sheets' names for a column of this name
-SHEET_LABELS = ("arm", "workload", "kernel", "node", "size")
+SHEET_LABELS = ("arm", "workload", "kernel", "node", "node_type", "size")
 
 
 def runs_in(content: bytes, file: Source, label: str, unnamed: str) -> list[Runs]:
@@ -55,8 +55,8 @@ def _told_apart(file: Source, sheets: dict[str, Runs]) -> list[Runs]:
     if (label := header_of(meaning or "").label) not in SHEET_LABELS:
         raise file.error(
             f"the sheets {listed(sheets)} all hold timings",
-            f"say what their names are, with --column {SHEET}=workload, kernel, node or arm; leave "
-            f"one out, with {option(f'{SHEET} {list(sheets)[-1]}', IGNORE)}; or pool them, with "
-            f"--column {SHEET}={IGNORE}",
+            f"say what their names are, with --column {SHEET}=workload, kernel, node, node_type or "
+            f"arm; leave one out, with {option(f'{SHEET} {list(sheets)[-1]}', IGNORE)}; "
+            f"or pool them, with --column {SHEET}={IGNORE}",
         )
     return [replace(runs, labels={str(label): name}) for name, runs in sheets.items()]

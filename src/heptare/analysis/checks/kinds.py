@@ -25,7 +25,7 @@ ADVICE: dict[Kind, str] = {
     Doubt.INVALID: "An arm is never within if it, the baseline or the control has an invalid "
     "trial. Find the cause, or let unfinished jobs end, and repeat.",
     "too-few-rounds": "Use five rounds or more.",
-    "too-few-nodes": "Measure on five nodes or more, or on one. More rounds do not help.",
+    "too-few-nodes": "Measure on five nodes or more. More rounds do not help.",
     "too-few-boots": "Boot each side five times or more, or measure on as many nodes.",
     "mixed-hardware": "Each type is judged by itself. Pooled rows hold for this mix alone: see "
     "all rows of each with --by node-type.",

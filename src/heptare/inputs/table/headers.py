@@ -30,6 +30,8 @@ _LABELS = {
     "exit_code": "exit_code exitcode exit_status exit returncode return_code rc",
 }
 LABELS = {name: label for label, names in _LABELS.items() for name in names.split()}
+# The labels that say under which conditions a run was made. Rows that differ in one are not alike.
+CONDITIONS = ["workload", "size", "kernel", "release", "slots", "node_type", "node"]
 SECTION = "section"  # --column takes the parts of a divided table for a column of this name
 WALL_NAME = re.compile(
     r"(mean_|avg_|average_)?((wall(_?clock)?|elapsed|real|run|execution|total)_?time"

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
+from heptare.inputs.table.headers import CONDITIONS
+
 CHANCE = 1e-4
 DIGITS = 6  # A spreadsheet, or a change of unit, may round what follows.
-LABELS = ["scope", "arm", "workload", "size", "kernel", "slots", "node", "round"]
+LABELS = ["scope", "arm", *CONDITIONS, "round"]
 
 
 def first_metric(rows: pd.DataFrame, metrics: list[str]) -> "pd.Series[float]":

@@ -18,12 +18,13 @@ from heptare.inputs.measurements import (
 )
 from heptare.inputs.metrics import WALL, metric_named
 from heptare.inputs.source import UNKNOWN
+from heptare.inputs.table.headers import CONDITIONS
 from heptare.inputs.table.reader import Arrays
 from heptare.inputs.table.repeated_rows import copied_rows
 from heptare.inputs.table.unknown_columns import notes_on_columns
 
 # Rows that agree in all of these ran together, if they have a round or a trial.
-OF_A_TRIAL = ["workload", "size", "kernel", "arm", "slots", "node", "boot", "round", "trial"]
+OF_A_TRIAL = [*CONDITIONS, "arm", "boot", "round", "trial"]
 
 
 def trials_of(tables: list[Arrays]) -> tuple[pd.DataFrame, list[Note]]:

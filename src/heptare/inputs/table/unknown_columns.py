@@ -19,7 +19,7 @@ from heptare.inputs.measurements import Note
 from heptare.inputs.source import UNKNOWN
 from heptare.inputs.table.cells import NOT_A_RUN
 from heptare.inputs.table.choices import IGNORE, option
-from heptare.inputs.table.headers import SECTION, header_of
+from heptare.inputs.table.headers import CONDITIONS, SECTION, header_of
 from heptare.inputs.table.numbers import FAILED
 from heptare.inputs.table.repeated_rows import first_metric
 
@@ -27,7 +27,6 @@ LEVEL = 0.001
 MIN_EFFECT = 0.001  # of the time, as a standard deviation
 MAX_NUMERIC_GROUPS = 4  # With more values than this, a number is taken as a quantity.
 SUMMARY_WORD = re.compile(r"(?i)mean|average|avg|median|total|sum|std?(ev|dev)?|sd")
-CONDITIONS = ["workload", "size", "kernel", "slots", "node"]
 # These may differ between the arms, since they describe them.
 DESCRIBING = re.compile(
     r"(^|_)(image|version|command|cmd|options|flags|runtime|engine|container|isolation|name|label"
@@ -62,6 +61,8 @@ def _is_harmless(name: str, rows: pd.DataFrame, metrics: list[str]) -> bool:
     _check_words(name, rows, texts)
     conditions = _groups(rows, CONDITIONS)
     if texts.groupby(conditions).nunique().max() == 1:
+        if "node" in rows and _sorts_the_nodes(texts, rows, metrics):
+            raise _question(name, rows, "is not known, and goes with the nodes' times")
         return True
 
     numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
@@ -80,6 +81,19 @@ def _is_harmless(name: str, rows: pd.DataFrame, metrics: list[str]) -> bool:
     if texts.is_unique and not follows_arm:
         return True  # It names the runs.
     return bool((rows["arm"].groupby(texts).nunique() == rows["arm"].nunique()).all())
+
+
+def _sorts_the_nodes(texts: pd.Series, rows: pd.DataFrame, metrics: list[str]) -> bool:
+    """Whether nodes that share a value are alike in their speed, or in what an arm costs them."""
+    log_times = _log_times(rows, metrics)
+    log_ratios = log_times - log_times.groupby(_groups(rows, CONDITIONS)).transform("mean")
+    cells = _groups(rows, [name for name in (*CONDITIONS, "arm") if name != "node"])
+    on_node = _groups(rows, [*CONDITIONS, "arm"])
+    text, cell = texts.groupby(on_node).first().astype(object), cells.groupby(on_node).first()
+    return any(
+        _goes_with(values.groupby(on_node).mean(), text, cell, MIN_EFFECT)
+        for values in (log_times, log_ratios)
+    )
 
 
 def _check_words(name: str, rows: pd.DataFrame, texts: pd.Series) -> None:
@@ -132,7 +146,8 @@ def _question(name: str, rows: pd.DataFrame, what: str) -> InputError:
         return InputError(f"{rows['path'].iloc[0]}: {cause}", fix)
     return InputError(
         f'{rows["path"].iloc[0]}: the column "{printable(name)}" {what}',
-        f"say what it is: {_options(name, 'workload', 'status', 'node', 'node_type')}",
+        f"say what it is: {_options(name, 'workload', 'status')}. It may also mean kernel, "
+        "release, node, node_type, slots or size",
     )
 
 
