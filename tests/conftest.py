@@ -25,6 +25,8 @@ def group_of(item):
         return "software"
     if "login" in fixtures or folder == "batch":
         return "schedulers"
+    if not sets.needs_more_than_time(item) and folder not in ("campaign", "node"):
+        return "computing"  # Whichever process is free first takes these.
     return "software" if "stack" in fixtures and folder != "report" else "others"
 
 

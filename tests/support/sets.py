@@ -57,8 +57,10 @@ def _reaches_machine(function, seen):
 
 
 def is_full(item):
-    if item.get_closest_marker("full"):
-        return True
+    return bool(item.get_closest_marker("full")) or needs_more_than_time(item)
+
+
+def needs_more_than_time(item):
     # pytest has no public way from a test to the functions of its fixtures.
     fixtures = item._fixtureinfo.name2fixturedefs
     functions = [item.function, *(definitions[-1].func for definitions in fixtures.values())]
