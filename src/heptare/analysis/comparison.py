@@ -44,6 +44,10 @@ class Comparison:
         """The columns that are the same on both sides, besides the slot count."""
         return [name for name in (*self.scope, "workload", "kernel", "arm") if name != self.varied]
 
+    def measures_work(self, workload: str, metric: str) -> bool:
+        """Whether a large gain in this metric may mean that less work was done."""
+        return metric in (*main_metrics(self.metrics[workload]), PROJECTED)
+
 
 def chosen(name: str, names: list[str], what: str) -> str:
     """Returns `name` as the input spells it."""

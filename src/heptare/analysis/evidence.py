@@ -116,10 +116,10 @@ class Examiner:
             yield Doubt.MISSING_RUNS
         if comparison.guessed:
             yield Doubt.GUESSED
-        if units.other_nodes and varies(self._cpu[rows]):
-            yield Doubt.OTHER_CPUS if self._has_cpu[rows].all() else Doubt.UNLIKE_NODES
-        elif units.other_nodes and not self._has_cpu[rows].all():
+        if units.other_nodes and not self._has_cpu[rows].all():
             yield Doubt.UNLIKE_NODES
+        elif units.other_nodes and varies(self._cpu[rows]):
+            yield Doubt.OTHER_CPUS
         if comparison.varied != "arm":
             yield from self._of_boots(question, units)
         elif question.workload in comparison.design.starting:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from heptare.analysis import verdicts
 from heptare.analysis.cells import Cell, Group, groups_of
-from heptare.analysis.comparison import PROJECTED, Comparison, main_metrics
+from heptare.analysis.comparison import PROJECTED, Comparison
 from heptare.analysis.estimate import Samples
 from heptare.analysis.evidence import Examiner, Question
 from heptare.analysis.pairs import Units, by_unit
@@ -151,8 +151,7 @@ class _Tabulator:
         question, units = draft.question, draft.units
         if not question or not units:
             return False
-        main = main_metrics(self._comparison.metrics[question.workload])
-        if question.metric_name not in (*main, PROJECTED):
+        if not self._comparison.measures_work(question.workload, question.metric_name):
             return False
         return self._examiner.lacks_proof_of_work(question, units.overhead_pct(question.metric))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from heptare.analysis.comparison import PROJECTED, Comparison, main_metrics
+from heptare.analysis.comparison import Comparison
 from heptare.analysis.headlines import Answer
 from heptare.analysis.rows import Row, column_for
 from heptare.core.messages import listed
@@ -22,7 +22,7 @@ def notes(trials: pd.DataFrame, answer: Answer) -> Iterator[Note]:
         advice = f"{OPTIONS[comparison.varied]} names another."
         yield Note(Doubt.GUESSED, f"{text}{comparison.order[0]}.", advice)
     if rows := _in_doubt(answer, Doubt.IMPLAUSIBLE):
-        main = [row for row in rows if row["metric"] in _judging(comparison, row["workload"])]
+        main = [row for row in rows if comparison.measures_work(row["workload"], row["metric"])]
         yield Note(
             Doubt.IMPLAUSIBLE,
             f"{_names(rows, comparison)} took up to "
@@ -36,10 +36,6 @@ def notes(trials: pd.DataFrame, answer: Answer) -> Iterator[Note]:
         text = f"The output of {_names(rows, comparison)} differs from {comparison.order[0]}'s."
         yield Note(Doubt.CHANGED_OUTPUT, text, "So they may not have done the same work.")
     yield from _unlike_nodes(trials, answer)
-
-
-def _judging(comparison: Comparison, workload: str) -> list[str]:
-    return [*main_metrics(comparison.metrics[workload]), PROJECTED]
 
 
 def _in_doubt(answer: Answer, doubt: Doubt) -> list[Row]:
