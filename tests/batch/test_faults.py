@@ -59,7 +59,7 @@ def assert_each_block_finished_once(site):
     assert {row["n"] for key, row in site.rows().items() if key[2] != "all"} == {1}
 
 
-@on("slurm", "slurm-24.11", "htcondor")
+@on("slurm", "slurm-newer", "htcondor")
 def test_removing_a_job_in_a_docker_trial_leaves_nothing_and_resume_completes(docker, login, flags):
     login.env["DOCKER_HOST"] = os.environ["DOCKER_HOST"]
     hang_after_first_block(login, flags, "docker")
@@ -166,7 +166,7 @@ def test_a_block_whose_record_is_damaged_is_no_failure_and_is_submitted_again(lo
     assert login.rows()["native", "wall_s", 1]["n"] == 1
 
 
-@on("slurm", "slurm-24.11", "htcondor")
+@on("slurm", "slurm-newer", "htcondor")
 def test_a_held_job_is_a_failure_and_is_not_waited_for(login):
     option = "--hold" if login.scheduler == "slurm" else "hold = true"
     plan = f"rounds = 1\n{shell_workload('true')}[arms.native]\n[{login.scheduler}]\n"

@@ -9,7 +9,7 @@ from support.privacy import FAILS_LATER, TOKEN, holding, open_to_others
 from support.schedulers import folder_of, on
 from support.site import shell_workload, toml, wait_until, wrapper_arm
 
-ALL = ("slurm", "slurm-24.11", "htcondor")
+ALL = ("slurm", "slurm-newer", "htcondor")
 NATIVE = "[arms.native]\n"
 QUICK = shell_workload("sleep 0.05", expected_s=1) + NATIVE
 AWKWARD = "a b'c\"d $HOME %j,e#f"
@@ -72,7 +72,7 @@ def test_two_resumes_at_once_submit_once(login):
     assert set(finished(login).values()) == {1}
 
 
-@on("slurm", "slurm-24.11")
+@on("slurm", "slurm-newer")
 def test_more_jobs_than_max_array_size_are_split_and_keep_to_max_nodes(login):
     done = login.submit(f"rounds = 6\nmax_nodes = 1\n{QUICK}", "--wait")
     assert "Submitted 4 jobs" in done.stderr
@@ -161,7 +161,7 @@ def test_a_request_that_slurm_refuses_leaves_no_campaign(login):
     assert not login.out.exists()
 
 
-@on("slurm", "slurm-24.11")
+@on("slurm", "slurm-newer")
 def test_each_refusal_of_slurm_gets_the_fix_that_fits_it(login):
     fixes = {
         "[kernels.stock]\n[kernels.pti]\n": "`heptare kernel plugins DIR`",
@@ -232,7 +232,7 @@ def test_a_private_plan_gives_private_files_on_a_scheduler_too(login, ordinary_u
     assert holding(login.out, TOKEN) == ["campaign.json", "plan.toml"]
 
 
-@on("slurm", "slurm-24.11")
+@on("slurm", "slurm-newer")
 def test_the_plans_settings_reach_slurm_as_text(login):
     options = toml(["--hold", "--comment", AWKWARD])
     table = (

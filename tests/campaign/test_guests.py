@@ -76,10 +76,10 @@ def test_a_file_that_is_no_kernel_is_refused(guest_image, site):
 
 
 def test_over_virtiofs_an_ordinary_users_guest_writes_its_records_and_nothing_else(
-    guest_image, apptainer, debian13, ordinary_user, site_of
+    guest_image, apptainer, newer_debian, ordinary_user, site_of
 ):
     site = site_of(ordinary_user)
-    site.env["PATH"] = f"{debian13[1]}:{site.env['PATH']}"
+    site.env["PATH"] = f"{newer_debian[1]}:{site.env['PATH']}"
     workload = shell_workload(f"cat {site.folder}/plan.toml; echo > {site.folder}/stray || true")
     guest = '[guest]\nemulated = true\nsharing = "virtiofs"'
     site.run(f"rounds = 1\ncontrol = false\n{workload}[arms.native]\n[arms.apptainer]\n{guest}")

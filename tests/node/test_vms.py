@@ -95,10 +95,10 @@ def test_a_guest_that_panics_or_hangs_is_a_failed_trial_with_its_console(qemu, s
 
 
 def test_an_ordinary_user_boots_a_vm_over_virtiofs_and_it_cannot_write_to_the_node(
-    qemu, debian13, ordinary_user, site_of
+    qemu, newer_debian, ordinary_user, site_of
 ):
     site = site_of(ordinary_user)
-    site.env["PATH"] = f"{debian13[1]}:{site.env['PATH']}"
+    site.env["PATH"] = f"{newer_debian[1]}:{site.env['PATH']}"
     script = f"grep -q virtiofs /proc/mounts && echo >out && ! touch {site.folder}/stray"
     workload = shell_workload(script, binds=str(site.folder), output="out")
     site.run(ONCE + workload + vm("shared", start="boot", sharing="virtiofs"))

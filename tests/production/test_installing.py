@@ -69,11 +69,11 @@ def test_an_arms_file_of_the_first_format_still_runs_jobs(plugin, user):
 
 
 def test_an_installed_heptare_gives_an_rpm_that_is_tied_to_its_slurm(
-    wheel_venv, debian13, tmp_path
+    wheel_venv, newer_debian, tmp_path
 ):
     need("rpmbuild")
     Site(tmp_path, [wheel_venv / "bin/heptare"]).heptare("plugin", "source", "sources")
-    words = ["rpm", f"SLURM_PREFIX={debian13[0]}/usr", "RPMFLAGS=--nodeps"]
+    words = ["rpm", f"SLURM_PREFIX={newer_debian[0]}/usr", "RPMFLAGS=--nodeps"]
     output_of("make", "-C", tmp_path / "sources/slurm", *words)
     (package,) = tmp_path.glob("sources/slurm/build/rpm/RPMS/*/*.rpm")
     assert package.name.startswith(f"heptare-slurm-{heptare.__version__}-1.slurm24.11")
@@ -82,7 +82,7 @@ def test_an_installed_heptare_gives_an_rpm_that_is_tied_to_its_slurm(
 
 
 def test_the_doctor_notices_a_plugin_for_another_release(
-    plugin, slurm_22_with_plugin, slurm_24_with_plugin, site, monkeypatch
+    plugin, slurm_22_with_plugin, slurm_newer_with_plugin, site, monkeypatch
 ):
     def findings(line):
         site.write("plugstack.conf.d/heptare.conf", line)
@@ -102,7 +102,7 @@ def test_the_doctor_notices_a_plugin_for_another_release(
     assert "is closed to users" in findings(right)["plugin's arms"][1]
     plugin.arms.chmod(0o666)
     assert "others than root can change it" in findings(right)["plugin's arms"][1]
-    findings(f"required {Path(slurm_24_with_plugin['SLURM_CONF']).parent}/heptare.so")
+    findings(f"required {Path(slurm_newer_with_plugin['SLURM_CONF']).parent}/heptare.so")
     plan = site.write("plan.toml", '[workload]\ncommand = ["true"]\n[arms.native]')
     said = " ".join(site.heptare("doctor", plan, status=1).stdout.split())
     assert "failed Slurm plugin built for Slurm 24.11, and this node has 22.05" in said

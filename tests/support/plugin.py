@@ -91,7 +91,7 @@ def built(ordinary_user, apptainer, podman):
     made = Installed(Path(tempfile.mkdtemp(prefix="ht-", dir="/var/lib")))
     made.folder.chmod(0o755)
     made.make("htcondor", "install")
-    tree = os.environ.get("HEPTARE_TEST_DEBIAN13")
+    tree = os.environ.get("HEPTARE_TEST_NEWER_DEBIAN")
     made.text = ARMS.format(apptainer=toml(str(apptainer)), binds=toml([tree] if tree else []))
     made.content = made.render(made.text).read_text()
     yield made
@@ -142,10 +142,10 @@ def slurm_22_with_plugin(built, public_folder):
 
 
 @pytest.fixture(scope="session")
-def slurm_24_with_plugin(built, public_folder, debian13):
-    tree, wrappers = debian13
+def slurm_newer_with_plugin(built, public_folder, newer_debian):
+    tree, wrappers = newer_debian
     built.make("slurm", f"{built.folder}/build/heptare.so", f"SLURM_PREFIX={tree}/usr")
-    (folder := public_folder / "root24").mkdir()
+    (folder := public_folder / "root-newer").mkdir()
     (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
     plugins = f"PluginDir={next(tree.glob('usr/lib/*/slurm-wlm'))}"
     with roots_slurm(folder, built, f"{wrappers}:/usr/bin:/bin", "required", plugins) as env:
@@ -201,7 +201,7 @@ def user(ordinary_user):
     made.leave()
 
 
-@pytest.fixture(params=["22", "24"])
+@pytest.fixture(params=["22", "newer"])
 def cluster(request, plugin, user):
     """The user, on the login node of each release."""
     user.env |= request.getfixturevalue(f"slurm_{request.param}_with_plugin")

@@ -94,12 +94,12 @@ def running(argv, stop=signal.SIGTERM, **options):
 
 @pytest.fixture(scope="session")
 @needs_machine
-def debian13(public_folder):
-    """Debian 13's HTCondor, Slurm and virtiofsd, and scripts that run them with their libraries."""
-    tree = os.environ.get("HEPTARE_TEST_DEBIAN13")
+def newer_debian(public_folder):
+    """A newer Debian's HTCondor, Slurm and virtiofsd, and scripts that run them from its tree."""
+    tree = os.environ.get("HEPTARE_TEST_NEWER_DEBIAN")
     if not tree:
-        pytest.skip("HEPTARE_TEST_DEBIAN13 names no Debian 13 tree; .ci/run shows how to make one")
-    tree, wrappers = Path(tree), public_folder / "debian13"
+        pytest.skip("HEPTARE_TEST_NEWER_DEBIAN names no tree; .ci/run shows how to make one")
+    tree, wrappers = Path(tree), public_folder / "newer_debian"
     wrappers.mkdir()
     (libraries,) = tree.glob("usr/lib/*-linux-gnu")
     folders = [libraries, libraries / "slurm-wlm", tree / "usr/lib", tree / "usr/lib/condor"]
@@ -168,10 +168,10 @@ def slurm_of_host(public_folder, ordinary_user):
 
 
 @pytest.fixture(scope="session")
-def slurm_of_debian13(public_folder, ordinary_user, debian13):
+def slurm_of_newer_debian(public_folder, ordinary_user, newer_debian):
     need("munged")
-    tree, wrappers = debian13
-    folder = folder_of(ordinary_user, public_folder / "slurm13")
+    tree, wrappers = newer_debian
+    folder = folder_of(ordinary_user, public_folder / "slurm-newer")
     (folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
     plugins = f"PluginDir={next(tree.glob('usr/lib/*/slurm-wlm'))}"
     with private_slurm(folder, ordinary_user, f"{wrappers}:/usr/bin:/bin", plugins) as env:
@@ -179,11 +179,11 @@ def slurm_of_debian13(public_folder, ordinary_user, debian13):
 
 
 @pytest.fixture(scope="session")
-def htcondor_pool(request, public_folder, homes, ordinary_user, debian13, stack, apptainer):
+def htcondor_pool(request, public_folder, homes, ordinary_user, newer_debian, stack, apptainer):
     """Its worker sees neither the submitters' folders nor the installed stack."""
     if os.geteuid() == 0:
         request.getfixturevalue("docker")  # Its jobs must be told where the tests' daemon is.
-    tree, wrappers = debian13
+    tree, wrappers = newer_debian
     home = folder_of(ordinary_user, public_folder / "htcondor")
     for name in ("log", "lock", "spool", "worker-lock", "execute", "keys", "tokens"):
         folder_of(ordinary_user, home / name)
@@ -236,7 +236,11 @@ def htcondor_pool(request, public_folder, homes, ordinary_user, debian13, stack,
 FREE_PORT = (
     "import socket; s = socket.socket(); s.bind(('127.0.0.1', 0)); print(s.getsockname()[1])"
 )
-POOLS = {"slurm": "slurm_of_host", "slurm-24.11": "slurm_of_debian13", "htcondor": "htcondor_pool"}
+POOLS = {
+    "slurm": "slurm_of_host",
+    "slurm-newer": "slurm_of_newer_debian",
+    "htcondor": "htcondor_pool",
+}
 
 
 @pytest.fixture

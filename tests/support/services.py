@@ -96,7 +96,7 @@ def podman():
 @needs_machine
 def find_runsc():
     """Debian 12's is too old for the tests, and is known by its lack of systrap."""
-    newer = Path(os.environ.get("HEPTARE_TEST_DEBIAN13", "/"), "usr/bin")
+    newer = Path(os.environ.get("HEPTARE_TEST_NEWER_DEBIAN", "/"), "usr/bin")
     runsc = shutil.which("runsc", path=f"{newer}:{search_path()}")
     if not runsc:
         return None

@@ -22,7 +22,7 @@ command = ["sh", "-c", "cp -r /usr/include/linux /usr/share/zoneinfo . && grep -
 
 
 def gvisor_prediction(folder: Path) -> Iterator[Target]:
-    newer = Path(os.environ.get("HEPTARE_TEST_DEBIAN13", "/"), "usr/bin")
+    newer = Path(os.environ.get("HEPTARE_TEST_NEWER_DEBIAN", "/"), "usr/bin")
     if not (runsc := shutil.which("runsc", path=f"{newer}:{os.environ['PATH']}")):
         yield Target("explain", "not measured: runsc is not installed", "be measured", False)
         return
