@@ -10,11 +10,12 @@ from heptare.core.record_types import ArmRecord, Header
 from heptare.core.spec import Arm, Workload
 from heptare.core.turn_rules import CANNOT_STOP, why_never_turns
 from heptare.node.advice import FailedWarmUp, start_error
-from heptare.node.runtimes import RUNTIMES
+from heptare.node.runtimes import RUNTIMES, selinux
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.trial.crew import Entry
 from heptare.node.trial.executor import Executor
+from heptare.node.trial.readings import Fault
 from heptare.node.trial.run import Trial
 from heptare.node.trial.unseen import WAITING_NOISE
 
@@ -42,7 +43,11 @@ class ReadyArm:
             "command": launcher.command(),
             "expect": launcher.expected,
             "remedies": [
-                {"cause": symptom.advice, "options": list(symptom.remedy)}
+                {
+                    "cause": symptom.advice,
+                    "options": list(symptom.remedy),
+                    "without": symptom.without,
+                }
                 for symptom in launcher.remedied
             ],
             "facts": launcher.facts,
@@ -63,6 +68,8 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
     runtime = RUNTIMES[arm.runtime]
     if arm.confinement:
         check_enforceable(arm.confinement)
+        if arm.confinement.selinux:
+            selinux.label_own_files(context)
     launcher = runtime.prepare(arm, context)
     nothing = Workload("nothing", [str(context.stopwatch), "look"])
     most_s = EMULATED_START_LIMIT_S if launcher.emulated else START_LIMIT_S
@@ -70,7 +77,7 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
     limit_s = min(limit_s, most_s)
     while (trial := executor.whole(Entry(launcher, nothing, 1, limit_s))).failure:
         remedied = launcher.remedied_for(trial.logs["runtime.log"])
-        if not remedied:
+        if not remedied or _was_cut_short(trial):
             raise start_error(trial, launcher)
         launcher = remedied
     if "kernel" in trial.evidence and (release := trial.readings[0].seen.get("kernel_release")):
@@ -78,6 +85,10 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
     if runtime.describe:
         return replace(launcher, facts={**launcher.facts, **runtime.describe(launcher, context)})
     return launcher
+
+
+def _was_cut_short(trial: Trial) -> bool:
+    return trial.readings[0].fault in (Fault.TIMED_OUT, Fault.STOPPED)
 
 
 def warm_up(executor: Executor, launcher: Launcher, baseline: ReadyArm | None) -> ReadyArm:
@@ -94,9 +105,24 @@ def warm_up(executor: Executor, launcher: Launcher, baseline: ReadyArm | None) -
         if reason:
             no_turns[workload.name] = reason
         if trial.failure:
-            raise FailedWarmUp(context, launcher, workload, trial, baseline is not None).error()
+            failed = FailedWarmUp(context, launcher, workload, trial, baseline is not None)
+            return warm_up(executor, _cured(executor, failed, expected_s), baseline)
         warmups[workload.name] = trial
     return ReadyArm(launcher, warmups, no_turns)
+
+
+def _cured(executor: Executor, failed: FailedWarmUp, expected_s: float | None) -> Launcher:
+    """The launcher with its last resort, if that is what makes the workload pass."""
+    remedied = failed.launcher.with_last_resort()
+    if not remedied or _was_cut_short(failed.trial):
+        raise failed.error()
+    trial = run_smallest(executor, remedied, failed.workload, expected_s)
+    if trial.failure:  # This is the failure that is left for the user to fix.
+        raise replace(failed, launcher=remedied, trial=trial).error()
+    # A workload that fails only now and then is no reason to give up a protection.
+    if not run_smallest(executor, failed.launcher, failed.workload, expected_s).failure:
+        raise failed.error()
+    return remedied
 
 
 def _rehearse(

@@ -46,7 +46,9 @@ def _arm(context: Context, arm: Arm, system: RunningKernel) -> Check:
         launcher.facts[key] for key in ("version", "privilege", "mount") if key in launcher.facts
     ]
     how += [
-        f"with {' '.join(symptom.remedy)}, because {symptom.advice}"
+        f"with {' '.join(symptom.remedy)}"
+        + (f" and so without {symptom.without}" if symptom.without else "")
+        + f", because {symptom.advice}"
         for symptom in launcher.remedied
     ]
     return Check(arm.name, OK, ", ".join(["starts", *how]))

@@ -70,7 +70,7 @@ RUNTIMES = {
     "apptainer": Runtime(
         nested.prepare,
         (*_CONTAINER_KEYS, *_ENGINE_KEYS),
-        describe=apptainer.describe,
+        describe=nested.describe,
         for_real_jobs=apptainer.for_real_jobs,
         choices={"engine": tuple(nested.ENGINES)},
         needs_apptainer=apptainer.needs_apptainer,
@@ -114,7 +114,7 @@ RUNTIMES = {
     "firecracker": Runtime(firecracker.prepare, _VM_KEYS, choices={"start": firecracker.STARTS}),
     "kata": Runtime(
         kata.prepare,
-        ("image", "options", "executable", "start", "engine"),
+        ("image", "options", "executable", "start", "engine", "cpus", "memory_mb"),
         choices={"start": ("boot",), "engine": kata.ENGINES},
         needs_apptainer=engine.needs_apptainer,
     ),

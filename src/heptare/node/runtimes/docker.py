@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 
 from heptare.core.errors import ArmError
 from heptare.core.programs import ProgramError, call, program_env
 from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.runtimes import engine
+from heptare.node.runtimes import engine, selinux
 from heptare.node.runtimes.confinement import Folder
 from heptare.node.runtimes.launcher import (
     Launcher,
+    Symptom,
     bind_mount,
     find_executable,
     has_option,
@@ -53,6 +55,11 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         "info", "--format", "{{.Driver}} {{.SecurityOptions}}", fix="repair the daemon"
     ).partition(" ")
     rootless = "rootless" in security
+    remedied = engine.network_given_up(arm)
+    symptoms = _unreachable(context)
+    if "selinux" in security:
+        selinux.label_own_files(context)
+        symptoms += selinux.symptoms(arm)
 
     engine.sweep_by_label(docker, context)
     image = engine.image_id(docker, context, arm.image)
@@ -68,7 +75,6 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     }
     argv = engine.run_argv(docker, context, arm, image, *user)
     context.scratch.remember_remover(_remover(docker, context, image))
-    symptoms = engine.selinux_symptoms()
     return Launcher(
         arm,
         argv,
@@ -76,8 +82,29 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         isolation.CONTAINER,
         stdin=True,
         symptoms=symptoms,
+        remedied=remedied,
         facts=facts,
         has_daemon=True,
+    )
+
+
+def _unreachable(context: Context) -> tuple[Symptom, ...]:
+    """The daemon looks binds up as root, whom NFS with root squash and a user's FUSE keep out.
+
+    A copy on the local disk would spare this arm the file system that the others read from.
+    """
+    fixes = {str(context.scratch.path): "name a folder on a local disk as the plan's scratch"}
+    for path in context.binds:
+        if path in context.software.values():
+            fixes[path] = "install the software on a local disk or on CVMFS, with --prefix"
+        elif path != str(context.stopwatch.parent):
+            fixes[path] = "move it to a local disk, or let everyone enter the folders above it"
+    return tuple(
+        Symptom(
+            rf"(?i)mount.*{re.escape(path)}(?![\w.-]).*permission denied",
+            f"Docker's daemon cannot reach {path}, as on NFS with root squash: {fix}",
+        )
+        for path, fix in fixes.items()
     )
 
 

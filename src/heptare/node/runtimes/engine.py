@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +12,15 @@ from heptare.core.programs import SLOW_S, call, network_env
 from heptare.core.spec import Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import apptainer, confinement
-from heptare.node.runtimes.launcher import NAME, REMEDIES, Symptom, has_option, mount_options
+from heptare.node.runtimes.launcher import GIVEN, NAME, REMEDIES, Symptom, has_option, mount_options
 from heptare.node.system import images
 from heptare.node.system.files import read_text
 from heptare.node.system.scratch import Sweep
 
 IMAGE_FIX = "correct the arm's image"
 PULL_FIX = "see that the arm's image has that name, and that this node can reach its registry"
+NET_NAMESPACES = "/proc/sys/user/max_net_namespaces"
+OWN_NETWORK = r"--net(work)?[= ](none|bridge|private|pasta|slirp4netns)\b"
 
 
 @dataclass(frozen=True)
@@ -58,15 +61,15 @@ def image_id(engine: Engine, context: Context, image: str) -> str:
         if kind in ("name", "registry"):
             name = image.removeprefix("docker://")
             with contextlib.suppress(ArmError):
-                return _inspect(engine, name)
+                return inspected(engine, name)
             engine.call("pull", name, fix=PULL_FIX)
         else:
             name = _import(engine, context, image, kind)
-        context.images[key] = _inspect(engine, name)
+        context.images[key] = inspected(engine, name)
     return context.images[key]
 
 
-def _inspect(engine: Engine, name: str) -> str:
+def inspected(engine: Engine, name: str) -> str:
     return engine.call("image", "inspect", "--format", "{{.Id}}", name)
 
 
@@ -101,9 +104,16 @@ def run_argv(engine: Engine, context: Context, arm: Arm, image: str, *defaults: 
     ]
 
 
-def selinux_symptoms() -> tuple[Symptom, ...]:
-    """Relabelling the binds, which is the other way out, would change the node's files."""
-    if read_text("/sys/fs/selinux/enforce") != "1":
+def network_given_up(arm: Arm) -> tuple[Symptom, ...]:
+    """On a node that allows no network namespace, the host's network is not a choice."""
+    if read_text(NET_NAMESPACES) != "0":
         return ()
-    remedy = ("--security-opt", "label=disable")
-    return (Symptom(r"(?i)permission denied", "SELinux forbids the binds", remedy),)
+    if re.search(OWN_NETWORK, " ".join(arm.options)):
+        raise ArmError(
+            "it needs a network namespace, and this node allows none",
+            "set the sysctl user.max_net_namespaces above the number of slots",
+        )
+    if has_option(arm, "--network", "--net"):
+        return ()
+    cause = "user.max_net_namespaces is 0"
+    return (Symptom("", cause, ("--network", "host"), GIVEN, without="net namespace"),)

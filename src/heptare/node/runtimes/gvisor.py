@@ -21,7 +21,7 @@ KVM = Symptom(
     'see that KVM works for this user, or set platform = "systrap"',
 )
 SYMPTOMS = (
-    Symptom(r"(?i)cgroup", "it cannot make its cgroup", ("--ignore-cgroups",)),
+    Symptom(r"(?i)cgroup", "it cannot make its cgroup", ("--ignore-cgroups",), without="cgroup"),
     Symptom(r"unknown platform", "upgrade runsc, or choose another platform"),
     Symptom(r"(?i)user namespace|re-executing", sandbox.USER_NAMESPACES),
 )

@@ -20,6 +20,7 @@ from heptare.node.runtimes.launcher import (
     has_option,
 )
 from heptare.node.system import facts, images
+from heptare.node.vm import guest
 
 ENGINES = ("docker", "nerdctl")
 RUNTIME = "io.containerd.kata.v2"
@@ -42,8 +43,14 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     _refuse_shared_network(arm)
     options = [] if has_option(arm, "--runtime") else ["--runtime", RUNTIME]
     options += [] if has_option(arm, "--network", "--net") else ["--network", "none"]
-    under = _under_nerdctl if arm.engine == "nerdctl" else _under_docker
-    launcher = under(replace(arm, options=[*options, *arm.options]), context)
+    under_nerdctl = arm.engine == "nerdctl"
+    program = _nerdctl(arm) if under_nerdctl else _docker(arm)
+    # Kata adds the container's limits to its own small VM, which by default has one CPU.
+    cpus, memory_mb = guest.size_for(arm, context)
+    options += [] if has_option(arm, "--cpus", "--cpu-quota") else [f"--cpus={cpus}"]
+    options += [] if has_option(arm, "--memory", "-m") else [f"--memory={memory_mb}m"]
+    sized = replace(arm, executable=program, options=[*options, *arm.options])
+    launcher = (_under_nerdctl if under_nerdctl else docker.prepare)(sized, context)
     release = re.findall(r"version: (\d[\w.-]*)", answer(SHIM, "--version"))[:1]
     version = " ".join(["Kata", *release])
     if facts.emulated():
@@ -55,6 +62,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         symptoms=(*SYMPTOMS, *launcher.symptoms),
         facts={**launcher.facts, "version": f"{version}, under {launcher.facts['version']}"},
         emulated=facts.emulated(),
+        memory_mb=memory_mb,
     )
 
 
@@ -68,20 +76,27 @@ def _refuse_shared_network(arm: Arm) -> None:
         )
 
 
-def _under_docker(arm: Arm, context: Context) -> Launcher:
-    version = docker.daemon_version(docker.client(arm.executable))
+def _docker(arm: Arm) -> str:
+    client = docker.client(arm.executable)
+    version = docker.daemon_version(client)
     found = re.match(r"(\d+)\.(\d+)", version)
     if found and (int(found[1]), int(found[2])) < OLDEST_DOCKER:
         raise ArmError(
             f"Docker {version} cannot start Kata's containers",
             'upgrade to Docker 23 or later, or set engine = "nerdctl"',
         )
-    return docker.prepare(arm, context)
+    return client.argv[0]
+
+
+def _nerdctl(arm: Arm) -> str:
+    program = find_executable(arm.executable or "nerdctl", NERDCTL)
+    sandbox.need_root("Kata under nerdctl")  # Another user's would seek a rootless containerd.
+    return program
 
 
 def _under_nerdctl(arm: Arm, context: Context) -> Launcher:
-    program = find_executable(arm.executable or "nerdctl", NERDCTL)
-    sandbox.need_root("Kata under nerdctl")  # Another user's would seek a rootless containerd.
+    assert arm.executable
+    program, remedied = arm.executable, engine.network_given_up(arm)
     nerdctl = engine.Engine([program], program_env(*NERDCTL_VARIABLES))
     storage = nerdctl.call("info", "--format", "{{.Driver}}", fix=NERDCTL)
     # Its --mount is split at every comma, and knows no quotes.
@@ -102,7 +117,9 @@ def _under_nerdctl(arm: Arm, context: Context) -> Launcher:
         "storage": storage,
         "image_version": images.image_version(arm.image),
     }
-    return Launcher(arm, argv, nerdctl.env, stdin=True, facts=known, has_daemon=True)
+    return Launcher(
+        arm, argv, nerdctl.env, stdin=True, remedied=remedied, facts=known, has_daemon=True
+    )
 
 
 def _nerdctl_image(nerdctl: engine.Engine, context: Context, image: str) -> str:

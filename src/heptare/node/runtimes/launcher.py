@@ -20,6 +20,7 @@ SLOT = "\0slot\0"
 NAME = "\0name\0"
 REMEDIES = "\0remedies\0"
 INNER_REMEDIES = "\0inner remedies\0"  # of a runtime inside another
+GIVEN = "\0given\0"  # the place of a remedy that the adapter has put in by itself
 SomeLauncher = TypeVar("SomeLauncher", bound="Launcher")
 
 
@@ -31,6 +32,8 @@ class Symptom:
     advice: str
     remedy: tuple[str, ...] = ()
     place: str = REMEDIES  # the word that the remedy goes in for
+    without: str = ""  # the protection that the remedy switches off; the report names it
+    last_resort: bool = False  # Its remedy is for any failure that no other remedy fits.
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,11 @@ class Launcher:
     def remedied_for(self: SomeLauncher, said: str) -> SomeLauncher | None:
         """This launcher with one more remedy for what the runtime said, if one is left to try."""
         untried = [s for s in self._shown(said) if s.remedy and s not in self.remedied]
+        untried.sort(key=lambda symptom: symptom.last_resort)
+        return replace(self, remedied=(*self.remedied, untried[0])) if untried else None
+
+    def with_last_resort(self) -> Launcher | None:
+        untried = [s for s in self.symptoms if s.last_resort and s not in self.remedied]
         return replace(self, remedied=(*self.remedied, untried[0])) if untried else None
 
     def advice_for(self, said: str) -> str | None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from heptare.core.programs import SYSTEM_PATH, program_env
 from heptare.core.spec import Arm
 from heptare.node.context import Context
-from heptare.node.runtimes import sandbox, tree
+from heptare.node.runtimes import keyrings, sandbox, tree
 from heptare.node.runtimes.confinement import SYMPTOMS, inner_prefix
 from heptare.node.runtimes.launcher import (
     NAME,
@@ -38,7 +39,12 @@ OWN_SYMPTOMS = (
 
 def prepare(arm: Arm, context: Context) -> Launcher:
     program = find_executable(arm.executable or arm.runtime, f"install {arm.runtime}")
-    return on_bundle(arm, context, program, OWN_SYMPTOMS, maps_user=os.geteuid() != 0)
+    launcher = on_bundle(arm, context, program, OWN_SYMPTOMS, maps_user=os.geteuid() != 0)
+    if not keyrings.are_too_few(context):
+        return launcher
+    *command, name = launcher.argv
+    option = "--no-new-keyring"
+    return replace(launcher, argv=[*command, option, name], remedied=(keyrings.given_up(option),))
 
 
 def on_bundle(

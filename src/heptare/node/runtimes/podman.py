@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import resource
 import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from heptare.core.errors import ArmError
 from heptare.core.programs import SYSTEM_PATH, ProgramError, program_env, search_path
 from heptare.core.spec import HOST_IMAGE, Arm
+from heptare.core.whole_files import write_whole
 from heptare.node.context import Context
-from heptare.node.runtimes import engine, real_jobs, tree
+from heptare.node.runtimes import engine, keyrings, real_jobs, selinux, tree
 from heptare.node.runtimes.confinement import Folder, engine_options
 from heptare.node.runtimes.launcher import (
     REMEDIES,
@@ -26,7 +30,7 @@ from heptare.node.runtimes.launcher import (
     read_only_mounts,
 )
 from heptare.node.system import images
-from heptare.node.system.files import read_text
+from heptare.node.system.files import file_system_of, read_fields, read_text
 from heptare.node.system.scratch import is_plain
 from heptare.node.trial import isolation
 
@@ -35,26 +39,88 @@ ENABLE = (
     "(package shadow-utils or uidmap) if the account has a range in /etc/subuid"
 )
 NO_IDS = r"(?i)user namespace|new[ug]idmap|cannot clone|re-exec|[ug]id_map|setgroups"
+# podman looks this name up in /etc/subuid. With no range it needs no setuid helper, which HTCondor
+# forbids.
+SINGLE_UID = {"USER": "heptare-single-uid"}
+NO_KEYRING = keyrings.given_up("keyring=false")
+NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "ceph", "cifs", "afs")
+
+
+@dataclass(frozen=True)
+class _Info:
+    facts: dict[str, str]
+    store: Path
+    single_uid: bool
 
 
 def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher:
     """`runtime` are the options that choose another OCI runtime."""
     program = find_executable(arm.executable or "podman", "install podman")
+    remedied = engine.network_given_up(arm)
+    selinux.label_own_files(context)
     # Only an image that is given by name needs the user's own store.
-    named = images.kind_of(arm.image) == "name"
-    podman = _users_own(program, context) if named else _job_local(program, context)
-    facts = _facts(podman)
+    kind = images.kind_of(arm.image)
+    own = _users_own(program, context) if kind == "name" else None
+    podman = own if own and _has_local_store(own) else _job_local(program, context)
+    info = _info(podman)
 
     engine.sweep_by_label(podman, context)
-    if not named:  # A pulled image has no label, and only podman can remove its files.
+    if podman is not own:  # A pulled image has no label, and only podman can remove its files.
         context.scratch.remember(podman.sweep(["images", "--quiet"], ["rmi", "--force"], last=True))
-    image = engine.image_id(podman, context, arm.image)
-    facts.update(image_version=images.image_version(arm.image), image_id=image)
-    argv = engine.run_argv(podman, context, arm, image, *runtime)
-    symptoms = _symptoms(_present_limits())
+    if kind in ("name", "registry"):
+        image = _fetched(podman, info, own, context, arm.image)
+    else:
+        image = engine.image_id(podman, context, arm.image)
+    env = podman.env
+    if keyrings.are_too_few(context):
+        env = {**env, **_without_keyring(_home(context) / ".config/containers")}
+        remedied += (NO_KEYRING,)
     return Launcher(
-        arm, argv, podman.env, isolation.CONTAINER, stdin=True, symptoms=symptoms, facts=facts
+        arm,
+        engine.run_argv(podman, context, arm, image, *runtime),
+        env,
+        isolation.CONTAINER,
+        stdin=True,
+        symptoms=_symptoms(arm, _present_limits()),
+        remedied=remedied,
+        facts={**info.facts, "image_version": images.image_version(arm.image), "image_id": image},
     )
+
+
+def _fetched(
+    podman: engine.Engine, info: _Info, own: engine.Engine | None, context: Context, image: str
+) -> str:
+    """The ID of an image that is in the user's `own` store, or else in a registry."""
+    key = (*podman.argv, image)
+    if key in context.images:
+        return context.images[key]
+    filling = podman
+    if info.single_uid and info.facts["storage"] in ("overlay", "vfs"):
+        # A distribution's files have several owners.
+        option = f"--storage-opt={info.facts['storage']}.ignore_chown_errors=true"
+        filling = replace(podman, argv=[*podman.argv, option])
+    found = ""
+    if own:
+        with contextlib.suppress(ArmError):
+            found = engine.inspected(own, image)
+    if own and found and podman is not own:
+        archive = images.new_path(context, ".tar")
+        own.call("save", "--quiet", "--output", str(archive), found)
+        filling.call("load", "--quiet", "--input", str(archive))
+        archive.unlink()
+    if not found:
+        # With the prefix a short name means Docker Hub, as it does for Docker and Apptainer.
+        source = image if "://" in image else f"docker://{image}"
+        found = filling.call("pull", "--quiet", source, fix=engine.PULL_FIX)
+    context.images[key] = found
+    return found
+
+
+def _without_keyring(folder: Path) -> dict[str, str]:
+    """Only a file can say so. A podman before 4.5 ignores the variable, and finds it under HOME."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_whole(folder / "containers.conf", b"[containers]\nkeyring = false\n")
+    return {"CONTAINERS_CONF_OVERRIDE": str(folder / "containers.conf")}
 
 
 def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
@@ -79,11 +145,13 @@ def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
         *("--rootfs", real_jobs.ROOT, f"{installed}/{real_jobs.PROGRAM}"),
     ]
     env = {"PATH": SYSTEM_PATH, "LC_ALL": "C", "HOME": SLOT, "TMPDIR": SLOT}
-    # podman looks this name up in /etc/subuid. With no range it needs no setuid helper, which
-    # HTCondor forbids, and the job keeps its groups.
-    env.update(XDG_RUNTIME_DIR=SLOT, USER="heptare-single-uid")
+    env.update(XDG_RUNTIME_DIR=SLOT, **SINGLE_UID)  # The job then keeps its groups.
+    remedied: tuple[Symptom, ...] = ()
+    if not keyrings.have_room(os.cpu_count() or 1):  # One pool account may fill the node.
+        env.update(_without_keyring(folder()))
+        remedied = (NO_KEYRING,)
     binds = real_jobs.mount_words("bind-propagation=rslave")  # for what autofs mounts later
-    symptoms = _symptoms(("--ulimit", "host"))
+    symptoms = _symptoms(arm, ("--ulimit", "host"))
     return real_jobs.RealJobLauncher(
         arm,
         argv,
@@ -91,6 +159,7 @@ def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
         isolation.CONTAINER,
         stdin=False,
         symptoms=symptoms,
+        remedied=remedied,
         root=root,
         bind_words=binds,
     )
@@ -100,25 +169,54 @@ def _folders(home: str, run: str) -> list[str]:
     return ["--root", f"{home}/store", "--runroot", f"{run}/run", "--tmpdir", f"{run}/tmp"]
 
 
+def _home(context: Context) -> Path:
+    roomy = context.scratch.path
+    return (roomy if is_plain(roomy) else context.scratch.short_path()) / "podman"
+
+
 def _job_local(program: str, context: Context) -> engine.Engine:
     """In a batch job XDG_RUNTIME_DIR may be gone and HOME on NFS, so use neither."""
-    roomy, short = context.scratch.path, context.scratch.short_path()
-    home, run = (roomy if is_plain(roomy) else short) / "podman", short / "run"
+    home, run = _home(context), context.scratch.short_path() / "run"
     for folder in (home, run):
         folder.mkdir(0o700, exist_ok=True)
-    no_session = ["--cgroup-manager", "cgroupfs"] if os.geteuid() else []
-    env = {**program_env(), "HOME": str(home), "TMPDIR": str(home), "XDG_RUNTIME_DIR": str(run)}
-    return engine.Engine([program, *_folders(str(home), str(run)), *no_session], env)
+    env = {**_env(), "HOME": str(home), "TMPDIR": str(home), "XDG_RUNTIME_DIR": str(run)}
+    return engine.Engine([program, *_folders(str(home), str(run)), *_in_our_cgroup()], env)
 
 
 def _users_own(program: str, context: Context) -> engine.Engine:
-    env = program_env("XDG_RUNTIME_DIR", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
+    env = _env("XDG_RUNTIME_DIR", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
     if not os.access(env.get("XDG_RUNTIME_DIR", ""), os.W_OK):
         env.pop("XDG_RUNTIME_DIR", None)  # podman then picks a folder under /tmp
-    return engine.Engine([program], {"HOME": str(context.scratch.path), **env})
+    return engine.Engine([program, *_in_our_cgroup()], {"HOME": str(context.scratch.path), **env})
 
 
-def _facts(podman: engine.Engine) -> dict[str, str]:
+def _env(*kept: str) -> dict[str, str]:
+    env = program_env("CONTAINERS_REGISTRIES_CONF", *kept)
+    may_gain_privileges = read_fields("/proc/self/status").get("NoNewPrivs") != "1"
+    return env if may_gain_privileges or os.geteuid() == 0 else {**env, **SINGLE_UID}
+
+
+def _in_our_cgroup() -> list[str]:
+    """A job has no session. Where the user has one, systemd would move containers into that."""
+    return ["--cgroup-manager", "cgroupfs"] if os.geteuid() else []
+
+
+def _has_local_store(own: engine.Engine) -> bool:
+    """podman cannot run containers from a store on a network file system, and may not open it."""
+    try:
+        return not _is_remote(_info(own).store)
+    except ArmError:
+        if _is_remote(Path(own.env.get("XDG_DATA_HOME", own.env["HOME"]), "containers")):
+            return False
+        raise
+
+
+def _is_remote(folder: Path) -> bool:
+    kind = file_system_of(folder.resolve()) or ""
+    return kind in NETWORK_FILE_SYSTEMS or kind.startswith("fuse")
+
+
+def _info(podman: engine.Engine) -> _Info:
     try:
         answer = podman.call(
             "info", "--format", "json", fix="make `podman info` work for this user"
@@ -130,17 +228,15 @@ def _facts(podman: engine.Engine) -> dict[str, str]:
     try:
         info = json.loads(answer)
         host = info["host"]
-        if not host["security"]["rootless"]:
-            privilege = "started by root"
-        elif len(host["idMappings"]["uidmap"]) == 1:
-            privilege = "rootless, single UID"
-        else:
-            privilege = "rootless"
-        return {
+        rootless = host["security"]["rootless"]
+        single_uid = rootless and len(host["idMappings"]["uidmap"]) == 1
+        privilege = "rootless" if rootless else "started by root"
+        facts = {
             "version": f"podman {info['version']['Version']}",
-            "privilege": privilege,
+            "privilege": f"{privilege}, single UID" if single_uid else privilege,
             "storage": info["store"]["graphDriverName"],
         }
+        return _Info(facts, Path(info["store"]["graphRoot"]), single_uid)
     except (ValueError, KeyError, TypeError) as error:
         raise ArmError(
             f"{podman.argv[0]} does not answer `info` as podman does", "install podman 4 or later"
@@ -155,7 +251,7 @@ def _present_limits() -> tuple[str, ...]:
     return ("--ulimit", f"nofile={files}", "--ulimit", f"nproc={processes}")
 
 
-def _symptoms(limits: tuple[str, ...]) -> tuple[Symptom, ...]:
+def _symptoms(arm: Arm, limits: tuple[str, ...]) -> tuple[Symptom, ...]:
     runc = ("--runtime", "runc") if shutil.which("runc", path=search_path()) else ()
     return (
         Symptom(r"(?i)rlimit", "podman may not raise its limits", limits),
@@ -165,5 +261,5 @@ def _symptoms(limits: tuple[str, ...]) -> tuple[Symptom, ...]:
             runc,
         ),
         Symptom(NO_IDS, ENABLE),
-        *engine.selinux_symptoms(),
+        *selinux.symptoms(arm),
     )

@@ -41,6 +41,14 @@ def binding(context: Context, root: tree.Root, place: str) -> list[str]:
 
 
 def system_disk(arm: Arm, context: Context) -> Path:
+    """Arms with one image share one disk, even if a file of the node changes in between."""
+    key = ("disk", arm.image)
+    if key not in context.images:
+        context.images[key] = str(_cached_disk(arm, context))
+    return Path(context.images[key])
+
+
+def _cached_disk(arm: Arm, context: Context) -> Path:
     """The disk is not compressed, so reading it costs no CPU that other arms would not spend."""
     ours = f"{context.software.get('apptainer')}/bin"
     found = shutil.which("mksquashfs", path=f"{search_path()}:{ours}") or "mksquashfs"

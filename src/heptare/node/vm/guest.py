@@ -52,10 +52,14 @@ def kernel_part(arm: Arm) -> str:
 
 
 def machine_for(arm: Arm, context: Context) -> Machine:
-    """The VM has one size for all workloads, so that one template serves them."""
     if not (kernel := context.software.get(kernel_part(arm))):
         fix = "`heptare run` fetches one where it can; or name a vmlinuz as the arm's guest_kernel"
         raise NotInstalledError("a kernel for guests is not installed", fix)
+    return Machine(Path(kernel), *size_for(arm, context))
+
+
+def size_for(arm: Arm, context: Context) -> tuple[int, int]:
+    """A VM's CPUs and MB. It has one size for all workloads, so that one template serves them."""
     workloads = context.campaign.workloads
     needed_mb = max(
         1.3 * workload.memory_mb if workload.memory_mb else DEFAULT_MB for workload in workloads
@@ -67,7 +71,7 @@ def machine_for(arm: Arm, context: Context) -> Machine:
     if memory_mb > (free_mb := context.capacity.memory_bytes >> 20):
         raise ArmError(f"its VM has {memory_mb} MB, and {free_mb} are free", "lower its memory_mb")
     cpus = arm.cpus or max(workload.cpus_per_slot for workload in workloads)
-    return Machine(Path(kernel), cpus, memory_mb)
+    return cpus, memory_mb
 
 
 def make_initramfs(

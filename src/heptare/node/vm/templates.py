@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import shutil
@@ -41,7 +42,7 @@ def cached(
     """A folder that `make` has filled, now or in an earlier run.
 
     The cache keeps one for each `purpose`, and makes it anew when the `sources` change. A source
-    that is a Path counts by its content.
+    that is a Path counts by its content. An older folder stays while any worker uses it.
     """
     family = f"vm-{kind}-{_digest([os.geteuid(), os.uname().nodename, *purpose])}"
     name = f"{family}-{_digest(sources)}"
@@ -58,9 +59,32 @@ def cached(
             shutil.rmtree(partial, ignore_errors=True)
             raise
         for older in cache.glob(f"{family}-*"):
-            shutil.rmtree(older, ignore_errors=True)
+            _remove_unless_held(older)
 
-    return store.ensure(cache / name, replace_older)
+    while not _hold(store.ensure(cache / name, replace_older)):
+        pass  # Another worker has removed it just now.
+    return cache / name
+
+
+def _hold(folder: Path) -> bool:
+    """Take a shared lock, which lasts until this worker ends."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    with contextlib.suppress(OSError):  # Where there are no locks, nothing is removed either.
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+    return folder.is_dir()
+
+
+def _remove_unless_held(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(folder, ignore_errors=True)
+        finally:
+            os.close(descriptor)
 
 
 def template(
