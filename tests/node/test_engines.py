@@ -127,7 +127,7 @@ def fuse_mount():
 
 
 def test_a_single_uid_pulls_short_names_from_the_hub_with_its_home_on_a_network(
-    podman, registry, fuse_mount, site_of
+    podman, registry, fuse_mount, site_of, tmp_path
 ):
     user = pwd.getpwnam("nobody")
     site = site_of(user)
@@ -142,9 +142,17 @@ def test_a_single_uid_pulls_short_names_from_the_hub_with_its_home_on_a_network(
     site.env["https_proxy"] = f"http://{registry}"  # so that nothing can leave this machine
     arms = '[arms.podman]\nimage = "docker://small"\n'
     arms += '[arms.named]\nruntime = "podman"\nimage = "small"\n'
+    # An image that the user has made is only in the store on the network.
+    archive = ["--owner=0", "--group=0", "--mode=a+rX", "-C", tmp_path / "root", "."]
+    output_of("tar", "-cf", site.folder / "root.tar", *archive)
+    try:
+        site.call(podman, "import", "root.tar", "mine")
+    finally:
+        site.call(podman, "system", "migrate")  # This ends podman's pause process.
+    arms += '[arms.mine]\nruntime = "podman"\nimage = "mine"\n'
     site.run(ONCE + shell_workload("cat /etc/marker", output="-") + arms)
     marker = hashlib.sha256(b"small image\n").hexdigest()
-    assert [trial["checksums"] for trial in site.records("trial")] == [[marker]] * 2
+    assert [trial["checksums"] for trial in site.records("trial")] == [[marker]] * 3
     assert all("--root" in arm["command"] for arm in site.records("arm"))
 
 
