@@ -53,6 +53,7 @@ CAUSES = {
     "steal-time": {"counters": {"steal_s": 5}},
     "throttling": {"counters": {"throttle_events": 3}},
     "swapping": {"counters": {"swapped_pages": 800}},
+    "memory-limit": {"counters": {"memory_limit_events": 800}},
     "other-load": {"counters": {"busy_s": 180}},
     "more-slots-than-cpus": {"slots": 9},
     "page-cache": {"fio_bytes": 1000, "counters": {"disk_read_bytes": 700}},
@@ -77,6 +78,7 @@ def test_what_is_too_few_is_called_by_its_name(tmp_path, unit):
 @pytest.mark.full
 def test_a_warning_withholds_within_if_it_could_explain_the_result(tmp_path, kind):
     withholding = {"control-differs", "carry-over", "throttling", "swapping", "page-cache"}
+    withholding.add("memory-limit")
     result = campaign(tmp_path, **CAUSES[kind])
     verdicts = set(result.headlines.query("arm == 'docker'").verdict)
     assert verdicts == {"undecided" if kind in {*withholding, "failed-trials"} else "within"}

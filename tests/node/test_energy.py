@@ -1,35 +1,81 @@
+import time
+
 import pytest
 
-from heptare.node.system.energy import joules_since, read_meters
+from heptare.node.system import energy
+from heptare.node.system.energy import EnergyMeter
+from heptare.node.trial.copies import Copy, State
+from heptare.node.trial.slot import Slot
+from heptare.node.trial.slot_logs import LogWatch
 from support.tables import saved
 
-RANGE_UJ = 262_143_328_850
+RANGE_UJ = 65_532_610_987  # of AMD's packages
 ZONES = {"0": "package-0", "0:0": "core", "0:1": "dram", "1": "package-1", "2": "psys"}
 
 
-def set_meters(root, microjoules):
-    for number, name in ZONES.items():
+def set_meters(root, microjoules, zones=ZONES):
+    for number, name in zones.items():
         zone = root / f"sys/class/powercap/intel-rapl:{number}"
         saved(zone, f"{name}\n", "name")
         saved(zone, f"{RANGE_UJ}\n", "max_energy_range_uj")
         saved(zone, f"{microjoules % RANGE_UJ}\n", "energy_uj")
 
 
+class Clock:
+    now = 0
+
+    def monotonic(self):
+        return self.now
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(energy, "time", made := Clock())
+    return made
+
+
 @pytest.mark.parametrize("start_uj", [0, RANGE_UJ - 1_000_000])
 def test_packages_and_memory_are_added_once_even_if_a_meter_starts_again(tmp_path, start_uj):
     set_meters(tmp_path, start_uj)
-    before = read_meters(tmp_path)
+    meter = EnergyMeter(tmp_path)
     set_meters(tmp_path, start_uj + 5_000_000)
-    assert joules_since(before, 1, tmp_path) == 15
+    assert (meter.joules(), meter.complete) == (15, True)
 
 
-def test_a_trial_in_which_a_meter_could_go_all_the_way_round_gets_no_energy(tmp_path):
+def test_a_long_trial_keeps_its_energy_although_the_meters_go_round_many_times(tmp_path, clock):
     set_meters(tmp_path, 0)
-    assert joules_since(read_meters(tmp_path), 3600, tmp_path) is None
+    meter = EnergyMeter(tmp_path)
+    for clock.now in range(10, 1210, 10):
+        set_meters(tmp_path, 280 * clock.now * 10**6)
+        meter.keep_up()
+    assert (meter.joules(), meter.complete) == (3 * 280 * 1200, True)
+
+
+@pytest.mark.parametrize(("kind", "complete"), [("package-0", False), ("dram", True)])
+def test_a_gap_costs_the_energy_only_if_that_kind_of_zone_can_go_round_in_it(
+    tmp_path, clock, kind, complete
+):
+    set_meters(tmp_path, 0, {"0": kind})
+    meter = EnergyMeter(tmp_path)
+    clock.now = 150
+    meter.joules()
+    assert meter.complete == complete
+
+
+def test_the_meters_are_read_while_the_worker_waits_for_a_copy(tmp_path, clock):
+    set_meters(tmp_path, 0)
+    meter = EnergyMeter(tmp_path)
+    slot = Slot(tmp_path / "slot")
+    slot.make()
+    copy = Copy(slot, LogWatch(tmp_path, []), meter, with_pipes=False)
+    for clock.now in (40, 80, 120):
+        assert not copy.await_reply(time.monotonic())
+    meter.joules()
+    assert (copy.state, meter.complete) == (State.BUSY, True)
 
 
 def test_a_node_without_readable_meters_gets_no_energy(tmp_path):
     set_meters(tmp_path, 0)
     for meter in tmp_path.rglob("energy_uj"):
         meter.unlink()
-    assert joules_since(read_meters(tmp_path), 1, tmp_path) is None
+    assert not EnergyMeter(tmp_path).complete

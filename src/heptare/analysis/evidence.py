@@ -49,6 +49,7 @@ class Examiner:
         self._has_output = self._has_checksum & (trials["checksum"] != EMPTY_CHECKSUM).to_numpy()
         self._unseen = trials["unseen_share"].to_numpy()
         self._unseen_in_loop = trials["unseen_loop_share"].to_numpy()
+        self._stretch = trials["contention_stretch"].fillna(1).to_numpy()
         self._doubts_by_code = [
             [doubt for doubt in Doubt if doubt in text.split()]
             for text in trials["doubts"].cat.categories
@@ -77,6 +78,7 @@ class Examiner:
             of_long_job=question.metric_name in OF_THE_LOOP,
             without=lambda doubt: self._overhead_without(doubt, question),
             rounding_pct=verdicts.rounding_pct(subject.valid.value, reference.valid.value),
+            stretch=self._stretch[reference.row].mean() if Doubt.CONTENDED in doubts else 1,
         )
 
     def lacks_proof_of_work(self, question: Question, overhead: Estimate) -> bool:

@@ -7,7 +7,15 @@ import pandas as pd
 
 from heptare.analysis import setting, usage
 from heptare.analysis.changes import Change, changes
-from heptare.analysis.checks import conditions, gaps, likeness, order_effects, replication, strays
+from heptare.analysis.checks import (
+    conditions,
+    gaps,
+    likeness,
+    neighbours,
+    order_effects,
+    replication,
+    strays,
+)
 from heptare.analysis.checks.kinds import ADVICE
 from heptare.analysis.checks.residuals import log_times
 from heptare.analysis.comparison import Comparison
@@ -93,6 +101,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
     notes += [
         *strays.odd_nodes(trials, times, arms),
         *conditions.unlike_arms(trials, arms.order[0]),
+        *neighbours.contention(trials, arms),
         *gaps.unmeasured(trials, arms),
         *gaps.unmatched(trials, times, arms),
         *growing_ends(trials, slopes),

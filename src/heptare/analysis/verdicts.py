@@ -23,6 +23,7 @@ class Evidence:
     # Estimates the overhead again, without the trials that one doubt is about.
     without: Callable[[Doubt], Estimate] = lambda _: NO_ESTIMATE
     rounding_pct: float = 0
+    stretch: float = 1  # by which other work can have lengthened the reference's times
 
 
 def judged(evidence: Evidence, budget_pct: float) -> Row:
@@ -61,6 +62,8 @@ def _could_explain(doubt: Doubt, evidence: Evidence, budget_pct: float) -> bool:
             return (1 + evidence.overhead.low / 100) * (1 + budget_pct / 100) <= 1
         case Effect.IF_SHORT:
             return not evidence.of_long_job
+        case Effect.IF_DILUTED:
+            return not evidence.paired or evidence.overhead.high * evidence.stretch >= budget_pct
         case Effect.NO_VERDICT | Effect.NOT_WITHIN:
             return True
 

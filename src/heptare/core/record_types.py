@@ -54,6 +54,12 @@ class NodeFacts(TypedDict):
     scratch_file_system: str | None
     python: str
     root: bool
+    # Format 1 lacks the rest.
+    cores: NotRequired[int]
+    allowed_cores: NotRequired[int]  # those with a thread in `cpus`
+    sockets: NotRequired[int]
+    numa_nodes: NotRequired[list[str]]  # the CPUs of each, as the kernel lists them
+    enclosure: NotRequired[str]  # the container that the worker itself is in, or ""
 
 
 class NodeRecord(Header):
@@ -155,6 +161,7 @@ class TrialExtras(TypedDict, total=False):
     cvmfs: dict[str, Repository]
     notes: list[str]
     lost_metrics: dict[str, str]
+    left_cgroup: bool
 
 
 class TrialResult(TrialExtras):
@@ -200,6 +207,13 @@ class FinishedRecord(Header, Duration):
     trials: int
 
 
+class SuspendedRecord(Header):
+    """A block begins again. The trials that this attempt has written for it so far do not count."""
+
+    kind: Literal["suspended"]
+    block: str
+
+
 class CpuSamples(TypedDict, total=False):
     """Either what perf sampled, or why it could not."""
 
@@ -238,6 +252,7 @@ AnyRecord = Union[
     UnavailableRecord,
     TrialRecord,
     FinishedRecord,
+    SuspendedRecord,
     CpuSamplesRecord,
     DoctorRecord,
 ]

@@ -18,6 +18,7 @@ class Effect(Enum):
     IF_DECISIVE = auto()  # Without the trials in doubt, the arm would not be within.
     IF_REVERSIBLE = auto()  # With the sides swapped, the arm would not be within.
     IF_SHORT = auto()  # The metric is not that of a long job, in which a start-up vanishes.
+    IF_DILUTED = auto()  # As a share of the baseline's undisturbed time, it might be over.
 
 
 class Doubt(StrEnum):
@@ -45,6 +46,7 @@ class Doubt(StrEnum):
     MIXED_RELEASES = "mixed-releases", "a side mixes kernel releases", Effect.NO_VERDICT
     FEW_BOOTS = "few-boots", "fewer than 3 nodes or boots a side", Effect.NO_VERDICT
 
+    ENCLOSED = "enclosed", "the baseline is itself in a container", Effect.NOT_WITHIN
     INVALID = "failed-trials", "invalid trials", Effect.NOT_WITHIN
     DID_NOT_START = "did-not-start", "it could not start some jobs", Effect.NOT_WITHIN
     FAILS_MORE = "fails-more", "more of its jobs failed", Effect.NOT_WITHIN
@@ -70,6 +72,9 @@ class Doubt(StrEnum):
     PARTLY_COLD = "partly-cold", "the cache may not have been cold", Effect.NOT_WITHIN
     THROTTLED = "throttling", "the CPUs were throttled", Effect.NOT_WITHIN
     SWAPPED = "swapping", "the node swapped", Effect.NOT_WITHIN
+    MEMORY_LIMIT = "memory-limit", "the job was at its memory limit", Effect.NOT_WITHIN
+    PART_OF_NODE = "part-of-node", "the full load was only part of a node", Effect.NOT_WITHIN
+    LEFT_CGROUP = "left-cgroup", "outside the job's cgroup, on a busy node", Effect.NOT_WITHIN
     UNLIKE_NODES = "unlike-nodes", "the nodes are not known to be alike", Effect.NOT_WITHIN
     GROWING_ENDS = "growing-ends", "its launch or teardown may grow with the job", Effect.NOT_WITHIN
     RATE_OVER = "rate-over", "its rate or total time is over", Effect.NOT_WITHIN
@@ -94,6 +99,8 @@ class Doubt(StrEnum):
     NO_UNIT = "no-unit", "the numbers may not be times", Effect.IF_REVERSIBLE
 
     APART = "apart", "the container's start was not timed", Effect.IF_SHORT
+
+    CONTENDED = "contended", "other work slowed both sides", Effect.IF_DILUTED
 
 
 Harmless = Literal[

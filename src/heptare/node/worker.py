@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 from heptare.core.errors import ArmError, HeptareError, InputError
 from heptare.core.messages import ProgressLine, count, duration, say
@@ -21,10 +23,14 @@ from heptare.node.schedule import Scheduled, check_memory, schedule, warn_of_cro
 from heptare.node.system import facts, kernel_match
 from heptare.node.system.allocation import allocation
 from heptare.node.system.kernel_state import RunningKernel
+from heptare.node.system.suspension import SuspendedError
 from heptare.node.trial import isolation, perf
 from heptare.node.trial.executor import Executor
 
 OUTSIDER = "outsider"  # the workload with which `heptare confine` shows that a profile denies
+MAX_SUSPENSIONS = 4  # of one step. Under gang scheduling it might never end.
+
+Result = TypeVar("Result")
 
 
 class Worker:
@@ -47,13 +53,14 @@ class Worker:
         wanted = {name for block in assignment.blocks for name in block.arms}
         self._arms = [arm for arm in context.campaign.arms if arm.name in wanted]
         # An arm that the scheduler starts is alone in its assignment, so it is its own baseline.
-        scheduler_started = context.campaign.baseline not in wanted
+        self._scheduler_started = scheduler_started = context.campaign.baseline not in wanted
         self._baseline = self._arms[0].name if scheduler_started else context.campaign.baseline
         self._control = None if scheduler_started else context.campaign.control
         name = assignment.blocks[0].kernel  # All blocks of an assignment have the same kernel.
         self._kernel = context.campaign.kernel(name) if name else None
         self._expects_denial = all(w.built_in == OUTSIDER for w in context.campaign.workloads)
         self._still_warm: set[str] = set()  # the workloads that have run since a cold one
+        self._was_suspended = False
 
     def run(self) -> None:
         context, blocks = self._context, self._assignment.blocks
@@ -75,6 +82,8 @@ class Worker:
         if context.campaign.doctor:
             self._examine()
             return
+        if (enclosure := node.get("enclosure")) and not self._scheduler_started:
+            say(f"warning: heptare itself runs in {enclosure}, so no arm will be within")
 
         launchers = self._start_arms()
         context.scratch.sweep()  # Killed workers of this campaign may have left containers.
@@ -83,7 +92,8 @@ class Worker:
         warn_of_crowding(scheduled, context.capacity)
         runner = BlockRunner(self._executor, arms, self._baseline, self._attempt, self._records)
         if context.campaign.perf:
-            self._sample_cpus(scheduled, arms, runner)
+            sample = functools.partial(self._sample_cpus, scheduled, arms, runner)
+            _until_unsuspended("the CPU profiles", sample)
         context.scratch.flush()
         self._run_blocks(scheduled, arms, runner)
 
@@ -119,7 +129,8 @@ class Worker:
         for arm in self._arms:
             try:
                 if arm.name != self._control:
-                    launchers[arm.name] = start_arm(self._executor, arm)
+                    start = functools.partial(start_arm, self._executor, arm)
+                    launchers[arm.name] = _until_unsuspended(f"the start of {arm.name}", start)
             except ArmError as error:
                 errors[arm.name] = error
         self._leave_out(errors)
@@ -135,8 +146,10 @@ class Worker:
         say(f"Warming up {', '.join(names)}: one untimed run each")
         arms: dict[str, ReadyArm] = {}
         for name in names:
+            baseline_arm = arms.get(self._baseline)
+            run = functools.partial(warm_up, self._executor, launchers[name], baseline_arm)
             try:
-                arms[name] = warm_up(self._executor, launchers[name], arms.get(self._baseline))
+                arms[name] = _until_unsuspended(f"the warm-up of {name}", run)
             except ArmError as error:
                 self._leave_out({name: error}, started=True)
                 continue
@@ -213,13 +226,16 @@ class Worker:
         )
 
     def _warm_again(self, item: Scheduled, arms: dict[str, ReadyArm], runner: BlockRunner) -> None:
-        """A cold workload empties the page cache for the warm ones too."""
+        """A cold workload empties the page cache for the warm ones too.
+
+        So may the job that had the node while ours was suspended.
+        """
         workload = item.workload
         if workload.cold:
             self._still_warm.clear()
         elif workload.name not in self._still_warm:
             self._still_warm.add(workload.name)
-            if any(other.cold for other in self._context.campaign.workloads):
+            if self._was_suspended or any(other.cold for other in self._context.campaign.workloads):
                 for name in (name for name in item.expected_s if name != self._control):
                     expected_s = arms[name].warmups[workload.name].mean("wall_s")
                     run_smallest(self._executor, arms[name].launcher, workload, expected_s)
@@ -238,15 +254,48 @@ class Worker:
         progress, trials = Progress(len(scheduled), sum(expected_s)), 0
         for number, item in enumerate(scheduled, 1):
             self._check_kernel()
-            block_began = time.monotonic()
-            self._warm_again(item, arms, runner)
-            in_block = runner.run(item, functools.partial(progress.announce, number, item))
+            announce = functools.partial(progress.announce, number, item)
+            run = functools.partial(self._run_block, item, arms, runner, announce)
+            in_block, took_s = _until_unsuspended(f"block {number}", run)
             self._check_kernel()
-            took_s = round(time.monotonic() - block_began, 3)
             self._finish(item.block, in_block, {"took_s": took_s})
             self._assignment.note_finished(item.block)
             trials += in_block
         say(f"Timed {count(trials, 'trial')} in {duration(progress.elapsed_s)}.")
+
+    def _run_block(
+        self,
+        item: Scheduled,
+        arms: dict[str, ReadyArm],
+        runner: BlockRunner,
+        announce: Callable[[str, list[str]], None],
+    ) -> tuple[int, float]:
+        """Return the number of its trials, and how long it took."""
+        began = time.monotonic()
+        try:
+            self._warm_again(item, arms, runner)
+            return runner.run(item, announce), round(time.monotonic() - began, 3)
+        except SuspendedError:
+            # The trials before the pause met another node than those after it would.
+            self._records.write({**self._header(), "kind": "suspended", "block": item.block.id})
+            self._was_suspended = True
+            self._still_warm.clear()
+            raise
+
+
+def _until_unsuspended(what: str, step: Callable[[], Result]) -> Result:
+    for _ in range(MAX_SUSPENSIONS - 1):
+        try:
+            return step()
+        except SuspendedError:
+            say(f"The job was suspended during {what}, so that is run again.")
+    try:
+        return step()
+    except SuspendedError as error:
+        raise HeptareError(
+            f"the job was suspended during {what}, {MAX_SUSPENSIONS} times in a row",
+            "resume the campaign where jobs are neither gang-scheduled nor suspended for others",
+        ) from error
 
 
 class Progress:

@@ -14,6 +14,7 @@ from heptare.inputs.metrics import WALL
 
 MAX_STEAL = 0.01
 MAX_OTHER_CPUS = 0.25
+MAX_OTHER_SHARE = 0.03  # of a wide node, whose daemons and stopwatches need more than that
 MIN_S = 2  # the kernel counts in ticks of 10 ms, so in less time a share is mostly rounding
 MAX_REASONS = 20
 MAX_CACHED = 0.2
@@ -23,7 +24,7 @@ MIN_DELAY_SHARE = 0.001
 
 
 def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
-    if stolen := _mean_above(trials, "steal_share", MAX_STEAL):
+    if stolen := mean_above(trials, "steal_share", MAX_STEAL):
         names = listed(f"{100 * share:.1f}% on {node}" for node, share in stolen.items())
         about = trials["node"].isin(stolen).to_numpy()
         yield warning(Doubt.STEAL_TIME, f"CPU time was stolen: {names}.", about)
@@ -34,17 +35,32 @@ def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
         if (hit := _delayed(trials, column, longest_s)).any():
             nodes = listed(trials.loc[hit, "node"].unique())
             yield warning(doubt, f"{what} in {count(int(hit.sum()), 'trial')}, on {nodes}.", hit)
-    # Beside any other arm, the runtime's own work would pass for another's.
-    bare = trials["arm"].isin([arms.design.baseline, arms.design.control])
-    if loaded := _mean_above(
-        trials[bare & (trials["isolation"] == "")], "other_cpus", MAX_OTHER_CPUS
-    ):
+    yield from _short_of_memory(trials)
+    node_cpus = trials["node_cpus"].groupby(trials["node"]).max()
+    busy = mean_above(trials[of_baseline(trials, arms)], "other_cpus", MAX_OTHER_CPUS)
+    if loaded := {n: cpus for n, cpus in busy.items() if cpus > MAX_OTHER_SHARE * node_cpus[n]}:
         names = listed(f"{cpus:.1f} CPUs busy on {node}" for node, cpus in loaded.items())
         about = trials["node"].isin(loaded).to_numpy()
         yield warning(Doubt.OTHER_LOAD, f"Something beside the workload kept {names}.", about)
     if len(crowded := trials.loc[trials["crowded"], "slots"]):
         text = f"From {count(crowded.min(), 'slot')} on, the copies outnumbered the CPUs."
         yield warning("more-slots-than-cpus", text)
+
+
+def of_baseline(trials: pd.DataFrame, arms: Comparison) -> "pd.Series[bool]":
+    """Marks the trials that show other work. Beside an arm, its daemon's would pass for that."""
+    return trials["arm"].isin([arms.design.baseline, arms.design.control])
+
+
+def _short_of_memory(trials: pd.DataFrame) -> Iterator[Note]:
+    """At its limit a job loses pages of its cache, and arms outside its cgroup do not."""
+    killed = (trials["oom_kills"] > 0).to_numpy()
+    if (hit := killed | _delayed(trials, "memory_limit_events", PAGE_S)).any():
+        nodes = listed(trials.loc[hit, "node"].unique())
+        text = f"The job was at its memory limit in {count(int(hit.sum()), 'trial')}, on {nodes}."
+        if killed.any():
+            text += f" The kernel killed a process in {killed.sum()} of them."
+        yield warning(Doubt.MEMORY_LIMIT, text, hit)
 
 
 def _delayed(trials: pd.DataFrame, column: str, longest_s: float) -> Mask:
@@ -57,7 +73,7 @@ def _delayed(trials: pd.DataFrame, column: str, longest_s: float) -> Mask:
     return (hit & (delay_s > MIN_DELAY_SHARE * time_s.groupby(cell).transform("sum"))).to_numpy()
 
 
-def _mean_above(trials: pd.DataFrame, column: str, limit: float) -> dict[str, float]:
+def mean_above(trials: pd.DataFrame, column: str, limit: float) -> dict[str, float]:
     """Returns the nodes on which the mean over time exceeds `limit`, with that mean."""
     if WALL not in trials:
         return {}

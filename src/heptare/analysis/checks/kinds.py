@@ -17,6 +17,7 @@ ADVICE: dict[Kind, str] = {
     "cores.",
     Doubt.THROTTLED: "Lift the job's CPU quota, or see to the node's cooling.",
     Doubt.SWAPPED: "Use fewer slots, or free some memory.",
+    Doubt.MEMORY_LIMIT: "Give the job more memory, or use fewer slots.",
     Doubt.OTHER_LOAD: "Measure on a whole node that is otherwise idle.",
     "more-slots-than-cpus": "Those rows show a crowded node, where a copy's launch also slows the "
     "others.",

@@ -39,6 +39,11 @@ class Counters(msgspec.Struct, frozen=True, gc=False):
     guest_s: float = math.nan
     context_switches: float = math.nan
     page_faults: float = math.nan
+    memory_limit_events: float = math.nan
+    oom_kills: float = math.nan
+    work_elapsed_s: float = math.nan
+    work_busy_s: float = math.nan
+    work_cpu_set_busy_s: float = math.nan
 
 
 class Repository(msgspec.Struct, gc=False):
@@ -87,6 +92,7 @@ class Trial(TrialKeysSinceFormat2, tag_field="kind", tag="trial", gc=False):
     turn_group: int = 0
     turns: Turns | None = None
     unseen: dict[str, Unseen] | None = None
+    left_cgroup: bool = False
 
 
 class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):
@@ -99,8 +105,15 @@ class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):
     took_s: float | None = None
 
 
+class Suspended(msgspec.Struct, tag_field="kind", tag="suspended", gc=False):
+    format: Known
+    campaign: str
+    block: str
+
+
+OfBlock = Trial | Finished | Suspended
 # Raises msgspec.DecodeError for any other line.
-_decode: Callable[[bytes], Trial | Finished] = msgspec.json.Decoder(Trial | Finished).decode
+_decode: Callable[[bytes], OfBlock] = msgspec.json.Decoder(OfBlock).decode
 
 TrialLine = tuple[Trial, bytes]
 
@@ -129,6 +142,8 @@ class BlockReader:
                 continue
             if record.campaign != self._id:
                 strangers += 1
+            elif isinstance(record, Suspended):
+                pending.pop(record.block, None)
             elif isinstance(record, Finished):
                 trials = pending.pop(record.block, [])
                 if len(trials) != record.trials:

@@ -9,6 +9,7 @@ import pandas as pd
 from heptare.core.messages import count, listed
 from heptare.core.record_types import UnavailableRecord
 from heptare.core.spec import Campaign
+from heptare.inputs.campaign.surroundings import had_part_of_node
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
 from heptare.inputs.measurements import Note, Origin
@@ -71,7 +72,7 @@ def _unavailable(records: list[UnavailableRecord], trials: pd.DataFrame) -> Iter
 def _shared(origin: Origin) -> Iterator[Note]:
     campaign = origin.campaign
     nodes = [record["facts"] for record in origin.nodes.values()]
-    part_of_node = any(facts["usable_cpus"] < facts["online_cpus"] for facts in nodes)
+    part_of_node = any(had_part_of_node(facts, campaign) for facts in nodes)
     if part_of_node or (campaign.scheduler and not campaign.request.exclusive):
         yield Note(
             Doubt.SHARED_NODE,

@@ -8,7 +8,7 @@ import pandas as pd
 from heptare.core.errors import InputError
 from heptare.core.messages import count
 from heptare.core.spec import Campaign
-from heptare.inputs.campaign import kernel_notes
+from heptare.inputs.campaign import kernel_notes, surroundings
 from heptare.inputs.campaign import notes as campaign_notes
 from heptare.inputs.campaign.checksums import other_outputs, with_checksums_judged
 from heptare.inputs.campaign.copies import campaign_in, distinct_record_files
@@ -68,6 +68,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         *_progress(folders, origin, records),
         *campaign_notes.missing_blocks(folders, origin, records.blocks, trials),
         *campaign_notes.notes(origin, unavailable, trials),
+        *surroundings.notes(campaign, trials),
         *other_outputs(trials, campaign),
         *kernel_notes.notes(origin, trials),
         *campaign_notes.cvmfs(campaign, trials),

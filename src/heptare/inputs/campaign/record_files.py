@@ -5,7 +5,6 @@ import itertools
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -26,7 +25,8 @@ from heptare.core.records import record_in, without_secrets
 from heptare.core.spec import Campaign
 from heptare.inputs.campaign.finished_blocks import BlockReader
 from heptare.inputs.campaign.migration import add_missing_keys
-from heptare.inputs.campaign.trial_records import Node, TrialTable
+from heptare.inputs.campaign.surroundings import UNKNOWN_NODE, node_from
+from heptare.inputs.campaign.trial_records import TrialTable
 from heptare.inputs.limits import check_trial_count
 from heptare.inputs.measurements import joined
 from heptare.inputs.metrics import Metric
@@ -34,7 +34,6 @@ from heptare.inputs.metrics import Metric
 BYTES_A_PROCESS = 64 << 20
 MAX_PROCESSES = 4
 SHARES_A_PROCESS = 6  # Small ones are sent back while others are still being read.
-UNKNOWN_NODE: Node = ("", "", sys.maxsize)
 
 Subject = tuple[object, ...]  # a record's kind, host, arm, kernel and workload
 
@@ -55,6 +54,7 @@ class Records:
 
 class _Reader:
     def __init__(self, campaign: Campaign) -> None:
+        self._campaign = campaign
         self._id = campaign.id
         self._blocks = BlockReader(campaign)
         self._table = TrialTable(campaign)
@@ -71,14 +71,13 @@ class _Reader:
         record = record_in(line, path, number, self._blocks.damage.append)
         if not record or record.get("campaign", self._id) != self._id:
             return
-        if record["kind"] in ("trial", "finished") or "campaign" not in record:
+        if record["kind"] in ("trial", "finished", "suspended") or "campaign" not in record:
             self._blocks.damage.append(f"{path}, line {number}: not a whole record, skipped")
             return
         labels = (record.get(name, "") for name in ("arm", "kernel", "workload"))
         self._others[record["kind"], record["host"], *labels] = record
         if record["kind"] == "node":
-            facts = record["facts"]
-            self._node = facts["cpu"], facts["kernel_release"], facts["usable_cpus"]
+            self._node = node_from(record["facts"], self._campaign)
 
     def records(self) -> Records:
         records = Records(

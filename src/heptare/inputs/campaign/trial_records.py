@@ -19,6 +19,8 @@ from heptare.core.spec import Campaign
 from heptare.inputs.campaign import migration
 from heptare.inputs.campaign.checksums import COPIES_DIFFER
 from heptare.inputs.campaign.finished_blocks import Counters, Repository, Trial, TrialLine
+from heptare.inputs.campaign.other_work import other_work
+from heptare.inputs.campaign.surroundings import UNKNOWN_NODE, Node
 from heptare.inputs.measurements import NODE_COLUMNS, as_trials, text_column
 from heptare.inputs.metrics import WALL, Metric
 
@@ -26,14 +28,13 @@ SECCOMP_MODES = {"0": "off", "1": "strict", "2": "filter"}
 LABELS = (
     *("workload", "size", "arm", "slots", "load", "image", "previous_arm", "failure", "log"),
     *("host", "boot_id", "emulated", "kernel", "notes"),
-    *("pairing", "pairing_reason", "turn_group", "together"),
+    *("pairing", "pairing_reason", "turn_group", "together", "left_cgroup"),
 )
 NOT_HELD = "its copies cannot be held until all have launched"
 BATCH = 256  # trials: enough to spread the cost of a call, and few enough for the CPU's cache
 # Each trial's row of numbers is these two, one after the other.
 NUMBERS = struct.Struct("8d")
 COUNTERS = struct.Struct(f"{len(Counters.__struct_fields__)}d")
-Node = tuple[str, str, int]  # its CPU, kernel release and number of CPUs
 
 _labels_of = operator.attrgetter(*LABELS)
 _values_of = operator.attrgetter("values")
@@ -94,7 +95,7 @@ class TrialTable:
         self._with_fio = {
             workload.name for workload in campaign.workloads if workload.reads == "fio"
         }
-        self._node: Node = ("", "", 0)
+        self._node = UNKNOWN_NODE
         self._batch: list[TrialLine] = []
         self._contexts: dict[tuple[Any, ...], int] = {}
         self._numbers = array("d")
@@ -158,7 +159,6 @@ class TrialTable:
         numbers = np.frombuffer(self._numbers).reshape(-1, width).T
         context, rounds, order, downloads, cached, all_cpu_s, unseen, unseen_in_loop = numbers[:8]
         counters = dict(zip(Counters.__struct_fields__, numbers[8:], strict=True))
-        busy_s, steal_s = counters["busy_s"], counters["steal_s"]
         contexts = as_trials(list(map(self._labels, self._contexts)))
         trials = contexts.take(context.astype(int)).reset_index(drop=True)
         metrics = {name: np.full(self.length, np.nan) for name in self.metrics}
@@ -166,8 +166,20 @@ class TrialTable:
             columns = np.frombuffer(means).reshape(len(rows), len(names)).T
             for name, values in zip(names, columns, strict=True):
                 metrics[name][np.frombuffer(rows, np.int64)] = values
-        workload_cpu_s = trials["slots"].to_numpy() * metrics.get("cpu_s", np.nan)
-        workload_cpu_s = np.where(trials["turn_group"] > 0, all_cpu_s, workload_cpu_s)
+        slots = trials["slots"].to_numpy()
+        own_cpu_s = np.where(
+            trials["turn_group"] > 0, all_cpu_s, slots * metrics.get("cpu_s", np.nan)
+        )
+        own_cpu_s += slots * np.nan_to_num(metrics.get("runtime_cpu_s", 0))
+        cpus = np.array(list(map(self._cpus, self._contexts)), float).reshape(-1, 2)
+        wanted_cpus, allowed_cpus = cpus[context.astype(int)].T
+        of_others = other_work(
+            counters,
+            is_bare=trials["isolation"] == "",
+            own_cpu_s=own_cpu_s,
+            wanted_cpus=wanted_cpus,
+            allowed_cpus=allowed_cpus,
+        )
         return trials.assign(
             round=text_column(rounds.astype(int)),
             later_stage=migration.in_later_stage(self._campaign, rounds),
@@ -176,17 +188,25 @@ class TrialTable:
             unseen_loop_share=unseen_in_loop,
             order=order,
             downloads=downloads,
-            steal_share=pd.Series(steal_s) / (busy_s + steal_s),
-            other_cpus=pd.Series(busy_s - workload_cpu_s) / counters["elapsed_s"],
             throttle_events=counters["throttle_events"],
             swapped_pages=counters["swapped_pages"],
+            memory_limit_events=counters["memory_limit_events"],
+            oom_kills=counters["oom_kills"],
             cached_share=cached,
+            **of_others,
             **{name: counters[name.removeprefix("node_")] for name in NODE_COLUMNS},
             **metrics,
         )
 
+    def _cpus(self, context: tuple[Any, ...]) -> tuple[int, int]:
+        """How many CPUs of the worker's set the copies want, and how many it has."""
+        values, _, node, *_ = context
+        labels = dict(zip(LABELS, values, strict=True))
+        per_slot = self._workloads[labels["workload"]].cpus_per_slot
+        return min(labels["slots"] * per_slot, node.allowed_cpus), node.allowed_cpus
+
     def _labels(self, context: tuple[Any, ...]) -> dict[str, Any]:
-        values, raw, (cpu, release, cpus), revisions, unseen_cause = context
+        values, raw, node, revisions, unseen_cause = context
         labels = dict(zip(LABELS, values, strict=True))
         checksums, isolation, inside = self._parsed(raw)
         workload = self._workloads[labels["workload"]]
@@ -198,11 +218,14 @@ class TrialTable:
             "series": self._campaign.id,
             "family": self._families[workload.name],
             "node": labels.pop("host"),
-            "node_type": cpu,
-            "release": release,
+            "node_type": node.cpu,
+            "node_cpus": node.online_cpus,
+            "node_in_part": node.in_part,
+            "node_enclosure": node.enclosure,
+            "release": node.kernel_release,
             "revisions": revisions,
             "boot": labels.pop("boot_id"),
-            "crowded": labels["slots"] * workload.cpus_per_slot > cpus,
+            "crowded": labels["slots"] * workload.cpus_per_slot > node.usable_cpus,
             "failure": self._redacted(labels["failure"])
             or (COPIES_DIFFER if len(set(checksums)) > 1 else ""),
             "checksum": min(checksums, default=""),

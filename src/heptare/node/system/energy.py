@@ -3,38 +3,69 @@
 from __future__ import annotations
 
 import functools
+import math
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from heptare.node.system.files import read_text
 
-MAX_WATTS = 600  # of one package
+# More than one zone of each kind can draw. A package has its cores but no memory.
+MAX_WATTS = {"package": 1000, "dram": 300}
+READ_EVERY_S = 30
 
-Meters = dict[Path, int]
+
+@dataclass(frozen=True)
+class Zone:
+    counter: Path
+    range_uj: int  # the reading at which the counter starts again
+    max_watts: int
 
 
 @functools.cache
-def _zones(root: Path) -> dict[Path, int]:
-    """Each zone, and the reading at which it wraps round. A package has its cores but no memory."""
-    return {
-        zone: int(read_text(zone / "max_energy_range_uj") or 0)
-        for zone in root.glob("sys/class/powercap/intel-rapl:*")
-        if read_text(zone / "name").startswith(("package", "dram"))
-        and read_text(zone / "energy_uj")
-    }
+def _zones(root: Path) -> list[Zone]:
+    zones = []
+    for folder in root.glob("sys/class/powercap/intel-rapl:*"):
+        kind = read_text(folder / "name").partition("-")[0]
+        range_uj = int(read_text(folder / "max_energy_range_uj") or 0)
+        if kind in MAX_WATTS and range_uj and read_text(folder / "energy_uj"):
+            zones.append(Zone(folder / "energy_uj", range_uj, MAX_WATTS[kind]))
+    return zones
 
 
-def read_meters(root: Path = Path("/")) -> Meters:
-    return {zone: int(read_text(zone / "energy_uj") or 0) for zone in _zones(root)}
+class EnergyMeter:
+    """Adds up the zones' counters, which on some servers go all the way round in two minutes."""
 
+    def __init__(self, root: Path = Path("/")) -> None:
+        self._zones = _zones(root)
+        self._shortest_round_s = min(
+            (zone.range_uj / 1e6 / zone.max_watts for zone in self._zones), default=math.inf
+        )
+        self._read_every_s = min(READ_EVERY_S, self._shortest_round_s / 2)
+        self.restart()
 
-def joules_since(before: Meters, elapsed_s: float, root: Path = Path("/")) -> float | None:
-    """None if a meter may have gone all the way round, since nothing reads it during a trial."""
-    ranges = _zones(root)
-    if not ranges or min(ranges.values()) <= MAX_WATTS * elapsed_s * 1e6:
-        return None
-    return joules_between(before, read_meters(root), root)
+    def restart(self) -> None:
+        self._read_at = time.monotonic()
+        self._readings = self._read()
+        self._total_uj = 0
+        # Whether there are counters, and none can have gone all the way round unread.
+        self.complete = bool(self._zones)
 
+    def _read(self) -> list[int]:
+        return [int(read_text(zone.counter) or 0) for zone in self._zones]
 
-def joules_between(before: Meters, after: Meters, root: Path = Path("/")) -> float:
-    ranges = _zones(root)
-    return sum((after[zone] - then) % (ranges[zone] or 1) for zone, then in before.items()) / 1e6
+    def joules(self) -> float:
+        """The energy since the last restart."""
+        if self._zones:
+            now, readings = time.monotonic(), self._read()
+            if now - self._read_at >= self._shortest_round_s:
+                self.complete = False
+            for zone, before, after in zip(self._zones, self._readings, readings):
+                self._total_uj += (after - before) % zone.range_uj
+            self._read_at, self._readings = now, readings
+        return self._total_uj / 1e6
+
+    def keep_up(self) -> None:
+        """Call this every few seconds. It reads the counters only when that is due."""
+        if time.monotonic() - self._read_at >= self._read_every_s:
+            self.joules()

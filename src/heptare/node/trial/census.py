@@ -26,6 +26,7 @@ class Helpers:
     inner_seen: bool  # the inner stopwatch is among the node's processes; in a sandbox it is not
     inner_is_descendant: bool  # of the outer one
     has_cpu_quota: bool  # that the worker does not share
+    left_cgroup: bool  # Its share of the CPUs is not the worker's.
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,10 @@ def _pss_bytes(pid: int, process: Process) -> int:
     return int(found[1]) * 1024 if found else process.resident_bytes
 
 
-def _has_cpu_quota(pid: int) -> bool:
+def _own_cgroups(pid: int) -> set[Path]:
+    """Those that govern the process's CPU time, and not the worker's."""
     root = Path("/")
-    return any(map(cpu_quota, set(cgroups(root, "cpu", str(pid))) - set(cgroups(root, "cpu"))))
+    return set(cgroups(root, "cpu", str(pid))) - set(cgroups(root, "cpu"))
 
 
 class Census:
@@ -121,11 +123,13 @@ class Census:
             of_daemon = self._below(top, inner)
         helpers = {pid: self._processes[pid] for pid in {*descendants, *of_daemon} - {inner} if pid}
         cpu_s = {pid: _cpu_s(pid) + process.reaped_cpu_s for pid, process in helpers.items()}
+        own_cgroups = _own_cgroups(inner) if inner else set()
         return Helpers(
             cpu_s=sum(cpu_s.values()),
             daemon_cpu_s=sum(cpu_s.get(pid, 0) for pid in of_daemon),
             pss_bytes=sum(_pss_bytes(pid, process) for pid, process in helpers.items()),
             inner_seen=inner is not None,
             inner_is_descendant=inner in descendants,
-            has_cpu_quota=inner is not None and _has_cpu_quota(inner),
+            has_cpu_quota=any(map(cpu_quota, own_cgroups)),
+            left_cgroup=bool(own_cgroups),
         )

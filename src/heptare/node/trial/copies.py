@@ -9,6 +9,7 @@ import select
 import subprocess
 import time
 
+from heptare.node.system.energy import EnergyMeter
 from heptare.node.trial.slot import Slot
 from heptare.node.trial.slot_logs import LogWatch
 
@@ -32,9 +33,12 @@ BUSY, STOPPED = State.BUSY, State.STOPPED
 
 
 class Copy:
-    def __init__(self, slot: Slot, watch: LogWatch, *, with_pipes: bool) -> None:
+    def __init__(
+        self, slot: Slot, watch: LogWatch, meter: EnergyMeter, *, with_pipes: bool
+    ) -> None:
         self.slot = slot
         self._watch = watch
+        self._meter = meter
         self.state = State.BUSY
         self.timed_out = False
         self.unreachable = False
@@ -111,6 +115,7 @@ class Copy:
         while self.state is State.BUSY and not (launching and self.unreachable):
             left_s = max(deadline - time.monotonic(), 0)
             ready = self._poller.poll(1000 * min(left_s, self._watch.pause_s))
+            self._meter.keep_up()
             if not ready and not left_s:
                 return False
             if not ready:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from heptare.core.spec import STANDARD_OUTPUT, STOPWATCH, Workload
 from heptare.node.context import Context
 from heptare.node.runtimes.launcher import Launcher, Start
+from heptare.node.system.energy import EnergyMeter
 from heptare.node.system.processes import uninterrupted
 from heptare.node.system.removal import remove_folder
 from heptare.node.system.scratch import TRIAL_FOLDER
@@ -41,8 +42,9 @@ class Entry:
 
 
 class Crew:
-    def __init__(self, context: Context, entry: Entry) -> None:
+    def __init__(self, context: Context, entry: Entry, meter: EnergyMeter) -> None:
         self.entry = entry
+        self.meter = meter
         self.folder = context.scratch.path / f"{TRIAL_FOLDER}{os.urandom(4).hex()}"
         self.copies: list[Copy] = []
         self.helpers: dict[str, list[Helpers | None]] = {}  # by the moment of the census
@@ -93,7 +95,9 @@ class Crew:
                 self._gates.append(gate)
                 with open(barrier, "rb"):
                     for number in batch:
-                        copy = Copy(slots[number], self.watch, with_pipes=not other_kernel)
+                        copy = Copy(
+                            slots[number], self.watch, self.meter, with_pipes=not other_kernel
+                        )
                         self.copies.append(copy)
                         copy.start(*self._stopwatch(number, barrier), barrier)
             await_copies(self.copies, float("inf"))
@@ -169,6 +173,11 @@ class Crew:
         if not self._census:
             self._census = Census({str(copy.slot.request): copy.pid for copy in self.copies})
         self.helpers[moment] = self._census.take()
+
+    def left_cgroup(self) -> bool:
+        """Whether the copies ran in another cgroup than ours. A daemon's do, even unseen."""
+        found = filter(None, self.helpers.get("end", []))
+        return self.entry.launcher.has_daemon or any(helpers.left_cgroup for helpers in found)
 
     def run_whole(self) -> None:
         _let_go_together(self.in_state(State.LAUNCHED, State.LAUNCHED_FOR_TURNS))

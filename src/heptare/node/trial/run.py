@@ -13,9 +13,9 @@ from typing import cast
 from heptare.core.record_types import MetricKind, TrialExtras, TrialResult
 from heptare.node.context import Context
 from heptare.node.runtimes.launcher import Launcher
-from heptare.node.system.counters import Counters, read_counters, since
+from heptare.node.system.counters import Counters, during_work, read_counters, since
 from heptare.node.system.cvmfs import Usage
-from heptare.node.system.energy import joules_since, read_meters
+from heptare.node.system.energy import EnergyMeter
 from heptare.node.system.processes import end_orphans
 from heptare.node.trial import isolation
 from heptare.node.trial.census import Helpers
@@ -48,6 +48,7 @@ class Trial:
     fix: str | None = None  # for a failure that heptare itself has found
     lost: dict[str, str] = field(default_factory=dict)  # metrics whose operation failed, and why
     trimming_s: float = 0  # that the worker spent on logs beside the running copies
+    left_cgroup: bool = False
 
     def mean(self, metric: str, otherwise: str = "") -> float:
         """Average over the copies. One that lacks the metric gives the other metric, or else 0."""
@@ -70,6 +71,8 @@ class Trial:
             extras["notes"] = self.notes
         if self.lost:
             extras["lost_metrics"] = self.lost
+        if self.left_cgroup:
+            extras["left_cgroup"] = True
         return {
             "slots": len(self.readings),
             "failure": self.failure,
@@ -95,17 +98,20 @@ class Trial:
 
 def run_trial(context: Context, entry: Entry) -> Trial:
     """Run a whole trial, with the node to one arm. This process sleeps while it runs."""
-    crew = Crew(context, entry)
+    meter = EnergyMeter()
+    crew = Crew(context, entry, meter)
     crew.make_folders()
     notes = empty_page_cache(context, entry.launcher) if entry.workload.cold else []
     with context.cvmfs.during_trial() as usage, crew.at_barrier():
-        before, meters = read_counters(), read_meters()
+        meter.restart()
+        before = read_counters()
         crew.launch()
-        crew.run_whole()
+        with during_work(context.capacity.cpus) as of_work:
+            crew.run_whole()
         crew.take_census("end")
         crew.take_down()
-        counters = since(before)
-        if (joules := joules_since(meters, counters["elapsed_s"])) is not None:
+        counters, joules = {**since(before), **of_work}, meter.joules()
+        if meter.complete:
             counters["energy_j"] = joules
     trial = judged(context, crew, counters, usage)
     return replace(trial, notes=list(dict.fromkeys([*notes, *trial.notes])))
@@ -126,6 +132,8 @@ def judged(context: Context, crew: Crew, counters: Counters, usage: Usage) -> Tr
     readings = _without_queue(readings, crew.timed_alone)
     trial = _judge(context, crew, readings)
     folder_bytes = slots[0].size_bytes() if entry.in_turns else 0
+    if trial.failure and counters.get("oom_kills"):
+        trial = replace(trial, failure=f"{trial.failure}, when the job ran out of memory")
     if trial.failure:
         end_orphans()
         context.scratch.sweep()
@@ -138,6 +146,7 @@ def judged(context: Context, crew: Crew, counters: Counters, usage: Usage) -> Tr
         together=len(slots) == 1 or not any(copy.unreachable for copy in crew.copies),
         folder_bytes=folder_bytes,
         trimming_s=crew.watch.trimming_s,
+        left_cgroup=crew.left_cgroup(),
     )
 
 

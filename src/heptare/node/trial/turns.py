@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from heptare.node.context import Context
-from heptare.node.system.counters import Counters, read_counters, since
-from heptare.node.system.energy import joules_between, read_meters
+from heptare.node.system.counters import Counters, during_work, read_counters, since
+from heptare.node.system.energy import EnergyMeter
 from heptare.node.trial.copies import State, give_turn
 from heptare.node.trial.crew import Crew, Entry
 from heptare.node.trial.run import Trial, judged
@@ -28,7 +28,10 @@ REHEARSAL_TURN_S = 0.02  # for runs that are not timed
 # Turns of one fixed length could keep step with something periodic, which would always hit one arm.
 JITTER = 0.25
 # The node's counters that say something of all arms together, and are not shared out by turn.
-CONDITIONS = ("elapsed_s", "busy_s", "steal_s", "swapped_pages", "throttle_events")
+CONDITIONS = (
+    *("elapsed_s", "busy_s", "steal_s", "swapped_pages", "throttle_events"),
+    *("memory_limit_events", "oom_kills"),
+)
 
 USAGE = {
     "user_s": ["user_s"],
@@ -53,9 +56,9 @@ class Player:
 
     @contextlib.contextmanager
     def metered(self) -> Iterator[None]:
-        before = read_meters()
+        before_j = self.crew.meter.joules()
         yield
-        self.energy_j += joules_between(before, read_meters())
+        self.energy_j += self.crew.meter.joules() - before_j
 
     def report(self, trial: Trial, all_cpu_s: float) -> TurnReport | None:
         if trial.failure or not self.can_take_turns:
@@ -73,24 +76,27 @@ def run_in_turns(context: Context, entries: list[Entry], turn_s: float) -> list[
 
     A valid trial with no `turns` could not take them: it ran whole, before the others began.
     """
-    players = [Player(Crew(context, entry)) for entry in entries]
+    meter = EnergyMeter()
+    players = [Player(Crew(context, entry, meter)) for entry in entries]
     for player in players:
         player.crew.make_folders()
     with context.cvmfs.during_trial() as usage, contextlib.ExitStack() as stack:
         for player in players:
             stack.enter_context(player.crew.at_barrier())
+        meter.restart()
         before = read_counters()
         for player in players:
             with player.metered():
                 player.crew.launch()
-        _take_all_turns(players, turn_s, entries[0].pins)
+        with during_work(context.capacity.cpus) as of_work:
+            _take_all_turns(players, turn_s, entries[0].pins)
         for player in players:
             with player.metered():
                 player.crew.take_down()
         shared = {name: value for name, value in since(before).items() if name in CONDITIONS}
+        shared.update(of_work)
 
-    metered = bool(read_meters())
-    counters = [{**shared, "energy_j": p.energy_j} if metered else shared for p in players]
+    counters = [{**shared, "energy_j": p.energy_j} if meter.complete else shared for p in players]
     trials = [judged(context, p.crew, c, usage) for p, c in zip(players, counters)]
     all_cpu_s = sum(len(trial.readings) * trial.mean("cpu_s") for trial in trials)
     return [
@@ -129,16 +135,15 @@ def _take_all_turns(players: list[Player], turn_s: float, pins: list[list[int]])
 def _go_round(players: list[Player], turn_s: float, waiting: State) -> None:
     """Begin with the copies that are `waiting`, and go on until none is merely stopped."""
     due = {player: copies for player in players if (copies := player.crew.in_state(waiting))}
-    meters, began = read_meters(), time.monotonic()
+    meter = players[0].crew.meter
+    began_j, began = meter.joules(), time.monotonic()
     while due:
         length_s = turn_s * random.uniform(1 - JITTER, 1 + JITTER)
         order = b"t%d\n" % (length_s * 1e6)
         for player, copies in list(due.items()):
             all_stopped = give_turn(copies, order, player.crew.entry.limit_s - player.spent_s)
-            if meters:
-                before, meters = meters, read_meters()
-                player.energy_j += joules_between(before, meters)
-            ended = time.monotonic()
+            ended_j, ended = meter.joules(), time.monotonic()
+            player.energy_j += ended_j - began_j
             player.turns += 1
             player.spent_s += ended - began
             if all_stopped:
@@ -148,9 +153,9 @@ def _go_round(players: list[Player], turn_s: float, waiting: State) -> None:
                 due[player] = left
             else:
                 del due[player]
-            began = ended
+            began_j, began = ended_j, ended
             if player.crew.watch.look_between_turns(ended):
-                meters, began = read_meters(), time.monotonic()
+                began_j, began = meter.joules(), time.monotonic()
 
 
 @contextlib.contextmanager
