@@ -18,6 +18,7 @@ from heptare.report.summary import Summary
 
 KEPT_NOTES = (
     "emulated",
+    "enclosed",
     "unavailable",
     "incomplete",
     "other-image",

@@ -65,6 +65,13 @@ TRIAL_COLUMNS: dict[str, Any] = {
     "other_cpus": math.nan,  # kept busy by anything but the workload
     "throttle_events": math.nan,
     "swapped_pages": math.nan,
+    "memory_limit_events": math.nan,  # how often the job's cgroup was at its limit
+    "oom_kills": math.nan,
+    "contention_stretch": math.nan,  # the factor by which other work can have slowed it
+    "left_cgroup": False,  # its copies ran outside the job's
+    "node_cpus": 0,  # that were online
+    "node_in_part": False,  # the worker had only some of them
+    "node_enclosure": "",  # the container that the worker itself was in
     "notes": "",  # the workload's and the worker's, one a line
     "cached_share": math.nan,  # of what fio moved, and the node's disks did not
     **dict.fromkeys(NODE_COLUMNS, math.nan),
