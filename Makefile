@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-all test-hypervisors test-xen lint bench accuracy coverage cluster pins clean
+.PHONY: run test test-all test-hypervisors test-site test-xen lint bench accuracy coverage cluster pins clean
 
 run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
@@ -18,6 +18,9 @@ test test-all: $(VENV)/.test
 test-hypervisors: $(VENV)/.test
 	$(BIN)/pytest tests/hypervisors
 
+test-site: $(VENV)/.test
+	HEPTARE_TEST_RELEASES="$(or $(RELEASES),forky trixie)" $(BIN)/pytest --durations=0 $(or $(TESTS),tests/site_guest)
+
 test-xen: $(VENV)/.test
 	$(BIN)/pytest --durations=0 tests/xen/test_domains.py
 
@@ -26,7 +29,7 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	shellcheck .ci/run jobs/slurm/worker.sbatch jobs/htcondor/worker.sh jobs/workloads/*/run.sh plugins/slurm/heptare-kernel-helper plugins/htcondor/heptare-advertise
+	shellcheck .ci/run tests/site_guest/*.sh jobs/slurm/worker.sbatch jobs/htcondor/worker.sh jobs/workloads/*/run.sh plugins/slurm/heptare-kernel-helper plugins/htcondor/heptare-advertise
 
 bench: $(VENV)/.bench
 	PYTHONPATH=tools $(BIN)/python -m bench $(BENCH)
