@@ -17,13 +17,14 @@ PACKAGES = """
     slurmctld slurmd slurm-client slurmdbd libslurm-dev libpam-slurm-adopt munge mariadb-server
     libmariadb3/bookworm condor apptainer podman crun uidmap fuse-overlayfs
     gcc libc6-dev make dpkg-dev openmpi-bin libopenmpi40 python3 python3-venv
-""".split()
-# What the release lacks comes from unstable: Apptainer, and for the testing release autofs. MariaDB's
-# client library comes from Debian 12, since 11.8.9 refuses slurmdbd every answer for its columns.
+"""
+# What the release lacks comes from unstable: Apptainer, and for the testing release autofs.
+# MariaDB's client library comes from Debian 12, since slurmdbd cannot start with 11.8.9's.
 ADD_RELEASES = r"""
     cd "$1/etc/apt"
     for other in sid bookworm; do
-        awk -v name=$other 'NR == 1 { $(NF - 1) = name; print }' sources.list >sources.list.d/$other.list
+        awk -v name=$other 'NR == 1 { $(NF - 1) = name; print }' sources.list \
+            >sources.list.d/$other.list
         printf 'Package: *\nPin: release n=%s\nPin-Priority: 100\n' $other >preferences.d/$other
     done
 """
@@ -42,7 +43,7 @@ def _install_debian(release, tree):
         *(f"--dpkgopt=path-exclude={pattern}" for pattern in UNWANTED),
         "--dpkgopt=force-unsafe-io",
         f"--setup-hook={ADD_RELEASES}",
-        f"--include={','.join(PACKAGES)}",
+        f"--include={','.join(PACKAGES.split())}",
         release,
         tree,
     )
