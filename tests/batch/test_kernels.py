@@ -79,8 +79,11 @@ def test_slurm_learns_each_nodes_profile_from_the_helper_and_lets_only_named_use
         ).splitlines()
         assert [("kernel_stock" in line, "kernel_nonet" in line) for line in active] == [
             (True, False),
-            (False, True),
+            (True, True),  # It is hardened for good, so that is its own kernel.
         ]
+        if allowed:  # Even so, a plan that names no nodes reboots none.
+            site.submit(PLAN + TWO_KERNELS, "--wait")
+            assert hosts_by_kernel(site) == {("stock", "wn1"), ("nonet", "wn2")}
         both = "AvailableFeatures=kernel_stock,kernel_nonet"
         site.call("scontrol", "update", "NodeName=wn1", both, "ActiveFeatures=kernel_stock")
         job = [

@@ -35,6 +35,7 @@ def test_resume_runs_the_blocks_of_the_kernel_that_is_running_once_a_boot(tmp_pa
     for number, hardened in ((3, False), (4, True)):
         done = booted(tmp_path, number, hardened=hardened).heptare("resume", first.out)
     assert "Next" not in done.stderr
+    assert "its own kernel back, do as `heptare kernel render stock` says" in done.stderr
     row = only(analyzed(first.out).headlines, kernel="nonet", arm="native")
     assert (row.replicated_by, row.replicates, read_campaign(first.out).boots) == ("boot", 2, 2)
 

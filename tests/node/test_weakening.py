@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from heptare.core.errors import InputError
+from heptare.kernels.instructions import boot_line
 from heptare.kernels.routing import write_routing_helpers
-from heptare.kernels.text import boot_line
 from heptare.node.system.weakening import fix_for_exposure, weakening
 from heptare.plan.profiles import bare_setting, read_profile, shipped_profiles
 

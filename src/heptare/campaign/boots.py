@@ -93,13 +93,18 @@ def run_this_boot(
 
 
 def next_boot(folder: Path, campaign: Campaign) -> str:
-    """Tell the admin which kernel to boot next. The text is empty if no reboot is due."""
+    """Tell the admin which kernel to boot next, and at the end how to go back."""
     if campaign.scheduler or campaign.guest or len(campaign.kernels) < 2:
         return ""
     finished = finished_blocks(folder, campaign)
     missing = [block for block in planned_blocks(folder, campaign) if block.id not in finished]
     left = _workable(folder, campaign, turns(campaign, missing))
-    return f"Next, {_next_step(folder, left)}." if left else ""
+    if left:
+        return f"Next, {_next_step(folder, left)}."
+    return (
+        "The campaign needs no more boots. To give this machine its own kernel back, "
+        "do as `heptare kernel render stock` says."
+    )
 
 
 def _due(folder: Path, campaign: Campaign, left: list[Turn], usual: list[str] | None) -> Turn:

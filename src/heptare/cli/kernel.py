@@ -65,10 +65,13 @@ def show(profile: str | None, campaign: Path | None) -> None:
 @click.argument("profile")
 @of_campaign
 def render(profile: str, campaign: Path | None) -> None:
-    """Print a profile for grubby, GRUB and sysctl.d, and its undo. Nothing is applied."""
-    from heptare.kernels.text import instructions
+    """Print a profile for grubby, GRUB and sysctl.d, and its undo. Nothing is applied.
 
-    click.echo("\n".join(instructions(_profile(profile, campaign))))
+    Run it on the node itself: it leaves out what that has anyway, or has stronger.
+    """
+    from heptare.kernels.instructions import instructions
+
+    click.echo("\n".join(instructions(_profile(profile, campaign), Path("/"))))
 
 
 @kernel.command("plugins")
@@ -91,5 +94,6 @@ def routing_helpers(folder: Path, profiles: tuple[str, ...], plan: Path | None) 
     write_routing_helpers(folder, [*of_plan, *(_profile(name, None) for name in names)])
     say(
         f"Wrote {folder}. Give each worker that folder, owned by root, and then Slurm its "
-        "helpers.conf, or HTCondor its heptare.config."
+        "helpers.conf, or HTCondor its heptare.config. For Slurm, first run "
+        "`heptare-kernel-helper --check` there."
     )

@@ -11,7 +11,7 @@ from heptare.core.messages import listed, say
 from heptare.core.shipped import shipped
 from heptare.core.spec import Kernel
 from heptare.core.whole_files import filling
-from heptare.kernels.text import boot_line, sysctl_lines
+from heptare.kernels.instructions import boot_line, sysctl_lines
 from heptare.node.probe import PROFILES_FILE
 from heptare.node.system.weakening import weakening
 from heptare.plan.kernels import feature_of

@@ -1,6 +1,7 @@
 """Checks a plan's kernels, and takes a profile apart where it asks for that."""
 
 import itertools
+import os
 import re
 from dataclasses import replace
 
@@ -107,6 +108,11 @@ def _inline(file: PlanFile, key: list[str], kind: str, label: str) -> Setting:
     return bare_setting(kind, label)
 
 
+def _can_stand_alone(setting: Setting) -> bool:
+    """An optional parameter does nothing on many nodes, so it gets a kernel only if it is named."""
+    return setting.is_for(os.uname().machine) and not (setting.kind == "boot" and setting.optional)
+
+
 def _parts(file: PlanFile, whole: Kernel, first: Kernel, apart: bool | list[str]) -> list[Kernel]:
     """The first kernel with one setting more, for each that can be had without a new build."""
     if not apart:
@@ -119,7 +125,10 @@ def _parts(file: PlanFile, whole: Kernel, first: Kernel, apart: bool | list[str]
         raise file.error(
             key, f'it has no setting beyond "{first.name}"', "set it on a later kernel"
         )
-    names = list(added) if apart is True else [label.partition("=")[0] for label in apart]
+    if apart is True:
+        names = [name for name, setting in added.items() if _can_stand_alone(setting)]
+    else:
+        names = [label.partition("=")[0] for label in apart]
     for name in set(names) - set(added):
         raise file.error(key, f'it adds no "{name}"', nearest(name, added))
     return [
@@ -128,7 +137,7 @@ def _parts(file: PlanFile, whole: Kernel, first: Kernel, apart: bool | list[str]
             name=added[name].label,
             settings=[
                 *(setting for setting in first.settings if setting.name != name),
-                added[name],
+                replace(added[name], optional=False),  # It is all that the kernel is for.
             ],
             description=f"{first.name} with {added[name].label}.",
             part_of=whole.name,

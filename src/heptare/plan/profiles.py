@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
@@ -61,6 +61,8 @@ class SettingTable(Table):
     conflict: bool = False
     breaks: Line | None = None
     symptom: Pattern = ""
+    architecture: Literal["", "x86_64", "aarch64"] = ""
+    since: Annotated[str, matching(r"\d+\.\d+", 'write a release of Linux, as in "6.17"')] = ""
 
 
 class ProfileTable(Table):

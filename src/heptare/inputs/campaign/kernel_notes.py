@@ -7,6 +7,7 @@ import pandas as pd
 
 from heptare.core.messages import listed
 from heptare.core.record_types import NodeRecord, UnavailableRecord
+from heptare.core.spec import Setting
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.measurements import Note, Origin
 
@@ -18,6 +19,12 @@ UNSEEN: list[tuple[bool | None, Kind, str]] = [
 
 def _nodes(origin: Origin, kernel: str) -> list[NodeRecord]:
     return [record for record in origin.nodes.values() if record.get("kernel") == kernel]
+
+
+def _has(node: NodeRecord, setting: Setting, state: bool | None) -> bool:
+    if setting.architecture and not setting.is_for(node["facts"]["architecture"]):
+        return False
+    return node["settings"][setting.label] is state
 
 
 def same_kernels(origin: Origin) -> list[list[str]]:
@@ -69,10 +76,8 @@ def notes(origin: Origin, trials: pd.DataFrame) -> Iterator[Note]:
             yield Note("already", text, "Their cost is in both.")
     for kernel, (state, kind, what) in itertools.product(campaign.kernels, UNSEEN):
         nodes = _nodes(origin, kernel.name)
-        wanted = (s.label for s in kernel.settings if s.wanted and not kernel.part_of)
-        if unseen := [
-            label for label in wanted if any(n["settings"][label] is state for n in nodes)
-        ]:
+        wanted = (s for s in kernel.settings if s.wanted and not kernel.part_of)
+        if unseen := [s.label for s in wanted if any(_has(n, s, state) for n in nodes)]:
             text = f"Of {kernel.name}, {what}: {listed(unseen, 100)}."
             yield Note(kind, text, about=(trials["kernel"] == kernel.name).to_numpy())
     if campaign.guest and not campaign.guest.emulated:

@@ -14,6 +14,7 @@ from heptare.core.errors import ArmError, InputError
 from heptare.core.messages import listed
 from heptare.core.spec import Kernel, Setting
 from heptare.node.system.kernel_state import RunningKernel, is_fault
+from heptare.node.system.weakening import mitigations_lost
 
 
 class WrongKernelError(InputError):
@@ -35,6 +36,14 @@ def faults(kernel: Kernel, system: RunningKernel) -> list[str]:
         if is_fault(setting, finding := system.find(setting)):
             needed = f"no {setting.label}" if setting.forbidden else setting.label
             found.append(f"{needed} ({finding.found})")
+    # To forbid mitigations=off is to forbid its parts, but for those that the kernel asks for.
+    forbidden = {setting.label for setting in kernel.settings if setting.forbidden}
+    if "mitigations=off" in forbidden:
+        found += [
+            f"no {word} (it turns off a CPU mitigation)"
+            for word in mitigations_lost(system.parameters.values())
+            if word not in forbidden | kernel.wanted_labels
+        ]
     return found
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from heptare.core.spec import Setting
 from heptare.core.stored import GZIP_ERRORS
 from heptare.node.system.files import read_text
+from heptare.node.system.kernel_strength import covers, name_of, parameters
 
 
 @dataclass(frozen=True)
@@ -20,55 +21,82 @@ class Finding:
     found: str
     chosen: bool = False  # somebody may have set it: it is not known to be the kernel's default
     lacking: bool = False  # this kernel has no such thing
+    foreign: bool = False  # it is for another architecture
 
 
 class RunningKernel:
-    def __init__(self, root: Path = Path("/")) -> None:
+    def __init__(self, root: Path = Path("/"), architecture: str = "") -> None:
         self._root = root
         self.release = read_text(root / "proc/sys/kernel/osrelease")
+        self.architecture = architecture or os.uname().machine
 
     @cached_property
-    def _parameters(self) -> dict[str, str]:
-        """The last parameter of a name holds, and what follows -- is for init."""
-        words = read_text(self._root / "proc/cmdline").partition(" -- ")[0].split()
-        pairs = (word.partition("=") for word in words)
-        return {name.replace("-", "_"): value for name, _, value in pairs}
+    def parameters(self) -> dict[str, str]:
+        return parameters(read_text(self._root / "proc/cmdline"))
+
+    @cached_property
+    def _config_text(self) -> str:
+        try:
+            return gzip.decompress((self._root / "proc/config.gz").read_bytes()).decode()
+        except (OSError, *GZIP_ERRORS):
+            places = (f"boot/config-{self.release}", f"lib/modules/{self.release}/config")
+            return max((read_text(self._root / place) for place in places), key=len)
 
     @cached_property
     def _config(self) -> dict[str, str]:
-        try:
-            text = gzip.decompress((self._root / "proc/config.gz").read_bytes()).decode()
-        except (OSError, *GZIP_ERRORS):
-            places = (f"boot/config-{self.release}", f"lib/modules/{self.release}/config")
-            text = max((read_text(self._root / place) for place in places), key=len)
-        return dict(re.findall(r"(?m)^(CONFIG_\w+)=(.*)", text))
+        return dict(re.findall(r"(?m)^(CONFIG_\w+)=(.*)", self._config_text))
 
     def find(self, setting: Setting) -> Finding:
+        if not setting.is_for(self.architecture):
+            return Finding(False, f"it is for {setting.architecture}", foreign=True)
+        if setting.since and _numbers(self.release) < _numbers(setting.since):
+            return Finding(False, f"it came with Linux {setting.since}", lacking=True)
         finders = {"boot": self._boot, "sysctl": self._sysctl, "build": self._build}
         return finders[setting.kind](setting)
 
+    def _files(self, setting: Setting) -> list[Path]:
+        name = setting.file.lstrip("/")
+        if "*" in name:
+            return sorted(self._root.glob(name))
+        return [self._root / name] if name else []
+
     def _shown(self, setting: Setting) -> bool | None:
-        """Whether the setting's file shows it active. None if it names no file that can be read."""
-        text = read_text(self._root / setting.file.lstrip("/")) if setting.file else ""
+        """Whether the setting's files show it active. None if it names none that can be read."""
+        text = "\n".join(filter(None, map(read_text, self._files(setting))))
         return bool(re.search(setting.pattern, text)) if text else None
 
     def _boot(self, setting: Setting) -> Finding:
-        config, value = self._config, self._parameters.get(setting.name.replace("-", "_"))
-        given = value == setting.value
-        if setting.needs and config and setting.needs not in config:
+        if setting.needs and self._config and setting.needs not in self._config:
             return Finding(False, f"this kernel lacks {setting.needs}", lacking=True)
+        asked = self._asked(setting)
         if (shown := self._shown(setting)) is not None:
             found = f"{'seen' if shown else 'not seen'} in {setting.file}"
-            return Finding(shown, found, chosen=shown and given)
-        if value is not None:
+            return Finding(shown, found, chosen=shown and asked.chosen)
+        if asked.active and "*" in setting.file and not self._files(setting):
+            return Finding(False, f"it does nothing: there is no {setting.file}", lacking=True)
+        return asked
+
+    def _asked(self, setting: Setting) -> Finding:
+        """What the command line and the build options say of a parameter."""
+        if word := self.parameters.get(name_of(setting.name)):
+            if setting.wanted:
+                given = covers(self.parameters, setting.label)
+            else:
+                given = word.partition("=")[2] == setting.value
             unread = f"; {setting.file} cannot be read" if setting.file else ""
-            found = f"booted with {setting.name}={value}".rstrip("=") + unread
-            return Finding(given, found, chosen=given)
-        if setting.default_with in config:
+            return Finding(given, f"booted with {word}{unread}", chosen=given)
+        if self._is_default_by(setting.default_with):
             return Finding(True, f"the default, by {setting.default_with}")
-        if setting.default_without and config and setting.default_without not in config:
+        if setting.default_without and self._config and setting.default_without not in self._config:
             return Finding(True, f"the default, without {setting.default_without}")
         return Finding(False, "not on the command line")
+
+    def _is_default_by(self, option: str) -> bool:
+        """Some options once implied a default, which newer kernels leave to OPTION_DEFAULT_ON."""
+        name, _, value = option.partition("=")
+        if name not in self._config or f"# {name}_DEFAULT_ON is not set" in self._config_text:
+            return False
+        return not value or self._config[name] == value
 
     def _sysctl(self, setting: Setting) -> Finding:
         path = self._root / "proc/sys" / setting.name.replace(".", "/")
@@ -95,9 +123,13 @@ class RunningKernel:
         )
 
 
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", release)[:2]]
+
+
 def is_fault(setting: Setting, finding: Finding) -> bool:
     """Whether it keeps the system from meeting the setting's profile."""
-    if setting.conflict or finding.active is None:
+    if setting.conflict or finding.foreign or finding.active is None:
         return False
     if setting.forbidden:
         return finding.active

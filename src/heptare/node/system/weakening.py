@@ -7,6 +7,7 @@ spellings of "off", so for each parameter the values that keep the protection ar
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from heptare.core.messages import listed
@@ -103,6 +104,8 @@ PROTECTIONS = {
 }
 # A mitigation that is newer than this list will most likely be named like these.
 OF_SPECULATION = re.compile(r"nospec\w*(=.*)?|spec(tre)?_\w+=off")
+# These concern only a node's own guests, or leave the mitigation to another parameter.
+FREE_FOR_JOBS = re.compile(r"kvm.*|mitigations=auto(,nosmt)?(,no_guest_\w+)+|tsx=on")
 
 
 def _protection_lost(word: str) -> Protection | None:
@@ -115,6 +118,15 @@ def _protection_lost(word: str) -> Protection | None:
 
 def weakening(words: list[str]) -> list[str]:
     return [word for word in words if _protection_lost(word)]
+
+
+def mitigations_lost(words: Iterable[str]) -> list[str]:
+    """Those that turn off a CPU mitigation which an ordinary job would pay for."""
+    return [
+        word
+        for word in words
+        if (lost := _protection_lost(word)) and lost.flaw and not FREE_FOR_JOBS.fullmatch(word)
+    ]
 
 
 def fix_for_exposure(flaws: list[str], command_line: str) -> str:
