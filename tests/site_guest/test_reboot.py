@@ -23,7 +23,7 @@ END
 systemctl restart slurmctld slurmd
 """
 RESERVE = f"""
-scontrol create reservation ReservationName=heptare Users={USER} Nodes=wn1 StartTime=now Duration=1-0
+scontrol create ReservationName=heptare Users={USER} Nodes=wn1 StartTime=now Duration=1-0
 """
 TAKE_DOWN = f"""
 scancel --user={USER}
