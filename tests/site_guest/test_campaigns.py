@@ -1,0 +1,53 @@
+"""An ordinary user, with no subuid range and a home on NFS, measures the site's node."""
+
+import json
+
+import pytest
+
+from site_guest.guest import USER
+
+ARMS = ("apptainer", "podman")
+PLAN = """
+rounds = 2
+[workload]
+command = ["cat", "/etc/debian_version"]
+output = "-"
+expected_s = 120  # An emulated node takes that long to start the runtimes.
+[arms.native]
+[arms.apptainer]
+[arms.podman]
+"""
+
+
+def records(guest, campaign, kind):
+    lines = guest.run(f"cat {campaign}/records/*.jsonl", USER).splitlines()
+    return [record for record in map(json.loads, lines) if record["kind"] == kind]
+
+
+@pytest.mark.parametrize("scheduler", ["slurm", "htcondor"])
+def test_a_campaign_ends_in_a_table(guest, scheduler):
+    guest.write("plan.toml", PLAN, USER)
+    submit = f"heptare submit plan.toml --to {scheduler} --out {scheduler} --wait"
+    table = guest.run(submit, USER)
+    print(table)
+    assert all(f" {arm} " in table for arm in ARMS)
+    assert "could not run" not in table
+
+    trials = records(guest, scheduler, "trial")
+    assert {trial["arm"] for trial in trials} >= {"native", *ARMS}
+    assert all(trial["valid"] for trial in trials)
+    # The namespaces that a scheduler gives its jobs are no container.
+    assert {node["enclosure"] for node in records(guest, scheduler, "node")} == {""}
+
+
+@pytest.mark.parametrize("form", ["-P -o JobID,JobName,State,ExitCode,Elapsed,NodeList", "--json"])
+def test_slurmdbds_accounting_is_analyzed(guest, form):
+    jobs = [("native", "sleep 1")] * 2 + [("slow", "sleep 30")] * 2 + [("slow", "false")]
+    submit = "sbatch --parsable --output=/dev/null --job-name={} --wrap='{}'"
+    ids = ",".join(guest.run("\n".join(submit.format(*job) for job in jobs), USER).split())
+    guest.wait_for(f"[ $(sacct -nX -j {ids} -s CD,F -S now-1day -E now | wc -l) = {len(jobs)} ]")
+    guest.run(f"sacct -j {ids} {form} >accounting", USER)
+    document = json.loads(guest.run("heptare analyze accounting --format json", USER))
+    rows = {row["arm"]: row for row in document["rows"] if row["metric"] == "wall_s"}
+    assert (rows["native"]["n"], rows["slow"]["n"], rows["slow"]["invalid"]) == (2, 2, 1)
+    assert 15 < rows["slow"]["mean"] - rows["native"]["mean"] < 45
