@@ -1,6 +1,8 @@
 /* What Slurm says about the job. */
 #include "plugin.h"
 
+/* Since 26.05 slurm_load_job() takes a number only with this. */
+#define SLURM_BACKWARD_COMPAT
 #include <slurm/slurm.h>
 #include <stdio.h>
 #include <stdlib.h>
