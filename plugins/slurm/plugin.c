@@ -1,7 +1,8 @@
 /* heptare's SPANK plugin: Slurm's entry points.
  *
  * None returns an error. That would drain the node if the plugin is required, and be ignored if it
- * is optional. A task that cannot have its isolation ends itself instead, in task.c. */
+ * is optional. A task that cannot have its isolation ends itself instead, in task.c, and fault.c
+ * then sees whether the node is to blame. */
 #include "plugin.h"
 
 #include <slurm/slurm_version.h>
@@ -19,7 +20,7 @@ SPANK_PLUGIN(heptare, 1)
 
 /* `heptare doctor` looks for this in the file. */
 __attribute__((used)) static const char built_for[] = RELEASE(SLURM_VERSION_NUMBER);
-static struct settings settings = {ARMS, LAUNCHER, ""};
+static struct settings settings = {ARMS, LAUNCHER, "", ""};
 static struct step step;
 
 ENTRY(slurm_spank_init)
@@ -31,10 +32,13 @@ ENTRY(slurm_spank_init)
             settings.launcher = words[at] + 9;
         else if (strncmp(words[at], "enforce=", 8) == 0)
             settings.enforce = words[at] + 8;
+        else if (strncmp(words[at], "try-as=", 7) == 0)
+            settings.try_as = words[at] + 7;
         else if (spank_context() == S_CTX_SLURMD)
             slurm_error("heptare: plugstack.conf has an unknown word: %s", words[at]);
     }
     offer_option(spank, &settings);
+    step.own_container = spank_remote(spank) == 1 && asks_for_container(spank);
     return ESPANK_SUCCESS;
 }
 
@@ -45,23 +49,39 @@ ENTRY(slurm_spank_init_post_opt)
     return ESPANK_SUCCESS;
 }
 
-ENTRY(slurm_spank_task_post_fork)
+ENTRY(slurm_spank_task_init_privileged)
 {
     if (step.choice.arm)
+        note_user_namespace();
+    return ESPANK_SUCCESS;
+}
+
+ENTRY(slurm_spank_task_post_fork)
+{
+    if (step.choice.arm || *step.choice.refusal)
         begin_task(spank, &step);
     return ESPANK_SUCCESS;
 }
 
 ENTRY(slurm_spank_task_init)
 {
-    if (step.choice.arm || *step.choice.refusal)
+    if (step.choice.arm || *step.choice.refusal || step.stands_aside)
         wrap_task(spank, &step, &settings);
     return ESPANK_SUCCESS;
 }
 
 ENTRY(slurm_spank_task_exit)
 {
-    if (step.choice.arm)
+    if (step.choice.arm || *step.choice.refusal)
         end_task(spank, &step);
+    return ESPANK_SUCCESS;
+}
+
+/* The step's processes are gone, and the controller has not yet heard that a script has ended. */
+ENTRY(slurm_spank_exit)
+{
+    bar_task_epilog(false);
+    if (step.not_started)
+        look_for_node_fault(&step, &settings);
     return ESPANK_SUCCESS;
 }

@@ -1,4 +1,4 @@
-/* Root's part: decides on the step's arm, and records its tasks. It starts no program. */
+/* Root's part: decides on the step's arm, and records its tasks. */
 #include "plugin.h"
 
 #include <fcntl.h>
@@ -45,27 +45,68 @@ static int make_readings(unsigned tasks)
     return file;
 }
 
+void choose_for(struct choice *choice, const struct arms *arms, struct job *job,
+                const struct settings *settings)
+{
+    job->enforced = listed(job->partition, settings->enforce);
+    choose_arm(choice, arms, job);
+}
+
+/* Two isolations cannot both have the task. An arm that nobody has insisted on gives way. */
+static void settle_own_container(struct step *step)
+{
+    struct choice *choice = &step->choice;
+    if (step->confined)
+        snprintf(choice->refusal, sizeof choice->refusal,
+                 "the partition %s enforces the arm %.200s, and the job asks for a container of its "
+                 "own\n  fix: start that container from the task, or use another partition",
+                 step->job.partition, choice->arm);
+    else if (*step->job.asked)
+        strcpy(choice->refusal, "it asks for both an arm and a container of its own\n"
+                                "  fix: leave out --isolate, or the container");
+    else
+        step->stands_aside = true;
+    choice->arm = NULL;
+}
+
+static void decide(struct step *step, const struct settings *settings)
+{
+    struct job *job = &step->job;
+    bool enforcing = *settings->enforce || find_line(step->arms.lines, "enforce");
+    if (enforcing && !step->is_batch && !ask_controller(step, UNTIL_SLURM_GIVES_UP)) {
+        strcpy(step->choice.refusal, "the controller did not say whether this job's partition "
+                                     "enforces an arm\n  fix: start the step again");
+        step->confined = true;
+        return;
+    }
+    choose_for(&step->choice, &step->arms, job, settings);
+    step->confined = job->enforced;
+    EACH_LINE(rule, step->arms.lines, "enforce")
+        step->confined |= after_word(rule->value, job->partition) != NULL;
+    if (step->choice.arm && step->own_container)
+        settle_own_container(step);
+}
+
 void begin_step(spank_t spank, struct step *step, const struct settings *settings)
 {
     struct job *job = &step->job;
     read_arms(&step->arms, settings->arms, 0);
     if (*step->arms.fault)
         slurm_info("heptare: %s", step->arms.fault);
-    describe_step(spank, job);
+    describe_step(spank, step);
     find_asked_arm(spank, job);
-    bool enforcing = *settings->enforce || find_line(step->arms.lines, "enforce");
-    bool ask_first = enforcing && !is_batch_step(spank);
-    if (ask_first && !ask_controller(job)) {
-        strcpy(step->choice.refusal, "the controller did not say whether this job's partition "
-                                     "enforces an arm\n  fix: start the step again");
-        return;
-    }
-    job->enforced = listed(job->partition, settings->enforce);
-    choose_arm(&step->choice, &step->arms, job);
+    decide(step, settings);
+    if (step->is_batch)
+        name_the_user(spank, job->user);
+    else if (step->confined)
+        watch_forks();
     if (!step->choice.arm)
         return;
-    if (!ask_first && !ask_controller(job))
-        slurm_info("heptare: the records of job %s lack its name", job->id);
+    /* One record with the job's name and limit is enough. */
+    bool stands_for_job = !step->in_script && is_first_node(spank);
+    if (stands_for_job && !step->answered && !ask_controller(step, BRIEFLY))
+        slurm_info("heptare: the records of job %s lack its time limit", job->id);
+    note_root_folder();
     step->readings = make_readings(job->tasks);
     step->began_ns = calloc(job->tasks, sizeof *step->began_ns);
     record(step, NULL);
@@ -82,13 +123,18 @@ static bool find_task(spank_t spank, const struct step *step, unsigned *task)
 void begin_task(spank_t spank, struct step *step)
 {
     unsigned task;
+    bar_task_epilog(step->confined && !step->is_batch); /* Slurm has forked all tasks by now. */
     if (find_task(spank, step, &task))
         step->began_ns[task] = now_ns();
 }
 
 void end_task(spank_t spank, struct step *step)
 {
+    static unsigned ended;
     unsigned task;
+    if (++ended == step->job.tasks)
+        bar_task_epilog(false);
+    step->not_started |= *step->choice.refusal != '\0';
     if (!find_task(spank, step, &task) || !step->began_ns[task])
         return;
     struct outcome outcome = {.wall_ns = now_ns() - step->began_ns[task]};
@@ -100,6 +146,12 @@ void end_task(spank_t spank, struct step *step)
         memset(readings, 0, sizeof *readings);
     if (readings->stage == UNREPORTED && outcome.status == W_EXITCODE(CANNOT_ISOLATE, 0))
         readings->stage = NOT_ISOLATED;
-    outcome.time_limit = hit_time_limit(&step->job, outcome.status);
+    step->not_started |= readings->stage == NOT_ISOLATED;
+    outcome.time_limit = hit_time_limit(step, outcome.status);
+    /* slurmstepd shows a script's attempt only now. The start must be recorded under it too. */
+    if (step->is_batch && !step->answered && attempt_by_environment(spank) != step->job.attempt) {
+        step->job.attempt = attempt_by_environment(spank);
+        record(step, NULL);
+    }
     record(step, &outcome);
 }

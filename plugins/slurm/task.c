@@ -56,12 +56,42 @@ static void replace_program(spank_t spank, const char *launcher)
     refuse("cannot run the launcher: ", strerror(errno));
 }
 
+/* srun --bcast with no file name gives a folder as the program. Slurm adds the name of its copy
+ * only to a task's first word, which is about to be the launcher. */
+static void complete_broadcast(spank_t spank, const struct job *job)
+{
+    int count = 0;
+    uint32_t step_id = 0;
+    char **words = NULL, *program;
+    spank_get_item(spank, S_JOB_STEPID, &step_id);
+    if (spank_get_item(spank, S_JOB_ARGV, &count, &words) == ESPANK_SUCCESS && count > 0 &&
+        *words[0] && words[0][strlen(words[0]) - 1] == '/' &&
+        asprintf(&program, "%sslurm_bcast_%s.%u_%s", words[0], job->id, step_id, node_name()) > 0)
+        words[0] = program;
+}
+
+static void say_it_stands_aside(spank_t spank)
+{
+    uint32_t rank = 0;
+    spank_get_item(spank, S_TASK_GLOBAL_ID, &rank);
+    if (rank == 0)
+        dprintf(STDERR_FILENO, "heptare: this step asks for a container of its own, so it runs "
+                               "without the site's isolation\n");
+}
+
 void wrap_task(spank_t spank, const struct step *step, const struct settings *settings)
 {
     char text[MESSAGE_ROOM];
     int task = 0;
     if (*step->choice.refusal)
         refuse(step->choice.refusal, "");
+    if (step->stands_aside) {
+        say_it_stands_aside(spank);
+        return;
+    }
+    if (has_entered_container())
+        refuse("another plugin has put it into a container, where it cannot have its arm",
+               "\n  fix: ask for no container");
     if (getuid() != step->job.user || geteuid() != step->job.user)
         refuse("Slurm has not given up its privileges", "\n  fix: " FOR_ADMIN);
     if (*settings->launcher != '/' || access(settings->launcher, X_OK) < 0) {
@@ -76,6 +106,11 @@ void wrap_task(spank_t spank, const struct step *step, const struct settings *se
     set(spank, "HEPTARE_TASK_ARM", step->choice.arm);
     spank_unsetenv(spank, "HEPTARE_TASK_PROGRAM");
     pass_on_asked_arm(spank, &step->job);
+    if (step->is_script)
+        pass_on_script(spank, step);
+    if (step->confined && !step->is_batch)
+        bar_task_prolog();
+    complete_broadcast(spank, &step->job);
     if (!spank_prepend_task_argv)
         replace_program(spank, settings->launcher);
     else if (spank_prepend_task_argv(spank, 1, (const char *[]){settings->launcher}))

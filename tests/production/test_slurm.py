@@ -8,12 +8,13 @@ import re
 import pytest
 
 import heptare
+from support.plugin import nothing_enforced, stopped_controller
 from support.site import wait_until
 
 CONTAINERS = ["apptainer", "podman"]
 AWKWARD = ["a b", "", "$HOME `id` %s", "two\nlines", "'\"\\"]
 # What differs from one job to the next anyway.
-JOBS_OWN = r"SLURM_(JOB_?ID|.*PORT|TASK_PID|JOB_(START|END)_TIME|SPANK_.*)="
+JOBS_OWN = r"SLURM_(JOB_?ID|JOB_SLUID|.*PORT|TASK_PID|JOB_(START|END)_TIME|SPANK_.*)="
 LOOK = """
 import json, os, resource, sys
 print(json.dumps({
@@ -100,6 +101,53 @@ def test_every_step_of_a_script_an_array_and_an_allocation_is_isolated(cluster, 
     ]
 
 
+def test_the_shell_that_salloc_starts_on_a_node_stands_for_its_job(cluster, plugin):
+    interactive = ["srun", "--interactive", "--preserve-env", "--mpi=none"]
+    script = f"srun sh -c '{WHERE}'; {WHERE}"
+    done = cluster.run("salloc", "--isolate=apptainer", *interactive, "sh", "-c", script)
+    assert done.stdout.split() == ["isolated"] * 2
+    tasks = {task["step"]: task for task in plugin.tasks(None, 2)}
+    (job,) = heptare.load(plugin.spool).to_dict("records")
+    assert (job["tasks"], [job["wall_s"]]) == (2, tasks["batch"]["metrics"]["wall_s"]["values"])
+
+
+def test_a_program_that_srun_copies_to_the_node_is_found(cluster):
+    argv = ["srun", "--isolate=apptainer", f"--bcast={cluster.folder}/", "/bin/sh", "-c", WHERE]
+    assert cluster.run(*argv).stdout == "isolated\n"
+
+
+@pytest.mark.parametrize("cluster", ["22"], indirect=True)
+def test_a_job_asks_the_controller_once_however_many_of_its_steps_fail(cluster, plugin):
+    def questions():
+        found = re.search(r"REQUEST_JOB_INFO_SINGLE .* count:(\d+)", cluster.as_admin("sdiag"))
+        return int(found[1]) if found else 0
+
+    with nothing_enforced(cluster, plugin):
+        before = questions()
+        job = cluster.sbatch("srun false; srun false", "--isolate=native", "-N2", "-t5", "-Jmine")
+        tasks = plugin.tasks(job, 5)
+        assert questions() == before + 1
+    assert {(task["cluster"], task["name"]) for task in tasks} == {("heptare", "mine")}
+    assert heptare.load(plugin.spool)["limit_s"].tolist() == [300]
+
+
+@pytest.mark.parametrize("cluster", ["22"], indirect=True)
+def test_a_step_that_gets_no_answer_from_the_controller_stays_with_its_job(cluster, plugin):
+    pause = cluster.folder / "pause"  # srun runs it when the controller has granted the step
+    pause.write_text("#!/bin/sh\ntouch granted; until [ -e go ]; do sleep 0.1; done\n")
+    pause.chmod(0o755)
+    with nothing_enforced(cluster, plugin):
+        script = f"srun true; srun --prolog='{pause}' true"
+        process = cluster.start("salloc", "--isolate=native", "sh", "-c", script)
+        wait_until((cluster.folder / "granted").exists)
+        with stopped_controller(cluster):
+            (cluster.folder / "go").touch()
+            plugin.tasks(None, 2)
+        assert process.wait(60) == 0
+    assert [step["name"] for step in plugin.records("step")] == ["interactive", ""]
+    assert heptare.load(plugin.spool)[["cluster", "tasks"]].to_numpy().tolist() == [["heptare", 2]]
+
+
 COUNT_SIGNALS = """exec python3 -uc '
 import signal
 wanted = {signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP, signal.SIGINT, signal.SIGRTMIN + 1}
@@ -170,7 +218,7 @@ def test_several_programs_in_one_step_never_run_bare(cluster):
     assert cluster.run("srun", "-p", "secure", "sh", "5 apples").stdout == "isolated\n"
 
 
-@pytest.mark.parametrize("cluster", ["24"], indirect=True)
+@pytest.mark.parametrize("cluster", ["newer"], indirect=True)
 def test_a_survey_recovers_a_known_slowdown_and_sees_a_time_limit(cluster, plugin, site):
     pilot = cluster.sbatch("echo up; sleep 600", "--isolate=survey", "-J", "pilot 1", "-t", "10")
     wait_until(lambda: cluster.output(pilot))

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ import pytest
 from heptare.node.system.scratch import remove_folder
 from heptare.plan.read import read_plan
 from heptare.production.render import Trying, render
+from heptare.production.slurm_config import job_submit_lua
 from support.services import need, need_root, output_of
 from support.site import CHECKOUT, toml, wait_until
 
@@ -42,7 +44,10 @@ SLURM_LINES = [
     "PartitionName=usual Nodes=ALL",
     "TaskPlugin=task/affinity",
     "DefMemPerCPU=100",
+    "JobSubmitPlugins=lua",
+    "LaunchParameters=use_interactive_step",
 ]
+CLUSTERS = {}  # the process that was started for each slurm.conf
 
 
 class Installed:
@@ -114,14 +119,17 @@ def roots_slurm(folder, built, path, kind, *lines):
     spool = built.folder / folder.name
     spool.mkdir()
     (folder / "plugstack.conf").write_text(
-        f"{kind} {shutil.copy(built.folder / 'build/heptare.so', folder)} enforce=secure\n"
+        f"{kind} {shutil.copy(built.folder / 'build/heptare.so', folder)} enforce=secure "
+        "try-as=nobody\n"
     )
+    (folder / "job_submit.lua").write_text(job_submit_lua(["secure"]))
     lines = [*SLURM_LINES, f"SlurmdSpoolDir={spool}/%n", *lines]
     apart = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
     argv = [*apart, sys.executable, CHECKOUT / "tools/slurm_cluster.py", folder, *lines]
     with subprocess.Popen(argv, env={"PATH": path}, cwd=folder, stdout=subprocess.PIPE) as cluster:
         try:
             assert b"Slurm is up" in cluster.stdout.readline()
+            CLUSTERS[f"{folder}/slurm.conf"] = cluster.pid
             yield {"PATH": path, "SLURM_CONF": f"{folder}/slurm.conf"}
         finally:
             cluster.kill()
@@ -183,6 +191,19 @@ class User:
         path = self.folder / f"{job}.out"
         return path.read_text() if path.exists() else ""
 
+    def as_admin(self, *argv):
+        return output_of(*argv, env={name: self.env[name] for name in ("PATH", "SLURM_CONF")})
+
+    def drained(self):
+        """The reason for each node that is out of service."""
+        lines = self.run("sinfo", "--noheader", "--Node", "--format=%N %E").stdout.splitlines()
+        reasons = dict(line.strip().split(" ", 1) for line in lines)
+        return {node: reason for node, reason in reasons.items() if reason != "none"}
+
+    def resume_nodes(self):
+        for node in self.drained():
+            self.as_admin("scontrol", "update", f"NodeName={node}", "State=RESUME")
+
     def await_jobs(self):
         wait_until(lambda: not self.run("squeue", "--noheader").stdout, 120)
 
@@ -212,4 +233,39 @@ def cluster(request, plugin, user):
     print(*(path.read_text() for path in user.folder.glob("*.out")))
     user.run("scancel", f"--user={user.account.pw_name}")
     user.await_jobs()
-    assert set(user.run("sinfo", "--noheader", "--Node", "--format=%E").stdout.split()) == {"none"}
+    drained = user.drained()
+    user.resume_nodes()
+    assert not drained
+
+
+@contextlib.contextmanager
+def plugstack(user, change):
+    """Every step reads the file anew."""
+    path = Path(user.env["SLURM_CONF"]).with_name("plugstack.conf")
+    usual = path.read_text()
+    path.write_text(change(usual))
+    try:
+        yield
+    finally:
+        path.write_text(usual)
+
+
+def nothing_enforced(user, plugin):
+    plugin.arms.write_text(plugin.content.replace("enforce secure apptainer\n", ""))
+    return plugstack(user, lambda line: line.replace(" enforce=secure", ""))
+
+
+@contextlib.contextmanager
+def stopped_controller(user):
+    """The daemon is a child of the first process in the cluster's PID namespace."""
+
+    def children(pid):
+        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+    (first,) = children(CLUSTERS[user.env["SLURM_CONF"]])
+    names = {Path(f"/proc/{pid}/comm").read_text().strip(): int(pid) for pid in children(first)}
+    os.kill(names["slurmctld"], signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(names["slurmctld"], signal.SIGCONT)

@@ -30,6 +30,9 @@ scratch = "{folder}/run"
 usual_binds = false
 binds = "/tmp"
 """
+# Where any partition enforces an arm, every srun must ask the controller for its own. That is one
+# authenticated call, here over loopback, on top of the millisecond that the plugin may take.
+ASKING_BUDGET_MS = 3
 Step = Callable[[], float]
 
 
@@ -54,7 +57,7 @@ def slurm_plugin(folder: Path) -> Iterator[Target]:
             step(plugstack, "true") for plugstack in ("", line, f"{line} enforce=x")
         )
         yield _more("plugin, not used", unused, plain, 600, 1)
-        yield _more("  beside an enforced arm", enforcing, plain, 600, 1)
+        yield _more("  and asking the controller", enforcing, plain, 600, ASKING_BUDGET_MS)
         used = step(line, "--isolate=apptainer", "true")
         yield _more("plugin, with Apptainer", used, step("", *by_hand), 150, 10)
 

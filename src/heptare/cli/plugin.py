@@ -42,7 +42,11 @@ def source(folder: Path) -> None:
     metavar="DIR",
     help="Where the plugin is, if make was given a PREFIX.",
 )
-@click.option("--try-as", metavar="USER", help="Root tries the arms as this user. Default: nobody.")
+@click.option(
+    "--try-as",
+    metavar="USER",
+    help="Root tries the arms as this user, now and after a failure. Default: nobody.",
+)
 @click.option("--no-try", is_flag=True, help="Only write the file, as for other machines.")
 def render(
     plan: Path, output: Path, installed: Path | None, try_as: str | None, no_try: bool
@@ -58,6 +62,7 @@ def render(
     from heptare.node.runtimes.real_jobs import PROGRAM
     from heptare.plan.read import read_plan
     from heptare.production import render as rendering
+    from heptare.production import slurm_config
     from heptare.production.sources import PLACES, folder_for, installed_in
 
     file, folder, root = read_plan(plan), installed_in(installed), os.geteuid() == 0
@@ -79,14 +84,9 @@ def render(
         say(f"warning: {unknown.text}\n  fix: {unknown.fix}")
     if survey := policy.survey:
         say(f"Survey {survey.id} gives its verdict at {survey.jobs} jobs.")
-    words = []
-    if output != DEFAULT_OUTPUT:
-        words.append(f"arms={output}")
-    if policy.enforced:
-        words.append(f"enforce={','.join(policy.enforced)}")
     wrapper = folder / "heptare-job-wrapper"
     if (folder / "heptare.so").exists() or not wrapper.exists():
-        kind = "required" if policy.enforced else "optional"
-        click.echo(" ".join(["# In plugstack.conf:\n" + kind, f"{folder}/heptare.so", *words]))
+        account = try_as if no_try else try_as or "nobody"
+        click.echo("\n".join(slurm_config.lines(policy, folder / "heptare.so", output, account)))
     if wrapper.exists():
         click.echo(f"# In HTCondor's configuration:\nUSER_JOB_WRAPPER = {wrapper}")

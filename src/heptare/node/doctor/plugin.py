@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import glob
 import os
+import pwd
 import re
 import shutil
 import stat
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 from heptare.core.errors import ArmError
 from heptare.core.messages import listed
 from heptare.core.programs import call, program_env, search_path
+from heptare.node.doctor import slurm_bypasses
 from heptare.node.doctor.check import FAILED, OK, WARNING, Check
+from heptare.node.doctor.slurm_bypasses import config_lines, slurm_setting
 from heptare.node.runtimes.real_jobs import PROGRAM
 from heptare.node.system.files import read_text
 
@@ -22,25 +25,75 @@ CONFIGS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/co
 DEFAULT_ARMS = "/etc/heptare/arms"
 REBUILD = "build it again: make -C plugins/slurm install, or make -C plugins/slurm rpm"
 NEARLY_FULL = 0.75
+TRIAL_LIMIT_S = 60
 
 
 def checks() -> Iterator[Check]:
-    config = os.environ.get("SLURM_CONF") or next(filter(os.path.exists, CONFIGS), CONFIGS[0])
-    named = re.search(r"(?im)^\s*PlugStackConfig\s*=\s*(\S+)", read_text(config))
-    for words in _lines(Path(config).parent / (named[1] if named else "plugstack.conf")):
-        if len(words) > 1 and os.path.basename(words[1]) == "heptare.so":
-            settings = {key: value for key, _, value in (w.partition("=") for w in words[2:])}
-            yield _release(Path(words[1]))
-            yield from _arms(Path(words[1]).with_name(PROGRAM), settings)
+    config = Path(os.environ.get("SLURM_CONF") or next(filter(os.path.exists, CONFIGS), CONFIGS[0]))
+    stack = config.parent / (slurm_setting(config, "PlugStackConfig") or "plugstack.conf")
+    earlier_plugins: list[str] = []
+    for kind, plugin, *words in (line for line in config_lines(stack) if len(line) > 1):
+        if os.path.basename(plugin) == "heptare.so":
+            settings = {key: value for key, _, value in (word.partition("=") for word in words)}
+            launcher = settings.get("launcher", str(Path(plugin).with_name(PROGRAM)))
+            path = settings.get("arms", DEFAULT_ARMS)
+            yield _release(Path(plugin))
+            yield from (findings := list(_arms(launcher, path, settings)))
+            if all(finding.status != FAILED for finding in findings):
+                yield from _trials(launcher, path, settings.get("try-as", ""))
+            if enforced := _enforced(read_text(path)):
+                if kind != "required":
+                    cause = "the plugin is optional, so jobs run bare if it does not load"
+                    fix = "in plugstack.conf, begin its line with required"
+                    yield Check(f"{slurm_bypasses.NAME}: loading", WARNING, cause, fix)
+                yield from slurm_bypasses.checks(config, earlier_plugins, enforced)
+        earlier_plugins.append(plugin)
 
 
-def _lines(path: Path, depth: int = 0) -> Iterator[list[str]]:
-    for words in (line.partition("#")[0].split() for line in read_text(path).splitlines()):
-        if words[:1] == ["include"] and len(words) > 1 and depth < 8:
-            for included in sorted(glob.glob(str(path.parent / words[1]))):
-                yield from _lines(Path(included), depth + 1)
-        else:
-            yield words
+def _enforced(arms_text: str) -> list[str]:
+    return sorted(re.findall(r"(?m)^enforce (\S+)", arms_text))
+
+
+def _trials(launcher: str, path: str, account: str) -> Iterator[Check]:
+    """The plugin takes an arm that does not start for this account as the node's fault."""
+    name = "plugin's trial"
+    try:
+        entry = pwd.getpwnam(account)
+    except KeyError:
+        entry = None
+    if not entry or entry.pw_uid == 0:
+        cause = "try-as= names no ordinary account, so a node with a broken arm goes on taking jobs"
+        yield Check(name, WARNING, cause, "write the line that `heptare plugin render` prints")
+        return
+    if os.geteuid() != 0:
+        return
+    failures = []
+    for arm in re.findall(r"(?m)^arm (\S+)", read_text(path)):
+        try:
+            subprocess.run(
+                [launcher, path, arm, "/proc/self/exe", "--version"],
+                env={"PATH": "/usr/bin:/bin"},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=TRIAL_LIMIT_S,
+                check=True,
+                user=entry.pw_uid,
+                group=entry.pw_gid,
+                extra_groups=[],
+            )
+        except subprocess.CalledProcessError as error:
+            first_line = error.stderr.strip().partition("\n")[0]
+            failures.append(f"{arm}: {first_line}")
+        except (subprocess.TimeoutExpired, OSError) as error:
+            failures.append(f"{arm}: {error}")
+    if failures:
+        fix = "repair the runtime, and resume the node if the plugin has drained it"
+        yield Check(name, FAILED, f"not every arm starts for {account}: {'; '.join(failures)}", fix)
+    else:
+        yield Check(name, OK, f"every arm starts for {account}")
 
 
 def _release(plugin: Path) -> Check:
@@ -71,9 +124,8 @@ def _running_release() -> str:
     return ""
 
 
-def _arms(launcher: Path, settings: dict[str, str]) -> Iterator[Check]:
-    path = settings.get("arms", DEFAULT_ARMS)
-    if not os.path.exists(program := settings.get("launcher", str(launcher))):
+def _arms(program: str, path: str, settings: dict[str, str]) -> Iterator[Check]:
+    if not os.path.exists(program):
         yield Check("plugin's arms", FAILED, f"there is no {program}", REBUILD)
         return
     try:
@@ -91,7 +143,7 @@ def _arms(launcher: Path, settings: dict[str, str]) -> Iterator[Check]:
         yield Check("plugin's arms", FAILED, text, f"chmod a+rX {closed[0]}")
         return
     text = read_text(path)
-    enforced = sorted(re.findall(r"(?m)^enforce (\S+)", text))
+    enforced = _enforced(text)
     if enforced == sorted(filter(None, settings.get("enforce", "").split(","))):
         yield Check("plugin's arms", OK, names)
     else:
