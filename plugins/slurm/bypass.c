@@ -5,24 +5,34 @@
 #include <linux/capability.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define PYXIS_OPTION "_SLURM_SPANK_OPTION_pyxis_container_"
+#define ASKED_PYXIS "SLURM_SPANK_HEPTARE_ASKED_PYXIS"
+
 static struct stat root_folder, user_namespace;
 static bool prolog_barred, epilog_barred;
 static int forks_left;
+
+/* On the login node. With --export=NONE, Slurm 22.05 passes on only what begins with SLURM_. */
+void pass_on_container_option(void)
+{
+    if (getenv(PYXIS_OPTION "image") || getenv(PYXIS_OPTION "name"))
+        setenv(ASKED_PYXIS, "1", 1);
+    else
+        unsetenv(ASKED_PYXIS);
+}
 
 /* Call this from slurm_spank_init(): Slurm takes other plugins' options out of the environment
  * after that. */
 bool asks_for_container(spank_t spank)
 {
     static const char *const variables[] = {
-        "SLURM_CONTAINER",
-        "_SLURM_SPANK_OPTION_pyxis_container_image",
-        "_SLURM_SPANK_OPTION_pyxis_container_name",
-        "PYXIS_CONTAINER_IMAGE",
-        "PYXIS_CONTAINER_NAME",
+        "SLURM_CONTAINER",   ASKED_PYXIS,             PYXIS_OPTION "image",
+        PYXIS_OPTION "name", "PYXIS_CONTAINER_IMAGE", "PYXIS_CONTAINER_NAME",
     };
     char value[1];
     for (size_t at = 0; at < sizeof variables / sizeof *variables; at++)

@@ -44,7 +44,9 @@ ENTRY(slurm_spank_init)
 
 ENTRY(slurm_spank_init_post_opt)
 {
-    if (spank_remote(spank) == 1 && !is_extern_step(spank))
+    if (spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR)
+        pass_on_container_option();
+    else if (spank_remote(spank) == 1 && !is_extern_step(spank))
         begin_step(spank, &step, &settings);
     return ESPANK_SUCCESS;
 }

@@ -68,6 +68,7 @@ void look_for_node_fault(struct step *step, const struct settings *settings);
 enum health try_arm(const struct step *step, const struct settings *settings, char *cause);
 
 /* bypass.c: what would run beside the arm, or in its place */
+void pass_on_container_option(void);
 bool asks_for_container(spank_t spank);
 void note_root_folder(void);
 void note_user_namespace(void);

@@ -28,8 +28,10 @@ def test_no_script_of_a_user_runs_beside_an_enforced_arm(cluster):
     assert cluster.run(*secure, "-n2", epilog, "sh", "-c", WHERE).stdout == "isolated\n" * 2
     cluster.run(*secure, "--isolate=native", epilog, "true", status=125)
     assert not list(cluster.folder.glob("ran-*"))
-    cluster.run("srun", "--isolate=native", prolog, epilog, "true")
-    assert len(list(cluster.folder.glob("ran-*"))) == 2
+    # Slurm 24.11 can run no prolog through its libraries' loader.
+    both = [epilog, prolog] if cluster.release == "22" else [epilog]
+    cluster.run("srun", "--isolate=native", *both, "true")
+    assert len(list(cluster.folder.glob("ran-*"))) == len(both)
 
 
 def test_the_printed_job_submit_script_keeps_login_scripts_from_running(cluster):
@@ -55,15 +57,16 @@ def test_a_container_of_the_users_own_is_refused_or_the_arm_stands_aside(cluster
     output_of("cc", "-D_GNU_SOURCE", f"-I{headers}", "-shared", "-fPIC", source, "-o", other)
 
     def where(*options, status=0):
-        done = cluster.run("srun", *options, "sh", "-c", WHERE, status=status)
+        done = cluster.run("srun", *options, "/bin/sh", "-c", WHERE, status=status)
         return done.stdout + done.stderr
 
     with plugstack(cluster, lambda line: f"{line}required {other}\n"):
         for own in ("--container-image=x", "--container=/none"):
             assert "asks for a container of its own" in where("-p", "secure", own, status=125)
-            assert re.match("bare\n.*without the site's isolation", where("-p", "usual", own))
+            said = where("-p", "usual", "--export=NONE", own)
+            assert re.match("bare\n.*without the site's isolation", said)
         assert "both an arm and" in where("--isolate=podman", "--container-image=x", status=125)
-        job = cluster.sbatch("true", "-p", "secure", "--container-image=x")
+        job = cluster.sbatch("true", "-p", "secure", "--container-image=x", "--export=NONE")
         wait_until(lambda: "asks for a container of its own" in cluster.output(job))
         assert not plugin.records("step")
     with plugstack(cluster, lambda line: f"required {other}\n{line}"):

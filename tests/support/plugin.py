@@ -196,9 +196,9 @@ class User:
 
     def drained(self):
         """The reason for each node that is out of service."""
-        lines = self.run("sinfo", "--noheader", "--Node", "--format=%N %E").stdout.splitlines()
-        reasons = dict(line.strip().split(" ", 1) for line in lines)
-        return {node: reason for node, reason in reasons.items() if reason != "none"}
+        lines = self.run("sinfo", "--noheader", "--Node", "--format=%N %T %E").stdout.splitlines()
+        rows = (line.strip().split(" ", 2) for line in lines)
+        return {node: why for node, state, why in rows if state.startswith(("drain", "down"))}
 
     def resume_nodes(self):
         for node in self.drained():
