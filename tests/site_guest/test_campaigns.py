@@ -35,9 +35,9 @@ def test_a_campaign_ends_in_a_table(guest, scheduler):
 
     trials = records(guest, scheduler, "trial")
     assert {trial["arm"] for trial in trials} >= {"native", *ARMS}
-    assert all(trial["valid"] for trial in trials)
+    assert {trial["failure"] for trial in trials} == {None}
     # The namespaces that a scheduler gives its jobs are no container.
-    assert {node["enclosure"] for node in records(guest, scheduler, "node")} == {""}
+    assert {node["facts"]["enclosure"] for node in records(guest, scheduler, "node")} == {""}
 
 
 @pytest.mark.parametrize("form", ["-P -o JobID,JobName,State,ExitCode,Elapsed,NodeList", "--json"])
