@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from site_guest.guest import BOOT_S, USER
 
 HELPERS = "/usr/local/libexec/heptare"
@@ -10,6 +11,7 @@ SET_UP = f"""
 heptare kernel plugins {HELPERS} grid-hardened
 sed 's/^AllowUserBoot=root/&,{USER}/' {HELPERS}/helpers.conf >/etc/slurm/helpers.conf
 cd /etc/slurm
+sed -i 's/^ExecTime=.*/ExecTime={BOOT_S}/' helpers.conf # An emulated update-grub is slow.
 cp slurm.conf slurm.conf.before
 printf '#!/bin/sh\\nexec systemctl reboot\\n' >reboot
 chmod 755 reboot
