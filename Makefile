@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-all test-hypervisors test-site test-xen lint bench accuracy coverage cluster pins clean
+.PHONY: run test test-all test-hypervisors test-reboots test-site test-xen lint bench accuracy coverage cluster pins clean
 
 run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
@@ -20,6 +20,9 @@ test-hypervisors: $(VENV)/.test
 
 test-site: $(VENV)/.test
 	HEPTARE_TEST_RELEASES="$(or $(RELEASES),forky trixie)" $(BIN)/pytest --durations=0 $(or $(TESTS),tests/site_guest)
+
+test-reboots: $(VENV)/.test
+	$(BIN)/pytest tests/reboots
 
 test-xen: $(VENV)/.test
 	$(BIN)/pytest --durations=0 tests/xen/test_domains.py

@@ -9,9 +9,9 @@ from support import sets  # noqa: E402
 from support.tables import NOT_IN_A_CLONE  # noqa: E402
 
 pytest_plugins = ["support.services", "support.schedulers", "support.kernels", "support.plugin"]
-pytest_plugins += ["support.sandboxes", "support.disks"]
+pytest_plugins += ["support.sandboxes", "support.disks", "support.rebooting"]
 # These run only when they are named, as by `make test-hypervisors`.
-collect_ignore = ["hypervisors", "site_guest", "xen"]
+collect_ignore = ["hypervisors", "reboots", "site_guest", "xen"]
 
 
 def group_of(item):

@@ -85,9 +85,8 @@ def run_in_guest(
     log = folder / LOGS_FOLDER / f"guest-{time.time_ns() // 10**6}.log"
     log.parent.mkdir(exist_ok=True)
     (folder / STATUS_FILE).unlink(missing_ok=True)
-    parameters = [
-        setting.label for setting in kernel.settings if setting.wanted and setting.kind == "boot"
-    ]
+    settings = [setting for setting in kernel.settings if setting.is_for("x86_64")]
+    parameters = [s.label for s in settings if s.wanted and s.kind == "boot"]
     folders = {"host": Path("/"), shares.WRITABLE: folder}
     with (
         tempfile.TemporaryFile() as initrd,

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from heptare.batch import ledger
+from heptare.batch import ledger, slurm_return
 from heptare.batch.jobs import Demand, resources
 from heptare.batch.ledger import JOBS_FOLDER, Group, Receipt
 from heptare.batch.scheduler import NoRoomError, Queued, RefusedError
@@ -132,7 +132,10 @@ class Slurm:
         while indices:
             argv = ["sbatch", "--parsable", self._array(indices), *after, str(self._script(group))]
             try:
-                return Receipt(group.number, indices, *job_id(call(*argv)))
+                said = slurm_return.submit_array(
+                    self._folder, self._campaign, argv, self._clusters()
+                )
+                return Receipt(group.number, indices, *job_id(said))
             except NoRoomError:
                 indices = indices[: len(indices) // 2]
             except RefusedError as error:

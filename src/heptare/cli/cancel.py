@@ -11,7 +11,13 @@ from heptare.cli import options
 @options.campaign
 def cancel(folder: Path) -> None:
     """End a campaign's jobs. Its finished blocks are kept."""
+    from heptare.batch import slurm_return
     from heptare.campaign import follow
+    from heptare.core.messages import say
     from heptare.core.spec import read_campaign
 
-    follow.cancel(folder, read_campaign(folder))
+    campaign = read_campaign(folder)
+    follow.cancel(folder, campaign)
+    slurm_return.send_back(folder, campaign)
+    for line in slurm_return.nodes_away(folder, campaign):
+        say(line)

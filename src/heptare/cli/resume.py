@@ -26,6 +26,7 @@ def resume(
 ) -> None:
     """Run, or submit, the blocks that a campaign still lacks."""
     from heptare.batch.scheduler import RefusedError
+    from heptare.batch.slurm_return import send_back
     from heptare.campaign import run
     from heptare.campaign.dispatch import dispatch
     from heptare.campaign.rounds import extend
@@ -42,6 +43,7 @@ def resume(
     if not campaign.scheduler:
         status = run.resume(folder, mirror, skip_unavailable=skip_unavailable)
         sys.exit(status or end_with_table(folder))
+    send_back(folder, campaign)
     try:
         submitted = dispatch(folder, campaign, retry=True)
     except RefusedError as error:

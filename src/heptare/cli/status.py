@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @options.campaign
 def status(folder: Path) -> None:
     """Show which blocks are done, running, waiting and failed."""
+    from heptare.batch.slurm_return import nodes_away
     from heptare.campaign.folder import keep_private
     from heptare.campaign.status import campaign_status
     from heptare.campaign.status_text import details
@@ -30,12 +31,15 @@ def status(folder: Path) -> None:
         click.echo(f"warning: {edit}")
     if found.no_answer:
         raise found.no_answer
+    for line in nodes_away(folder, campaign):
+        click.echo(line)
 
 
 def wait_for_table(folder: Path, campaign: "Campaign") -> int:
     """Show progress until the jobs are over, and then the table. Return the exit status."""
     import shlex
 
+    from heptare.batch.slurm_return import nodes_away
     from heptare.campaign.folder import keep_private
     from heptare.campaign.follow import wait
     from heptare.campaign.status_text import Progress, details
@@ -53,4 +57,6 @@ def wait_for_table(folder: Path, campaign: "Campaign") -> int:
     if unfinished:
         say(details(last, folder))
     invalid = end_with_table(folder) if last.done else 0
+    for line in nodes_away(folder, campaign):
+        say(line)
     return int(unfinished or invalid)

@@ -111,6 +111,11 @@ class Setting:
     conflict: bool = False
     breaks: str = ""
     symptom: str = ""
+    architecture: str = ""  # As `uname -m` names it. On any other, the setting does not count.
+    since: str = ""  # Older releases of Linux lack it.
+
+    def is_for(self, architecture: str) -> bool:
+        return self.architecture in ("", architecture)
 
     @property
     def label(self) -> str:
