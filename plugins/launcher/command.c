@@ -1,7 +1,8 @@
 /* Expands an arm's lines into the runtime's words and environment. No shell sees them.
  *
  * %s is the task's scratch folder, %l the launcher's folder, %p a bind's path, %q the same for use
- * between CSV's quotes, %n a newline and %% a percent sign. */
+ * between CSV's quotes, %f likewise the place that it is bound from, %n a newline and %% a percent
+ * sign. */
 #include "launcher.h"
 
 #include <errno.h>
@@ -19,8 +20,15 @@ struct list {
 
 static char here[PATH_MAX];
 
-static bool add(struct list *list, const char *pattern, struct launch *launch, const char *path)
+static void put_for_csv(const char *text, FILE *out)
 {
+    for (; *text; text++)
+        fprintf(out, *text == '"' ? "\"%c" : "%c", *text);
+}
+
+static bool add(struct list *list, const char *pattern, struct launch *launch, const struct bind *bind)
+{
+    const char *path = bind ? bind->path : "", *source = bind && bind->source ? bind->source : path;
     size_t size;
     FILE *out = list->count < MAX_WORDS ? open_memstream(&list->words[list->count++], &size) : NULL;
     if (!out)
@@ -35,35 +43,33 @@ static bool add(struct list *list, const char *pattern, struct launch *launch, c
             whole = (*launch->scratch || make_scratch(launch)) && fputs(launch->scratch, out) >= 0;
         else if (*at == 'l' || *at == 'p')
             fputs(*at == 'l' ? here : path, out);
-        else if (*at == 'q')
-            for (const char *letter = path; *letter; letter++)
-                fprintf(out, *letter == '"' ? "\"%c" : "%c", *letter);
+        else if (*at == 'q' || *at == 'f')
+            put_for_csv(*at == 'q' ? path : source, out);
         else
             whole = FAULT(launch, "the arms file has an unknown %% in %.200s", pattern);
     }
     return fclose(out) == 0 && whole;
 }
 
-static bool add_all(struct list *list, const char *key, struct launch *launch, const char *path)
+static bool add_all(struct list *list, const char *key, struct launch *launch, const struct bind *bind)
 {
     EACH_LINE(line, launch->arm + 1, key)
-        if (!add(list, line->value, launch, path))
+        if (!add(list, line->value, launch, bind))
             return false;
     return true;
 }
 
-static bool add_binds(struct list *list, struct launch *launch, const char *folder)
+static bool add_binds(struct list *list, struct launch *launch)
 {
-    static struct bind binds[MAX_BINDS];
-    size_t count = find_binds(binds, launch, folder);
     bool whole = true;
-    for (size_t at = 0; at < count && whole; at++)
-        whole = add_all(list, binds[at].read_only ? "bind-read-only-word" : "bind-word", launch,
-                        binds[at].path);
+    for (size_t at = 0; at < launch->bind_count && whole; at++) {
+        const struct bind *bind = &launch->binds[at];
+        whole = add_all(list, bind->kind == READ_ONLY ? "bind-read-only-word" : "bind-word", launch, bind);
+    }
     return whole;
 }
 
-bool expand_command(struct command *command, struct launch *launch, const char *folder)
+bool expand_command(struct command *command, struct launch *launch)
 {
     static struct list words, environment, for_job;
     char ids[32];
@@ -71,14 +77,14 @@ bool expand_command(struct command *command, struct launch *launch, const char *
         return FAULT(launch, "cannot find the launcher's folder: %s", strerror(errno));
     *strrchr(here, '/') = '\0';
     words.count = environment.count = for_job.count = 0;
-    bool whole = add_all(&environment, "runtime-env", launch, "");
+    bool whole = add_all(&environment, "runtime-env", launch, NULL);
     for (const struct line *line = launch->arm + 1; whole && !ends_section(line); line++)
         if (strcmp(line->key, "word") == 0)
-            whole = add(&words, line->value, launch, "");
+            whole = add(&words, line->value, launch, NULL);
         else if (strcmp(line->key, "binds") == 0)
-            whole = add_binds(&words, launch, folder);
+            whole = add_binds(&words, launch);
     snprintf(ids, sizeof ids, "--inside=%u:%u", geteuid(), getegid());
-    whole = whole && add(&words, ids, launch, "") && add_all(&for_job, "job-env", launch, "");
+    whole = whole && add(&words, ids, launch, NULL) && add_all(&for_job, "job-env", launch, NULL);
     for (size_t at = 0; whole && at < for_job.count; at++)
         putenv(for_job.words[at]);
     words.words[words.count] = environment.words[environment.count] = NULL;

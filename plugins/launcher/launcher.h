@@ -7,10 +7,12 @@
 #ifndef HEPTARE_LAUNCHER_H
 #define HEPTARE_LAUNCHER_H
 
+#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "../policy/policy.h"
 #include "../process/process.h"
@@ -24,8 +26,14 @@ struct launch {
     const struct arms *arms;
     const struct line *arm; /* its "arm" line */
     char **words;
+    const char *wrapped_program; /* if the first word is a wrapper; may be NULL */
+    bool lacks_folder;           /* the arm started, but without the task's working folder */
     struct readings readings;
     void (*report)(const struct readings *readings); /* called at each stage; may be NULL */
+    unsigned long slurm_job, slurm_step; /* The job is 0 outside Slurm. */
+    bool ends_job;                       /* The task is a batch script, or its job's only one. */
+    struct bind *binds;
+    size_t bind_count;
     char scratch[PATH_MAX];
     char fault[MESSAGE_ROOM];
 };
@@ -77,19 +85,36 @@ int list_open_files(int *files, int room);
 struct command {
     char **words, **environment;
 };
-bool expand_command(struct command *command, struct launch *launch, const char *folder);
+bool expand_command(struct command *command, struct launch *launch);
 
 /* binds.c */
 #define MAX_BINDS 256
+#define OWN_PREFIX "heptare-job-"
+enum bind_kind { WRITABLE, READ_ONLY, OWN, OWN_HOME };
 struct bind {
-    const char *path;
-    bool read_only;
+    char path[PATH_MAX];
+    enum bind_kind kind;
+    bool is_folder;
+    const char *source; /* where on the node the job's own folder is; NULL for the path itself */
 };
-size_t find_binds(struct bind *binds, const struct launch *launch, const char *folder);
+static inline bool is_own(const struct bind *bind)
+{
+    return bind->kind == OWN || bind->kind == OWN_HOME;
+}
+bool lies_in(const char *path, const char *folder);
+void find_binds(struct launch *launch, const char *working_folder);
+
+/* own.c */
+bool take_own_folders(struct launch *launch, char working_folder[PATH_MAX]);
+void leave_own_folders(const struct launch *launch);
 
 /* scratch.c */
+#define TO_READ (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#define LOCKED_WITHIN_S 60
 bool make_scratch(struct launch *launch);
-void remove_scratch(const struct launch *launch);
+void remove_folder(const char *path);
+void remove_leftovers(const char *parent, const char *prefix,
+                      bool (*is_old)(int folder, const struct stat *info));
 
 #define FAULT(launch, ...) (snprintf((launch)->fault, sizeof(launch)->fault, __VA_ARGS__), false)
 

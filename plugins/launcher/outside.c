@@ -116,6 +116,7 @@ static int start(struct launch *launch, const struct command *command)
     if (receive_all(inner, &inside, sizeof inside) && is_isolated(launch, &inside, peer.pid) &&
         send_task(inner, &task, launch->words) && receive_all(inner, &error, sizeof error) && !error)
         return inner;
+    launch->lacks_folder = error != 0;
     if (error)
         (void)FAULT(launch, "it cannot enter the working folder %.1000s: %s\n  fix: work in another "
                     "folder, or ask the site's admin to add this one to the plugin's binds",
@@ -150,7 +151,8 @@ static void clean_up(const struct launch *launch)
            poll(&watched, 1, launch->readings.stage < RUNNING ? 2000 : TEARDOWN_LIMIT_MS) != 0)
         next_signal();
     end_descendants(0); /* such as podman's pause process */
-    remove_scratch(launch);
+    remove_folder(launch->scratch);
+    leave_own_folders(launch);
 }
 
 static void explain(const struct launch *launch)
@@ -161,6 +163,28 @@ static void explain(const struct launch *launch)
     dprintf(STDERR_FILENO, "%s%serror: the task was not started in the arm %s: %s%s\n", said,
             got > 0 && said[got - 1] != '\n' ? "\n" : "", launch->arm->value, launch->fault,
             strstr(launch->fault, "\n  fix: ") ? "" : "\n  fix: " FOR_ADMIN);
+}
+
+/* Ranks in different PID namespaces cannot name each other, so Open MPI must not copy straight from
+ * one to another. It sees that by itself only where their user namespaces differ too. */
+static void tell_mpi(const struct launch *launch)
+{
+    EACH_LINE(line, launch->arm + 1, "expect")
+        if (strcmp(line->value, "pid") == 0 && (getenv("PMIX_RANK") || getenv("PMI_RANK"))) {
+            setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0); /* up to 4.1 */
+            setenv("OMPI_MCA_smsc", "^cma", 0);
+        }
+}
+
+static bool prepare(struct launch *launch, struct command *command)
+{
+    launch->ends_job |= !launch->slurm_job;
+    /* A task with no user namespace could otherwise reach the node's files by our /proc/PID/root. */
+    if (find_line(launch->arm + 1, "expect"))
+        prctl(PR_SET_DUMPABLE, 0);
+    tell_mpi(launch);
+    find_binds(launch, task.folder);
+    return take_own_folders(launch, task.folder) && expand_command(command, launch);
 }
 
 int run_isolated(struct launch *launch)
@@ -177,7 +201,7 @@ int run_isolated(struct launch *launch)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     reach(launch, LAUNCHING);
-    int inner = ready && expand_command(&command, launch, task.folder) ? start(launch, &command) : -1;
+    int inner = ready && prepare(launch, &command) ? start(launch, &command) : -1;
     if (inner < 0) {
         clean_up(launch);
         if (stopped_by)

@@ -15,8 +15,6 @@
 #include <unistd.h>
 
 #define PREFIX "task-"
-#define TO_READ (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-#define LOCKED_WITHIN_S 60
 
 /* Follows no link, and enters no other file system. */
 static void remove_tree(int parent, const char *name, dev_t device)
@@ -35,17 +33,19 @@ static void remove_tree(int parent, const char *name, dev_t device)
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-static void remove_leftovers(const char *path)
+/* Removes those of this user's folders that are old, and that no launcher holds. */
+void remove_leftovers(const char *parent, const char *prefix,
+                      bool (*is_old)(int folder, const struct stat *info))
 {
-    DIR *folder = opendir(path);
+    DIR *folder = opendir(parent);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         struct stat info;
-        bool named = strncmp(entry->d_name, PREFIX, strlen(PREFIX)) == 0;
+        bool named = strncmp(entry->d_name, prefix, strlen(prefix)) == 0;
         int leftover = named ? openat(dirfd(folder), entry->d_name, TO_READ) : -1;
         if (leftover < 0)
             continue;
         if (fstat(leftover, &info) == 0 && info.st_uid == geteuid() &&
-            info.st_mtime < time(NULL) - LOCKED_WITHIN_S && flock(leftover, LOCK_EX | LOCK_NB) == 0)
+            is_old(leftover, &info) && flock(leftover, LOCK_EX | LOCK_NB) == 0)
             remove_tree(dirfd(folder), entry->d_name, info.st_dev);
         close(leftover);
     }
@@ -70,23 +70,49 @@ static bool make_root(const struct launch *launch, int scratch)
     return made;
 }
 
+/* Each line is a path in the scratch folder, a tab, and the file's text. */
+static bool make_files(const struct launch *launch, int scratch)
+{
+    bool made = true;
+    EACH_LINE(line, launch->arm + 1, "scratch-file") {
+        char path[NAME_ROOM];
+        size_t size = strcspn(line->value, "\t");
+        for (size_t at = 0; at <= size; at++) {
+            snprintf(path, sizeof path, "%.*s", (int)at, line->value);
+            if (line->value[at] == '/')
+                mkdirat(scratch, path, 0700);
+        }
+        int file = openat(scratch, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        made = made && line->value[size] && dprintf(file, "%s\n", line->value + size + 1) > 0;
+        close(file);
+    }
+    return made;
+}
+
+static bool should_be_locked(int folder, const struct stat *info)
+{
+    (void)folder;
+    return info->st_mtime < time(NULL) - LOCKED_WITHIN_S;
+}
+
 bool make_scratch(struct launch *launch)
 {
     const char *parent = value_of(launch->arms->lines, "scratch");
-    remove_leftovers(parent);
+    remove_leftovers(parent, PREFIX, should_be_locked);
     snprintf(launch->scratch, sizeof launch->scratch, "%.1000s/" PREFIX "XXXXXX", parent);
     mode_t job_umask = umask(077);
     int held = mkdtemp(launch->scratch) ? open(launch->scratch, TO_READ) : -1;
-    bool made = held >= 0 && flock(held, LOCK_EX) == 0 && make_root(launch, held);
+    bool made = held >= 0 && flock(held, LOCK_EX) == 0 && make_root(launch, held) &&
+                make_files(launch, held);
     umask(job_umask);
     if (held < 0)
         *launch->scratch = '\0';
     return made || FAULT(launch, "cannot make a folder in %.1000s: %s", parent, strerror(errno));
 }
 
-void remove_scratch(const struct launch *launch)
+void remove_folder(const char *path)
 {
     struct stat info;
-    if (*launch->scratch && lstat(launch->scratch, &info) == 0)
-        remove_tree(AT_FDCWD, launch->scratch, info.st_dev);
+    if (lstat(path, &info) == 0)
+        remove_tree(AT_FDCWD, path, info.st_dev);
 }

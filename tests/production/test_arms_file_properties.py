@@ -11,6 +11,7 @@ from heptare.node.runtimes import RUNTIMES
 from heptare.plan.read import read_plan
 from heptare.production.arms_file import arms_text
 from heptare.production.plan import resolve_policy
+from heptare.production.slurm_folders import SlurmFolders
 
 SEEDED = settings(derandomize=True, database=None, deadline=None)
 # What plugins/launcher/command.c puts in place of each % code. Any other is a KeyError here.
@@ -39,7 +40,7 @@ def sections_of(folder, plan):
     (folder / "plan.toml").write_text(plan, "utf-8")
     policy = resolve_policy(read_plan(folder / "plan.toml"))
     launchers = [RUNTIMES[arm.runtime].for_real_jobs(arm, lambda: folder) for arm in policy.arms]
-    text = arms_text(policy, launchers)
+    text = arms_text(policy, launchers, SlurmFolders())
     assert "\0" not in text
     *rows, last = (line for line in text.split("\n") if line and not line.startswith("#"))
     assert last == "end"

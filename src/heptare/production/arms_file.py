@@ -6,30 +6,48 @@ from collections.abc import Iterator
 from heptare.core.programs import SYSTEM_PATH
 from heptare.core.spec import Confinement
 from heptare.node.runtimes.launcher import SLOT
-from heptare.node.runtimes.real_jobs import BINDS, BOUND, BOUND_IN_CSV, INSTALLED, RealJobLauncher
+from heptare.node.runtimes.real_jobs import (
+    BINDS,
+    BOUND,
+    BOUND_IN_CSV,
+    INSTALLED,
+    SOURCE_IN_CSV,
+    RealJobLauncher,
+)
 from heptare.production.plan import Policy
+from heptare.production.slurm_folders import SlurmFolders
 
 HEADER = "# Written by `heptare plugin render`. Change the plan, and not this file."
-DEFAULT_BINDS = ("/tmp", "/var/tmp", "/dev/shm", "/cvmfs")
-# What srun, PMIx and the name services need. A node passes over those that it lacks.
+# Each job has folders of its own in place of these, unless the site binds the node's.
+OWN_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
+DEFAULT_BINDS = ("/cvmfs",)
+# What srun, the name services and Kerberos need. A node passes over those that it lacks.
 DEFAULT_READ_ONLY_BINDS = (
-    *("/run/munge", "/run/slurm", "/var/spool/slurmd", "/var/spool/slurm/d"),
-    *("/run/nscd", "/run/systemd/resolve", "/var/lib/sss/pipes", "/var/lib/sss/mc"),
+    *("/run/munge", "/run/slurm", "/run/nscd", "/run/systemd/resolve"),
+    *("/var/lib/sss/pipes", "/var/lib/sss/mc", "/run/.heim_org.h5l.kcm-socket"),
 )
-ESCAPES = {"%": "%%", "\n": "%n", SLOT: "%s", INSTALLED: "%l", BOUND: "%p", BOUND_IN_CSV: "%q"}
+ESCAPES = {
+    "%": "%%",
+    "\n": "%n",
+    SLOT: "%s",
+    INSTALLED: "%l",
+    BOUND: "%p",
+    BOUND_IN_CSV: "%q",
+    SOURCE_IN_CSV: "%f",
+}
 
 Line = tuple[str, object]
 
 
-def arms_text(policy: Policy, launchers: list[RealJobLauncher]) -> str:
-    sections = [_site(policy), *(_arm(launcher, policy) for launcher in launchers)]
+def arms_text(policy: Policy, launchers: list[RealJobLauncher], slurm: SlurmFolders) -> str:
+    sections = [_site(policy, slurm), *(_arm(launcher, policy) for launcher in launchers)]
     texts = (
         "\n".join(f"{key} {value}" if value else key for key, value in lines) for lines in sections
     )
     return f"{HEADER}\n" + "\n\n".join([*texts, "end\n"])
 
 
-def _site(policy: Policy) -> Iterator[Line]:
+def _site(policy: Policy, slurm: SlurmFolders) -> Iterator[Line]:
     table = policy.table
     yield "heptare-arms", 1
     yield from (("enforce", f"{name} {arm}") for name, arm in policy.enforced.items())
@@ -51,6 +69,9 @@ def _site(policy: Policy) -> Iterator[Line]:
         for path in paths
     }
     yield from ((key, path) for path, key in binds.items())
+    yield from (("own", path) for path in OWN_FOLDERS)
+    yield from (("slurm-spool", path) for path in slurm.spools)
+    yield "slurm-tmp", slurm.tmp
     if table.usual_binds:
         yield "bind-job-folders", ""
 
@@ -73,6 +94,7 @@ def _arm(launcher: RealJobLauncher, policy: Policy) -> Iterator[Line]:
         yield from ((key, _escaped(f"{name}={value}")) for name, value in env.items())
     yield from (("root-folder", name) for name in launcher.root.folders)
     yield from (("root-link", f"{name}\t{to}") for name, to in launcher.root.links.items())
+    yield from (("scratch-file", f"{path}\t{text}") for path, text in launcher.files.items())
     keys = ("bind-word", "bind-read-only-word")
     for key, words in zip(keys, launcher.bind_words, strict=False):
         yield from ((key, _escaped(word)) for word in words)

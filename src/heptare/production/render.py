@@ -3,6 +3,7 @@
 import os
 import pwd
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.real_jobs import RealJobLauncher
 from heptare.plan.read import PlanFile
-from heptare.production.arms_file import arms_text
+from heptare.production.arms_file import OWN_FOLDERS, arms_text
 from heptare.production.plan import Policy, resolve_policy
+from heptare.production.slurm_folders import SlurmFolders, ask_slurm
 
+CANNOT_ISOLATE = 125
 NOT_STARTED = "error: the task was not started"
 LEAVE_OUT = "or leave the arm out of the plugin's list: [plugin] arms = [...]"
 
@@ -34,19 +37,44 @@ def render(file: PlanFile, output: Path, trying: Trying | None) -> Policy:
     os.umask(0o022)  # every job's user reads all this
     draft = output.with_name(f".{output.name}.{os.getpid()}")
     launchers = [_for_jobs(file, arm, output) for arm in policy.arms]
+    for launcher in launchers:
+        if launcher.arm.name in policy.enforced.values():
+            _check_holds(file, launcher)
+    slurm = ask_slurm()
     output.parent.mkdir(parents=True, exist_ok=True)
     try:
         if trying:
             _make_folders(policy)
             launchers = [_tried(launcher, policy, draft, trying) for launcher in launchers]
         with draft.open("w", encoding="utf-8") as written:
-            written.write(arms_text(policy, launchers))
+            written.write(arms_text(policy, launchers, slurm))
             written.flush()
             os.fsync(written)
         draft.replace(output)
     finally:
         draft.unlink(missing_ok=True)
+    for launcher in launchers:
+        _say_differences(launcher)
     return policy
+
+
+def _check_holds(file: PlanFile, launcher: RealJobLauncher) -> None:
+    """Setuid Apptainer makes no user namespace, so /proc/PID/root of any process would be open."""
+    if launcher.in_container and not {"pid", "user"} & set(launcher.expected):
+        raise file.error(
+            ["arms", launcher.arm.name],
+            "is enforced, but a job could reach the node's files through other processes",
+            'remove the option --pid=false, or add the option --userns and expect = "user"',
+        )
+
+
+def _say_differences(launcher: RealJobLauncher) -> None:
+    if launcher.differences:
+        say(f"For real jobs, {launcher.arm.name} differs from what a campaign times:")
+    for difference in launcher.differences:
+        changes = [f"with {option}" for option in difference.added]
+        changes += [f"without {option}" for option in difference.dropped]
+        say(f"  {', '.join(changes)}: {difference.reason}.")
 
 
 def _check_is_ours(output: Path) -> None:
@@ -87,6 +115,34 @@ def _as_account(name: str) -> dict[str, Any]:
     return {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
 
 
+def _run_as_job(
+    argv: list[str | Path], account: str, *, has_folders: bool
+) -> subprocess.CompletedProcess[str]:
+    """The task writes in each folder that a job would have, since SELinux may keep it out."""
+    ids = _as_account(account)
+    with tempfile.TemporaryDirectory(prefix="heptare-try-", dir="/tmp") as home:
+        os.mkdir(work := f"{home}/work")
+        for folder in (home, work):
+            os.chown(folder, ids["user"], ids["group"])
+        folders = [home, work, *filter(os.path.isdir, OWN_FOLDERS)]
+        return subprocess.run(
+            [
+                *argv,
+                "/proc/self/exe",
+                *(["--write-in", *folders] if has_folders else ["--version"]),
+            ],
+            env={"PATH": SYSTEM_PATH, "HOME": home},
+            cwd=work if has_folders else "/",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=SLOW_S,
+            check=False,
+            **ids,
+        )
+
+
 def _tried(
     launcher: RealJobLauncher, policy: Policy, draft: Path, trying: Trying
 ) -> RealJobLauncher:
@@ -94,19 +150,9 @@ def _tried(
     arm = launcher.arm
     if arm.confinement:
         check_enforceable(arm.confinement)
-    draft.write_text(arms_text(policy, [launcher]), "utf-8")
-    done = subprocess.run(
-        [trying.launcher, draft, arm.name, "/proc/self/exe", "--version"],
-        env={"PATH": SYSTEM_PATH},
-        cwd="/",
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        timeout=SLOW_S,
-        check=False,
-        **_as_account(trying.account),
-    )
+    draft.write_text(arms_text(policy, [launcher], SlurmFolders()), "utf-8")
+    has_folders = launcher.in_container and policy.table.usual_binds
+    done = _run_as_job([trying.launcher, draft, arm.name], trying.account, has_folders=has_folders)
     if done.returncode == 0:
         how = [f"with {' '.join(s.remedy)}, because {s.advice}" for s in launcher.remedied]
         say(", ".join([f"{arm.name} starts", *how]) + ".")
@@ -115,7 +161,7 @@ def _tried(
     if remedied := launcher.remedied_for(said):
         return _tried(remedied, policy, draft, trying)
     causes = [ours.partition(": ")[2].partition("\n")[0], complaint(said).removeprefix("error: ")]
-    if not ours:  # the launcher did not get as far as the arm
+    if not ours and done.returncode == CANNOT_ISOLATE:  # the launcher did not get as far as the arm
         fix = f"see that {draft.parent} and the folders above it are root's, and readable to all"
         raise ArmError(causes[1].replace(draft.name, "the arms file"), fix)
     raise ArmError(

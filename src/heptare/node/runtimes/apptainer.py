@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Container
 from pathlib import Path
 
 from heptare.core.errors import ArmError
@@ -37,7 +38,10 @@ from heptare.node.system import images, store
 from heptare.node.trial import isolation
 
 INSTALL = "install Apptainer, or let `heptare setup` do so"
+BY_ROOT, SETUID, ROOTLESS = "started by root", "setuid", "rootless"
 LACKING_CAPABILITIES = "Requesting capability set"
+# As pilots start their payloads. With --contain, the bind paths of apptainer.conf are left out.
+CONTAINING = ("--contain", "--ipc", "--pid")
 
 SYMPTOMS = (
     Symptom(r"/dev/fuse|squashfuse", "FUSE cannot be used", ("--unsquash",)),
@@ -108,6 +112,27 @@ def converted(context: Context, image: str, *, folder: bool, executable: str | N
     return context.images[key]
 
 
+def _containing(arm: Arm) -> list[str]:
+    """An arm does without one of these by an option such as --pid=false."""
+    return [option for option in CONTAINING if f"{option}=false" not in arm.options]
+
+
+def _exec_words(program: str, arm: Arm) -> list[str]:
+    """How the command begins, in a campaign and for real jobs alike."""
+    containing = _containing(arm)
+    # Without a work folder, a contained /tmp is in memory, and holds 64 MB.
+    work = ["--workdir", SLOT] if "--contain" in containing else []
+    return [
+        *(program, "exec", "--cleanenv", REMEDIES, *containing, *work),
+        *("--no-mount", "home,cwd,hostfs", "--pwd", "/"),
+    ]
+
+
+def _evidence(arm: Arm) -> tuple[str, ...]:
+    namespaces = [kind for kind in ("pid", "ipc") if f"--{kind}" in _containing(arm)]
+    return (*isolation.CONTAINER, *namespaces)
+
+
 def prepare(arm: Arm, context: Context) -> Launcher:
     program, env = _installation(context, arm.executable)
     version = call([program, "--version"], env, INSTALL)
@@ -121,7 +146,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         image = converted(context, arm.image, folder=False, executable=arm.executable)
     root = os.geteuid() == 0
     argv = [
-        *(program, "exec", "--cleanenv", REMEDIES),
+        *_exec_words(program, arm),
         *(["--no-privs"] if root else []),  # A job's user has no privileges either.
         *mount_options(images.binds_for(context, arm.image)),
         *apptainer_options(arm, context.scratch.short_path),
@@ -130,10 +155,10 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     ]
     facts = {
         "version": version.replace(" version", ""),
-        "privilege": "started by root" if root else "setuid" if setuid else "rootless",
+        "privilege": BY_ROOT if root else SETUID if setuid else ROOTLESS,
         "image_version": images.image_version(arm.image),
     }
-    return Launcher(arm, argv, env, isolation.CONTAINER, stdin=True, symptoms=SYMPTOMS, facts=facts)
+    return Launcher(arm, argv, env, _evidence(arm), stdin=True, symptoms=SYMPTOMS, facts=facts)
 
 
 def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
@@ -145,8 +170,7 @@ def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
     host = arm.image == HOST_IMAGE
     root = tree.root_from(arm.image) if host else tree.Root()
     argv = [
-        *(program, "--silent", "exec", "--cleanenv", REMEDIES, "--no-mount", "home,tmp,cwd"),
-        *("--pwd", "/", *read_only_mounts(root.binds), real_jobs.BINDS),
+        *(*_exec_words(program, arm), *read_only_mounts(root.binds), real_jobs.BINDS),
         *bind_mount(real_jobs.INSTALLED, real_jobs.INSTALLED, "ro"),
         *apptainer_options(arm, folder),
         *(*arm.options, str(_shared_root(root, folder())) if host else arm.image, real_jobs.INNER),
@@ -156,7 +180,7 @@ def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
         arm,
         argv,
         env,
-        isolation.CONTAINER,
+        _evidence(arm),
         stdin=False,
         symptoms=SYMPTOMS,
         bind_words=real_jobs.mount_words(),
@@ -173,6 +197,12 @@ def _shared_root(root: tree.Root, folder: Path) -> Path:
 
     digest = hashlib.sha256(repr(root).encode()).hexdigest()[:8]
     return store.ensure(folder / f"root-{digest}", make)
+
+
+def seen_privilege(facts: dict[str, str], evidence: Container[str]) -> dict[str, str]:
+    """A setuid starter may be installed and not used. Only then is there a user namespace."""
+    unused = facts.get("privilege") == SETUID and "user" in evidence
+    return {**facts, "privilege": ROOTLESS} if unused else facts
 
 
 def describe(launcher: Launcher, context: Context) -> dict[str, str]:

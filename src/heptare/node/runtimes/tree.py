@@ -45,6 +45,7 @@ def _entries(folder: Path) -> list[Path]:
 
 def _root(tops: list[Path], binds: Binds, links: dict[str, str]) -> Root:
     folders = [path for path in tops if path.is_dir() and not path.is_symlink()]
+    links = {**links, "var/run": "../run"}  # munge, nscd and Kerberos look for their sockets there.
     return Root(
         [*((str(path), f"/{path.name}") for path in folders), *binds],
         list(dict.fromkeys([*OWN_FOLDERS, "var/tmp", "etc", *(path.name for path in folders)])),
@@ -63,4 +64,5 @@ def make_tree(root: Root, place: Path, *folders: str) -> None:
             point.touch()
     images.open_folders(place)
     for name, target in root.links.items():
-        (place / name).symlink_to(target)
+        if not (place / name).is_dir():  # A bind has made a folder of it.
+            (place / name).symlink_to(target)
