@@ -70,25 +70,6 @@ static bool make_root(const struct launch *launch, int scratch)
     return made;
 }
 
-/* Each line is a path in the scratch folder, a tab, and the file's text. */
-static bool make_files(const struct launch *launch, int scratch)
-{
-    bool made = true;
-    EACH_LINE(line, launch->arm + 1, "scratch-file") {
-        char path[NAME_ROOM];
-        size_t size = strcspn(line->value, "\t");
-        for (size_t at = 0; at <= size; at++) {
-            snprintf(path, sizeof path, "%.*s", (int)at, line->value);
-            if (line->value[at] == '/')
-                mkdirat(scratch, path, 0700);
-        }
-        int file = openat(scratch, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        made = made && line->value[size] && dprintf(file, "%s\n", line->value + size + 1) > 0;
-        close(file);
-    }
-    return made;
-}
-
 static bool should_be_locked(int folder, const struct stat *info)
 {
     (void)folder;
@@ -102,8 +83,7 @@ bool make_scratch(struct launch *launch)
     snprintf(launch->scratch, sizeof launch->scratch, "%.1000s/" PREFIX "XXXXXX", parent);
     mode_t job_umask = umask(077);
     int held = mkdtemp(launch->scratch) ? open(launch->scratch, TO_READ) : -1;
-    bool made = held >= 0 && flock(held, LOCK_EX) == 0 && make_root(launch, held) &&
-                make_files(launch, held);
+    bool made = held >= 0 && flock(held, LOCK_EX) == 0 && make_root(launch, held);
     umask(job_umask);
     if (held < 0)
         *launch->scratch = '\0';

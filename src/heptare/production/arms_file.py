@@ -94,7 +94,6 @@ def _arm(launcher: RealJobLauncher, policy: Policy) -> Iterator[Line]:
         yield from ((key, _escaped(f"{name}={value}")) for name, value in env.items())
     yield from (("root-folder", name) for name in launcher.root.folders)
     yield from (("root-link", f"{name}\t{to}") for name, to in launcher.root.links.items())
-    yield from (("scratch-file", f"{path}\t{text}") for path, text in launcher.files.items())
     keys = ("bind-word", "bind-read-only-word")
     for key, words in zip(keys, launcher.bind_words, strict=False):
         yield from ((key, _escaped(word)) for word in words)

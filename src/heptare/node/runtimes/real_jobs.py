@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from heptare.core.errors import ArmError
 from heptare.core.spec import HOST_IMAGE, Arm
+from heptare.node.runtimes import selinux
 from heptare.node.runtimes.launcher import REMEDIES, SLOT, Launcher, bind_mount, has_option
 from heptare.node.runtimes.tree import Root
 from heptare.node.system import images
-from heptare.node.system.files import read_text
 
 # Further placeholders.
 INSTALLED = "\0installed\0"  # the plugins' folder
@@ -38,7 +38,6 @@ class RealJobLauncher(Launcher):
 
     root: Root = field(default_factory=Root)  # put together for each task in ROOT
     bind_words: tuple[list[str], ...] = ()  # for a writable bind, and for a read-only one
-    files: dict[str, str] = field(default_factory=dict)  # a line each, by their paths in SLOT
     differences: tuple[Difference, ...] = ()
 
 
@@ -57,7 +56,6 @@ def check_is_ready(image: str, *kinds: str) -> None:
         )
 
 
-NO_KEYRING = "keyring=false"
 PODMAN_DIFFERENCES = (
     Difference(
         "a task is handed over through a socket, and no store keeps its container",
@@ -73,7 +71,6 @@ PODMAN_DIFFERENCES = (
         "podman has a single UID, and the task takes its own again in a second user namespace",
         ("--cap-add",),
     ),
-    Difference("an account may have only 200 keys, and each task would take one", (NO_KEYRING,)),
 )
 NO_LABEL = "--security-opt=label=disable"
 WITHOUT_SELINUX = Difference(
@@ -95,9 +92,8 @@ def podman_options(arm: Arm) -> list[str]:
 
 def with_podmans_needs(launcher: RealJobLauncher) -> RealJobLauncher:
     arm, argv, differences = launcher.arm, list(launcher.argv), list(PODMAN_DIFFERENCES)
-    has_label = any("label=" in option.replace("--label=", "") for option in arm.options)
-    has_type = arm.confinement and arm.confinement.selinux
-    if read_text("/sys/fs/selinux/enforce") == "1" and not has_label and not has_type:
+    # A trial could pass where a job's home, which is on NFS, would still be closed.
+    if selinux.SWITCH_OFF in launcher.symptoms:
         argv.insert(argv.index(REMEDIES), NO_LABEL)
         differences.append(WITHOUT_SELINUX)
     apart = [kind for kind in ("pid", "ipc") if not has_option(arm, f"--{kind}")]
@@ -105,7 +101,6 @@ def with_podmans_needs(launcher: RealJobLauncher) -> RealJobLauncher:
         launcher,
         argv=argv,
         evidence=(*launcher.evidence, *apart, "user"),
-        symptoms=tuple(s for s in launcher.symptoms if not any("label=" in w for w in s.remedy)),
-        files={".config/containers/containers.conf": f"containers = {{ {NO_KEYRING} }}"},
+        symptoms=tuple(s for s in launcher.symptoms if s != selinux.SWITCH_OFF),
         differences=tuple(differences),
     )
