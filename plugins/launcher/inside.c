@@ -79,6 +79,19 @@ static void watch(int outside, int signals, pid_t task)
     send_all(outside, &ending, sizeof ending);
 }
 
+/* Only root can choose a PID, so those below are used up. It stops where they wrap round. */
+static void skip_pids_below(pid_t lowest)
+{
+    for (volatile pid_t last = 0; last + 1 < lowest;) {
+        pid_t pid = vfork();
+        if (pid == 0)
+            _exit(0);
+        if (pid < 0 || waitpid(pid, NULL, 0) < last)
+            return;
+        last = pid;
+    }
+}
+
 int run_inside(uid_t user, gid_t group)
 {
     static struct view view;
@@ -104,6 +117,7 @@ int run_inside(uid_t user, gid_t group)
     int error = chdir(task.folder) < 0 ? errno : 0;
     if (!send_all(link[0], &error, sizeof error) || error)
         return CANNOT_ISOLATE;
+    skip_pids_below(task.lowest_pid);
     pid_t pid = fork();
     if (pid < 0)
         return give_up("start ", task.words[0]);

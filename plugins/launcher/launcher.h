@@ -64,6 +64,7 @@ struct task {
     cpu_set_t cpus[8];
     struct rlimit limits[RLIM_NLIMITS];
     bool takes_terminal;
+    pid_t lowest_pid; /* in its PID namespace */
     char folder[PATH_MAX];
     /* Filled in on arrival. */
     int files[MAX_FILES];

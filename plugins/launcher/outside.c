@@ -18,6 +18,8 @@
 #define LAUNCH_LIMIT_MS 600000
 #define TEARDOWN_LIMIT_MS 30000
 #define LOG_TAIL_BYTES 2000
+#define PIDS_APART 101
+#define MAX_RANKS 1024 /* on one node */
 
 static struct task task;
 static int signals, runtime_log = -1, stopped_by;
@@ -166,13 +168,18 @@ static void explain(const struct launch *launch)
 }
 
 /* Ranks in different PID namespaces cannot name each other, so Open MPI must not copy straight from
- * one to another. It sees that by itself only where their user namespaces differ too. */
-static void tell_mpi(const struct launch *launch)
+ * one to another. It sees that by itself only where their user namespaces differ too.
+ *
+ * It also takes a peer's shared memory for its own if their PIDs are equal, and then crashes. So the
+ * ranks' PIDs begin far enough apart for a wrapper script to run some commands first. */
+static void prepare_rank(const struct launch *launch)
 {
+    const char *local = getenv("SLURM_LOCALID");
     EACH_LINE(line, launch->arm + 1, "expect")
         if (strcmp(line->value, "pid") == 0 && (getenv("PMIX_RANK") || getenv("PMI_RANK"))) {
             setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0); /* up to 4.1 */
             setenv("OMPI_MCA_smsc", "^cma", 0);
+            task.lowest_pid = local ? (pid_t)(strtoul(local, NULL, 10) % MAX_RANKS) * PIDS_APART : 0;
         }
 }
 
@@ -182,7 +189,7 @@ static bool prepare(struct launch *launch, struct command *command)
     /* A task with no user namespace could otherwise reach the node's files by our /proc/PID/root. */
     if (find_line(launch->arm + 1, "expect"))
         prctl(PR_SET_DUMPABLE, 0);
-    tell_mpi(launch);
+    prepare_rank(launch);
     find_binds(launch, task.folder);
     return take_own_folders(launch, task.folder) && expand_command(command, launch);
 }
