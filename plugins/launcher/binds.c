@@ -15,7 +15,7 @@
 static const char *const system_folders[] = {"/bin", "/boot", "/dev",  "/etc", "/lib", "/lib64",
                                              "/proc", "/run", "/sbin", "/sys", "/usr", "/var/run"};
 /* How the folders begin that other jobs have in /tmp. */
-static const char *const others_names[] = {"/" OWN_PREFIX, "/spmix_appdir_"};
+static const char *const others_names[] = {"/" OWN_PREFIX, PMIX_FOLDER};
 /* Each names one file that the job was given. */
 static const char *const file_variables[] = {"X509_USER_PROXY", "BEARER_TOKEN_FILE", "KRB5CCNAME"};
 

@@ -91,6 +91,7 @@ bool expand_command(struct command *command, struct launch *launch);
 /* binds.c */
 #define MAX_BINDS 256
 #define OWN_PREFIX "heptare-job-"
+#define PMIX_FOLDER "/spmix_appdir_"
 enum bind_kind { WRITABLE, READ_ONLY, OWN, OWN_HOME };
 struct bind {
     char path[PATH_MAX];

@@ -183,6 +183,16 @@ static void prepare_rank(const struct launch *launch)
         }
 }
 
+/* PMIx 5 keeps a step's data in a folder in the node's /tmp, which job_container/tmpfs hides. */
+static void do_without_pmix_folder(const struct launch *launch)
+{
+    bool is_bound = false;
+    for (size_t at = 0; at < launch->bind_count; at++)
+        is_bound |= strstr(launch->binds[at].path, PMIX_FOLDER) != NULL;
+    if (launch->bind_count && !is_bound && getenv("PMIX_RANK"))
+        setenv("PMIX_MCA_gds", "hash", 0);
+}
+
 static bool prepare(struct launch *launch, struct command *command)
 {
     launch->ends_job |= !launch->slurm_job;
@@ -191,6 +201,7 @@ static bool prepare(struct launch *launch, struct command *command)
         prctl(PR_SET_DUMPABLE, 0);
     prepare_rank(launch);
     find_binds(launch, task.folder);
+    do_without_pmix_folder(launch);
     return take_own_folders(launch, task.folder) && expand_command(command, launch);
 }
 
