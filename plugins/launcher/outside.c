@@ -18,6 +18,8 @@
 #define LAUNCH_LIMIT_MS 600000
 #define TEARDOWN_LIMIT_MS 30000
 #define LOG_TAIL_BYTES 2000
+#define PIDS_APART 101
+#define MAX_RANKS 1024 /* on one node */
 
 static struct task task;
 static int signals, runtime_log = -1, stopped_by;
@@ -116,6 +118,7 @@ static int start(struct launch *launch, const struct command *command)
     if (receive_all(inner, &inside, sizeof inside) && is_isolated(launch, &inside, peer.pid) &&
         send_task(inner, &task, launch->words) && receive_all(inner, &error, sizeof error) && !error)
         return inner;
+    launch->lacks_folder = error != 0;
     if (error)
         (void)FAULT(launch, "it cannot enter the working folder %.1000s: %s\n  fix: work in another "
                     "folder, or ask the site's admin to add this one to the plugin's binds",
@@ -150,7 +153,8 @@ static void clean_up(const struct launch *launch)
            poll(&watched, 1, launch->readings.stage < RUNNING ? 2000 : TEARDOWN_LIMIT_MS) != 0)
         next_signal();
     end_descendants(0); /* such as podman's pause process */
-    remove_scratch(launch);
+    remove_folder(launch->scratch);
+    leave_own_folders(launch);
 }
 
 static void explain(const struct launch *launch)
@@ -161,6 +165,44 @@ static void explain(const struct launch *launch)
     dprintf(STDERR_FILENO, "%s%serror: the task was not started in the arm %s: %s%s\n", said,
             got > 0 && said[got - 1] != '\n' ? "\n" : "", launch->arm->value, launch->fault,
             strstr(launch->fault, "\n  fix: ") ? "" : "\n  fix: " FOR_ADMIN);
+}
+
+/* Ranks in different PID namespaces cannot name each other, so Open MPI must not copy straight from
+ * one to another. It sees that by itself only where their user namespaces differ too.
+ *
+ * It also takes a peer's shared memory for its own if their PIDs are equal, and then crashes. So the
+ * ranks' PIDs begin far enough apart for a wrapper script to run some commands first. */
+static void prepare_rank(const struct launch *launch)
+{
+    const char *local = getenv("SLURM_LOCALID");
+    EACH_LINE(line, launch->arm + 1, "expect")
+        if (strcmp(line->value, "pid") == 0 && (getenv("PMIX_RANK") || getenv("PMI_RANK"))) {
+            setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0); /* up to 4.1 */
+            setenv("OMPI_MCA_smsc", "^cma", 0);
+            task.lowest_pid = local ? (pid_t)(strtoul(local, NULL, 10) % MAX_RANKS) * PIDS_APART : 0;
+        }
+}
+
+/* PMIx 5 keeps a step's data in a folder in the node's /tmp, which job_container/tmpfs hides. */
+static void do_without_pmix_folder(const struct launch *launch)
+{
+    bool is_bound = false;
+    for (size_t at = 0; at < launch->bind_count; at++)
+        is_bound |= strstr(launch->binds[at].path, PMIX_FOLDER) != NULL;
+    if (launch->bind_count && !is_bound && getenv("PMIX_RANK"))
+        setenv("PMIX_MCA_gds", "hash", 0);
+}
+
+static bool prepare(struct launch *launch, struct command *command)
+{
+    launch->ends_job |= !launch->slurm_job;
+    /* A task with no user namespace could otherwise reach the node's files by our /proc/PID/root. */
+    if (find_line(launch->arm + 1, "expect"))
+        prctl(PR_SET_DUMPABLE, 0);
+    prepare_rank(launch);
+    find_binds(launch, task.folder);
+    do_without_pmix_folder(launch);
+    return take_own_folders(launch, task.folder) && expand_command(command, launch);
 }
 
 int run_isolated(struct launch *launch)
@@ -177,7 +219,7 @@ int run_isolated(struct launch *launch)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     reach(launch, LAUNCHING);
-    int inner = ready && expand_command(&command, launch, task.folder) ? start(launch, &command) : -1;
+    int inner = ready && prepare(launch, &command) ? start(launch, &command) : -1;
     if (inner < 0) {
         clean_up(launch);
         if (stopped_by)

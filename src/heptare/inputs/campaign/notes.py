@@ -10,6 +10,7 @@ from heptare.core.messages import count, listed
 from heptare.core.record_types import UnavailableRecord
 from heptare.core.spec import Campaign
 from heptare.inputs.campaign.surroundings import had_part_of_node
+from heptare.inputs.campaign.unlike_jobs import unlike_jobs
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
 from heptare.inputs.measurements import Note, Origin
@@ -44,6 +45,7 @@ def notes(origin: Origin, unavailable: list[UnavailableRecord], trials: pd.DataF
         *_shared(origin),
         *_scheduler_started(origin, trials),
         *_remedies(origin),
+        *unlike_jobs(origin),
     ]
 
 
