@@ -1,11 +1,9 @@
-# make install [PREFIX=/usr/local] [ARMS=/etc/heptare/arms]
+# make install [PREFIX=/usr/local] [ARMS=/etc/heptare/arms]     or: make uninstall, rpm or deb
+SCHEDULER := htcondor
+PLUGIN := heptare-job-wrapper
+SUMMARY := Isolates HTCondor jobs, and records what that costs
+SETTING := HTCondor's configuration
 include ../launcher/launcher.mk
 
-all: $(BUILD)/heptare-job-wrapper
-
-$(BUILD)/heptare-job-wrapper: $(wildcard *.[ch]) $(LAUNCHING) $(BUILD)/flags
+$(BUILD)/$(PLUGIN): $(wildcard *.[ch]) $(LAUNCHING) $(BUILD)/flags
 	$(COMPILE) $(STATIC) $(filter %.c,$^) -o $@
-
-install: all install-launcher
-	install -m 755 $(BUILD)/heptare-job-wrapper $(DESTDIR)$(LIBDIR)/heptare-job-wrapper
-	@echo "Next: heptare plugin render PLAN, which prints the line for HTCondor's configuration."

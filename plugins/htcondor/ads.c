@@ -1,9 +1,11 @@
-/* Reads the ClassAds that the starter leaves in the sandbox, one "Name = value" a line. */
+/* Reads the ClassAds that the starter leaves in the sandbox, and the worker's rule. All have one
+ * "Name = value" a line. */
 #include "ads.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/wait.h>
 
 struct attribute {
     const char *name;
@@ -39,6 +41,11 @@ static void read_ad(FILE *ad, const struct attribute *wanted)
     free(line);
 }
 
+static bool is_true(const char *text)
+{
+    return strcasecmp(text, "true") == 0;
+}
+
 void read_job_ad(FILE *ad, struct job *job)
 {
     char program[NAME_ROOM] = "", owner[NAME_ROOM] = "", starts[NAME_ROOM] = "";
@@ -62,6 +69,33 @@ void read_machine_ad(FILE *ad, struct job *job)
     char enforce[NAME_ROOM] = "";
     read_ad(ad, (struct attribute[]){
         {"HeptarePartition", job->partition}, {"HeptareEnforce", enforce}, {"Machine", job->host},
+        {"Name", job->slot}, {NULL, NULL}});
+    job->enforced = is_true(enforce);
+}
+
+void read_manner(FILE *job_ad, struct manner *manner)
+{
+    char container[NAME_ROOM] = "", checkpoints[NAME_ROOM] = "";
+    char code[NAME_ROOM] = "", by_signal[NAME_ROOM] = "", number[NAME_ROOM] = "";
+    read_ad(job_ad, (struct attribute[]){
+        {"WantContainer", container}, {"WantFTOnCheckpoint", checkpoints},
+        {"SuccessCheckpointExitCode", code},
+        {"SuccessCheckpointExitBySignal", by_signal}, {"SuccessCheckpointExitSignal", number},
         {NULL, NULL}});
-    job->enforced = strcasecmp(enforce, "true") == 0;
+    manner->in_container = is_true(container);
+    if (!is_true(checkpoints))
+        manner->checkpoint_status = -1;
+    else if (is_true(by_signal))
+        manner->checkpoint_status = (int)(strtoul(number, NULL, 10) & 127);
+    else
+        manner->checkpoint_status = W_EXITCODE((int)(strtoul(code, NULL, 10) & 255), 0);
+}
+
+void read_rule(FILE *file, struct rule *rule)
+{
+    char enforce[NAME_ROOM] = "";
+    read_ad(file, (struct attribute[]){
+        {"Arms", rule->arms}, {"Partition", rule->partition}, {"Enforce", enforce},
+        {"SiteWrapper", rule->site_wrapper}, {NULL, NULL}});
+    rule->enforced = is_true(enforce);
 }

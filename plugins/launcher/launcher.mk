@@ -1,4 +1,4 @@
-# What the Makefiles for Slurm and HTCondor share.
+# What the Makefiles for Slurm and HTCondor share. Each names its file in PLUGIN.
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib/heptare
 ARMS ?= /etc/heptare/arms
@@ -17,8 +17,8 @@ STATIC ?= -static-pie -fPIE
 POLICY := $(wildcard ../policy/*.[ch])
 LAUNCHING := $(filter-out %/main.c,$(wildcard ../launcher/*.[ch] ../process/*.[ch])) $(POLICY)
 
-.PHONY: all install install-launcher clean FORCE
-all: $(BUILD)/heptare-isolate
+.PHONY: all install install-launcher install-plugin uninstall clean FORCE
+all: $(BUILD)/heptare-isolate $(BUILD)/$(PLUGIN)
 
 # Changes when a path or a flag does, which `make install PREFIX=...` after `make` must notice.
 $(BUILD)/flags: FORCE
@@ -28,11 +28,33 @@ $(BUILD)/flags: FORCE
 $(BUILD)/heptare-isolate: ../launcher/main.c $(LAUNCHING) $(BUILD)/flags
 	$(COMPILE) $(STATIC) $(filter %.c,$^) -o $@
 
+install: install-launcher install-plugin
+	@echo "Next: heptare plugin render PLAN, which prints the lines for $(SETTING)."
+
+install-plugin: $(BUILD)/$(PLUGIN)
+	install -D -m 755 $< $(DESTDIR)$(LIBDIR)/$(PLUGIN)
+
 install-launcher: $(BUILD)/heptare-isolate
 	install -D -m 755 $< $(DESTDIR)$(LIBDIR)/heptare-isolate
 	install -d -m 755 $(DESTDIR)$(VARDIR)/spool/heptare
 	install -d -m 700 $(DESTDIR)$(VARDIR)/spool/heptare/slurm
 	install -d -m 1777 $(addprefix $(DESTDIR)$(VARDIR)/,spool/heptare/htcondor lib/heptare)
 
+# The launcher and the folders go with the last plugin, and a folder only if it is empty.
+OWN_FOLDERS := $(LIBDIR) $(addprefix $(VARDIR)/,spool/heptare/slurm spool/heptare/htcondor \
+	spool/heptare lib/heptare)
+uninstall:
+	rm -f $(DESTDIR)$(LIBDIR)/$(PLUGIN)
+	@set -e; \
+	if [ ! -e $(DESTDIR)$(LIBDIR)/heptare.so ] && [ ! -e $(DESTDIR)$(LIBDIR)/heptare-job-wrapper ]; then \
+		rm -f $(DESTDIR)$(LIBDIR)/heptare-isolate; \
+		for folder in $(addprefix $(DESTDIR),$(OWN_FOLDERS)); do \
+			[ ! -d $$folder ] || rmdir --ignore-fail-on-non-empty $$folder; \
+		done; \
+	fi
+	@echo "The records and the arms file are kept. Take heptare's lines out of $(SETTING)."
+
 clean:
 	rm -rf $(BUILD)
+
+include ../launcher/packages.mk

@@ -72,6 +72,10 @@ static void put_job(FILE *out, const struct job *job, const struct choice *choic
     put_text(out, "job", job->id);
     put_text(out, "step", job->step);
     put_text(out, "host", job->host);
+    if (*job->segment) {
+        put_text(out, "segment", job->segment);
+        put_text(out, "slot", job->slot);
+    }
     put_text(out, "arm", choice->arm);
     put_text(out, "chosen_by", choice->by);
     fprintf(out, ",\"user\":%u,\"attempt\":%u,\"time\":\"%s.%03ldZ\"", job->user, job->attempt, time,
@@ -99,6 +103,8 @@ static void put_outcome(FILE *out, const struct outcome *outcome)
     fprintf(out, ",\"task\":%u,\"exit_code\":%d,\"signal\":%d", outcome->task,
             WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0);
     put_flag(out, "time_limit", outcome->time_limit);
+    if (outcome->checkpoint)
+        put_flag(out, "checkpoint", true);
     put_seconds(out, ",\"metrics\":{", "wall_s", outcome->wall_ns);
     fprintf(out, "},\"self_reported\":{\"isolation\":[");
     for (int kind = 0, count = 0; kind < EVIDENCE_KINDS; kind++)

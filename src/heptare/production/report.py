@@ -56,6 +56,9 @@ def _parts(result: RealJobsResult) -> Iterator[Part]:
     )
     if not result.surveys or (jobs["survey"] == "").any():
         yield _outcomes(jobs, result.arms)
+    for arm, arm_jobs in _by_arm(jobs[jobs["outcome"] != NOT_STARTED], result.arms):
+        if again := int((arm_jobs["failed_starts"] > 0).sum()):
+            yield Paragraph(f"{count(again, 'job')} ran only after {arm} had failed to start.")
 
 
 def _by_arm(jobs: pd.DataFrame, arms: list[str]) -> Iterator[tuple[str, pd.DataFrame]]:

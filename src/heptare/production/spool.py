@@ -67,6 +67,9 @@ class Entry(msgspec.Struct, tag_field="kind", gc=False, kw_only=True):
     node_type: str
     emulated: bool
     spool_pct: int
+    # HTCondor's only. A job that makes checkpoints has several segments in one attempt.
+    segment: str = ""
+    slot: str = ""
 
 
 class Step(Entry, tag="step"):
@@ -80,6 +83,7 @@ class Task(Entry, tag="task"):
     time_limit: bool
     metrics: dict[Literal["wall_s"], Values]
     self_reported: SelfReported
+    checkpoint: bool = False
 
 
 _decode = msgspec.json.Decoder(Step | Task).decode

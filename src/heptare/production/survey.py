@@ -15,7 +15,7 @@ from heptare.core.messages import count
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
 from heptare.production.estimate import growth_to_see, more_often, overhead_in_groups_pct
-from heptare.production.real_jobs import DONE, NOT_STARTED, RUNNING, TIME_LIMIT
+from heptare.production.real_jobs import DONE, RUNNING, TIME_LIMIT
 from heptare.production.spool import SurveySettings
 
 GROUP = ["account", "name", "node_type"]
@@ -100,7 +100,7 @@ def time_rows(survey: Survey) -> list[SurveyRow]:
 
 def _doubts(arm_jobs: pd.DataFrame, baseline: pd.DataFrame) -> Iterator[Doubt]:
     """Real jobs fail in any arm, so one failure is not yet the arm's own."""
-    if (arm_jobs["outcome"] == NOT_STARTED).any():
+    if arm_jobs["failed_starts"].any():  # also where the job went back to the queue, and ran later
         yield Doubt.DID_NOT_START
     failures = [(int((side["outcome"] != DONE).sum()), len(side)) for side in (arm_jobs, baseline)]
     if len(arm_jobs) and len(baseline) and more_often(*failures):
