@@ -76,7 +76,7 @@ def worker(login, plugin, site):
     login.write("input", "sent")
     yield made
     # pytest shows this if the test has failed.
-    print(login.call("condor_q", "-af:h", "ClusterId", "JobStatus", "LastRejMatchReason"))
+    print(login.call("condor_q", "-af:h", "ClusterId", "JobStatus", "NumShadowStarts"))
     print(*(log.read_text()[-3000:] for log in login.folder.glob("*.log")), sep="\n")
     if login.call("condor_q", "-af", "ClusterId"):
         login.call("condor_rm", "-all")
@@ -102,9 +102,15 @@ def was_matched(pool, job):
     return of_job(pool, job, "LastMatchTime > 0 || NumShadowStarts > 0") == "true"
 
 
-def await_refusal(pool, job):
-    """The negotiator has found no slot for it."""
-    wait_until(lambda: of_job(pool, job, "JobStatus == 1 && LastRejMatchTime > 0") == "true")
+def await_negotiation(worker):
+    """Long enough for a job that is idle now to be matched, if any slot would take it."""
+    log = worker.config.with_name("log") / "NegotiatorLog"
+
+    def last_cycle():
+        return re.findall(r"(?m)^.* Finished Negotiation Cycle", log.read_text())[-1:]
+
+    for _ in range(3):
+        wait_until(lambda before=last_cycle(): last_cycle() != before)  # noqa: B008
 
 
 def ending(pool, name):
@@ -137,7 +143,6 @@ def test_a_job_attribute_chooses_the_arm_and_the_job_is_recorded(worker, plugin)
     started.unlink()
     pool.call("condor_rm", removed)
     assert ending(pool, "segments")[0] == 3
-    await_refusal(pool, docker)
     assert not was_matched(pool, docker)
 
     tasks = plugin.tasks(None, 6)
@@ -173,8 +178,7 @@ def test_an_enforced_arm_holds_and_the_ways_round_it_are_closed(worker, plugin):
         "+InteractiveJob = true",
     ]
     refused = [submit(pool, f"way{at}", way) for at, way in enumerate(ways)]
-    for job in refused:
-        await_refusal(pool, job)
+    await_negotiation(worker)  # These wait in front of the others, and must not hold them up.
     pool.write(".machine.ad", 'HeptarePartition = "other"\n')
     submit(pool, "replaced", "transfer_input_files = input, .machine.ad")
     submit(pool, "other", arm("native"))
@@ -196,18 +200,21 @@ def test_a_broken_worker_gives_its_job_back_and_takes_no_more_until_it_is_repair
     wait_until(lambda: worker.shows("HeptareCanStart"))
     plugin.arms.write_text(re.sub(r"(?m)^scratch .*", "scratch /none", plugin.content))
     first = submit(pool, "first")
-    await_refusal(pool, first)
-    assert 0 < int(of_job(pool, first, "NumShadowStarts")) <= 3
+    wait_until(lambda: of_job(pool, first, "JobStatus == 1 && NumShadowStarts > 0") == "true")
+    wait_until(lambda: not worker.shows("DynamicSlot"))
+    starts = of_job(pool, first, "NumShadowStarts")
+    await_negotiation(worker)
+    assert of_job(pool, first, "NumShadowStarts") == starts
     assert "heptare: the arm apptainer did not start" in (pool.folder / "first.log").read_text()
 
     worker.configure(f"{lines}{job}_PERIOD = 2\n")
     wait_until(lambda: worker.shows("HeptareCanStart == false"))
     second = submit(pool, "second")
-    await_refusal(pool, second)
+    await_negotiation(worker)
     assert not was_matched(pool, second)
     plugin.arms.write_text(plugin.content)
     assert ending(pool, "second") == (3, "isolated\n")
-    assert of_job(pool, first, "JobStatus") == "1"
+    assert of_job(pool, first, "NumShadowStarts") == starts
     pool.call("condor_qedit", first, "JobCurrentStartExecutingDate", "1")  # Its pause is over.
     assert ending(pool, "first") == (3, "isolated\n")
     jobs = heptare.load(plugin.spool)

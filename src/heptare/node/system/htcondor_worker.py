@@ -38,13 +38,13 @@ OWN_COMMANDS = ("PreCmd", "PostCmd", "ToolDaemonCmd", "TransferPlugins")
 # Such a value could be an expression that is undefined at the match, and a program's name by the
 # time that the starter looks. unresolved() tells whether the job has the attribute at all. But it
 # leaves MY and TARGET wrong for the rest of its expression. So each use is an attribute of the
-# slot, which START reads by a subscript, since the negotiator would inline a plain reference.
+# slot. START reads that through eval(), since the negotiator would inline a plain reference.
 ENFORCING_ATTRIBUTES = {
     f"HeptareLacks{name}": f"unresolved(TARGET.{name}) =?= undefined" for name in OWN_COMMANDS
 }
 ENFORCING_TERMS = {
     **{
-        name: f'TARGET.{name} =?= undefined && MY["HeptareLacks{name}"] =?= true'
+        name: f'eval(ifThenElse(TARGET.{name} =?= undefined, "HeptareLacks{name}", "false"))'
         for name in OWN_COMMANDS
     },
     "containers of their own": " && ".join(
