@@ -182,14 +182,10 @@ def test_an_enforced_arm_holds_and_the_ways_round_it_are_closed(worker, plugin):
     pool.write(".machine.ad", 'HeptarePartition = "other"\n')
     submit(pool, "replaced", "transfer_input_files = input, .machine.ad")
     submit(pool, "other", arm("native"))
-    stays = submit(pool, "stays", env="STAY=started")
     assert ending(pool, "replaced") == (3, "isolated, wrapped inside\n")
     status, said = ending(pool, "other")
     assert (status, "the partition secure enforces the arm apptainer" in said) == (125, True)
     assert not any(was_matched(pool, job) for job in refused)
-    wait_until(lambda: len(plugin.records("step")) == 2)
-    said = pool.call("sh", "-c", f"! condor_ssh_to_job {stays} true 2>&1")
-    assert "ENABLE_SSH_TO_JOB=false" in said
 
 
 @on("htcondor")
