@@ -81,7 +81,10 @@ size_t find_binds(struct bind *binds, const struct launch *launch, const char *f
         if (job_folders[at] && find_line(site, "bind-job-folders"))
             count = add_job_path(binds, count, strdup(job_folders[at]), S_IFDIR, scratch);
     /* The program may lie elsewhere, such as a batch script in slurmd's spool. */
-    count = add_job_path(binds, count, strdup(launch->words[0]), S_IFREG, scratch);
+    const char *files[] = {launch->words[0], launch->wrapped_program, getenv("_CONDOR_CHIRP_CONFIG")};
+    for (size_t at = 0; at < sizeof files / sizeof *files; at++)
+        if (files[at])
+            count = add_job_path(binds, count, strdup(files[at]), S_IFREG, scratch);
     qsort(binds, count, sizeof *binds, by_path);
     return count;
 }

@@ -24,6 +24,8 @@ struct launch {
     const struct arms *arms;
     const struct line *arm; /* its "arm" line */
     char **words;
+    const char *wrapped_program; /* if the first word is a wrapper; may be NULL */
+    bool lacks_folder;           /* the arm started, but without the task's working folder */
     struct readings readings;
     void (*report)(const struct readings *readings); /* called at each stage; may be NULL */
     char scratch[PATH_MAX];

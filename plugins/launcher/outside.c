@@ -116,6 +116,7 @@ static int start(struct launch *launch, const struct command *command)
     if (receive_all(inner, &inside, sizeof inside) && is_isolated(launch, &inside, peer.pid) &&
         send_task(inner, &task, launch->words) && receive_all(inner, &error, sizeof error) && !error)
         return inner;
+    launch->lacks_folder = error != 0;
     if (error)
         (void)FAULT(launch, "it cannot enter the working folder %.1000s: %s\n  fix: work in another "
                     "folder, or ask the site's admin to add this one to the plugin's binds",

@@ -42,6 +42,7 @@ struct job {
     char cluster[NAME_ROOM], id[NAME_ROOM], step[NAME_ROOM], host[NAME_ROOM];
     char partition[NAME_ROOM], account[NAME_ROOM], name[NAME_ROOM];
     char asked[NAME_ROOM]; /* the arm that its user named */
+    char slot[NAME_ROOM], segment[NAME_ROOM]; /* HTCondor's: where it runs, and which start it is */
     uid_t user;
     unsigned attempt, tasks; /* of this step on this node */
     int64_t limit_s;         /* 0 for none */
@@ -71,6 +72,7 @@ struct outcome {
     int status;
     int64_t wall_ns;
     bool time_limit;
+    bool checkpoint; /* HTCondor will start the job again, to go on from here */
     struct readings readings;
 };
 /* Without an outcome, it records that the step has begun. Returns why the record could not be

@@ -58,6 +58,7 @@ def render(
     from heptare.node.runtimes.real_jobs import PROGRAM
     from heptare.plan.read import read_plan
     from heptare.production import render as rendering
+    from heptare.production.htcondor_config import configure
     from heptare.production.sources import PLACES, folder_for, installed_in
 
     file, folder, root = read_plan(plan), installed_in(installed), os.geteuid() == 0
@@ -89,4 +90,4 @@ def render(
         kind = "required" if policy.enforced else "optional"
         click.echo(" ".join(["# In plugstack.conf:\n" + kind, f"{folder}/heptare.so", *words]))
     if wrapper.exists():
-        click.echo(f"# In HTCondor's configuration:\nUSER_JOB_WRAPPER = {wrapper}")
+        click.echo(configure(policy, output, wrapper))
