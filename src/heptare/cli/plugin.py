@@ -63,6 +63,7 @@ def render(
     from heptare.plan.read import read_plan
     from heptare.production import render as rendering
     from heptare.production import slurm_config
+    from heptare.production.htcondor_config import configure
     from heptare.production.sources import PLACES, folder_for, installed_in
 
     file, folder, root = read_plan(plan), installed_in(installed), os.geteuid() == 0
@@ -89,4 +90,4 @@ def render(
         account = try_as if no_try else try_as or "nobody"
         click.echo("\n".join(slurm_config.lines(policy, folder / "heptare.so", output, account)))
     if wrapper.exists():
-        click.echo(f"# In HTCondor's configuration:\nUSER_JOB_WRAPPER = {wrapper}")
+        click.echo(configure(policy, output, wrapper))
