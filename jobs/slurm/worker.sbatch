@@ -5,8 +5,59 @@
 #SBATCH --requeue --open-mode=append
 # heptare puts the request here.
 
-job="jobs/${group:-0}-${SLURM_ARRAY_TASK_ID:?submit this with --array}.json"
+job="${group:-0}-${SLURM_ARRAY_TASK_ID:?submit this with --array}"
+UNFIT_NODE=75 # the worker's status where it cannot set itself up
+KILLED=137
+MAX_MOVES=4
+
+# A job whose --output cannot be opened fails before this script starts. So Slurm writes to the
+# node's memory, and what it says there, as of a time limit, is passed on to the job's log.
+slurms_log="${slurms_log_prefix:-}$SLURM_JOB_ID.log"
+pass_on() {
+    if [ -f "$slurms_log" ]; then cat "$slurms_log" >&2 && : >"$slurms_log"; fi
+}
+
+# A broken node is always the first to be free, and would fail one job after another.
+move_to_another_node() {
+    id="${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
+    if [ -n "${pinned:-}" ] || [ "${SLURM_RESTART_COUNT:-0}" -ge $MAX_MOVES ]; then
+        exit $UNFIT_NODE
+    fi
+    excluded=$(squeue --noheader --jobs="$id" --format=%x | tr -d ' ')
+    trap '' TERM # The requeue sends it, and only a waiting job can be given nodes to avoid.
+    scontrol requeue "$id" &&
+        scontrol update JobId="$id" ExcNodeList="${excluded:+$excluded,}$SLURMD_NODENAME"
+    exit $UNFIT_NODE
+}
+
+trap 'rm -f "$slurms_log"' EXIT
+if ! cd "${folder:-.}" || ! true >>"logs/job-$job.log"; then
+    move_to_another_node
+fi
+exec >>"logs/job-$job.log" 2>&1
+echo "--- $SLURMD_NODENAME"
+pass_on
 
 # The node's own Python, since one from the submitting shell's PATH may not run here.
 [ -x /usr/bin/python3 ] && : "${python:=/usr/bin/python3}"
-exec "${python:-python3}" -I -S worker.pyz --scheduler slurm . "$job"
+if ! "${python:=python3}" -I -S worker.pyz --help >/dev/null; then
+    echo "error: $python cannot run heptare's worker on $SLURMD_NODENAME"
+    echo "  fix: install Python 3.9 or later there, or name one with python in [slurm]"
+    move_to_another_node
+fi
+
+# Slurm signals the worker too, which then cleans up. The trap only interrupts the wait for it.
+"$python" -I -S worker.pyz --scheduler slurm . "jobs/$job.json" &
+worker=$!
+trap pass_on TERM
+while wait $worker; status=$?; kill -0 $worker 2>/dev/null; do :; done
+pass_on
+[ $status -eq $UNFIT_NODE ] && move_to_another_node
+
+# Slurm tells of this only once the script has ended. The files are of cgroups v2 and v1.
+if [ $status -eq $KILLED ] && grep -qs '^oom_kill [1-9]' \
+    "/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/memory.events" \
+    "/sys/fs/cgroup/memory$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)/memory.oom_control"; then
+    echo "the job's cgroup has had an oom-kill"
+fi
+exit $status

@@ -20,3 +20,10 @@ def test_only_a_limit_on_jobs_is_a_lack_of_room(tmp_path, monkeypatch, said, kin
     with pytest.raises(RefusedError) as caught:
         call("sbatch")
     assert (type(caught.value), caught.value.cause) == (kind, said)
+
+
+def test_slurms_commands_keep_what_they_need_to_authenticate(monkeypatch):
+    monkeypatch.setenv("SLURM_SACK_SOCKET", "/run/site/sack.socket")
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1")
+    shown = call("sh", "-c", "echo $SLURM_SACK_SOCKET $SLURM_MEM_PER_NODE")
+    assert shown == "/run/site/sack.socket\n"

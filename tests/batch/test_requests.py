@@ -6,6 +6,7 @@ from heptare.batch.jobs import Resources, block_s, cut_into_jobs, resources
 from heptare.batch.slurm import index_ranges
 from heptare.batch.slurm_commands import job_id, queued_jobs
 from heptare.core.errors import InputError
+from heptare.node.system.capacity import MEMORY_SHARE
 from heptare.plan.blocks import all_blocks
 from heptare.plan.read import read_plan
 from heptare.plan.resolve import resolve
@@ -45,10 +46,10 @@ def test_the_time_request_allows_for_a_baseline_in_each_set_of_arms(campaign):
     ("top", "expected"),
     [
         ('slots = "full"', Resources(None, None)),
-        ('slots = 9\npairing = "whole"', Resources(None, 11300)),
-        ('slots = 9\npairing = "whole"\nexclusive = false', Resources(72, 11300)),
+        ('slots = 9\npairing = "whole"', Resources(None, None)),
+        ('slots = 9\npairing = "whole"\nexclusive = false', Resources(72, 13200)),
         ("slots = 9", Resources(None, None)),
-        ("slots = 9\nexclusive = false", Resources(72, 33300)),
+        ("slots = 9\nexclusive = false", Resources(72, 35200)),
     ],
 )
 def test_cpus_and_memory_follow_from_the_plan(campaign, top, expected):
@@ -115,6 +116,53 @@ def test_slurms_states_are_told_apart():
     states = {job: queued.state for job, queued in queued_jobs("\n".join(lines), "ours-").items()}
     assert list(states) == [f"2-{index}" for index in range(5)]
     assert list(states.values()) == ["running", "waiting", "stuck", "stuck", "waiting"]
+
+
+def test_a_shared_job_has_room_for_its_vms_and_for_fios_files(campaign):
+    shared = "slots = 2\nexclusive = false\n"
+    vm = f"{shell_workload('true', memory_mb=100)}{ARMS}[arms.qemu]\nmemory_mb = 4096"
+    assert resources(campaign(shared + vm)).memory_mb * MEMORY_SHARE > 2 * 4096 * 2**20 / 1e6
+    fio = f'[workload]\nname = "fileio"\nsize = "full"\n{ARMS}'
+    assert resources(campaign(shared + fio)).memory_mb > 2 * (100 + 1024) + 1000
+
+
+def state_of(reason, **options):
+    return queued_jobs(f"7_0|0|PENDING|ours-2|{reason}", "ours-", **options)["2-0"].state
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        *("JobHeldAdmin", "JobHoldMaxRequeue", "job requeued in held state", "DeadLine"),
+        *("QOSMinCpuNotSatisfied", "AssocMaxMemPerNode", "QOSMaxMemoryPerJob"),
+        *("ReservationInvalid", "Reservation r was deleted", "Reservation r is invalid"),
+    ],
+)
+def test_a_job_with_such_a_reason_never_starts(reason):
+    assert state_of(reason, several_partitions=True) == "stuck"
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "MaxMemPerLimit",
+        "Job's QOS not permitted to use this partition (grid allows long not normal)",
+        "uid 7 not in group permitted to use this partition (grid). groups allowed: alice",
+    ],
+)
+def test_a_job_that_one_partition_refuses_may_start_in_another(reason):
+    assert (state_of(reason), state_of(reason, several_partitions=True)) == ("stuck", "waiting")
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        *("PartitionNodeLimit", "PartitionDown", "QOSMaxNodePerUserLimit", "MaxNodePerAccount"),
+        *("AssocGrpMemLimit", "Reservation", "ReqNodeNotAvail, UnavailableNodes:sheldon7"),
+    ],
+)
+def test_a_job_with_a_passing_reason_is_waited_for(reason):
+    assert state_of(reason) == "waiting"
 
 
 def test_indices_are_written_as_ranges():

@@ -240,7 +240,7 @@ def test_the_plans_settings_reach_slurm_as_text(login):
     )
     login.submit(f"rounds = 1\nslots = 3\nexclusive = false\n{QUICK}{table}")
     shown = login.call("squeue", "--noheader", "--format=%P|%a|%f|%c|%m|%l|%k")
-    assert shown == f"grid|alice|new|3|7300M|11:00|{AWKWARD}\n"
+    assert shown == f"grid|alice|new|3|8600M|11:00|{AWKWARD}\n"
 
 
 @on("htcondor")
@@ -248,5 +248,5 @@ def test_the_plans_settings_reach_htcondor(login):
     table = "[htcondor]\naccounting_group = 'alice'\nrequirements = 'Memory < 0'\n"
     login.submit(f"rounds = 1\nslots = 3\nexclusive = false\n{QUICK}{table}options = ['+Mine = 7']")
     attributes = ["AcctGroup", "RequestCpus", "RequestMemory", "AllowedExecuteDuration", "Mine"]
-    assert login.call("condor_q", "-af", *attributes) == "alice 3 7300 660 7\n"
+    assert login.call("condor_q", "-af", *attributes) == "alice 3 8600 660 7\n"
     assert "Memory < 0" in login.call("condor_q", "-af:r", "Requirements")

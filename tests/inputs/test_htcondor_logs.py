@@ -195,3 +195,11 @@ def test_other_files_are_read_without_importing_htcondor(tmp_path):
     )
     table = saved(tmp_path, "arm,wall_s\na,1\n")
     assert subprocess.run([sys.executable, "-c", script, table], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(("counted_s", "wall_s"), [(6600, 6600), (6000, 7200)])
+def test_a_jobs_own_count_is_taken_if_its_output_follows_it(tmp_path, counted_s, wall_s):
+    counted = f"{RESOURCES}\t   TimeExecute (s)      :     {counted_s}\n"
+    transfer = event(40, 0, "2026-05-01 13:50:00", "Started transferring output files\n")
+    log = event_log(["2026-05-01 10:00"], more=counted).replace("005 (", f"{transfer}005 (")
+    assert times(read(f"a={saved(tmp_path, log)}")) == {"a": [wall_s]}

@@ -14,13 +14,17 @@ from heptare.batch.jobs import Demand
 from heptare.batch.ledger import Group, Receipt
 from heptare.batch.scheduler import NoAnswerError, NoRoomError, Queued, RefusedError
 from heptare.core.errors import HeptareError, InputError
+from heptare.core.messages import listed
 from heptare.core.redaction import secrets_in
 from heptare.core.spec import Campaign
 
 IDLE, COMPLETED, HELD, SUSPENDED = 1, 4, 5, 7
+EARLIER_NODES = [f"MachineAttrMachine{age}" for age in range(1, 5)]  # as worker.sub keeps them
 ATTRIBUTES = [
     *("ClusterId", "ProcId", "JobStatus", "HeptareGroup", "HoldReason", "LastRejMatchReason"),
     *("JobMaterializeNextProcId", "JobMaterializePaused"),
+    *("HeptareMoves", "HeptareWillMove", "ExitCode", "NumShadowExceptions", "NumHoldsByReason"),
+    *("NumShadowStarts", "HoldReasonCode", *EARLIER_NODES),
 ]
 # The schedd takes at most this many jobs at once, unless its admin has said otherwise.
 MAX_CLUSTER = 20_000
@@ -62,7 +66,7 @@ class HTCondor:
     name = "htcondor"
     whole_groups = True
     starvation_advice = (
-        "Whole-node jobs start only on an empty partitionable slot. Empty some with condor_drain, "
+        "Whole-node jobs start only on an empty node. Empty some with condor_drain, "
         "use an accounting_group with a quota, or set exclusive = false. "
         "`condor_q -better-analyze` says whether any node matches."
     )
@@ -103,8 +107,10 @@ class HTCondor:
                 ) from error
 
     def grouped(self, demands: list[Demand]) -> Iterator[list[Demand]]:
-        for arm in dict.fromkeys(demand.arm for demand in demands):
-            same = [demand for demand in demands if demand.arm == arm]
+        by_kind: dict[tuple[str | None, bool], list[Demand]] = {}
+        for demand in demands:
+            by_kind.setdefault((demand.arm, demand.node is None), []).append(demand)
+        for same in by_kind.values():
             yield from (same[at : at + MAX_CLUSTER] for at in range(0, len(same), MAX_CLUSTER))
 
     def write(self, group: Group, demands: list[Demand]) -> None:
@@ -120,7 +126,9 @@ class HTCondor:
         text = submit_file(self._folder, group).read_text(encoding="utf-8")
         for first_line in ("", "max_idle = 100\n"):
             with contextlib.suppress(NoRoomError), _schedd() as schedd:
-                cluster = schedd.submit(_bindings().Submit(first_line + text)).cluster()
+                description = _bindings().Submit(first_line + text)
+                _store_credentials(description)
+                cluster = schedd.submit(description).cluster()
                 return Receipt(group.number, list(range(len(group.blocks))), str(cluster))
         return None
 
@@ -128,26 +136,29 @@ class HTCondor:
         sizes = {group.number: len(group.blocks) for group in ledger.groups(self._folder)}
         with _schedd() as schedd:
             ads = schedd.query(self._ours, ATTRIBUTES, opts=_bindings().QueryOpts.IncludeClusterAd)
+        nodes = _nodes() if any(map(_could_not_start_on, ads)) else None
         jobs = {}
         for ad in ads:
             group, cluster = ad["HeptareGroup"], ad["ClusterId"]
             if ad.get("ProcId", -1) >= 0:
                 if ad["JobStatus"] != COMPLETED:
-                    jobs[f"{group}-{ad['ProcId']}"] = _queued(f"{cluster}.{ad['ProcId']}", ad)
+                    jobs[f"{group}-{ad['ProcId']}"] = _queued(
+                        f"{cluster}.{ad['ProcId']}", ad, nodes
+                    )
             elif "JobMaterializeNextProcId" in ad:  # under a limit, these are not jobs yet
                 later = Queued(str(cluster), "waiting", "for its turn, under the limit on jobs")
                 if ad.get("JobMaterializePaused"):
                     later = Queued(str(cluster), "stuck", "its cluster is held or removed")
-                elif self._blocked(cluster, ads):
+                elif self._blocked(cluster, ads, nodes):
                     later = Queued(str(cluster), "stuck", "held jobs take up its cluster's limit")
                 for index in range(ad["JobMaterializeNextProcId"], sizes.get(group, 0)):
                     jobs.setdefault(f"{group}-{index}", later)
         return jobs
 
-    def _blocked(self, cluster: int, ads: list[Any]) -> bool:
+    def _blocked(self, cluster: int, ads: list[Any], nodes: set[str] | None) -> bool:
         jobs = [ad for ad in ads if ad["ClusterId"] == cluster and ad.get("ProcId", -1) >= 0]
-        all_held = all(job["JobStatus"] == HELD for job in jobs)
-        return all_held and len(jobs) >= (self._campaign.request.max_nodes or 1)
+        all_stuck = all(_queued("", job, nodes).state == "stuck" for job in jobs)
+        return all_stuck and len(jobs) >= (self._campaign.request.max_nodes or 1)
 
     def remove(self, jobs: list[Queued]) -> None:
         with _schedd() as schedd:
@@ -159,9 +170,50 @@ class HTCondor:
                 schedd.act(_bindings().JobAction.Remove, single, "heptare")
 
 
-def _queued(identifier: str, ad: Any) -> Queued:
+def _store_credentials(description: Any) -> None:
+    """condor_submit does this by itself. A pool with Kerberos or tokens depends on it."""
+    try:
+        address = description.issue_credentials()
+    except _bindings().HTCondorException as error:
+        raise RefusedError(
+            f"HTCondor cannot store your credentials: {' '.join(str(error).split())}",
+            "renew them, as with kinit, and see that condor_submit works here",
+        ) from error
+    if address:
+        raise RefusedError("HTCondor needs a token for these jobs", f"log in at {address}")
+
+
+def _nodes() -> set[str] | None:
+    """The pool's nodes, or None if the collector does not tell."""
+    htcondor = _bindings()
+    try:
+        slots = htcondor.Collector().query(htcondor.AdType.Startd, projection=["Machine"])
+    except (htcondor.HTCondorException, OSError, RuntimeError):
+        return None
+    return {slot["Machine"] for slot in slots if "Machine" in slot} or None
+
+
+def _holds(ad: Any, condition: str) -> bool:
+    return condition in ad and ad.eval(condition) is True
+
+
+def _could_not_start_on(ad: Any) -> list[str]:
+    """The nodes that a waiting job avoids."""
+    if ad.get("JobStatus") != IDLE or not _holds(ad, "HeptareMoves"):
+        return []
+    return sorted({ad[key] for key in EARLIER_NODES if isinstance(ad.get(key), str)})
+
+
+def _queued(identifier: str, ad: Any, nodes: set[str] | None) -> Queued:
     if ad["JobStatus"] == HELD:
-        return Queued(identifier, "stuck", f"held: {ad.get('HoldReason', 'no reason given')}")
+        reason = f"held: {ad.get('HoldReason', 'no reason given')}"
+        return Queued(identifier, "waiting" if _holds(ad, "HeptareWillMove") else "stuck", reason)
+    if tried := _could_not_start_on(ad):
+        if nodes and nodes.issubset(tried):
+            reason = f"it has tried every node, {listed(tried)}; logs/htcondor.log may say more"
+            return Queued(identifier, "stuck", reason)
+        reason = f"for another node, since it could not start on {listed(tried)}"
+        return Queued(identifier, "waiting", reason, lacks_node=True)
     if ad["JobStatus"] in (IDLE, SUSPENDED):
         reason = str(ad.get("LastRejMatchReason", "")).strip()
         return Queued(identifier, "waiting", reason, ad["JobStatus"] == IDLE)

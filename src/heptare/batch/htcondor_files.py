@@ -4,18 +4,24 @@ import math
 import re
 from pathlib import Path
 
-from heptare.batch.jobs import Demand, resources
+from heptare.batch.jobs import Demand, is_vm, resources, work_mb
 from heptare.batch.ledger import JOBS_FOLDER, Group
 from heptare.core.errors import InputError
 from heptare.core.shipped import shipped
-from heptare.core.spec import Campaign
+from heptare.core.spec import HOST_IMAGE, Campaign
 from heptare.core.whole_files import write_whole
 from heptare.node.system.packs import PACK_LINK, UNPACKED_PER_PACKED_BYTE
 
 # A submit file has no quoting: it expands these, and a final backslash joins lines.
 NOT_LITERAL = re.compile(r"\$[\w$]*\(|[\x00-\x1f]|[\\\s]$")
-WHOLE_NODE = "TARGET.PartitionableSlot && TARGET.Cpus == TARGET.TotalSlotCpus"
-WORK_MB_PER_SLOT = 100
+# An empty partitionable slot, or a slot that is all of its node. The latter is a static one, or
+# the one that the last round had: to give that back would cost another drain.
+WHOLE_NODE = (
+    "TARGET.PartitionableSlot =?= true ? TARGET.Cpus == TARGET.TotalSlotCpus : "
+    "TARGET.Cpus == TARGET.TotalCpus && "
+    "(TARGET.DynamicSlot =!= true || TARGET.Memory == TARGET.TotalMemory)"
+)
+IMAGE_MB = 3000  # An image is fetched, and then unpacked or converted.
 WORKER_DISK_MB = 500
 
 
@@ -46,9 +52,10 @@ def write_submit_file(
         "heptare_python": request.python or "",
         "heptare_files": "".join(f", {name}" for name in files),
         "heptare_requirements": " && ".join(f"({term})" for term in conditions if term) or "true",
+        "heptare_may_move": "false" if any(demand.node for demand in demands) else "true",
         "request_cpus": need.cpus or "TARGET.TotalSlotCpus",
         "request_memory": need.memory_mb or "TARGET.TotalSlotMemory",
-        "request_disk": f"{_disk_mb(folder, campaign)}MB",
+        "request_disk": _disk(folder, campaign),
         "allowed_execute_duration": group.minutes * 60,
         "accounting_group": request.settings.get("accounting_group"),
         "max_materialize": request.max_nodes,
@@ -90,9 +97,16 @@ def _node(demand: Demand) -> str:
     return f'TARGET.Machine == "{demand.node}" || {short}'
 
 
-def _disk_mb(folder: Path, campaign: Campaign) -> int:
-    slots = max((slots for slots in campaign.slots if isinstance(slots, int)), default=1)
+def _disk(folder: Path, campaign: Campaign) -> str:
+    """All that the worker makes counts, since by default /tmp and /var/tmp are the job's own."""
     inputs_mb = sum(path.stat().st_size for path in (folder / "inputs").rglob("*")) / 1e6
     pack_mb = (folder / PACK_LINK).stat().st_size / 1e6 if campaign.pack else 0
-    software_mb = pack_mb * (1 + UNPACKED_PER_PACKED_BYTE)
-    return math.ceil(WORKER_DISK_MB + software_mb + (slots + 1) * (inputs_mb + WORK_MB_PER_SLOT))
+    least_mb = WORKER_DISK_MB + inputs_mb + pack_mb * (1 + UNPACKED_PER_PACKED_BYTE)
+    if campaign.request.exclusive:
+        # This is in KiB. It leaves a margin, since the free space moves between match and claim.
+        return f"max({{{math.ceil(least_mb) * 1024}, TARGET.Disk * 9 / 10}})"
+    images = sum(arm.image != HOST_IMAGE or is_vm(arm) for arm in campaign.arms)
+    # Arms that take turns have their work folders at the same time.
+    copies = max(map(int, campaign.slots)) * len(campaign.arms)
+    copy_mb = inputs_mb + max(map(work_mb, campaign.workloads))
+    return f"{math.ceil(least_mb + images * IMAGE_MB + copies * copy_mb)}MB"

@@ -1,14 +1,17 @@
 """Cuts rounds into jobs, and works out what each must ask for."""
 
 import math
+import re
 from dataclasses import dataclass
 from itertools import groupby
 
 from heptare.core.errors import InputError
 from heptare.core.messages import duration
-from heptare.core.spec import FULL, Block, Campaign, Kernel, Workload
+from heptare.core.spec import FULL, Arm, Block, Campaign, Kernel, Workload
 from heptare.core.turn_rules import why_never_turns
+from heptare.node.runtimes import RUNTIMES
 from heptare.node.system.capacity import MEMORY_SHARE
+from heptare.node.vm.size import vm_memory_mb
 
 UNKNOWN_RUN_S = 60  # for a command with neither expected_s nor timeout_s
 LAUNCH_S = 1
@@ -17,6 +20,9 @@ SET_UP_S = 600  # to unpack software and convert images
 UNKNOWN_MB_PER_CPU = 2000  # what grid jobs get
 RUNTIME_MB_PER_SLOT = 100
 WORKER_MB = 300
+WORK_MB_PER_SLOT = 100
+SOFTWARE_CACHE_MB = 1000  # The page cache of software and images counts against a job's memory.
+MB_PER_MIB = 1.05
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Demand:
 @dataclass(frozen=True)
 class Resources:
     cpus: int | None  # None for a whole node
-    memory_mb: int | None  # None for all that the node has
+    memory_mb: int | None  # None for all that is allowed
 
 
 def run_s(workload: Workload) -> float:
@@ -113,17 +119,33 @@ def _place(campaign: Campaign, number: int) -> tuple[str | None, str | None]:
     return places[(number - 1) % len(places)] if places else (None, None)
 
 
+def work_mb(workload: Workload) -> float:
+    """What one copy writes."""
+    size = re.fullmatch(r"(\d+)([kmg])i?b?", workload.env.get("FILEIO_SIZE", "").lower())
+    file_mb = int(size[1]) * {"k": 1 / 1024, "m": 1, "g": 1024}[size[2]] if size else 0
+    return WORK_MB_PER_SLOT + file_mb
+
+
+def is_vm(arm: Arm) -> bool:
+    """Whether each of its copies has a fixed memory, which counts against the job's."""
+    return "memory_mb" in RUNTIMES[arm.runtime].keys
+
+
 def resources(campaign: Campaign) -> Resources:
-    exclusive, workloads = campaign.request.exclusive, campaign.workloads
-    in_turns = not all(why_never_turns(campaign, workload) for workload in workloads)
-    known = all(workload.memory_mb for workload in workloads)
-    if FULL in campaign.slots or (exclusive and (in_turns or not known)):
+    """A whole node's job asks for all the memory, since it gets only what it asks for."""
+    if campaign.request.exclusive or FULL in campaign.slots:
         return Resources(None, None)
-    slots = max(map(int, campaign.slots))
-    slot_mb = max(w.memory_mb or UNKNOWN_MB_PER_CPU * w.cpus_per_slot for w in workloads)
-    arm_mb = slots * (slot_mb + RUNTIME_MB_PER_SLOT)
+    workloads, slots = campaign.workloads, max(map(int, campaign.slots))
     cpus = slots * max(workload.cpus_per_slot for workload in workloads)
+    copy_mb = max(w.memory_mb or UNKNOWN_MB_PER_CPU * w.cpus_per_slot for w in workloads)
+    arm_mb = slots * (copy_mb + RUNTIME_MB_PER_SLOT)
     # Arms that take turns are alive at once: as many as an ordinary job's memory would hold.
-    arms = min(len(campaign.arms), int(cpus * UNKNOWN_MB_PER_CPU // arm_mb)) if in_turns else 1
-    memory_mb = math.ceil(max(arms, 1) * arm_mb / MEMORY_SHARE) + WORKER_MB
-    return Resources(None if exclusive else cpus, memory_mb)
+    in_turns = not all(why_never_turns(campaign, workload) for workload in workloads)
+    alive = min(len(campaign.arms), int(cpus * UNKNOWN_MB_PER_CPU // arm_mb)) if in_turns else 1
+    vms_mb = [
+        slots * (vm_memory_mb(arm, workloads) * MB_PER_MIB + RUNTIME_MB_PER_SLOT)
+        for arm in filter(is_vm, campaign.arms)
+    ]
+    used_mb = max([max(alive, 1) * arm_mb, *vms_mb])
+    cache_mb = SOFTWARE_CACHE_MB + slots * max(map(work_mb, workloads))
+    return Resources(cpus, math.ceil(used_mb / MEMORY_SHARE + cache_mb) + WORKER_MB)

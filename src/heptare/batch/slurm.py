@@ -1,5 +1,6 @@
 """Slurm: a group of jobs is an array. Workers use the campaign's folder directly."""
 
+import functools
 import re
 import shlex
 from collections.abc import Iterator
@@ -9,14 +10,16 @@ from heptare.batch import ledger
 from heptare.batch.jobs import Demand, resources
 from heptare.batch.ledger import JOBS_FOLDER, Group, Receipt
 from heptare.batch.scheduler import NoRoomError, Queued, RefusedError
+from heptare.batch.slurm_cluster import Cluster, Partition, read_cluster
 from heptare.batch.slurm_commands import QUEUE_FORMAT, call, job_id, queued_jobs
 from heptare.batch.slurm_refusals import fix_for
+from heptare.batch.slurm_request import check_partitions, check_time, partition_names, size_options
 from heptare.core.errors import HeptareError, InputError
 from heptare.core.shipped import shipped
 from heptare.core.spec import Campaign
 
 MARKER = "# heptare puts the request here.\n"
-DEFAULT_MAX_ARRAY = 1000
+SLURMS_LOG_FOLDER = "/dev/shm"  # on the node; worker.sbatch says why
 IDS_PER_CALL = 1000
 
 
@@ -55,32 +58,30 @@ class Slurm:
     def check(self) -> None:
         if re.search(r"[\\\x00-\x1f]", str(self._folder)):
             raise InputError(
-                f"Slurm cannot write logs into {str(self._folder)!r}",
+                f"a batch script cannot name {str(self._folder)!r}",
                 "choose an --out with no backslash or control character",
             )
+        whole_nodes = self._request.exclusive and not self._campaign.doctor
+        check_partitions(self._partitions(), whole_nodes=whole_nodes)
+
+    @functools.cached_property
+    def _cluster(self) -> Cluster:
+        return read_cluster(self._clusters())
+
+    def _partitions(self) -> list[Partition]:
+        return self._cluster.named(partition_names(self._request))
 
     def grouped(self, demands: list[Demand]) -> Iterator[list[Demand]]:
         by_place: dict[tuple[str | None, ...], list[Demand]] = {}
         for demand in demands:
             place = demand.node, demand.node_type, demand.blocks[0].kernel
             by_place.setdefault(place, []).append(demand)
-        size = self._max_array()
-        for same in by_place.values():
-            yield from (same[first : first + size] for first in range(0, len(same), size))
-
-    def _max_array(self) -> int:
-        try:
-            config = call("scontrol", *self._clusters(), "show", "config")
-        except HeptareError:
-            return DEFAULT_MAX_ARRAY  # a dry run needs no Slurm
-        limits = [
-            int(n) for n in re.findall(r"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", config)
-        ]
-        if 0 in limits:
+        if not (size := self._cluster.max_array):
             raise HeptareError(
                 "this Slurm allows no job arrays", "raise MaxArraySize in slurm.conf"
             )
-        return min(limits, default=DEFAULT_MAX_ARRAY)
+        for same in by_place.values():
+            yield from (same[first : first + size] for first in range(0, len(same), size))
 
     def _script(self, group: Group) -> Path:
         return self._folder / JOBS_FOLDER / f"{group.number}.sbatch"
@@ -93,16 +94,17 @@ class Slurm:
             place.kernel and place.kernel.feature,
         )
         features = [feature for feature in wanted if feature]
+        check_time(self._partitions(), group.minutes)
+        size = size_options(need, self._request, self._partitions(), place.node, features)
         if len(features) > 1:
             features = [f"({feature})" if "|" in feature else feature for feature in features]
-        log = str(ledger.log_of(self._folder, f"{group.number}-\0"))
+        slurms_log_prefix = f"{SLURMS_LOG_FOLDER}/{self._prefix}"
         request = {
             "job-name": f"{self._prefix}{group.number}",
             "chdir": self._folder,
-            "output": log.replace("%", "%%").replace("\0", "%a"),
+            "output": f"{slurms_log_prefix}%j.log",
             "time": group.minutes,
-            "mem": need.memory_mb or 0,
-            "cpus-per-task": need.cpus,
+            **size,
             "nodelist": place.node,
             "constraint": "&".join(features) or None,
             "clusters": settings.pop("cluster", None),
@@ -113,7 +115,14 @@ class Slurm:
         ]
         lines += [directive("--exclusive")] if self._request.exclusive else []
         lines += [directive(*self._request.options)] if self._request.options else []
-        lines += [f"group={group.number}\n", f"python={shlex.quote(self._request.python or '')}\n"]
+        variables = {
+            "folder": str(self._folder),
+            "group": str(group.number),
+            "python": self._request.python or "",
+            "pinned": "yes" if group.pinned else "",
+            "slurms_log_prefix": slurms_log_prefix,
+        }
+        lines += [f"{name}={shlex.quote(value)}\n" for name, value in variables.items()]
         template = shipped("jobs/slurm/worker.sbatch").read_text(encoding="utf-8")
         self._script(group).write_text(template.replace(MARKER, "".join(lines)), encoding="utf-8")
 
@@ -152,7 +161,9 @@ class Slurm:
         if not names:
             return {}
         options = ["--noheader", "--all", "--array", f"--name={names}", f"--format={QUEUE_FORMAT}"]
-        return queued_jobs(call("squeue", *self._clusters(), *options), self._prefix)
+        output = call("squeue", *self._clusters(), *options)
+        several = "," in (partition_names(self._request) or "")
+        return queued_jobs(output, self._prefix, several_partitions=several)
 
     def remove(self, jobs: list[Queued]) -> None:
         # The waiting ones first, or they would start on the nodes that the others free.

@@ -54,6 +54,11 @@ REFUSALS = [
         "compare the plan's nodes with those that `sinfo --Node` lists for the partition",
     ),
     (
+        r"Memory required by task",
+        ("partition",),
+        'ask for no more than the partition allows, with options = ["--mem=SIZE"] in [slurm]',
+    ),
+    (
         r"node configuration|can not be satisfied|More processors",
         ("partition",),
         "no node of the partition has all that a job asks for: compare the plan's slots, "

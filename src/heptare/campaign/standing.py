@@ -49,6 +49,7 @@ CAUSES = {
     r"CANCELLED AT|stopped by SIG": Cause("it was cancelled", Outcome.CANCELLED),
 }
 LOG_TAIL_BYTES = 4096
+NEW_START = r"(?m)^(?=--- \S+$)"  # worker.sbatch begins each start with this line and the node
 
 
 @dataclass(frozen=True)
@@ -110,27 +111,54 @@ def finished_by(folder: Path, job: str) -> set[str]:
     return set(read_text(folder / LOGS_FOLDER / f"job-{job}.done").splitlines())
 
 
-def failure_cause(folder: Path, standing: Standing) -> Cause:
-    if standing.queued:
-        reason = standing.queued.reason
-        known = (cause for pattern, cause in CAUSES.items() if re.search(pattern, reason))
-        if re.search("TimeLimit|WallDuration", reason):
-            reason += f", as it asks for {standing.group.minutes} min; see max_job_hours"
-        return next(known, Cause(f"it cannot start: {reason}"))
+def _log_tail(folder: Path, job: str) -> str:
+    """The end of what the job's last start wrote."""
     try:
-        with ledger.log_of(folder, standing.job).open("rb") as log:
+        with ledger.log_of(folder, job).open("rb") as log:
             log.seek(max(0, log.seek(0, 2) - LOG_TAIL_BYTES))
             tail = log.read().decode(errors="replace")
     except OSError:
-        tail = ""
+        return ""
+    return re.split(NEW_START, tail)[-1]
+
+
+def _workers_error(tail: str) -> Cause | None:
+    errors = re.findall(r"^error: (.*)\n  (fix: .*)", tail, re.M)
+    return Cause("; ".join(errors[-1])) if errors else None
+
+
+def why_waiting(folder: Path, standing: Standing, queued: Queued) -> str:
+    """The scheduler's reason, and the worker's where the job has left a node for another."""
+    reason = queued.reason or "not yet matched to a node"
+    error = _workers_error(_log_tail(folder, standing.job))
+    return f"{reason}, after: {error.text}" if error else reason
+
+
+def _why_stuck(standing: Standing, reason: str, tail: str) -> Cause:
+    for pattern, cause in CAUSES.items():
+        if re.search(pattern, reason):
+            return cause
+    if error := _workers_error(tail):  # It has left the nodes on which it could not start.
+        return error
+    if re.search("TimeLimit|WallDuration", reason):
+        reason += f", as it asks for {standing.group.minutes} min; see max_job_hours"
+    elif re.search("MaxMem", reason):
+        reason += '; ask for less, with options = ["--mem=SIZE"] in [slurm]'
+    return Cause(f"it cannot start: {reason}")
+
+
+def failure_cause(folder: Path, standing: Standing) -> Cause:
+    tail = _log_tail(folder, standing.job)
+    if standing.queued:
+        return _why_stuck(standing, standing.queued.reason, tail)
     cancelled = (folder / CANCELLED_FILE).exists()
     if cancelled and not re.search(r"^error: |DUE TO", tail, re.M):
         return Cause("it was ended by `heptare cancel`", Outcome.CANCELLED)
     if not tail.strip():
-        text = "it was cancelled before it began, or its node could not write one"
+        text = "it was cancelled before it began, or no node that it got could write one"
         return Cause(text, Outcome.UNEXPLAINED)
-    if ours := re.findall(r"^error: (.*)\n  (fix: .*)", tail, re.M):
-        return Cause("; ".join(ours[-1]))
+    if error := _workers_error(tail):
+        return error
     known = (cause for pattern, cause in CAUSES.items() if re.search(pattern, tail))
     last_line = tail.splitlines()[-1].strip()
     return next(known, Cause(f'it was killed, or its node went down, after "{last_line}"'))

@@ -20,6 +20,7 @@ from heptare.campaign.standing import (
     failure_cause,
     find_standings,
     finished_by,
+    why_waiting,
 )
 from heptare.core.spec import Block, Campaign
 from heptare.inputs.campaign.finished_blocks import Finished, read_blocks
@@ -109,7 +110,7 @@ def _add_jobs(
             status.running += blocks
             status.running_jobs += 1
         elif standing.state == "waiting" and standing.queued:
-            status.waiting[standing.queued.reason or "not yet matched to a node"] += blocks
+            status.waiting[why_waiting(folder, standing, standing.queued)] += blocks
         elif standing.state == "unsent":
             status.unsent += blocks
         else:

@@ -7,7 +7,7 @@ from datetime import UTC
 from heptare.core.messages import count
 from heptare.inputs.durations import clock_s
 from heptare.inputs.logs.htcondor_log import Code, Event, events_of
-from heptare.inputs.logs.identity import Identity, Moment, Stage, resources_of
+from heptare.inputs.logs.identity import MAX_LAG_S, Identity, Moment, Stage, resources_of
 from heptare.inputs.logs.local_clock import LocalClock
 from heptare.inputs.logs.run import Run
 from heptare.inputs.source import Source
@@ -24,6 +24,7 @@ INTERRUPTIONS: dict[int, str] = {
 ON_A_NODE = {Code.EXECUTING, Code.TERMINATED, Code.NOT_EXECUTABLE, Code.EVICTED}
 ON_A_NODE |= {Code.SHADOW_FAILED, Code.REMOTE_ERROR, Code.NODE_LOST}
 CLOCK_STEP_S = 1800
+EVENTS_PER_TRANSFER = 3  # It may be queued, and then it starts and finishes.
 
 Job = dict[int, Event]  # by their places in the log
 
@@ -126,12 +127,27 @@ def _node(start: Event) -> str:
     return ""
 
 
+def _output_follows(job: Job, first: int, counted_s: float) -> bool:
+    """Whether the job's own count ends where its one transfer of output begins.
+
+    For a job that checkpoints itself, the count is only of the part after the last checkpoint.
+    """
+    ends_s = _moment(job[first]).seconds + counted_s
+    transfers = [job[place] for place in _places(job, Code.TRANSFER) if place > first]
+    if not 0 < len(transfers) <= EVENTS_PER_TRANSFER:
+        return False
+    return abs(_moment(transfers[0]).seconds - ends_s) <= MAX_LAG_S
+
+
 def _wall_s(source: Source, clock: LocalClock, job: Job, first: int, last: int) -> float | None:
     """None if summer time may have begun or ended in it, and nothing tells whether it did."""
     start, end = job[first], job[last]
     wall_s = _moment(end).seconds - _moment(start).seconds
     if counted_s := end.attributes.get("TimeExecuteUsage"):  # No clock shifts the job's own count.
-        return float(counted_s) if abs(counted_s - wall_s) >= CLOCK_STEP_S else wall_s
+        clock_was_changed = abs(counted_s - wall_s) >= CLOCK_STEP_S
+        if clock_was_changed or _output_follows(job, first, counted_s):
+            return float(counted_s)
+        return wall_s
     if end.year_is_guess and start.at.month <= 2 < end.at.month and end.at.year % 4:
         text = "it gives no year, so February is taken to have had 28 days"
         source.note("assumed", text, "In a leap year a job that ran into March lasted a day more.")

@@ -19,6 +19,7 @@ ATTRIBUTES = (
     *("RemoteWallClockTime", "LastRemoteWallClockTime", "CommittedTime"),
     *("RemoteUserCpu", "RemoteSysCpu", "LastRemoteHost", "RemoteHost"),
     *("CpusProvisioned", "RequestCpus"),
+    *("ActivationExecutionDuration", "SuccessCheckpointExitCode"),
 )
 IDLE, REMOVED, COMPLETED, HELD = 1, 3, 4, 5
 OTHER_STATES = {REMOVED: "it was removed", HELD: "it was held"}
@@ -73,11 +74,11 @@ def _long_ads(source: Source) -> Iterator[Ad]:
 
 
 def _run(ad: Ad) -> Run:
-    stage, wall_s = _stage(ad), _last_attempt_s(ad)
+    stage, wall_s = _stage(ad), _execution_s(ad)
     name = ad.get("JobBatchName") or ad.get("JobDescription")
     facts = {"name": name, "global": ad.get("GlobalJobId"), "submit": _moment(ad.get("QDate"))}
     if stage == Stage.ENDED:
-        facts |= {"end": _moment(ad.get("CompletionDate")), "ad's time": wall_s}
+        facts |= {"end": _moment(ad.get("CompletionDate")), "ad's time": _last_attempt_s(ad)}
         facts |= {name: ad.get(name) for name in ("LastRemoteHost", "ExitCode")}
     keys = (("htcondor", ad["ClusterId"], ad.get("ProcId", 0)),) if "ClusterId" in ad else ()
     resources = resources_of(int(ad.get("CpusProvisioned") or ad.get("RequestCpus") or 0))
@@ -105,6 +106,16 @@ def _stage(ad: Ad) -> Stage:
     if never_ran and (status == IDLE or (status in OTHER_STATES and shows_starts)):
         return Stage.WAITING
     return Stage.ENDED if status in (COMPLETED, REMOVED) else Stage.RUNNING
+
+
+def _execution_s(ad: Ad) -> float | None:
+    """The time of the job's process, without the transfer of its files, where the ad has that.
+
+    For a job that checkpoints itself, HTCondor counts only the part after the last checkpoint.
+    """
+    if "ActivationExecutionDuration" in ad and "SuccessCheckpointExitCode" not in ad:
+        return float(ad["ActivationExecutionDuration"])
+    return _last_attempt_s(ad)
 
 
 def _last_attempt_s(ad: Ad) -> float | None:

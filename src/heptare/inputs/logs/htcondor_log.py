@@ -45,6 +45,7 @@ class Code(IntEnum):
     REMOTE_ERROR = 21
     NODE_LOST = 24
     AD = 28
+    TRANSFER = 40
 
 
 INDENTS: dict[int, str] = {Code.SUBMITTED: "    ", Code.AD: ""}

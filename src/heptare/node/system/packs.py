@@ -7,13 +7,15 @@ import hashlib
 import os
 import pwd
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
-from heptare.core.errors import ArmError, HeptareError
+from heptare.core.errors import ArmError, HeptareError, from_os_error
 from heptare.core.messages import say
 from heptare.core.programs import SLOW_S, call, program_env
 from heptare.core.spec import Campaign
 from heptare.node.system import store
+from heptare.node.system.network_folders import network_file_system
 from heptare.node.system.relocation import MANIFEST, relocate
 
 PACK_LINK = "software.tar.gz"  # in the campaign's folder, and so in an HTCondor job's
@@ -92,30 +94,45 @@ def _spare_caches() -> list[Path]:
     return [*_caches(None), *_default_caches()]
 
 
+def _usable_caches(name: str, need_bytes: float, wanted: str | None) -> Iterator[Path]:
+    """A home on the network is used only if asked for: its quota is unseen, and others need it."""
+    chosen = bool(wanted or os.environ.get("HEPTARE_CACHE"))
+    for cache in filter(_ours, _caches(wanted)):
+        may_fill = chosen or not network_file_system(cache)
+        if (cache / name).is_dir() or (may_fill and shutil.disk_usage(cache).free > need_bytes):
+            yield cache.resolve()
+
+
 def cache_for(name: str, need_bytes: float, wanted: str | None, scratch: Path) -> Path:
     """A cache that has that folder or room for it, or else the scratch folder."""
-    usable = (
-        cache.resolve()
-        for cache in _caches(wanted)
-        if _ours(cache) and ((cache / name).is_dir() or shutil.disk_usage(cache).free > need_bytes)
-    )
-    return next(usable, scratch)
+    return next(_usable_caches(name, need_bytes, wanted), scratch)
 
 
 def _unpacked(pack: Path, names: list[str], wanted_cache: str | None, scratch: Path) -> Path:
     name = f"pack-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:8]}"
     need_bytes = pack.stat().st_size * UNPACKED_PER_PACKED_BYTE
-    target = cache_for(name, need_bytes, wanted_cache, scratch) / name
+    for cache in _usable_caches(name, need_bytes, wanted_cache):
+        try:
+            return _unpack(pack, names, cache / name)
+        except (HeptareError, OSError) as caught:  # A quota shows only now.
+            error = from_os_error(caught) if isinstance(caught, OSError) else caught
+            say(f"warning: {error.cause}")
+    return _unpack(pack, names, scratch / name)
 
-    def unpack(partial: Path) -> None:
+
+def _unpack(pack: Path, names: list[str], target: Path) -> Path:
+    def fill(partial: Path) -> None:
         say(f"Unpacking the software into {target}")
         members = [f"{PACK_SOFTWARE}/{member}" for member in (MANIFEST, *names)]
         options = ["--no-same-owner", "--strip-components=2", "-C", str(partial)]
         fix = "free some space there, or make the pack again with this heptare"
         try:
             call(["tar", "-xzf", str(pack), *options, *members], program_env(), fix, SLOW_S)
-        except ArmError as error:
-            raise HeptareError(f"cannot unpack into {target}: {error.cause}", fix) from error
-        relocate(partial, target)
+            relocate(partial, target)
+        except BaseException as error:
+            shutil.rmtree(partial, ignore_errors=True)
+            if isinstance(error, ArmError):
+                raise HeptareError(f"cannot unpack into {target}: {error.cause}", fix) from error
+            raise
 
-    return store.ensure(target, unpack)
+    return store.ensure(target, fill)

@@ -22,6 +22,7 @@ from heptare.core.messages import say
 from heptare.core.programs import call
 from heptare.node.system import processes
 from heptare.node.system.files import file_system_of
+from heptare.node.system.network_folders import network_file_system
 from heptare.node.system.removal import Remover, remove_folder
 
 OWNER = re.compile(r"heptare-[0-9a-f]{8}-[0-9a-f]{6}")
@@ -50,8 +51,18 @@ class Scratch:
         self.removers: list[Remover] = []
         self._alive = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._alive.bind(f"\0{self.name}")
-        self.path = self._make([Path(wanted)] if wanted else _usual_places())
+        self.path = self._make([Path(wanted)]) if wanted else self._make_on_node()
         self._short = self.path
+
+    def _make_on_node(self) -> Path:
+        """sbatch passes the login node's TMPDIR on, and there the trials would time a network."""
+        places = _usual_places()
+        # A look into a folder lets autofs mount it.
+        remote = {p: network_file_system(p) for p in places if os.path.isdir(f"{p}/.")}
+        path = self._make([place for place in places if not remote.get(place)])
+        if kind := remote.get(places[0]):
+            say(f"{places[0]} is on {kind}, so the trials work in {path.parent}")
+        return path
 
     def _make(self, places: list[Path]) -> Path:
         for place in places:
