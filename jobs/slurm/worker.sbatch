@@ -2,24 +2,28 @@
 # One task of the array runs one job's blocks, in the campaign's folder. `heptare submit` copies
 # this file to jobs/GROUP.sbatch there. By hand: sbatch --array=0-5 campaign/jobs/0.sbatch
 #SBATCH --nodes=1 --ntasks=1
-#SBATCH --requeue --open-mode=append
+#SBATCH --requeue --output=/dev/null
 # heptare puts the request here.
 
 job="${group:-0}-${SLURM_ARRAY_TASK_ID:?submit this with --array}"
+id="${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
+NEVER=99999999999
 UNFIT_NODE=75 # the worker's status where it cannot set itself up
 KILLED=137
 MAX_MOVES=4
 
-# A job whose --output cannot be opened fails before this script starts. So Slurm writes to the
-# node's memory, and what it says there, as of a time limit, is passed on to the job's log.
-slurms_log="${slurms_log_prefix:-}$SLURM_JOB_ID.log"
-pass_on() {
-    if [ -f "$slurms_log" ]; then cat "$slurms_log" >&2 && : >"$slurms_log"; fi
+# shellcheck disable=SC2317  # A trap calls it.
+note_why_stopped() {
+    reason=$(squeue --noheader --jobs="$id" --format=%r)
+    if [ "$reason" = TimeLimit ] || [ "$(date +%s)" -ge "${SLURM_JOB_END_TIME:-$NEVER}" ]; then
+        echo "stopped DUE TO TIME LIMIT"
+    elif squeue --noheader --jobs="$id" --Format=PreemptTime | grep -q '[1-9]'; then
+        echo "stopped DUE TO PREEMPTION"
+    fi
 }
 
 # A broken node is always the first to be free, and would fail one job after another.
 move_to_another_node() {
-    id="${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
     if [ -n "${pinned:-}" ] || [ "${SLURM_RESTART_COUNT:-0}" -ge $MAX_MOVES ]; then
         exit $UNFIT_NODE
     fi
@@ -30,13 +34,12 @@ move_to_another_node() {
     exit $UNFIT_NODE
 }
 
-trap 'rm -f "$slurms_log"' EXIT
+# The script opens the log itself: Slurm would fail the job on a node that lacks the folder.
 if ! cd "${folder:-.}" || ! true >>"logs/job-$job.log"; then
     move_to_another_node
 fi
 exec >>"logs/job-$job.log" 2>&1
 echo "--- $SLURMD_NODENAME"
-pass_on
 
 # The node's own Python, since one from the submitting shell's PATH may not run here.
 [ -x /usr/bin/python3 ] && : "${python:=/usr/bin/python3}"
@@ -49,12 +52,11 @@ fi
 # Slurm signals the worker too, which then cleans up. The trap only interrupts the wait for it.
 "$python" -I -S worker.pyz --scheduler slurm . "jobs/$job.json" &
 worker=$!
-trap pass_on TERM
+trap note_why_stopped TERM
 while wait $worker; status=$?; kill -0 $worker 2>/dev/null; do :; done
-pass_on
 [ $status -eq $UNFIT_NODE ] && move_to_another_node
 
-# Slurm tells of this only once the script has ended. The files are of cgroups v2 and v1.
+# The files are those of cgroups v2 and v1.
 if [ $status -eq $KILLED ] && grep -qs '^oom_kill [1-9]' \
     "/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/memory.events" \
     "/sys/fs/cgroup/memory$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)/memory.oom_control"; then

@@ -180,7 +180,9 @@ def test_a_held_job_is_a_failure_and_is_not_waited_for(login):
 @on("htcondor")
 def test_jobs_behind_a_held_one_are_not_waited_for_either(login):
     plan = f"rounds = 3\nmax_nodes = 1\n{shell_workload('true')}[arms.native]\n"
-    done = login.submit(f"{plan}[htcondor]\noptions = ['hold = true']", "--wait", status=1)
+    # HTCondor 25.14 ignores `hold = true` for the jobs that it feeds in itself.
+    table = "[htcondor]\nrequirements = 'Memory < 0'\noptions = ['periodic_hold = true']"
+    done = login.submit(plan + table, "--wait", status=1)
     assert "2 blocks in 2 jobs: it cannot start: held jobs take up" in done.stderr
 
 

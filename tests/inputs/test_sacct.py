@@ -249,3 +249,17 @@ def test_jobs_with_different_resources_are_not_compared(tmp_path, column, small,
     result = analyzed(tmp_path)
     assert result.trials.workload.nunique() == 2
     assert result.table[result.table.arm == "docker"].overhead_pct.isna().all()
+
+
+def test_an_attempt_that_was_requeued_has_run(tmp_path):
+    requeued = job(4, nodes="wn1") | {"state": {"current": ["PENDING", "REQUEUED"]}}
+    assert outcome(saved(tmp_path, dump(job(3), requeued))) == ({"a": [60]}, 1)
+
+
+def test_a_failed_step_shows_in_squeues_json_too(tmp_path):
+    def queued(number, worst):
+        given = {"job_id": number, "name": "a", "job_state": ["COMPLETED"], "nodes": "wn1"}
+        code = {"return_code": {"set": True, "number": worst}}
+        return given | {"start_time": 1000, "end_time": 1060, "derived_exit_code": code}
+
+    assert outcome(saved(tmp_path, dump(queued(3, 0), queued(4, 1)))) == ({"a": [60]}, 1)

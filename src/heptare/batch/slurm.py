@@ -19,7 +19,6 @@ from heptare.core.shipped import shipped
 from heptare.core.spec import Campaign
 
 MARKER = "# heptare puts the request here.\n"
-SLURMS_LOG_FOLDER = "/dev/shm"  # on the node; worker.sbatch says why
 IDS_PER_CALL = 1000
 
 
@@ -98,11 +97,9 @@ class Slurm:
         size = size_options(need, self._request, self._partitions(), place.node, features)
         if len(features) > 1:
             features = [f"({feature})" if "|" in feature else feature for feature in features]
-        slurms_log_prefix = f"{SLURMS_LOG_FOLDER}/{self._prefix}"
         request = {
             "job-name": f"{self._prefix}{group.number}",
             "chdir": self._folder,
-            "output": f"{slurms_log_prefix}%j.log",
             "time": group.minutes,
             **size,
             "nodelist": place.node,
@@ -120,7 +117,6 @@ class Slurm:
             "group": str(group.number),
             "python": self._request.python or "",
             "pinned": "yes" if group.pinned else "",
-            "slurms_log_prefix": slurms_log_prefix,
         }
         lines += [f"{name}={shlex.quote(value)}\n" for name, value in variables.items()]
         template = shipped("jobs/slurm/worker.sbatch").read_text(encoding="utf-8")

@@ -45,8 +45,6 @@ def _accounted(record: Record) -> Job:
         for step in record.get("steps") or []
         if not _is_extern(step["step"])
     ]
-    if derived := _exit_code(record.get("derived_exit_code")):
-        steps.append(Step("COMPLETED", derived))
     return Job(
         id=_array_id(array.get("job_id"), array.get("task_id"), array.get("task"))
         or _part_id(het.get("job_id"), het.get("job_offset"))
@@ -55,9 +53,9 @@ def _accounted(record: Record) -> Job:
         cluster=record.get("cluster") or "",
         name=record.get("name") or "",
         container=record.get("container") or "",
-        state=_plain(record["state"]["current"]),
+        state=_accounted_state(record["state"]["current"]),
         exit_code=_exit_code(record.get("exit_code")),
-        steps=steps,
+        steps=[*steps, *_worst_step(record)],
         submit=_moment(times.get("submission")),
         start=_moment(times.get("start")),
         wall_s=_plain(times["elapsed"]),
@@ -66,6 +64,17 @@ def _accounted(record: Record) -> Job:
         cpu_count=counts.get("cpu") or (record.get("required") or {}).get("CPUs"),
         node_count=counts.get("node") or record.get("allocation_nodes"),
     )
+
+
+def _accounted_state(given: Any) -> str:
+    """An attempt that ran and was requeued is PENDING with the flag REQUEUED."""
+    state = _plain(given)
+    return "REQUEUED" if "REQUEUED" in state.split() else state
+
+
+def _worst_step(record: Record) -> list[Step]:
+    derived = _exit_code(record.get("derived_exit_code"))
+    return [Step("COMPLETED", derived)] if derived else []
 
 
 def _queued(record: Record) -> Job:
@@ -85,6 +94,7 @@ def _queued(record: Record) -> Job:
         container=record.get("container") or "",
         state=state,
         exit_code=_exit_code(record.get("exit_code")),
+        steps=_worst_step(record),
         submit=_moment(record.get("submit_time")),
         start=_moment(start),
         wall_s=0 if record.get("nodes") == "" and not wall_s else wall_s,
