@@ -127,7 +127,7 @@ def test_a_job_leaves_a_node_whose_starter_gives_up(pool, user):
     finally:
         (pool[0] / "broken").unlink()
     assert hosts(user) == ["wn.test"]
-    assert history(user, "-af", "NumShadowStarts") == "2\n"
+    assert history(user, "-af", "NumShadowStarts") in ("2\n", "3\n")  # 3 on HTCondor 23
 
 
 def test_a_job_leaves_a_node_that_cannot_start_a_process(pool, user):
