@@ -7,6 +7,7 @@ from support.tables import saved, shared
 
 # As cvmfs2 does, it mounts with a counter of 1.
 CVMFS2 = """#!/bin/sh
+[ "$2" != parse ] || exec cat {folder}/bin/answer
 cat "$(echo "$2" | sed 's/config=//; s/,allow_other//')" >> {folder}/private.conf
 find "$4" -mindepth 1 -delete && cp -r {top}/$3/. "$4" && echo private > "$4/which"
 setfattr -n user.revision -v 1 "$4" && setfattr -n user.ndownload -v 1 "$4"
@@ -34,7 +35,7 @@ def repository(site, name="test.example.org"):
 
 
 def client(site, sample):
-    """`cvmfs_config` answers with that sample."""
+    """`cvmfs_config` answers with that sample, and so does `cvmfs2 -o parse`."""
     stdout, status = recorded(sample)
     answer = site.write("bin/answer", stdout)
     site.write("bin/cvmfs_config", f"#!/bin/sh\ncat {answer}\nexit {status}\n", 0o755)

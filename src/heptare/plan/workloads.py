@@ -9,6 +9,7 @@ from pathlib import Path
 from heptare.core.spec import Workload
 from heptare.node.system.images import SYSTEM_FOLDERS
 from heptare.plan.cvmfs import mount_dir
+from heptare.plan.hepscore import check_is_not_called_native
 from heptare.plan.metrics import built_in_metric, check_metrics_agree, declared_metrics
 from heptare.plan.model import WorkloadTable
 from heptare.plan.paths import beside
@@ -74,6 +75,7 @@ def _workload(
         cold=table.cache == "cold",
     )
     workload, inputs = (_command if table.command else _built_in)(file, key, table, general)
+    check_is_not_called_native(file, [*key, "command" if table.command else "benchmark"], workload)
     return ResolvedWorkload(
         replace(workload, inputs=f"inputs/{number}" if inputs else None), inputs
     )
@@ -106,7 +108,7 @@ def _built_in(
     if name != "hepscore":
         return workload, {path: known.folder / path for path in known.inputs}
     if not table.benchmark:
-        fix = 'give its command, as in benchmark = ["/bmk/NAME/NAME-bmk.sh", "--resultsdir", "."]'
+        fix = "give a workload's script in its image as benchmark = [...]: see docs/workloads.md"
         raise file.error([*key, "benchmark"], "is missing", fix)
     scored = replace(workload, reference_scores=table.reference_scores, scaling=table.scaling)
     return _command(file, key, table, replace(scored, command=table.benchmark))

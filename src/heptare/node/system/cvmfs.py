@@ -57,9 +57,13 @@ class Repositories:
 
     def source(self, path: str) -> str:
         """Where a trial finds what is at `path` on the node."""
+        if not self._private:
+            return path
+        # Images are often absolute links, which would lead back into the node's own cache.
+        target = Path(os.path.realpath(path))
         for mount in self.mounts:
-            if self._private and Path(path).is_relative_to(mount):
-                return str(self._private / mount.name / Path(path).relative_to(mount))
+            if target.is_relative_to(top := os.path.realpath(mount)):
+                return str(self._private / mount.name / target.relative_to(top))
         return path
 
     def private_mounts(self) -> list[tuple[str, str]]:
