@@ -49,6 +49,8 @@ def test_a_runtime_reads_files_and_an_image_from_the_cache_that_was_asked_for(
     request, node, site, name, cache
 ):
     arms = arm(request, name, "host") + arm(request, name, "image", image=f"{node.mount}/{IMAGE}")
+    # The site is older than the daemons' fixtures, and so has not got their addresses yet.
+    site.env = {**os.environ, "TMPDIR": str(node.folder)}
     site.run(f"{ONCE}{reading(node)}[arms.native]\n{arms}{node.table(site, cache)}")
     counts = downloads(site)
     if cache == "warm":
@@ -150,6 +152,9 @@ def test_a_cold_mount_that_fails_gives_the_clients_reason(node, site):
 def test_the_doctor_tells_whether_a_user_can_have_a_cold_cache(node, ordinary_user, site_of):
     site = site_of(ordinary_user)
     plan = site.write("plan.toml", f"{reading(node)}[arms.native]\n{node.table(site, 'cold')}")
+    for question in ("sinfo", "condor_status"):  # This machine's schedulers are not to be asked.
+        (node.cvmfs2.parent / question).symlink_to("/bin/true")
+    site.env |= {"SLURM_CONF": os.devnull, "DOCKER_HOST": f"unix://{site.folder}/no-daemon"}
     allowed = succeeds("test", "-w", "/dev/fuse", **as_user(ordinary_user))
     said = site.heptare("doctor", plan, status=0 if allowed else 1).stdout
     assert "mounted, at revision 1" in said

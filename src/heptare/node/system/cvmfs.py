@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from heptare.core.errors import HeptareError
+from heptare.core.errors import ArmError, HeptareError
 from heptare.core.record_types import Repository
 from heptare.core.spec import Campaign
 from heptare.node.system import cvmfs_private
@@ -29,6 +30,7 @@ def attribute(mount: Path, name: str) -> int | None:
 
 def hold(mount: Path) -> int:
     """Opening a repository has autofs mount it, and it stays while the descriptor is open."""
+    fix = f"add it to CVMFS_REPOSITORIES, and see `cvmfs_config probe {mount.name}` and `chksetup`"
     try:
         descriptor = os.open(mount, os.O_RDONLY | os.O_DIRECTORY)
         if os.listdir(descriptor):
@@ -37,10 +39,9 @@ def hold(mount: Path) -> int:
         cause = "it is an empty folder"
     except OSError as error:
         cause = error.strerror or ""
-    raise HeptareError(
-        f"the CVMFS repository {mount} is not mounted on this node: {cause}",
-        f"add it to CVMFS_REPOSITORIES, and see `cvmfs_config probe {mount.name}` and `chksetup`",
-    )
+        if error.errno == errno.ELOOP:  # autofs has mounted it, in another mount namespace.
+            fix = "let autofs's mounts reach jobs, as with Shared=true in job_container.conf"
+    raise HeptareError(f"the CVMFS repository {mount} is not mounted on this node: {cause}", fix)
 
 
 class Repositories:
@@ -54,6 +55,9 @@ class Repositories:
         for mount in self.mounts:
             hold(mount)
         self._settings = {m: cvmfs_private.settings(m.name) for m in self.mounts if self._private}
+        # A runtime that keeps a mount namespace from trial to trial leaves a way to renew it here.
+        # In a batch job, the old namespace would not get the new private mounts.
+        self.renewals: dict[str, Callable[[], None]] = {}
 
     def source(self, path: str) -> str:
         """Where a trial finds what is at `path` on the node."""
@@ -76,6 +80,9 @@ class Repositories:
             used = {mount.name: Path(self.source(str(mount))) for mount in self.mounts}
             for mount, settings in self._settings.items():
                 stack.enter_context(cvmfs_private.mounted(used[mount.name], settings))
+            for renew in self.renewals.values() if self._settings else ():
+                with contextlib.suppress(ArmError):  # That arm's own trial will tell.
+                    renew()
             before = {name: attribute(path, "ndownload") for name, path in used.items()}
             usage: Usage = {}
             yield usage

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from heptare.core.errors import ArmError, HeptareError
 from heptare.core.programs import call, program_env, search_path
-from heptare.node.system.files import read_text
-from heptare.node.system.processes import stat_fields, uninterrupted
+from heptare.node.system.files import read_text, stat_fields
+from heptare.node.system.processes import uninterrupted
 from heptare.node.system.removal import remove_folder
 
 INSTALL = 'install the CVMFS client, or set cache = "warm"'
@@ -106,13 +106,16 @@ def _may_use_fuse() -> bool:
 
 
 def _clients_of(point: Path) -> list[int]:
-    """The client and its watchdog, which have both left the process that started them."""
+    """The client, its watchdog, and the ended forks of theirs that this process has adopted."""
     ending = os.fsencode(f"\0{point.name}\0{point}\0")
     found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
+    for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if path.read_bytes().endswith(ending):
-                found.append(int(path.parent.name))
+            if (process / "comm").read_bytes() != b"cvmfs2\n":
+                continue
+            adopted = stat_fields(process.name)[:2] == ["Z", str(os.getpid())]
+            if adopted or (process / "cmdline").read_bytes().endswith(ending):
+                found.append(int(process.name))
     return found
 
 
