@@ -83,7 +83,7 @@ def test_a_campaign_has_autofs_mount_the_repository_for_every_arm(node):
 
 
 def test_a_users_cold_cache_reaches_every_arm_in_a_job_with_a_private_tmp(node):
-    counts = downloads(node, "cold", "srun --partition=grid --exclusive --mem=2G")
+    counts = downloads(node, "cold", "srun --partition=grid --mem=1G")
     assert counts.pop("image") > 3
     assert counts == {"native": 1, "apptainer": 1, "podman": 1}
     assert node.attempt(f"pgrep -u {USER} -x cvmfs2").stdout == ""
