@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from site_guest.guest import USER
 
+from site_guest.guest import USER
 from support import cvmfs_repository
 from support.cvmfs_node import IMAGE, NAME, fill
 from support.cvmfs_repository import Publisher, site_settings
