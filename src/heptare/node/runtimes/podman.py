@@ -63,6 +63,8 @@ def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher
     own = _users_own(program, context) if kind == "name" else None
     podman = own if own and _has_local_store(own) else _job_local(program, context)
     info = _info(podman)
+    if os.geteuid() and podman is not own:
+        context.cvmfs.renewals[program] = lambda: _renew_namespace(podman)
 
     engine.sweep_by_label(podman, context)
     if podman is not own:  # A pulled image has no label, and only podman can remove its files.
@@ -180,6 +182,12 @@ def _job_local(program: str, context: Context) -> engine.Engine:
         folder.mkdir(0o700, exist_ok=True)
     env = {**_env(), "HOME": str(home), "TMPDIR": str(home), "XDG_RUNTIME_DIR": str(run)}
     return engine.Engine([program, *_folders(str(home), str(run)), *_in_our_cgroup()], env)
+
+
+def _renew_namespace(podman: engine.Engine) -> None:
+    """Its pause process holds it. In the user's own store, this would stop their containers."""
+    podman.call("system", "migrate")
+    podman.call("unshare", "true")
 
 
 def _users_own(program: str, context: Context) -> engine.Engine:
