@@ -12,7 +12,8 @@
 #define MAX_BYTES (1 << 20)
 
 static const char site_keys[] = " heptare-arms spool spool-mb scratch enforce default survey "
-                                "survey-account bind bind-read-only bind-job-folders ";
+                                "survey-account bind bind-read-only bind-job-folders own "
+                                "slurm-spool slurm-tmp ";
 static const char arm_keys[] = " share expect see runtime-env job-env word binds bind-word "
                                "bind-read-only-word root-folder root-link ";
 static struct line nothing = {"end", ""};

@@ -80,7 +80,8 @@ int main(int argc, char **argv)
             launch.arms = &arms;
             launch.arm = find_arm(&arms, choice.arm);
             launch.words = (char *[]){job.name, NULL};
-            expanded += expand_command(&command, &launch, job.account);
+            find_binds(&launch, job.account);
+            expanded += expand_command(&command, &launch);
             write_record(&whole, &job, &choice, &outcome);
         }
         free_arms(&arms);

@@ -39,7 +39,9 @@ def test_a_survey_is_another_one_only_if_its_terms_change(site):
         return resolve_policy(read_plan(site.write("plan.toml", text))).survey.id
 
     text = shipped("site-config/plugin.toml").read_text()
-    assert survey(text) == survey(text.replace('"/scratch"', '"/data"') + "accounts = 'alice'")
+    assert survey(text) == survey(
+        text.replace("binds = []", 'binds = "/data"') + "accounts = 'alice'"
+    )
     others = [text.replace("2000", "2001"), text.replace("[arms.podman]", 'options = ["-C"]')]
     assert len(set(map(survey, [text, *others]))) == 3
 

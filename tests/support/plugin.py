@@ -90,14 +90,17 @@ class Installed:
 
 
 @pytest.fixture(scope="session")
-def built(ordinary_user, apptainer, podman):
+def built(ordinary_user, apptainer, podman, public_folder):
     need_root("install the plugins")
     need("cc")
     made = Installed(Path(tempfile.mkdtemp(prefix="ht-", dir="/var/lib")))
     made.folder.chmod(0o755)
     made.make("htcondor", "install")
     tree = os.environ.get("HEPTARE_TEST_NEWER_DEBIAN")
-    made.text = ARMS.format(apptainer=toml(str(apptainer)), binds=toml([tree] if tree else []))
+    # An srun in a job needs its cluster's files, which are in a /var/tmp that jobs do not see.
+    binds = [str(public_folder / name) for name in ("root22", "root-newer", "newer_debian")]
+    binds += [tree] if tree else []
+    made.text = ARMS.format(apptainer=toml(str(apptainer)), binds=toml(binds))
     made.content = made.render(made.text).read_text()
     yield made
     remove_folder(made.folder)

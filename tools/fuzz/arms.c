@@ -12,7 +12,8 @@ static void expand(const struct arms *arms, const char *name)
     launch.arm = find_arm(arms, name);
     launch.words = words;
     assert(launch.arm);
-    expand_command(&command, &launch, "/tmp");
+    find_binds(&launch, "/tmp");
+    expand_command(&command, &launch);
     clearenv();
     for (char **word = command.words; word && *word; word++)
         free(*word);

@@ -111,6 +111,8 @@ Harmless = Literal[
     "mixed-hardware",
     "shared-nodes-only",
     "other-image",
+    "host-image",
+    "by-root",
     "speculation",
     "remedy",
     "releases",

@@ -11,6 +11,7 @@ from heptare.core.spec import Arm, Workload
 from heptare.core.turn_rules import CANNOT_STOP, why_never_turns
 from heptare.node.advice import FailedWarmUp, start_error
 from heptare.node.runtimes import RUNTIMES, selinux
+from heptare.node.runtimes.apptainer import seen_privilege
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.trial.crew import Entry
@@ -80,6 +81,7 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
         if not remedied or _was_cut_short(trial):
             raise start_error(trial, launcher)
         launcher = remedied
+    launcher = replace(launcher, facts=seen_privilege(launcher.facts, trial.evidence))
     if "kernel" in trial.evidence and (release := trial.readings[0].seen.get("kernel_release")):
         launcher = replace(launcher, facts={**launcher.facts, "guest_kernel": release})
     if runtime.describe:

@@ -9,6 +9,7 @@ import pandas as pd
 from heptare.core.messages import count, listed
 from heptare.core.record_types import UnavailableRecord
 from heptare.core.spec import Campaign
+from heptare.inputs.campaign.unlike_jobs import unlike_jobs
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.files import printable
 from heptare.inputs.measurements import Note, Origin
@@ -43,6 +44,7 @@ def notes(origin: Origin, unavailable: list[UnavailableRecord], trials: pd.DataF
         *_shared(origin),
         *_scheduler_started(origin, trials),
         *_remedies(origin),
+        *unlike_jobs(origin),
     ]
 
 

@@ -77,7 +77,7 @@ def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher
         remedied += (NO_KEYRING,)
     return Launcher(
         arm,
-        engine.run_argv(podman, context, arm, image, *runtime),
+        engine.run_argv(podman, context, arm, image, *(runtime or real_jobs.podman_options(arm))),
         env,
         isolation.CONTAINER,
         stdin=True,
@@ -132,9 +132,7 @@ def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
     network = [] if has_option(arm, "--network", "--net") else ["--network", "host"]
     argv = [
         *(program, *_folders(SLOT, SLOT), "--cgroup-manager", "cgroupfs"),
-        *("--events-backend", "none", "run", REMEDIES, "--rm", "--preserve-fds", "1"),
-        *("--log-driver", "none", "--uts", "host", *network, "--passwd=false"),
-        *(("--no-hosts", "--dns", "none") if host else ()),
+        *("run", REMEDIES, "--rm", "--preserve-fds", "1", *network, *real_jobs.podman_options(arm)),
         *(
             *read_only_mounts(root.binds),
             real_jobs.BINDS,
@@ -152,7 +150,7 @@ def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
         remedied = (NO_KEYRING,)
     binds = real_jobs.mount_words("bind-propagation=rslave")  # for what autofs mounts later
     symptoms = _symptoms(arm, ("--ulimit", "host"))
-    return real_jobs.RealJobLauncher(
+    launcher = real_jobs.RealJobLauncher(
         arm,
         argv,
         env,
@@ -163,6 +161,7 @@ def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
         root=root,
         bind_words=binds,
     )
+    return real_jobs.with_podmans_needs(launcher)
 
 
 def _folders(home: str, run: str) -> list[str]:
