@@ -1,9 +1,10 @@
 /* A job's own /tmp, /var/tmp, /dev/shm, TMPDIR and home, which its tasks on one node share.
  *
  * Each lies in a holder, heptare-job-UID-HOST-JOB.N, in the folder that it stands in for. So it has
- * that folder's file system and quota. The home's is in /tmp. Every task holds a shared lock on the
- * holder. A job's script removes it at its end. Where a job has only steps, none can know that it
- * is the last, so a holder with files in it stays, as those files would without isolation. */
+ * that folder's file system and quota. Every task holds a shared lock on the holder. A job's script
+ * removes it at its end. Where a job has only steps, none can know that it is the last, so a holder
+ * with files in it stays, as those files would without isolation. A home with results in it is
+ * never removed. */
 #include "launcher.h"
 
 #include <dirent.h>
@@ -21,6 +22,7 @@
 #define MAX_HOLDERS 16
 #define MAX_NAMES 1000
 #define ENDS_WITH_SCRIPT "ends-with-script"
+#define HOME_NAME "home"
 #define IDLE_JOB_S (7 * 24 * 3600)
 /* These modes tell a mere mount point from what the job has made. */
 #define POINT_FOLDER 01700
@@ -32,10 +34,24 @@ static struct holder {
 } holders[MAX_HOLDERS];
 static size_t holder_count;
 
+/* Names that begin with a dot are taken for the caches and settings that programs leave. */
+static bool holds_results(int holder)
+{
+    DIR *home = fdopendir(openat(holder, HOME_NAME, TO_READ));
+    if (!home)
+        return faccessat(holder, HOME_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    bool found = false;
+    for (struct dirent *entry; !found && (entry = readdir(home));)
+        found = *entry->d_name != '.';
+    closedir(home);
+    return found;
+}
+
 static bool is_abandoned(int holder, const struct stat *info)
 {
     bool had_script = faccessat(holder, ENDS_WITH_SCRIPT, F_OK, 0) == 0;
-    return info->st_mtime < time(NULL) - (had_script ? LOCKED_WITHIN_S : IDLE_JOB_S);
+    return info->st_mtime < time(NULL) - (had_script ? LOCKED_WITHIN_S : IDLE_JOB_S) &&
+           !holds_results(holder);
 }
 
 /* A TMPDIR may be on a shared file system, where a lock means nothing to other nodes. */
@@ -138,10 +154,11 @@ static bool find_source(struct launch *launch, struct bind *bind)
         bind->kind = WRITABLE; /* It is the job's alone already, with what was put there for it. */
         return true;
     }
-    if (bind->kind == OWN_HOME)
-        bind->source = own_folder(launch, "/tmp", "home", 0700);
-    else if (!(bind->source = own_folder(launch, bind->path, "tmp", 01777)))
-        bind->source = own_folder(launch, "/tmp", "spare", 01777);
+    bool is_home = bind->kind == OWN_HOME;
+    mode_t mode = is_home ? 0700 : 01777;
+    bind->source = own_folder(launch, bind->path, is_home ? HOME_NAME : "tmp", mode);
+    if (!bind->source)
+        bind->source = own_folder(launch, "/tmp", is_home ? HOME_NAME : "spare", mode);
     return bind->source ||
            FAULT(launch, "cannot make the job's own %.1000s: %s", bind->path, strerror(errno));
 }
@@ -161,7 +178,8 @@ static bool link_from_scratch(struct launch *launch, struct bind *bind)
 
 static bool is_point(const struct stat *info)
 {
-    return info->st_mode == (S_IFDIR | POINT_FOLDER) ||
+    /* A folder inherits S_ISGID from its parent. */
+    return (info->st_mode & ~(mode_t)S_ISGID) == (S_IFDIR | POINT_FOLDER) ||
            (info->st_mode == (S_IFREG | POINT_FILE) && info->st_size == 0);
 }
 
@@ -209,15 +227,15 @@ static void find_working_folder(const struct launch *launch, char folder[PATH_MA
         snprintf(folder, PATH_MAX, "%s", wanted);
 }
 
-/* Results that are written there would be lost without a word. */
+/* Otherwise the job would only say that it cannot find its input. */
 static void warn_of_home(const struct launch *launch, const char *folder)
 {
     const struct bind *around = own_around(launch, launch->bind_count, folder);
     const char *task = launch->slurm_job ? getenv("SLURM_PROCID") : NULL;
     if (around && around->kind == OWN_HOME && strcmp(around->path, folder) == 0 &&
         (!task || strcmp(task, "0") == 0))
-        dprintf(STDERR_FILENO, "warning: this job works in %s, of which it has an empty copy that is "
-                "not kept\n  fix: to keep what it writes, start it in a folder below\n", folder);
+        dprintf(STDERR_FILENO, "warning: this job works in %s, and has an empty one of its "
+                "own\n  fix: to let it see your files, start it in a folder below\n", folder);
 }
 
 bool take_own_folders(struct launch *launch, char folder[PATH_MAX])
@@ -267,10 +285,15 @@ void leave_own_folders(const struct launch *launch)
     for (size_t at = 0; at < holder_count; at++) {
         const struct holder *holder = &holders[at];
         futimens(holder->held, NULL);
-        if (launch->ends_job)
-            remove_folder(holder->path);
-        else if (flock(holder->held, LOCK_EX | LOCK_NB) == 0)
+        bool is_last = flock(holder->held, LOCK_EX | LOCK_NB) == 0;
+        if (is_last)
             remove_if_unused(AT_FDCWD, holder->path, true);
+        bool has_results = holds_results(holder->held);
+        if (has_results && is_last)
+            dprintf(STDERR_FILENO, "heptare: what this job wrote to its home is in %s/%s\n",
+                    holder->path, HOME_NAME);
+        if (!has_results && launch->ends_job)
+            remove_folder(holder->path);
         close(holder->held);
     }
 }

@@ -81,14 +81,16 @@ def test_two_jobs_of_one_account_see_nothing_of_each_other(cluster, rendered, pr
 
     second = cluster.sbatch(SECOND, *options, "--wait", f"--chdir={home}", f"--output={work}/2")
     warning, _, files, processes, segments = (work / "2").read_text().splitlines()
-    assert warning.startswith(f"warning: this job works in {home}, of which it has an empty copy")
+    assert warning.startswith(f"warning: this job works in {home}, and has an empty one of its own")
     assert re.fullmatch(rf"files: {rendered}/wn1/job0*{second}/slurm_script", files)
     assert (processes, segments) == ("processes: ", "segments: ")
 
     (work / "done").touch()
     cluster.await_jobs()
     assert [*holders(first), *holders(second), *tmpdir.iterdir()] == []
-    assert [path.name for path in home.iterdir()] == ["first"]
+    [result] = home.glob(f"heptare-job-*-{first}.0/home/{mark}")
+    assert set(home.iterdir()) == {work, result.parent.parent}
+    assert out.read_text().endswith(f"wrote to its home is in {result.parent}\n")
     assert (work / mark).read_text() == "secret\n"
 
 
@@ -198,3 +200,16 @@ def test_a_site_shares_a_folder_by_binding_it(plugin, user):
     user.env["HOME"] = str(home)
     done = user.run(plugin.launcher, plugin.arms, "apptainer", "ls", cwd=home)
     assert (done.stdout, done.stderr) == ("kept\n", "")
+
+
+def test_results_in_a_jobs_home_are_kept_and_mere_caches_are_not(plugin, user):
+    home = folder_of(user, "home")
+    user.env["HOME"] = str(home)
+    isolated = [plugin.launcher, plugin.arms, "apptainer", "sh", "-c"]
+    user.run(*isolated, "echo 42 >result", cwd=home)
+    [holder] = home.iterdir()
+    os.utime(holder, (0, 0))  # so old that it would count as a leftover
+
+    user.run(*isolated, "mkdir .cache; touch .cache/fonts", cwd=home)
+    assert list(home.iterdir()) == [holder]
+    assert (holder / "home/result").read_text() == "42\n"

@@ -6,6 +6,7 @@ import re
 from dataclasses import asdict, dataclass
 
 from heptare.core.spec import Arm
+from heptare.node.runtimes import RUNTIMES
 from heptare.plan.arms import resolve_arms
 from heptare.plan.model import PluginTable
 from heptare.plan.read import PlanFile
@@ -91,5 +92,8 @@ def _survey(file: PlanFile, arms: dict[str, Arm]) -> Survey | None:
     pilots = (sorted(table.pilot_accounts), sorted(table.pilot_names))
     # Unset keys are left out, so that a key that a later release adds begins no other survey.
     defined = [{k: v for k, v in asdict(arms[name]).items() if v} for name in steps]
+    for name, definition in zip(steps, defined, strict=True):
+        if revision := RUNTIMES[arms[name].runtime].revision:
+            definition["revision"] = revision
     content = json.dumps([settled, pilots, defined, file.plan.seed], sort_keys=True)
     return Survey(hashlib.sha256(content.encode()).hexdigest()[:8], *settled, *pilots)

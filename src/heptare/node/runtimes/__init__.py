@@ -51,6 +51,7 @@ class Runtime:
     needs_dockerd: bool = False  # A guest that compares kernels has to start Docker's daemon.
     needs_apptainer: Callable[[Arm], bool] = sandbox.needs_apptainer  # to run or to unpack
     user_namespace_fix: str = ""  # It forbids user namespaces, and this says how to allow them.
+    revision: int = 0  # It rises when real jobs get other isolation, and begins another survey.
     alias: str = ""  # A plan that gives this name is told of the right one.
 
 
@@ -72,6 +73,7 @@ RUNTIMES = {
         (*_CONTAINER_KEYS, *_ENGINE_KEYS),
         describe=nested.describe,
         for_real_jobs=apptainer.for_real_jobs,
+        revision=1,
         choices={"engine": tuple(nested.ENGINES)},
         needs_apptainer=apptainer.needs_apptainer,
         alias="singularity",
@@ -89,6 +91,7 @@ RUNTIMES = {
         podman.prepare,
         _CONTAINER_KEYS,
         for_real_jobs=podman.for_real_jobs,
+        revision=1,
         is_engine=True,
         needs_apptainer=engine.needs_apptainer,
     ),
