@@ -49,10 +49,11 @@ if ! "${python:=python3}" -I -S worker.pyz --help >/dev/null; then
     move_to_another_node
 fi
 
-# Slurm signals the worker too, which then cleans up. The trap only interrupts the wait for it.
+# With cgroups, Slurm signals only this script. The worker has to clean up, and to know of a pause.
 "$python" -I -S worker.pyz --scheduler slurm . "jobs/$job.json" &
 worker=$!
-trap note_why_stopped TERM
+trap 'kill -TERM $worker 2>/dev/null; note_why_stopped' TERM
+trap 'kill -CONT $worker 2>/dev/null' CONT
 while wait $worker; status=$?; kill -0 $worker 2>/dev/null; do :; done
 [ $status -eq $UNFIT_NODE ] && move_to_another_node
 

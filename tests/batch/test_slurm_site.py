@@ -174,6 +174,15 @@ def test_a_job_that_finds_scratch_on_no_node_fails_with_the_workers_words(user):
     assert sorted(re.findall(r"^--- (\w+)", log, re.M)) == ["wn1", "wn2"]
 
 
+def test_a_signal_to_the_script_alone_reaches_the_worker(user):
+    user.submit(ONE_ROUND.replace('"true"', '"sleep 600"'))
+    log = user.out / "logs/job-0-0.log"
+    wait_until(lambda: log.exists() and "Warming up" in log.read_text())
+    user.call("scancel", "--batch", "--signal=TERM", *queue(user, "%i"))
+    wait_until(lambda: not queue(user, "%i"))
+    assert "it was cancelled" in user.status()
+
+
 def test_a_full_queue_takes_what_it_has_room_for(
     public_folder, ordinary_user, newer_debian, site_of
 ):
