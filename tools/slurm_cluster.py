@@ -2,6 +2,7 @@
 
 Usage: python tools/slurm_cluster.py [FOLDER [SLURM.CONF LINE]...]
 
+A line such as "wn2: CPUs=4 RealMemory=3000" gives that node another size.
 It runs until it is interrupted. Both nodes are this machine, so its timings mean nothing.
 """
 
@@ -39,8 +40,8 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=sched_interval=1,sched_min_interval=0,batch_sched_delay=0,bf_interval=1
 ReturnToService=2
-NodeName=wn1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]} {size} Features=old
-NodeName=wn2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} {size} Features=new
+NodeName=wn1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]} {wn1} Features=old
+NodeName=wn2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} {wn2} Features=new
 PartitionName=grid Nodes=ALL Default=YES
 PartitionName=short Nodes=ALL MaxTime=1
 """
@@ -62,12 +63,15 @@ def program(name: str) -> str:
 
 def write_config(folder: Path, extra: list[str]) -> Path:
     memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 21
+    sizes = dict.fromkeys(("wn1", "wn2"), f"CPUs=10 RealMemory={memory_mb}")
+    sizes |= dict(line.split(": ") for line in extra if line.startswith("wn"))
+    extra = [line for line in extra if not line.startswith("wn")]
     text = CONFIG.format(
         host=socket.gethostname().partition(".")[0],
         ports=free_ports(3),
         user=getpass.getuser(),
         folder=folder,
-        size=f"CPUs=10 RealMemory={memory_mb}",
+        **sizes,
     )
     (folder / "slurm.conf").write_text(text + "".join(f"{line}\n" for line in extra))
     (folder / "munge.key").write_bytes(os.urandom(128))

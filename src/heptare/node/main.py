@@ -15,6 +15,7 @@ from heptare.node.context import make_context
 from heptare.node.system import processes
 from heptare.node.system.scratch import Scratch, remove_leftovers
 from heptare.node.trial.executor import Executor
+from heptare.node.unfit import blaming_node
 from heptare.node.worker import Worker
 
 
@@ -60,9 +61,12 @@ def _work(arguments: argparse.Namespace) -> None:
         return
     _allow_descriptors_for_many_slots()
     remove_leftovers(campaign.id, campaign.scratch)
-    scratch = Scratch(campaign.id, campaign.scratch)
+    with blaming_node(arguments.scheduler):
+        scratch = Scratch(campaign.id, campaign.scratch)
     try:
-        Worker(Executor(make_context(campaign, folder, scratch)), assignment).run()
+        with blaming_node(arguments.scheduler):
+            context = make_context(campaign, folder, scratch)
+        Worker(Executor(context), assignment).run()
     finally:
         scratch.clean_up()
 

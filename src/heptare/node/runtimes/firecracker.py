@@ -19,6 +19,7 @@ from heptare.node.runtimes.launcher import NAME, Launcher, Start, Symptom, find_
 from heptare.node.system import facts, images
 from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import disks, guest, templates
+from heptare.node.vm.size import SYSTEM_MB
 
 # 1.8 brought ACPI, without which a distribution's kernel finds no disks. Before 1.16, a console
 # that was saved while it printed stayed silent in the clones.
@@ -124,7 +125,7 @@ def _check(program: str, machine: guest.Machine, context: Context) -> None:
 def kvm_boots(program: str, kernel: Path, scratch: Path) -> bool:
     """With no root to mount, a kernel that runs soon panics, and Firecracker ends."""
     config = scratch / "firecracker-probe.json"
-    config.write_text(_configuration(guest.Machine(kernel, 1, guest.SYSTEM_MB)))
+    config.write_text(_configuration(guest.Machine(kernel, 1, SYSTEM_MB)))
     try:
         done = subprocess.run(
             [program, *QUIETLY, "--no-api", "--config-file", str(config)],

@@ -14,13 +14,12 @@ from heptare.node.context import Context, stopwatch_program
 from heptare.node.system import images
 from heptare.node.system.files import read_text
 from heptare.node.system.packs import GUEST_KERNEL
+from heptare.node.vm.size import vm_memory_mb
 
 MODULES = "modules.json"  # In a kernel's folder, this lists the files of each module.
 ASKING = b"@heptare?"  # A guest writes this to its console once it has booted.
 EVIDENCE = ("kernel",)
 QUICKLY = ("cryptomgr.notests", "no_timer_check")  # parameters that spare a boot its self-tests
-SYSTEM_MB = 256
-DEFAULT_MB = 768  # for a workload that does not say
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,7 @@ def machine_for(arm: Arm, context: Context) -> Machine:
         fix = "`heptare run` fetches one where it can; or name a vmlinuz as the arm's guest_kernel"
         raise NotInstalledError("a kernel for guests is not installed", fix)
     workloads = context.campaign.workloads
-    needed_mb = max(
-        1.3 * workload.memory_mb if workload.memory_mb else DEFAULT_MB for workload in workloads
-    )
-    memory_mb = arm.memory_mb or SYSTEM_MB + 2 * int(needed_mb / 2)
+    memory_mb = vm_memory_mb(arm, workloads)
     if memory_mb < (most_mb := max(workload.memory_mb or 0 for workload in workloads)):
         cause = f"its VM has {memory_mb} MB, and a workload needs {most_mb:.0f}"
         raise ArmError(cause, "raise the arm's memory_mb")
