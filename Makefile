@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-all test-hypervisors test-reboots test-site test-xen lint bench accuracy coverage cluster pins clean
+.PHONY: run test test-all test-cvmfs test-hypervisors test-reboots test-site test-xen lint bench accuracy coverage cluster pins clean
 
 run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
@@ -14,6 +14,9 @@ test-all: SET = -m full --dist=loadgroup
 test test-all: $(VENV)/.test
 	@$(BIN)/python -m compileall -q src # which PYTHONDONTWRITEBYTECODE would leave to every command
 	$(BIN)/pytest $(or $(TESTS),$(SET) --numprocesses=3)
+
+test-cvmfs: $(VENV)/.test
+	$(BIN)/pytest tests/cvmfs_client
 
 test-hypervisors: $(VENV)/.test
 	$(BIN)/pytest tests/hypervisors

@@ -22,11 +22,16 @@ def install_heptare(guest, folder):
 
 
 @pytest.fixture(scope="session", params=RELEASES)
-def guest(request, tmp_path_factory):
+def release(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def guest(release, tmp_path_factory):
     need_root("build the site's disk")
     for program in ("mmdebstrap", "mke2fs", "qemu-system-x86_64", "ssh"):
         need(program)
-    with booted(built_site(request.param)) as running:
+    with booted(built_site(release)) as running:
         install_heptare(running, tmp_path_factory.mktemp("wheel"))
         running.await_schedulers()
         yield running

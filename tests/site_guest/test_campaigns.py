@@ -5,6 +5,7 @@ import json
 import pytest
 
 from site_guest.guest import USER
+from support.site import shell_workload
 
 ARMS = ("apptainer", "podman")
 PLAN = """
@@ -51,3 +52,21 @@ def test_slurmdbds_accounting_is_analyzed(guest, form):
     rows = {row["arm"]: row for row in document["rows"] if row["metric"] == "wall_s"}
     assert (rows["native"]["n"], rows["slow"]["n"], rows["slow"]["invalid"]) == (2, 2, 1)
     assert 15 < rows["slow"]["mean"] - rows["native"]["mean"] < 45
+
+
+def test_a_block_that_slurm_has_suspended_is_run_again(guest):
+    """After its warm-up, the workload's second run is timed. It lasts until the job has resumed."""
+    folder = guest.run("mkdir gate; cd gate; pwd", USER).strip()
+    script = (
+        f"cd {folder}; echo >>runs; [ $(wc -l <runs) != 2 ] || until [ -e go ]; do sleep 1; done"
+    )
+    top = 'rounds = 1\ncontrol = false\npairing = "whole"\n'
+    guest.write("gate.toml", f"{top}{shell_workload(script, expected_s=600)}[arms.native]", USER)
+    guest.run("heptare submit gate.toml --to slurm --out suspended", USER)
+    guest.wait_for("[ $(wc -l <gate/runs) = 2 ]", USER)
+    guest.run("job=$(squeue -h -o %A); scontrol suspend $job; sleep 10; scontrol resume $job")
+    guest.run("sleep 5; touch gate/go", USER)
+    guest.wait_for('[ -z "$(squeue -h)" ]')
+    [suspended] = records(guest, "suspended", "suspended")
+    [finished] = records(guest, "suspended", "finished")
+    assert suspended["time"] < finished["time"]
