@@ -65,6 +65,7 @@ class PublicRow(TypedDict, total=False):
     emulated: bool
     pairing: str | None
     pairing_reason: str | None
+    without: str | None
 
 
 class Row(PublicRow, total=False):

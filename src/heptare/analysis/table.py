@@ -15,6 +15,7 @@ from heptare.analysis.pairs import Units, by_unit
 from heptare.analysis.rows import POOLED, Gap, Row, RowKey, column_for, row_key
 from heptare.analysis.sides import Side, means_by, valid_values
 from heptare.core.spec import WHOLE
+from heptare.inputs.campaign.protections import joined
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.metrics import WALL
 
@@ -38,6 +39,7 @@ class _Tabulator:
         self._failed = (trials["failure"] != "").to_numpy()
         self._emulated = trials["emulated"].to_numpy()
         self._reasons = trials["pairing_reason"].array
+        self._without = trials["without"].array
         self._values: dict[str, Samples] = {}
 
     def rows(self, group: Group) -> Iterator[Row]:
@@ -128,6 +130,7 @@ class _Tabulator:
             "emulated": bool(self._emulated[subject.row].any()),
             "pairing": pairing,
             "pairing_reason": reason or None,
+            "without": joined(self._without[subject.row].unique()) or None,
         }
 
     def _figures(self, question: Question, units: Units) -> Row:

@@ -72,7 +72,11 @@ class NodeRecord(Header):
     settings: dict[str, bool | None]  # whether each is active; None where only root could tell
 
 
-class Remedy(TypedDict):
+class RemedyExtras(TypedDict, total=False):
+    without: str  # the protection that it switches off
+
+
+class Remedy(RemedyExtras):
     cause: str
     options: list[str]
 

@@ -60,6 +60,7 @@ TRIAL_COLUMNS: dict[str, Any] = {
     "seccomp": "",
     "capabilities": "",
     "lsm": "",
+    "without": "",  # the protections that heptare had to switch off
     "speculation": "",
     "steal_share": math.nan,  # of the CPU time that the node asked for
     "other_cpus": math.nan,  # kept busy by anything but the workload

@@ -21,6 +21,7 @@ TAKEN = {
     *("notes", "cached_share", "self", "sequential", "pairing", "pairing_reason", "turn_group"),
     *("held", "unseen_share", "unseen_loop_share", "unseen_cause", "doubts"),
     *("memory_limit_events", "oom_kills", "contention_stretch", "left_cgroup"),
+    "without",
 }
 
 

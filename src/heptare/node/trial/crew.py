@@ -26,6 +26,7 @@ from heptare.node.trial.slot import Slot
 from heptare.node.trial.slot_logs import LogWatch, SlotLogs
 
 MAX_TIMED_ALONE = 4  # copies whose launch and teardown are timed, one after another
+MAX_CROWD = 32  # An engine starts its containers one by one, and a longer queue would time out.
 ORDER_S = 100e-6  # enough to write to one copy and have it wake
 
 
@@ -83,7 +84,9 @@ class Crew:
     def _batches(self) -> list[range]:
         """The numbers of the copies that launch, and later leave, at one time."""
         alone = [range(number, number + 1) for number in range(self.timed_alone)]
-        return [batch for batch in (*alone, range(self.timed_alone, self.entry.copies)) if batch]
+        rest = range(self.timed_alone, self.entry.copies)
+        size = MAX_CROWD if alone else self.entry.copies
+        return [*alone, *(rest[at : at + size] for at in range(0, len(rest), size))]
 
     @contextlib.contextmanager
     def at_barrier(self) -> Iterator[None]:

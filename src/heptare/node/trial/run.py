@@ -20,6 +20,7 @@ from heptare.node.system.processes import end_orphans
 from heptare.node.trial import isolation
 from heptare.node.trial.census import Helpers
 from heptare.node.trial.copies import Copy
+from heptare.node.trial.cpu_count import check_cpus
 from heptare.node.trial.crew import Crew, Entry
 from heptare.node.trial.outputs import InvalidTrialError, checksum
 from heptare.node.trial.page_cache import empty_page_cache
@@ -200,6 +201,7 @@ def _judge(context: Context, crew: Crew, readings: list[Reading]) -> Trial:
             return _crashed(reading, readings, evidence, logs.tails())
         try:
             _check_isolation(launcher, reading, seen[number])
+            check_cpus(reading.seen, workload, context.capacity)
             if workload.outputs and inputs:
                 checksums.append(checksum(slot, workload.outputs, inputs, logs))
             if workload.metrics:

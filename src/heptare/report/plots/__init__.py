@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from heptare.analysis.result import Result
 from heptare.core.messages import listed
 from heptare.core.whole_files import write_whole
+from heptare.report import unprotected
 from heptare.report.plots import blocks, cpu, forest, operations, phases, slots, trials
 
 # Each plot's caption, and what draws it unless the input has nothing for it.
@@ -74,6 +75,8 @@ def figures(result: Result) -> Iterator[tuple[str, Figure]]:
     for name, (_, draw) in PLOTS.items():
         with _styled():
             figure = draw(result)
+            if figure and (longer := unprotected.names(result)):
+                figure.suptitle(f"{listed(longer.values(), 3)}\n{figure.get_suptitle()}".strip())
             if figure and emulated:
                 label = f"Emulated, so no measure of hardware: {listed(emulated, 6)}"
                 figure.suptitle(f"{label}\n{figure.get_suptitle()}".strip(), color="firebrick")

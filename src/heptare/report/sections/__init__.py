@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from heptare.analysis.result import Result
+from heptare.report import unprotected
 from heptare.report.document import Bullets, Heading, Paragraph, Part, Plot
 from heptare.report.sections import (
     across,
@@ -22,7 +23,10 @@ TITLE = "heptare: what job isolation costs"
 
 
 def parts(result: Result | Summary, *, node_facts: bool = True) -> Iterator[Part]:
-    yield from result.parts if isinstance(result, Summary) else _of_trials(result, node_facts)
+    if isinstance(result, Summary):
+        yield from result.parts
+    else:
+        yield from unprotected.in_tables(_of_trials(result, node_facts), result)
     for title, notes in (("Warnings", result.warnings), ("Notes", result.notes)):
         if later := [str(note) for note in notes if not note.first]:
             yield from (Heading(title), Bullets(later))

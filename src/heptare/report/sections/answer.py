@@ -12,7 +12,7 @@ from heptare.analysis.rows import Gap, Label, Row, rows_of
 from heptare.core.messages import count, listed
 from heptare.inputs.metrics import WALL
 from heptare.plan.fleet import type_of
-from heptare.report import grouping
+from heptare.report import grouping, unprotected
 from heptare.report.document import Command, Paragraph, Part, Plot, table
 from heptare.report.figures import JUDGEMENT, amount, judgement, rounds_to_decide, with_margin
 
@@ -80,14 +80,14 @@ def _only_starts(result: Result) -> bool:
 def _of_starts(result: Result) -> str:
     columns: list[Label] = ["workload", *grouping.WHERE]
     varied = grouping.varying(result.headlines, columns)
-    added = []
+    added, longer = [], unprotected.names(result)
     for row in rows_of(result.headlines, Row):
         more_ms, high_ms = 1e3 * row["difference"], 1e3 * row["difference_high"]
         where = f" ({', '.join(grouping.label(row, name) for name in varied)})" if varied else ""
         figure = f"{with_margin(more_ms, high_ms - more_ms)} ms"
         if math.isnan(more_ms):
             figure = Gap.NOT_MEASURED
-        added.append(f"{row['arm']}{where} {figure}")
+        added.append(f"{longer.get(row['arm'], row['arm'])}{where} {figure}")
     return (
         f"One instance from launch to teardown, against {result.baseline}, {_place(result)}: "
         f"{listed(added, MAX_STARTS)}. A job pays that once, so it gets no verdict."
@@ -97,14 +97,15 @@ def _of_starts(result: Result) -> str:
 def sentence(result: Result) -> str:
     if _only_starts(result):
         return _of_starts(result)
-    clauses = []
+    clauses, longer = [], unprotected.names(result)
     for compares, rows in grouping.without_parts(result.headlines, result).groupby(
         "compares", sort=False
     ):
         names: dict[str, dict[str, list[str]]] = {word: {} for word in SAYINGS}
         for name, of_subject in rows.groupby(str(compares), sort=False):
             word = _overall(of_subject)
-            subject = SUBJECTS[str(compares)].format(name) + _over_in(of_subject)
+            shown = longer.get(str(name), name) if compares == "arm" else name
+            subject = SUBJECTS[str(compares)].format(shown) + _over_in(of_subject)
             names[word].setdefault(_qualifier(word, of_subject, result), []).append(subject)
         clauses += [
             f"{listed(subjects)} {SAYINGS[word][1 if len(subjects) > 1 else 0]}{qualifier}"
