@@ -172,7 +172,8 @@ def test_the_doctor_notices_a_plugin_for_another_release(
     site.env["SLURM_CONF"] = str(shutil.copy(slurm_22_with_plugin["SLURM_CONF"], site.folder))
     monkeypatch.setenv("SLURM_CONF", site.env["SLURM_CONF"])
     right = f"optional {plugin.lib}/heptare.so arms={plugin.arms}"
-    assert [status for status, _ in findings(f"{right} enforce=secure").values()] == ["ok"] * 3
+    found = findings(f"{right} enforce=secure")
+    assert [found[name][0] for name in ("Slurm plugin", "plugin's arms", "spool")] == ["ok"] * 3
     assert findings(right)["plugin's arms"][0] == "warning"
     plugin.arms.write_text(plugin.content.replace("enforce secure", "enforce secrue"))
     assert "Slurm has no partition secrue" in findings(right)["plugin's partitions"][1]

@@ -150,7 +150,8 @@ def _job(attempts: dict[int, _Attempt], latest: _Latest) -> dict[str, Any]:
     shares = [share for share in earlier if share.ended_in_checkpoint]
     shares += attempts[last].values()
     main = [share for share in shares if share.first.step in SCRIPT_STEPS] or shares
-    lead = min(main, key=lambda share: share.began)
+    # Of a step outside a script, only the first node's records have the job's name and limit.
+    lead = min(main, key=lambda share: (not share.first.name, share.began))
     first, tasks = lead.first, [task for share in shares for task in share.tasks.values()]
     longest_s: dict[tuple[str, str], float] = defaultdict(float)
     for task in (task for share in main for task in share.tasks.values()):
