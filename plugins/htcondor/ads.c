@@ -66,11 +66,7 @@ void read_job_ad(FILE *ad, struct job *job)
 
 void read_machine_ad(FILE *ad, struct job *job)
 {
-    char enforce[NAME_ROOM] = "";
-    read_ad(ad, (struct attribute[]){
-        {"HeptarePartition", job->partition}, {"HeptareEnforce", enforce}, {"Machine", job->host},
-        {"Name", job->slot}, {NULL, NULL}});
-    job->enforced = is_true(enforce);
+    read_ad(ad, (struct attribute[]){{"Machine", job->host}, {"Name", job->slot}, {NULL, NULL}});
 }
 
 void read_manner(FILE *job_ad, struct manner *manner)

@@ -57,8 +57,8 @@ static bool load_rule(const char *path)
     return true;
 }
 
-/* The machine ad lies in the sandbox, where the job's user can replace it. So it names the
- * partition only where the rule names none, or where it enforces an arm and the rule does not. */
+/* The machine ad lies in the sandbox, where the job's user can replace it. So the partition
+ * comes from the rule alone. */
 static bool load_ads(void)
 {
     FILE *job_ad = open_ad("_CONDOR_JOB_AD", ".job.ad");
@@ -71,10 +71,8 @@ static bool load_ads(void)
     read_machine_ad(machine_ad, &job);
     fclose(job_ad);
     fclose(machine_ad);
-    if (*rule.partition && (rule.enforced || !job.enforced)) {
-        strcpy(job.partition, rule.partition);
-        job.enforced = rule.enforced;
-    }
+    strcpy(job.partition, rule.partition);
+    job.enforced = rule.enforced;
     job.user = geteuid();
     return true;
 }
@@ -88,6 +86,12 @@ static enum culprit culprit_of_refusal(void)
     *plain.asked = '\0';
     choose_arm(&for_plain, &arms, &plain);
     return *arms.fault || *for_plain.refusal ? NODE : USER;
+}
+
+/* A worker with no rule could then be in one that enforces an arm. */
+static bool may_have_partitions(void)
+{
+    return *arms.fault || find_line(arms.lines, "enforce") || find_line(arms.lines, "default");
 }
 
 /* A container that HTCondor starts may not start inside another, and nobody asked for both. */
@@ -178,6 +182,9 @@ int main(int argc, char **argv)
     if (*rule.site_wrapper && access(rule.site_wrapper, X_OK) < 0)
         refuse(NODE, "the site's own job wrapper cannot be run\n  fix: " FOR_ADMIN);
     read_arms(&arms, rule.arms, 0);
+    if (!has_rule && may_have_partitions())
+        refuse(NODE, "this worker has no rule that names its partition\n  fix: its admin must "
+                     "configure HTCondor as `heptare plugin render` says");
     choose_arm(&choice, &arms, &job);
     if (*choice.refusal)
         refuse(culprit_of_refusal(), choice.refusal);

@@ -54,7 +54,7 @@ int main(int argc, char **argv)
     }
     srand(1);
     for (int round = 0; round < rounds; round++) {
-        struct job job = {.scheduler = "htcondor"};
+        struct job job = {.scheduler = "htcondor", .partition = "usual"};
         struct arms arms;
         size_t size = ad_size;
         char *text = damaged(ad_text, &size);

@@ -258,7 +258,7 @@ def test_the_doctor_finds_what_leaves_an_enforced_arm_open(login, plugin, site, 
     forgotten = worker.rendered()
     plugin.arms.unlink()
     said = failures(old + forgotten)
-    assert "failed: HeptarePartition or HeptareEnforce differ" in said
+    assert "failed: HeptarePartition has no effect" in said
     assert f"failed: {plugin.arms} cannot be used" in said
 
 
@@ -356,12 +356,20 @@ def test_a_broken_arm_turns_away_only_the_jobs_that_would_get_it(
     assert (taken("usual"), taken("secure")) == ([None], [])
 
 
-def test_the_older_settings_still_enforce_and_no_user_gets_at_anothers_records(plugin, user):
+def test_a_worker_with_no_rule_starts_no_job_that_a_partition_might_isolate(by_hand, plugin, user):
+    (user.folder / ".machine.ad").write_text('HeptarePartition = "other"\n')
+    job = [plugin.lib / "heptare-job-wrapper", "/bin/true"]
+    user.run(*job, status=125)
+    assert "this worker has no rule" in (user.folder / "given-back").read_text()
+    plugin.render("[arms.native]", tried=False)
+    user.run(*job)
+
+
+def test_no_user_gets_at_anothers_records(by_hand, plugin, user):
     (user.folder / ".job.ad").write_text('GlobalJobId = "submit#1.0#1"\n')
-    (user.folder / ".machine.ad").write_text('HeptarePartition = "secure"\nHeptareEnforce = true\n')
     (bait := plugin.spool / "htcondor/bait.jsonl").touch()
     bait.chmod(0o666)
-    job = [plugin.lib / "heptare-job-wrapper", "/bin/test", "!", "-e", "/var/log"]
+    job = [by_hand("secure"), "/bin/test", "!", "-e", "/var/log"]
     user.run(*job)
     assert [task["chosen_by"] for task in plugin.tasks(None)] == ["enforced"]
     assert bait.read_text() == ""
@@ -370,5 +378,4 @@ def test_the_older_settings_still_enforce_and_no_user_gets_at_anothers_records(p
         user.run(*attempt, user=65534, group=65534, cwd="/", status=1)
     plugin.arms.unlink()
     assert "the job was not started" in user.run(*job, status=125).stderr
-    (user.folder / ".machine.ad").write_text("")
-    assert user.run(*job, status=1).stderr == ""
+    assert user.run(by_hand("usual"), *job[1:], status=1).stderr == ""

@@ -15,7 +15,6 @@ JobBatchName = "a \\"quoted\\" name"
 AcctGroup = "/home"
 GlobalJobId = "submit#1.0#17"
 HeptareIsolate = "podman"
-HeptarePartition = "usual"
 MaxRuntime = 600
 """
 PLAN = """

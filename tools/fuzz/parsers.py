@@ -36,7 +36,7 @@ ARMS_WITH_BINDS = (
 AD = (
     b'Cmd = "/bin/job"\nJobBatchName = "a \\"b\\""\nAcctGroup = undefined\nOwner = "alice"\n'
     b'GlobalJobId = "submit#1.0#17"\nHeptareIsolate = podman\nMaxRuntime = 600\n'
-    b'NumShadowStarts = 1\nHeptarePartition = "grid"\nHeptareEnforce = true\nMachine = "wn1"\n'
+    b'NumShadowStarts = 1\nName = "slot1@wn1"\nMachine = "wn1"\n'
 )
 REQUEST = (
     b"folder=/a\0stdout=/b\0stderr=/c\0argument=true\0variable=A=b\0cpu=0\0pin=1\0"

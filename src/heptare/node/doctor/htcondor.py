@@ -8,7 +8,6 @@ import re
 import stat
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +22,6 @@ APPLY = "as root, run `heptare plugin render PLAN`, and put its lines last in th
 NEARLY_FULL = 0.75
 
 
-@dataclass(frozen=True)
-class _Slots:
-    """What the startd's configuration says of the partition. It reaches the wrapper through the
-    job's sandbox, so a job can replace it."""
-
-    partition: str
-    enforce: bool
-
-
 def checks() -> Iterator[Check]:
     path = worker.setting("USER_JOB_WRAPPER", "STARTER")
     rule = worker.read_rule(path)
@@ -42,30 +32,20 @@ def checks() -> Iterator[Check]:
             )
             yield Check(NAME, FAILED, text, APPLY)
         return
-    slots = _Slots(
-        worker.setting("HeptarePartition", "STARTD").strip('"'),
-        worker.setting("HeptareEnforce", "STARTD").lower() == "true",
-    )
     if not rule:
-        yield _without_rule(slots)
+        text = "USER_JOB_WRAPPER names no rule file, so no job starts if the plan has partitions"
+        yield Check(NAME, FAILED, text, APPLY)
         return
     arms = read_text(rule.arms)
     enforced = re.findall(r"(?m)^enforce (\S+)", arms)
-    yield _rule(Path(path), rule, slots, enforced)
+    yield _rule(Path(path), rule, enforced)
     yield _configuration(rule)
     yield _health(Path(path), rule)
     if values := dict(re.findall(r"(?m)^(spool|spool-mb) (.*)", arms)):
         yield _spool(Path(values.get("spool", ""), "htcondor"), float(values.get("spool-mb", 1)))
 
 
-def _without_rule(slots: _Slots) -> Check:
-    text = "USER_JOB_WRAPPER names no rule file, so "
-    if slots.partition or slots.enforce:
-        return Check(NAME, FAILED, f"{text}a job can replace the partition's rule", APPLY)
-    return Check(NAME, WARNING, f"{text}this worker takes jobs even while an arm is broken", APPLY)
-
-
-def _rule(path: Path, rule: worker.Rule, slots: _Slots, enforced: list[str]) -> Check:
+def _rule(path: Path, rule: worker.Rule, enforced: list[str]) -> Check:
     for place in (path.resolve(), *path.resolve().parents):
         info = place.stat()
         shielded = place.is_dir() and info.st_mode & stat.S_ISVTX
@@ -74,9 +54,9 @@ def _rule(path: Path, rule: worker.Rule, slots: _Slots, enforced: list[str]) -> 
             return Check(RULE, FAILED, text, f"chown root {place}; chmod go-w {place}")
     if path.stat().st_mode & 0o005 != 0o005:
         return Check(RULE, FAILED, f"users cannot run {path}", f"chmod 755 {path}")
-    if slots.partition not in ("", rule.partition) or (slots.enforce and not rule.enforced):
-        text = f"HeptarePartition or HeptareEnforce differ from {path}, and a job can replace those"
-        return Check(RULE, FAILED, text, "add the lines for this worker's partition, and drop both")
+    if worker.setting("HeptarePartition", "STARTD").strip('"') not in ("", rule.partition):
+        text = f"HeptarePartition has no effect, and {path} does not name that partition"
+        return Check(RULE, FAILED, text, "add the lines for this worker's partition, and drop it")
     if enforced and (rule.partition in enforced) != rule.enforced:
         text = f"{path} and {rule.arms} differ on whether an arm is enforced"
         return Check(RULE, FAILED, text, f"copy all of {Path(rule.arms).parent} to this worker")
