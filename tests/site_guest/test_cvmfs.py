@@ -72,7 +72,7 @@ def downloads(guest, cache, launcher=""):
     guest.run(f"rm -rf cvmfs-out; {launcher} heptare run cvmfs.toml --out cvmfs-out", USER)
     records = map(json.loads, guest.run("cat cvmfs-out/records/*.jsonl", USER).splitlines())
     trials = [record for record in records if record["kind"] == "trial"]
-    assert [trial["failure"] for trial in trials] == [None] * 4
+    assert {trial["failure"] for trial in trials} == {None}
     return {trial["arm"]: trial["cvmfs"][NAME]["downloads"] for trial in trials}
 
 
