@@ -11,7 +11,7 @@ from support.tables import NOT_IN_A_CLONE  # noqa: E402
 pytest_plugins = ["support.services", "support.schedulers", "support.kernels", "support.plugin"]
 pytest_plugins += ["support.sandboxes", "support.disks"]
 # These run only when they are named, as by `make test-hypervisors`.
-collect_ignore = ["hypervisors", "site_guest", "xen"]
+collect_ignore = ["cvmfs_client", "hypervisors", "site_guest", "xen"]
 
 
 def group_of(item):

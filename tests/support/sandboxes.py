@@ -53,7 +53,8 @@ def lxd(public_folder):
     with pytest.MonkeyPatch.context() as patch, (home / "log").open("w") as log:
         patch.setenv("LXD_DIR", str(home))
         patch.setenv("LXD_CONF", str(home / "client"))
-        with subprocess.Popen(["unshare", "--net", "--mount", program], stdout=log, stderr=log):
+        argv = ["unshare", "--net", "--mount", "--propagation=slave", program]
+        with subprocess.Popen(argv, stdout=log, stderr=log):
             try:
                 output_of(program, "waitready", "--timeout=60")
                 output_of(client, "storage", "create", "default", "dir")

@@ -47,7 +47,7 @@ def _cvmfs(wanted: Cvmfs) -> Iterator[Check]:
             continue
         if wanted.cache == "cold":
             try:
-                cvmfs_private.settings(name)
+                cvmfs_private.try_mount(name)
             except HeptareError as error:
                 yield Check("cold cache", FAILED, error.cause, error.fix)
         if (revision := cvmfs.attribute(top / name, "revision")) is None:

@@ -44,6 +44,8 @@ def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher
     named = images.kind_of(arm.image) == "name"
     podman = _users_own(program, context) if named else _job_local(program, context)
     facts = _facts(podman)
+    if os.geteuid() and not named:
+        context.cvmfs.renewals[program] = lambda: _renew_namespace(podman)
 
     engine.sweep_by_label(podman, context)
     if not named:  # A pulled image has no label, and only podman can remove its files.
@@ -109,6 +111,12 @@ def _job_local(program: str, context: Context) -> engine.Engine:
     no_session = ["--cgroup-manager", "cgroupfs"] if os.geteuid() else []
     env = {**program_env(), "HOME": str(home), "TMPDIR": str(home), "XDG_RUNTIME_DIR": str(run)}
     return engine.Engine([program, *_folders(str(home), str(run)), *no_session], env)
+
+
+def _renew_namespace(podman: engine.Engine) -> None:
+    """Its pause process holds it. In the user's own store, this would stop their containers."""
+    podman.call("system", "migrate")
+    podman.call("unshare", "true")
 
 
 def _users_own(program: str, context: Context) -> engine.Engine:

@@ -54,7 +54,8 @@ def _root(tops: list[Path], binds: Binds, links: dict[str, str]) -> Root:
 
 def make_tree(root: Root, place: Path, *folders: str) -> None:
     """Make the tree at `place`, with a mount point for each bind and for each of `folders`."""
-    points = {inside: os.path.isdir(path) for path, inside in root.binds}
+    # What is missing is a folder of a cold CVMFS, which is mounted only during a trial.
+    points = {inside: os.path.isdir(p) or not os.path.exists(p) for p, inside in root.binds}
     points.update(dict.fromkeys([*(f"/{name}" for name in root.folders), *folders], True))
     for inside, is_folder in points.items():
         if inside.split("/")[1] not in root.links:
