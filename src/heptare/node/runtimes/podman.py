@@ -61,9 +61,10 @@ def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher
     # Only an image that is given by name needs the user's own store.
     kind = images.kind_of(arm.image)
     own = _users_own(program, context) if kind == "name" else None
-    podman = own if own and _has_local_store(own) else _job_local(program, context)
+    cold = context.campaign.cvmfs.cache == "cold"
+    podman = own if own and not cold and _has_local_store(own) else _job_local(program, context)
     info = _info(podman)
-    if os.geteuid() and podman is not own:
+    if cold and os.geteuid():
         context.cvmfs.renewals[program] = lambda: _renew_namespace(podman)
 
     engine.sweep_by_label(podman, context)
