@@ -169,7 +169,7 @@ static const char *find_condor_slot(char slot[PATH_MAX], const struct launch *la
     return slot;
 }
 
-/* The home, or a folder above it, or one such as /scratch in which anybody may write. */
+/* The home, or a folder above it, or one that is everybody's, as /tmp is. */
 static bool is_common(const char *folder, const char *real_home)
 {
     struct stat info;
@@ -188,8 +188,13 @@ static void add_jobs_folders(struct launch *launch, const char *folder)
         *home = *real_home = '\0';
     if (usual)
         add(launch, path, WRITABLE);
-    if (usual && may_use(launch, folder, S_IFDIR) && !(keeps_apart && is_common(folder, real_home)))
+    if (usual && may_use(launch, folder, S_IFDIR) && !(keeps_apart && is_common(folder, real_home))) {
         add(launch, folder, WRITABLE);
+        /* If HOME leads through a link, the job also knows this folder as ~/NAME. */
+        if (keeps_apart && lies_in(folder, real_home) && strcmp(home, real_home) != 0 &&
+            snprintf(path, sizeof path, "%s%s", home, folder + strlen(real_home)) < PATH_MAX)
+            add(launch, path, WRITABLE);
+    }
     EACH_LINE(line, site, "own")
         add(launch, line->value, OWN);
     if (!keeps_apart && !usual)

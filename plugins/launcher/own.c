@@ -3,8 +3,8 @@
  * Each lies in a holder, heptare-job-UID-HOST-JOB.N, in the folder that it stands in for. So it has
  * that folder's file system and quota. Every task holds a shared lock on the holder. A job's script
  * removes it at its end. Where a job has only steps, none can know that it is the last, so a holder
- * with files in it stays, as those files would without isolation. A home with results in it is
- * never removed. */
+ * with files in it stays, as those files would without isolation. A holder that may have results
+ * in it is never removed: a home, or a temporary folder that the working folder lies in. */
 #include "launcher.h"
 
 #include <dirent.h>
@@ -22,7 +22,9 @@
 #define MAX_HOLDERS 16
 #define MAX_NAMES 1000
 #define ENDS_WITH_SCRIPT "ends-with-script"
+#define AROUND_WORK "around-working-folder"
 #define HOME_NAME "home"
+#define TEMPORARY_NAME "tmp"
 #define IDLE_JOB_S (7 * 24 * 3600)
 /* These modes tell a mere mount point from what the job has made. */
 #define POINT_FOLDER 01700
@@ -34,24 +36,34 @@ static struct holder {
 } holders[MAX_HOLDERS];
 static size_t holder_count;
 
-/* Names that begin with a dot are taken for the caches and settings that programs leave. */
-static bool holds_results(int holder)
+static bool is_disposable(const char *name)
 {
-    DIR *home = fdopendir(openat(holder, HOME_NAME, TO_READ));
-    if (!home)
-        return faccessat(holder, HOME_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    static const char *const names[] = {".", "..", ".cache", ".apptainer", ".singularity", ".root_hist"};
+    for (size_t at = 0; at < sizeof names / sizeof *names; at++)
+        if (strcmp(name, names[at]) == 0)
+            return true;
+    return false;
+}
+
+/* Returns the name of the holder's folder if the job may have left results in it, or else NULL. */
+static const char *folder_with_results(int holder)
+{
+    const char *name = faccessat(holder, AROUND_WORK, F_OK, 0) == 0 ? TEMPORARY_NAME : HOME_NAME;
+    DIR *folder = fdopendir(openat(holder, name, TO_READ));
+    if (!folder)
+        return faccessat(holder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ? name : NULL;
     bool found = false;
-    for (struct dirent *entry; !found && (entry = readdir(home));)
-        found = *entry->d_name != '.';
-    closedir(home);
-    return found;
+    for (struct dirent *entry; !found && (entry = readdir(folder));)
+        found = !is_disposable(entry->d_name);
+    closedir(folder);
+    return found ? name : NULL;
 }
 
 static bool is_abandoned(int holder, const struct stat *info)
 {
     bool had_script = faccessat(holder, ENDS_WITH_SCRIPT, F_OK, 0) == 0;
     return info->st_mtime < time(NULL) - (had_script ? LOCKED_WITHIN_S : IDLE_JOB_S) &&
-           !holds_results(holder);
+           !folder_with_results(holder);
 }
 
 /* A TMPDIR may be on a shared file system, where a lock means nothing to other nodes. */
@@ -156,7 +168,7 @@ static bool find_source(struct launch *launch, struct bind *bind)
     }
     bool is_home = bind->kind == OWN_HOME;
     mode_t mode = is_home ? 0700 : 01777;
-    bind->source = own_folder(launch, bind->path, is_home ? HOME_NAME : "tmp", mode);
+    bind->source = own_folder(launch, bind->path, is_home ? HOME_NAME : TEMPORARY_NAME, mode);
     if (!bind->source)
         bind->source = own_folder(launch, "/tmp", is_home ? HOME_NAME : "spare", mode);
     return bind->source ||
@@ -238,6 +250,13 @@ static void warn_of_home(const struct launch *launch, const char *folder)
                 "own\n  fix: to let it see your files, start it in a folder below\n", folder);
 }
 
+/* To a job in $TMPDIR/run, ../results looks like a folder that lasts. */
+static void mark_if_around(const struct bind *bind, const char *folder)
+{
+    if (bind->kind == OWN && lies_in(folder, bind->path) && strcmp(folder, bind->path) != 0)
+        mknodat(holders[holder_count - 1].held, AROUND_WORK, S_IFREG | 0600, 0);
+}
+
 bool take_own_folders(struct launch *launch, char folder[PATH_MAX])
 {
     mode_t job_umask = umask(0);
@@ -249,6 +268,8 @@ bool take_own_folders(struct launch *launch, char folder[PATH_MAX])
             continue;
         struct bind *bind = memmove(&launch->binds[kept++], &launch->binds[at], sizeof *bind);
         made = !is_own(bind) || find_source(launch, bind);
+        if (made)
+            mark_if_around(bind, folder);
         if (made && bind->source && lies_in(bind->source, "/dev"))
             made = link_from_scratch(launch, bind);
     }
@@ -288,11 +309,11 @@ void leave_own_folders(const struct launch *launch)
         bool is_last = flock(holder->held, LOCK_EX | LOCK_NB) == 0;
         if (is_last)
             remove_if_unused(AT_FDCWD, holder->path, true);
-        bool has_results = holds_results(holder->held);
-        if (has_results && is_last)
-            dprintf(STDERR_FILENO, "heptare: what this job wrote to its home is in %s/%s\n",
-                    holder->path, HOME_NAME);
-        if (!has_results && launch->ends_job)
+        const char *results = folder_with_results(holder->held);
+        if (results && is_last)
+            dprintf(STDERR_FILENO, "heptare: what this job wrote outside its working folder is in "
+                    "%s/%s\n", holder->path, results);
+        if (!results && launch->ends_job)
             remove_folder(holder->path);
         close(holder->held);
     }

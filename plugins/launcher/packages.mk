@@ -17,6 +17,7 @@ rpm:
 
 # $(call pack_deb,NAME,MAKE'S TARGET,REVISION,SUMMARY,FURTHER FIELDS IN QUOTES)
 define pack_deb
+	rm -rf $(DEB_ROOT)/$1 $(DEB_ROOT)/$1_*.deb
 	install -d -m 755 $(DEB_ROOT)/$1 $(DEB_ROOT)/$1/DEBIAN
 	$(MAKE) PREFIX=/usr BUILD=$(BUILD)/for-deb DESTDIR=$(DEB_ROOT)/$1 $2
 	printf '%s\n' 'Package: $1' 'Version: $(VERSION)-$3' 'Maintainer: $(MAINTAINER)' \
@@ -28,6 +29,5 @@ endef
 deb: LAUNCHER_SUMMARY := Starts jobs in isolation, for heptare's scheduler plugins
 deb: FIELDS = 'Depends: heptare-launcher (= $(VERSION)-1)$(DEB_DEPENDS)' $(DEB_FIELDS)
 deb:
-	rm -rf $(DEB_ROOT)
 	$(call pack_deb,heptare-launcher,install-launcher,1,$(LAUNCHER_SUMMARY))
 	$(call pack_deb,heptare-$(SCHEDULER),install-plugin,$(DEB_REVISION),$(SUMMARY),$(FIELDS))

@@ -90,7 +90,7 @@ def test_two_jobs_of_one_account_see_nothing_of_each_other(cluster, rendered, pr
     assert [*holders(first), *holders(second), *tmpdir.iterdir()] == []
     [result] = home.glob(f"heptare-job-*-{first}.0/home/{mark}")
     assert set(home.iterdir()) == {work, result.parent.parent}
-    assert out.read_text().endswith(f"wrote to its home is in {result.parent}\n")
+    assert out.read_text().endswith(f"wrote outside its working folder is in {result.parent}\n")
     assert (work / mark).read_text() == "secret\n"
 
 
@@ -213,3 +213,31 @@ def test_results_in_a_jobs_home_are_kept_and_mere_caches_are_not(plugin, user):
     user.run(*isolated, "mkdir .cache; touch .cache/fonts", cwd=home)
     assert list(home.iterdir()) == [holder]
     assert (holder / "home/result").read_text() == "42\n"
+
+
+@pytest.mark.parametrize("arm", CONTAINERS)
+def test_a_file_that_is_moved_out_of_the_working_folder_is_never_lost(plugin, user, arm):
+    scratch, plain, in_scratch = (folder_of(user, n) for n in ("scratch", "run", "scratch/run"))
+    user.env["TMPDIR"] = str(scratch)
+    script = "echo 42 >raw; mkdir ../results && mv raw ../results/"
+    store = [plugin.launcher, plugin.arms, arm, "sh", "-c", script]
+    assert "Read-only" in user.run(*store, cwd=plain, status=1).stderr
+    assert (plain / "raw").exists()
+
+    said = user.run(*store, cwd=in_scratch).stderr
+    [kept] = scratch.glob("heptare-job-*/tmp")
+    assert str(kept) in said
+    assert (kept / "results/raw").read_text() == "42\n"
+    user.run(plugin.launcher, plugin.arms, arm, "true", cwd=in_scratch)
+    assert list(scratch.glob("heptare-job-*")) == [kept.parent]
+
+
+def test_the_working_folder_is_found_through_a_home_that_is_a_link(plugin, user):
+    real, work = folder_of(user, "real"), folder_of(user, "real/work")
+    (work / "input").write_text("here")
+    (user.folder / "home").symlink_to(real)
+    user.env["HOME"] = str(user.folder / "home")
+    for arm in CONTAINERS:
+        read = [plugin.launcher, plugin.arms, arm, "sh", "-c", "cat ~/work/input"]
+        assert user.run(*read, cwd=work).stdout == "here"
+    assert list(real.iterdir()) == [work]

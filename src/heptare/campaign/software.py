@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from heptare.core.errors import ArmError, HeptareError, InputError
+from heptare.core.messages import say
 from heptare.core.spec import Arm, Campaign
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.apptainer import site_apptainer
@@ -53,10 +54,26 @@ def install_missing(campaign: Campaign, mirror: str | None) -> None:
     parts.install(missing, prefix, mirror)
 
 
+def _with_spare_apptainer(campaign: Campaign, mirror: str | None) -> Campaign:
+    """A site that has Apptainer probably has it on its workers, so ours is not worth a refusal."""
+    if not campaign.prefix or "apptainer" not in campaign.software:
+        return campaign
+    try:
+        parts.install(["apptainer"], Path(campaign.prefix), mirror)
+    except HeptareError:
+        say("A spare Apptainer could not be installed, so the workers need one of their own.")
+        software = {part: name for part, name in campaign.software.items() if part != "apptainer"}
+        return replace(campaign, software=software, prefix=campaign.prefix if software else None)
+    return campaign
+
+
 def provide_for_workers(campaign: Campaign, mirror: str | None) -> Campaign:
     """HTCondor's workers get a pack, unless the admin has named a path that they share."""
     transfer = campaign.scheduler == "htcondor" and not campaign.prefix
+    is_new = not campaign.software
     campaign = with_software(campaign)
+    if is_new and not campaign.pack and site_apptainer():
+        campaign = _with_spare_apptainer(campaign, mirror)
     names = sorted(campaign.software.values())
     if campaign.pack:
         if lacking := sorted(set(names) - set(pack.packed_parts(Path(campaign.pack)))):

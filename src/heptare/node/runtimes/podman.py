@@ -143,7 +143,7 @@ def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:
         ),
         *(*engine_options(arm, folder), *arm.options),
         *("--cap-add", "SETFCAP"),  # for the inner launcher to take the job's user ID again
-        *("--rootfs", real_jobs.ROOT, f"{installed}/{real_jobs.PROGRAM}"),
+        *("--read-only", "--rootfs", real_jobs.ROOT, f"{installed}/{real_jobs.PROGRAM}"),
     ]
     env = {"PATH": SYSTEM_PATH, "LC_ALL": "C", "HOME": SLOT, "TMPDIR": SLOT}
     env.update(XDG_RUNTIME_DIR=SLOT, **SINGLE_UID)  # The job then keeps its groups.

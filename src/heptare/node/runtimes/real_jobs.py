@@ -67,6 +67,7 @@ PODMAN_DIFFERENCES = (
         ("--rootfs",),
         ("--entrypoint",),
     ),
+    Difference("what a job wrote into its container would be lost", ("--read-only",)),
     Difference(
         "podman has a single UID, and the task takes its own again in a second user namespace",
         ("--cap-add",),
