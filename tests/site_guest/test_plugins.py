@@ -92,7 +92,7 @@ def condor_job(guest, name, script, *lines):
     return guest.run(f"cat {name}.log {name}.err", USER)
 
 
-def test_htcondor_enforces_the_arm_in_its_pid_namespaces(guest, printed):
+def test_htcondor_enforces_the_arm_and_ends_a_job_with_a_wrong_one(guest, printed):
     config = printed[printed.index("# Last in HTCondor's configuration") :]
     guest.write("/etc/condor/config.d/99-heptare.conf", config)
     guest.run("condor_reconfig")

@@ -22,11 +22,11 @@ def test_a_slurm_job_has_a_memory_limit_and_a_tmp_of_its_own(guest):
     assert "oom_kill" in guest.attempt(f"srun --mem=100 {TAKE_MEMORY}", USER).stderr
 
 
-def test_an_htcondor_job_has_a_cgroup_and_pids_and_a_tmp_of_its_own(guest):
+def test_an_htcondor_job_has_a_cgroup_and_pids_and_a_tmp_of_its_own(guest, release):
     guest.write("look.sh", "#!/bin/sh\necho $$; ls /tmp | wc -l; cat /proc/self/cgroup\n", USER)
     submit = "executable=look.sh output=look.out log=look.log request_memory=200 -queue 1"
     guest.run(f"chmod +x look.sh; condor_submit /dev/null {submit}; condor_wait look.log", USER)
     pid, files_in_tmp, cgroup = guest.run("cat look.out", USER).split()
-    assert int(pid) < 10
+    assert (int(pid) < 10) == (release != "trixie")  # Its HTCondor cannot have both.
     assert files_in_tmp == "0"
     assert "htcondor" in cgroup
