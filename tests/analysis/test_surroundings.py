@@ -59,6 +59,16 @@ def test_other_work_withholds_within_only_where_it_competed_and_could_be_the_cau
     assert "other-load" in made.notes()
 
 
+@pytest.mark.parametrize(("cpu_s", "stretch"), [(0.0001, 1.005), (0.01, 1.905), (0.1, 4)])
+def test_other_work_can_have_lengthened_only_a_trials_computing(tmp_path, cpu_s, stretch):
+    counters = {"work_elapsed_s": 0.4, "work_busy_s": 3.2, "work_cpu_set_busy_s": 3.2}
+    busy = trial(0.4, counters=counters)
+    busy["metrics"]["cpu_s"] = {"unit": "s", "values": [cpu_s]}
+    made = MadeUp(tmp_path, ARMS)
+    made.attempt([{"native": busy, "docker": busy}])
+    assert list(made.result().trials["contention_stretch"]) == pytest.approx([stretch] * 2, 0.001)
+
+
 def test_the_daemons_of_a_wide_node_are_no_other_load(tmp_path):
     assert not {"other-load", "contended"} & set(campaign(tmp_path, WIDE, others=(1, 1)).notes())
 

@@ -50,6 +50,16 @@ def test_a_schedulers_namespaces_and_private_tmp_are_no_container(tmp_path, pid_
     assert output_of("unshare", "--mount", *pid_namespace, *job) == "\n"
 
 
+def test_a_chroot_is_known_in_a_pid_namespace_of_its_own(tmp_path):
+    need_root("make namespaces without a user namespace")
+    (tmp_path / "proc").mkdir()
+    enter = f"import os; os.chroot({str(tmp_path)!r}); print("
+    job = [sys.executable, "-ISBc", ASK.replace("print(", enter)]
+    unshare = ["unshare", "--pid", "--fork", "--mount", "sh", "-c"]
+    script = 'mount -t proc none "$0/proc" && exec "$@"'
+    assert output_of(*unshare, script, tmp_path, *job) == "a chroot\n"
+
+
 @pytest.mark.parametrize(
     ("marker", "bound", "expected"),
     [

@@ -50,12 +50,17 @@ class MadeUp:
         finished=True,
         emulated=False,
         facts=None,
+        empty_starts=None,
     ):
         """`blocks` holds one {arm: trial, or its time} per round."""
         self.attempts += 1
         identity = {"campaign": self.id, "attempt": f"{self.attempts:04}", "host": host}
         records = RecordWriter(self.folder, {**identity, "emulated": emulated})
         records.write(records.header() | {"kind": "node", "facts": FACTS | (facts or {})})
+        for arm, start in (empty_starts or {}).items():
+            ready = {"kind": "arm", "arm": arm, "runtime": "native", "image": "host", "facts": {}}
+            ready |= {"command": [], "expect": [], "remedies": [], "empty_start": start}
+            records.write(records.header() | ready)
         for number, block in enumerate(blocks, first_round):
             where = {"block": f"{number}/{workload}/{slots}", "round": number}
             where |= {"slots": slots, "load": str(slots)}

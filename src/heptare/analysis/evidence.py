@@ -9,11 +9,12 @@ import pandas as pd
 from heptare.analysis import verdicts
 from heptare.analysis.comparison import PROJECTED, Comparison
 from heptare.analysis.estimate import NO_ESTIMATE, Estimate
+from heptare.analysis.hidden_costs import SHARES
 from heptare.analysis.pairs import Units, arm_units, boot_units
 from heptare.analysis.sides import Codes, Mask, Side, varies
 from heptare.analysis.verdicts import Evidence
 from heptare.core.turn_rules import MAX_UNSEEN_OF_BUDGET
-from heptare.inputs.doubts import Doubt
+from heptare.inputs.doubts import Doubt, Effect
 from heptare.inputs.metrics import Metric
 from heptare.node.trial.outputs import EMPTY_CHECKSUM
 from heptare.plan.prospects import MIN_BOOTS
@@ -79,6 +80,11 @@ class Examiner:
             without=lambda doubt: self._overhead_without(doubt, question),
             rounding_pct=verdicts.rounding_pct(subject.valid.value, reference.valid.value),
             stretch=self._stretch[reference.row].mean() if Doubt.CONTENDED in doubts else 1,
+            hidden_pct={
+                doubt: self._hidden_pct(question, doubt)
+                for doubt in doubts
+                if doubt.effect is Effect.IF_ADDED
+            },
         )
 
     def lacks_proof_of_work(self, question: Question, overhead: Estimate) -> bool:
@@ -137,6 +143,17 @@ class Examiner:
             yield Doubt.FEW_BOOTS
         if self._outputs_differ(subject.valid.row, reference.valid.row):
             yield Doubt.CHANGED_OUTPUT
+
+    def _hidden_pct(self, question: Question, doubt: Doubt) -> float:
+        column = SHARES.get(question.metric_name, {}).get(doubt)
+        if column is None or column not in self._trials:
+            return 0
+        shares = self._trials[column].to_numpy()
+        subject, reference = (
+            np.nan_to_num(shares[side.row]).mean()
+            for side in (question.subject, question.reference)
+        )
+        return max(100 * float(subject - reference), 0)
 
     def _lacks_values(self, side: Side) -> Mask:
         return np.asarray(np.isnan(side.value) & ~self._failed[side.row])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from heptare.analysis import setting, usage
+from heptare.analysis import hidden_costs, setting, usage
 from heptare.analysis.changes import Change, changes
 from heptare.analysis.checks import (
     conditions,
@@ -87,6 +87,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
     other = setting.across(measurements.trials, trials, arms, choices)
 
     # What the trials show comes first, since it marks them for the verdicts.
+    trials = hidden_costs.with_hidden_costs(trials, arms, slopes)
     times = log_times(trials, arms.metrics)
     warnings = [
         *order_effects.control(times, design),
@@ -105,6 +106,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *gaps.unmeasured(trials, arms),
         *gaps.unmatched(trials, times, arms),
         *growing_ends(trials, slopes),
+        *hidden_costs.notes(trials, arms),
     ]
     trials = with_doubts(trials, [*warnings, *notes])
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Evidence:
     without: Callable[[Doubt], Estimate] = lambda _: NO_ESTIMATE
     rounding_pct: float = 0
     stretch: float = 1  # by which other work can have lengthened the reference's times
+    # What the overhead may leave out, by doubt. A doubt that is not here may be of any size.
+    hidden_pct: Mapping[Doubt, float] = field(default_factory=dict)
 
 
 def judged(evidence: Evidence, budget_pct: float) -> Row:
@@ -64,6 +66,10 @@ def _could_explain(doubt: Doubt, evidence: Evidence, budget_pct: float) -> bool:
             return not evidence.of_long_job
         case Effect.IF_DILUTED:
             return not evidence.paired or evidence.overhead.high * evidence.stretch >= budget_pct
+        case Effect.IF_ADDED:
+            with_all_pct = evidence.overhead.high + sum(evidence.hidden_pct.values())
+            own_pct = evidence.hidden_pct.get(doubt)
+            return own_pct is None or (own_pct > 0 and with_all_pct >= budget_pct)
         case Effect.NO_VERDICT | Effect.NOT_WITHIN:
             return True
 

@@ -92,6 +92,7 @@ class ArmRecord(Header):
     expect: list[str]
     remedies: list[Remedy]
     facts: dict[str, str]
+    empty_start: NotRequired[dict[str, float]]  # some metrics of a program that does nothing
 
 
 class UnavailableRecord(Header):

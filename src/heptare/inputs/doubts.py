@@ -19,6 +19,7 @@ class Effect(Enum):
     IF_REVERSIBLE = auto()  # With the sides swapped, the arm would not be within.
     IF_SHORT = auto()  # The metric is not that of a long job, in which a start-up vanishes.
     IF_DILUTED = auto()  # As a share of the baseline's undisturbed time, it might be over.
+    IF_ADDED = auto()  # With the cost that the figure leaves out, it might be over.
 
 
 class Doubt(StrEnum):
@@ -101,6 +102,9 @@ class Doubt(StrEnum):
     APART = "apart", "the container's start was not timed", Effect.IF_SHORT
 
     CONTENDED = "contended", "other work slowed both sides", Effect.IF_DILUTED
+
+    LONG_ENDS = "long-ends", "one size cannot show that its fixed cost is fixed", Effect.IF_ADDED
+    OWN_CPU = "own-cpu", "its own CPU time could pass the budget", Effect.IF_ADDED
 
 
 Harmless = Literal[

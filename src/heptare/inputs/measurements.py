@@ -69,6 +69,9 @@ TRIAL_COLUMNS: dict[str, Any] = {
     "memory_limit_events": math.nan,  # how often the job's cgroup was at its limit
     "oom_kills": math.nan,
     "contention_stretch": math.nan,  # the factor by which other work can have slowed it
+    "empty_launch_s": math.nan,  # of its arm on that node, with a program that does nothing
+    "empty_teardown_s": math.nan,
+    "empty_runtime_cpu_s": math.nan,
     "left_cgroup": False,  # its copies ran outside the job's
     "node_cpus": 0,  # that were online
     "node_in_part": False,  # the worker had only some of them

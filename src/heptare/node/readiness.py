@@ -25,6 +25,7 @@ EMULATED_START_LIMIT_S = 600.0
 FIRST_RUN_LIMIT_S = 48 * 3600.0  # nothing is known yet about how long the workload takes
 LIMIT_OVER_EXPECTED = 10
 EMULATION = 50  # times as long as on hardware
+OF_EMPTY_START = ("launch_s", "teardown_s", "runtime_cpu_s")
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class ReadyArm:
                 for symptom in launcher.remedied
             ],
             "facts": launcher.facts,
+            "empty_start": launcher.empty_start,
         }
 
 
@@ -81,7 +83,12 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
         if not remedied or _was_cut_short(trial):
             raise start_error(trial, launcher)
         launcher = remedied
-    launcher = replace(launcher, facts=seen_privilege(launcher.facts, trial.evidence))
+    metrics = trial.readings[0].metrics
+    launcher = replace(
+        launcher,
+        facts=seen_privilege(launcher.facts, trial.evidence),
+        empty_start={name: metrics[name] for name in OF_EMPTY_START if name in metrics},
+    )
     if "kernel" in trial.evidence and (release := trial.readings[0].seen.get("kernel_release")):
         launcher = replace(launcher, facts={**launcher.facts, "guest_kernel": release})
     if runtime.describe:

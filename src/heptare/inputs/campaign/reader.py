@@ -12,6 +12,7 @@ from heptare.inputs.campaign import kernel_notes, surroundings
 from heptare.inputs.campaign import notes as campaign_notes
 from heptare.inputs.campaign.checksums import other_outputs, with_checksums_judged
 from heptare.inputs.campaign.copies import campaign_in, distinct_record_files
+from heptare.inputs.campaign.empty_starts import with_empty_starts
 from heptare.inputs.campaign.protections import with_protections
 from heptare.inputs.campaign.record_files import Records, read_files
 from heptare.inputs.doubts import Doubt
@@ -66,6 +67,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
     unavailable = list(records.unavailable.values())
     trials = with_checksums_judged(trials, campaign)
     trials = with_protections(trials, origin.arms)
+    trials = with_empty_starts(trials, origin.arms)
     notes = [
         *_progress(folders, origin, records),
         *campaign_notes.missing_blocks(folders, origin, records.blocks, trials),

@@ -177,6 +177,7 @@ class TrialTable:
             counters,
             is_bare=trials["isolation"] == "",
             own_cpu_s=own_cpu_s,
+            computing_share=metrics.get("cpu_s", np.nan) / np.maximum(metrics[WALL], 1e-9),
             wanted_cpus=wanted_cpus,
             allowed_cpus=allowed_cpus,
         )

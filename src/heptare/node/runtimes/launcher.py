@@ -64,6 +64,7 @@ class Launcher:
     memory_mb: int = 0  # that each copy may come to use, whatever the workload
     only_a_client: bool = False  # of a hypervisor, whose guests are no processes of this node
     has_daemon: bool = False  # A daemon starts the workload, and the launcher is only its client.
+    empty_start: dict[str, float] = field(default_factory=dict)  # its costs with no workload
 
     @property
     def in_container(self) -> bool:

@@ -61,6 +61,9 @@ def _container(root: Path) -> str:
         return marked
     if (init := read_text(root / "proc/1/comm")) in INITS:
         return INITS[init]
+    # The kernel lists no mount above a process's root, so a root that is a plain folder has none.
+    if ours and "/" not in ours and not _in_nodes_pid_namespace(root):
+        return "a chroot"
     is_managed = any(read_text(root / path) for path in MANAGER_FILES)
     return "a container" if is_managed or _borrows_usr(ours) else ""
 
