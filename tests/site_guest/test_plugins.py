@@ -48,9 +48,8 @@ def build_packages(release, folder):
     return {path.name: path for path in folder.glob("plugins/*/build/deb/*.deb")}.values()
 
 
-def printed_after(heading, printed):
-    """The lines of one block of what `render` printed."""
-    return re.search(rf"(?m)^# {heading}.*\n((?:.+\n)+)", printed)[1]
+def line_after(heading, printed):
+    return re.search(rf"(?m)^# {heading}.*\n(.+)", printed)[1]
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +60,7 @@ def printed(guest, release, tmp_path_factory):
     guest.run("dpkg --install packages/*.deb")
     guest.write("plugin.toml", PLAN)
     text = guest.run("heptare plugin render plugin.toml")
-    guest.write("/etc/slurm/plugstack.conf", printed_after("In plugstack.conf", text))
+    guest.write("/etc/slurm/plugstack.conf", line_after("In plugstack.conf", text) + "\n")
     yield text
     guest.attempt(f"rm /etc/slurm/plugstack.conf; dpkg --remove {PACKAGES}")
 
@@ -108,7 +107,8 @@ def test_htcondor_enforces_the_arm_and_ends_a_job_with_a_wrong_one(guest, printe
 
 def test_the_printed_lines_for_pam_keep_users_out_and_let_root_in(guest, printed, tmp_path):
     newcomer = dataclasses.replace(guest, folder=tmp_path)  # It has no open connection to use.
-    account, _, rule = printed_after("In their /etc/pam.d/sshd", printed).splitlines()
+    account = line_after("In their /etc/pam.d/sshd", printed)
+    rule = line_after("In their /etc/security/access.conf", printed)
     guest.run("cp /etc/pam.d/sshd /etc/security/access.conf .")
     guest.run(f"sed -i '1i {account}' /etc/pam.d/sshd; echo '{rule}' >>/etc/security/access.conf")
     try:

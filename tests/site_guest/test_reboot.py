@@ -15,7 +15,6 @@ sed -i 's/^ExecTime=.*/ExecTime={BOOT_S}/' helpers.conf # An emulated update-gru
 cp slurm.conf slurm.conf.before
 printf '#!/bin/sh\\nexec systemctl reboot\\n' >reboot
 chmod 755 reboot
-sed -i 's/^NodeName=wn1 .*/& Features=kernel_stock,kernel_grid_hardened/' slurm.conf
 cat >>slurm.conf <<END
 NodeFeaturesPlugins=node_features/helpers
 RebootProgram=/etc/slurm/reboot
@@ -54,7 +53,7 @@ reservation = "heptare"
 [kernels.hardened]
 profile = "grid-hardened"
 """
-IS_STOCK = "sinfo -h -p grid -o %b | grep -q kernel_stock"
+IS_STOCK = "sinfo -h -p grid -o %b | grep -qx kernel_stock"
 
 
 @pytest.fixture
