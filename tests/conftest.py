@@ -12,12 +12,14 @@ pytest_plugins = ["support.services", "support.schedulers", "support.kernels", "
 pytest_plugins += ["support.sandboxes", "support.disks", "support.rebooting"]
 # These run only when they are named, as by `make test-hypervisors`.
 collect_ignore = ["cvmfs_client", "hypervisors", "reboots", "site_guest", "xen"]
+RUNTIME_FILES = ("test_contract", "test_engines", "test_images", "test_seccomp", "test_vms")
 
 
 def group_of(item):
     """Three processes share two cores: one mostly waits for schedulers, and two compute.
 
-    Tests that time something belong in "others", where they have one busy neighbour.
+    Tests that time something belong in "others", where they have one busy neighbour. The three
+    largest groups start at once, and whichever process is free first takes the next.
     """
     fixtures, folder = {*item.fixturenames}, item.path.parent.name
     if {"podman", "ordinary_user"} <= fixtures:  # one test looks for any podman of that account
@@ -27,8 +29,10 @@ def group_of(item):
     if "login" in fixtures or folder == "batch":
         return "schedulers"
     if not sets.needs_more_than_time(item) and folder not in ("campaign", "node"):
-        return "computing"  # Whichever process is free first takes these.
-    return "software" if "stack" in fixtures and folder != "report" else "others"
+        return "computing"
+    if "stack" in fixtures and folder != "report":
+        return "software"
+    return "runtimes" if item.path.stem in RUNTIME_FILES else "others"
 
 
 @pytest.hookimpl(tryfirst=True)
