@@ -61,7 +61,7 @@ def test_a_neighbour_on_the_jobs_cpu_is_seen_and_so_is_the_arm_that_left_the_cgr
     site.program, site.env = [*one_cpu, *site.program], dict(os.environ)
     # Only the baseline's timed run needs to last. Docker does not see the site's folder.
     runs = site.folder / "runs"
-    script = f"[ -e {runs} ] && sleep 2.1; touch {runs}; true"
+    script = f"[ -e {runs} ] && timeout 2.1 yes >/dev/null; touch {runs}; true"
     with subprocess.Popen([*one_cpu, "sh", "-c", "while :; do :; done"]) as neighbour:
         try:
             site.run(f"{TOP}{shell_workload(script)}[arms.native]\n[arms.docker]\n")
