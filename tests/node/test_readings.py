@@ -44,3 +44,4 @@ def test_garbled_marks_are_a_failure_and_not_a_figure():
 def test_the_kernels_command_line_is_recorded_without_secrets():
     line = "pti=on rd.iscsi.password=hunter2 inst.ks=http://me:hunter2@host/ks nosmt"
     assert without_secrets(line) == "pti=on rd.iscsi.password=... inst.ks=http://...host/ks nosmt"
+    assert without_secrets("iommu.passthrough=0") == "iommu.passthrough=0"

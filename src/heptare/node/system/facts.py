@@ -15,7 +15,7 @@ from heptare.node.system.files import file_system_of, os_name, read_fields, read
 
 CPU = Path("/sys/devices/system/cpu")
 SECRET_PARAMETER = re.compile(
-    r"(\S*(?:pass|secret|token|key|cred|auth)[^\s=]*=)\S+|://\S+@", re.IGNORECASE
+    r"(\S*(?:pass(?!through)|secret|token|key|cred|auth)[^\s=]*=)\S+|://\S+@", re.IGNORECASE
 )
 
 
