@@ -225,7 +225,9 @@ def test_a_job_that_is_killed_with_its_wrapper_is_lost_once_its_slot_runs_anothe
     killed = submit(pool, "killed", arm("native"), "kill_sig = SIGKILL", env="STAY=started")
     wait_until(lambda: plugin.records("step"))
     pool.call("condor_hold", killed)
-    wait_until(lambda: not worker.shows("DynamicSlot"))
+    # The collector can go on showing a slot that has ended, so the startd itself is asked.
+    slot = plugin.records("step")[0]["slot"]
+    wait_until(lambda: slot not in pool.call("condor_status", "-direct", "wn.test", "-af", "Name"))
     assert heptare.load(plugin.spool)["outcome"].tolist() == ["running"]
     submit(pool, "next", arm("native"))
     ending(pool, "next")
