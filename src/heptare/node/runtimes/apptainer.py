@@ -211,8 +211,13 @@ def describe(launcher: Launcher, context: Context) -> dict[str, str]:
     image = arguments[-1]  # In a cold CVMFS it is not there yet.
     if launcher.arm.engine or os.path.isdir(image) or not os.path.exists(image):
         return {}
+    return sif_mount([program, "--debug", *arguments], launcher, context)
+
+
+def sif_mount(debug_command: list[str], launcher: Launcher, context: Context) -> dict[str, str]:
+    """Run a command that has Apptainer's --debug, and say how it mounted its SIF."""
     debug = subprocess.run(
-        [program, "--debug", *arguments, str(context.stopwatch), "look"],
+        [*debug_command, str(context.stopwatch), "look"],
         env=launcher.env,
         cwd="/",
         stdin=subprocess.DEVNULL,

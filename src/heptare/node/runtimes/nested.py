@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import os
-import re
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from heptare.core.programs import SLOW_S
 from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import apptainer, docker, podman, selinux
@@ -118,14 +115,4 @@ def describe(launcher: Launcher, context: Context) -> dict[str, str]:
     if not os.path.isfile(command[-1]):
         return {}
     command.insert(command.index("exec", command.index(PILOT[2])), "--debug")
-    debug = subprocess.run(
-        [*command, str(context.stopwatch), "look"],
-        env=launcher.env,
-        cwd="/",
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=SLOW_S,
-        check=False,
-    ).stderr.decode(errors="replace")
-    methods = [how for how, pattern in apptainer.SIF_METHODS.items() if re.search(pattern, debug)]
-    return {"mount": f"SIF {methods[0] if methods else 'mounted in an unknown way'}"}
+    return apptainer.sif_mount(command, launcher, context)
