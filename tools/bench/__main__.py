@@ -16,23 +16,24 @@ from bench.scale import large_campaign
 from bench.turns import changeover, precision_per_second
 from heptare.node.system.files import read_fields
 
+# The longest come last, so that a miss shows early.
 MEASURES = (
-    precision_per_second,
-    changeover,
-    known_delays,
-    known_work,
+    million_trials,
+    help_time,
     reported_time,
     harness_time,
     while_a_trial_runs,
-    help_time,
     large_campaign,
-    million_trials,
     many_files,
+    gvisor_prediction,
     slurm_plugin,
     null_call,
-    file_io,
-    gvisor_prediction,
+    changeover,
+    known_delays,
+    known_work,
     cloned_vms,
+    file_io,
+    precision_per_second,
 )
 
 

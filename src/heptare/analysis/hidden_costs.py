@@ -78,8 +78,8 @@ def _cells(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
     values["stretch"] = trials["contention_stretch"].fillna(1)
     values["work_s"] = values[WALL] - values["launch_s"] - values["teardown_s"]
     cells = values[usable].groupby(CELL).median()
-    of_baseline = values[usable & in_baseline(trials, arms.references)].drop(columns="arm")
-    baseline = of_baseline.groupby([*PLACE, "workload"]).median().add_prefix("base_")
+    is_baseline = in_baseline(cells.index.to_frame(), arms.references)
+    baseline = cells[is_baseline].droplevel("arm").add_prefix("base_")
     return cells.join(baseline, on=[*PLACE, "workload"])
 
 

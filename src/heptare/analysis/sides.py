@@ -119,8 +119,10 @@ def all_of(trials: pd.DataFrame) -> Side:
 
 
 def in_baseline(trials: pd.DataFrame, references: dict[str, str]) -> "pd.Series[bool]":
-    """`references` names each workload's baseline. Differing categories would not compare."""
-    return trials["arm"].astype(object) == trials["workload"].map(references).astype(object)
+    """`references` names each workload's baseline."""
+    arms, workloads = trials["arm"].cat, trials["workload"].cat
+    names = pd.Index([references.get(workload) for workload in workloads.categories])
+    return arms.codes == arms.categories.get_indexer(names)[workloads.codes]
 
 
 def of_main_pairing(trials: pd.DataFrame, cell: list[str]) -> pd.DataFrame:

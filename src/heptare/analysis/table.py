@@ -13,7 +13,7 @@ from heptare.analysis.estimate import Samples
 from heptare.analysis.evidence import Examiner, Question
 from heptare.analysis.pairs import Units, by_unit
 from heptare.analysis.rows import POOLED, Gap, Row, RowKey, column_for, row_key
-from heptare.analysis.sides import Side, means_by, valid_values
+from heptare.analysis.sides import Codes, Mask, Side, means_by, valid_values
 from heptare.core.spec import WHOLE
 from heptare.inputs.campaign.protections import joined
 from heptare.inputs.doubts import Doubt
@@ -40,6 +40,7 @@ class _Tabulator:
         self._emulated = trials["emulated"].to_numpy()
         self._reasons = trials["pairing_reason"].array
         self._without = trials["without"].array
+        self._unprotected = (trials["without"] != "").to_numpy()
         self._values: dict[str, Samples] = {}
 
     def rows(self, group: Group) -> Iterator[Row]:
@@ -126,11 +127,11 @@ class _Tabulator:
         return {
             "n": len(valid),
             "mean": _mean(valid, loads),
-            "invalid": int(self._failed[subject.row].sum()),
-            "emulated": bool(self._emulated[subject.row].any()),
+            "invalid": len(_among(subject, self._failed)),
+            "emulated": len(_among(subject, self._emulated)) > 0,
             "pairing": pairing,
             "pairing_reason": reason or None,
-            "without": joined(self._without[subject.row].unique()) or None,
+            "without": joined(self._without[_among(subject, self._unprotected)].unique()) or None,
         }
 
     def _figures(self, question: Question, units: Units) -> Row:
@@ -173,6 +174,11 @@ class _Tabulator:
         if row["arm"] == self._comparison.design.control:
             row["more_needed"] = None
         return row
+
+
+def _among(side: Side, marked: Mask) -> Codes:
+    """The side's rows that are marked. Mostly no trial is, which is far quicker to see."""
+    return side.row[marked[side.row]] if marked.any() else side.row[:0]
 
 
 def _with_one_headline(rows: list[Row]) -> list[Row]:

@@ -1,5 +1,6 @@
 """What the readers hand to the analysis."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -205,9 +206,11 @@ def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     parts = [part for part in parts if len(part)] or parts[:1]
     if len(parts) == 1:
         return parts[0]
-    texts = [name for name, unknown in TRIAL_COLUMNS.items() if isinstance(unknown, str)]
-    rest = pd.concat([part.drop(columns=texts) for part in parts], ignore_index=True)
-    united = {
-        name: pd.api.types.union_categoricals([part[name] for part in parts]) for name in texts
-    }
-    return rest.assign(**united)[[*TRIAL_COLUMNS, *(n for n in rest if n not in TRIAL_COLUMNS)]]
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys(itertools.chain(TRIAL_COLUMNS, *parts)):
+        if isinstance(TRIAL_COLUMNS.get(name), str):
+            columns[name] = pd.api.types.union_categoricals([part[name] for part in parts])
+        else:  # A part may lack a metric.
+            pieces = [part[name] if name in part else np.full(len(part), np.nan) for part in parts]
+            columns[name] = np.concatenate(pieces)
+    return pd.DataFrame(columns, copy=False)

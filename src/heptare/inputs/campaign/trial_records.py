@@ -31,13 +31,12 @@ LABELS = (
     *("pairing", "pairing_reason", "turn_group", "together", "left_cgroup"),
 )
 NOT_HELD = "its copies cannot be held until all have launched"
-BATCH = 256  # trials: enough to spread the cost of a call, and few enough for the CPU's cache
+BATCH = 100  # trials: enough to spread the cost of a call, and few enough for the CPU's cache
 # Each trial's row of numbers is these two, one after the other.
 NUMBERS = struct.Struct("8d")
 COUNTERS = struct.Struct(f"{len(Counters.__struct_fields__)}d")
 
 _labels_of = operator.attrgetter(*LABELS)
-_values_of = operator.attrgetter("values")
 
 
 def _cvmfs(used: dict[str, Repository]) -> tuple[str, float]:
@@ -148,10 +147,8 @@ class TrialTable:
                 self.metrics[name] = Metric(described["unit"], better, bool(reported))
         rows, means = self._means[names]
         rows.extend(range(first_row, first_row + len(trials)))
-        metrics = itertools.chain.from_iterable([trial.metrics.values() for trial, _ in trials])
-        copies = list(map(_values_of, metrics))
-        sums = np.fromiter(map(sum, copies, itertools.repeat(0.0)), float, len(copies))
-        means.frombytes((sums / np.fromiter(map(len, copies), int, len(copies))).tobytes())
+        copies = [metric.values for trial, _ in trials for metric in trial.metrics.values()]
+        means.fromlist([sum(values, 0.0) / len(values) for values in copies])
 
     def frame(self) -> pd.DataFrame:
         self._flush()
