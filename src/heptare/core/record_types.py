@@ -81,6 +81,16 @@ class Remedy(RemedyExtras):
     options: list[str]
 
 
+class Attempt(TypedDict):
+    """One try at something in core/abilities.py. A need should work, and a threat should fail."""
+
+    name: str
+    outcome: Literal["works", "fails", "untried"]
+    detail: str  # how it failed, or why it could not be tried
+    cure: str  # the option or setting that would make a need work, or a threat fail
+    blame: list[str]  # the active kernel settings that are known to make it fail
+
+
 class ArmRecord(Header):
     """An arm that has started and warmed up."""
 
@@ -93,6 +103,7 @@ class ArmRecord(Header):
     remedies: list[Remedy]
     facts: dict[str, str]
     empty_start: NotRequired[dict[str, float]]  # some metrics of a program that does nothing
+    attempts: NotRequired[list[Attempt]]
 
 
 class UnavailableRecord(Header):

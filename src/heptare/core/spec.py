@@ -90,6 +90,8 @@ class Arm:
     memory_mb: int | None = None
     emulated: bool = False
     output_may_differ: bool = False  # Its output need not equal the baseline's.
+    nesting: bool = False  # It gets the options that a job needs in order to start Apptainer.
+    command: list[str] = field(default_factory=list)  # It runs this in place of the workload's.
 
 
 @dataclass(frozen=True)
@@ -233,6 +235,7 @@ class Campaign:
     doctor: bool = False  # Its jobs examine their nodes, and time nothing.
     profiles: list[Kernel] = field(default_factory=list)  # The doctor checks nodes against these.
     perf: bool = False
+    pilots: bool = True  # The site's jobs include pilots.
     pairing: str = WHOLE
     turn_ms: float | None = None  # With None, it is chosen from the warm-up.
     created: str = ""

@@ -207,7 +207,7 @@ def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     if len(parts) == 1:
         return parts[0]
     columns: dict[str, Any] = {}
-    for name in dict.fromkeys(itertools.chain(TRIAL_COLUMNS, *parts)):
+    for name in dict.fromkeys(map(str, itertools.chain(TRIAL_COLUMNS, *parts))):
         if isinstance(TRIAL_COLUMNS.get(name), str):
             columns[name] = pd.api.types.union_categoricals([part[name] for part in parts])
         else:  # A part may lack a metric.

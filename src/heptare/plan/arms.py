@@ -63,6 +63,8 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         memory_mb=table.memory_mb,
         emulated=table.emulated,
         output_may_differ=table.output_may_differ,
+        nesting=table.nesting,
+        command=table.command,
         **{
             choice: _chosen(file, [*key, choice], getattr(table, choice), names)
             for choice, names in RUNTIMES[runtime].choices.items()

@@ -87,6 +87,8 @@ class ArmTable(Table):
     env: Variables = {}
     expect: Texts = []
     output_may_differ: bool = False
+    nesting: bool = False
+    command: list[Word] = []
     seccomp: Line | None = None
     apparmor: Line | None = None
     selinux: Annotated[str, matching(r"\w+", 'give a type, such as "container_t"')] | None = None
@@ -213,6 +215,7 @@ class Plan(JobKeys):
     pairing: Annotated[Literal["auto", "turns", "whole"], BeforeValidator(lower_case)] = "auto"
     turn_ms: Annotated[float, Field(ge=1, le=1000)] | None = None
     perf: bool = False
+    pilots: bool = True
     seed: Annotated[int, Field(ge=0)] | None = None
     scratch: Text | None = None
     workload: WorkloadTable | None = None

@@ -93,6 +93,7 @@ def resolve(
         else None,
         budget_pct=plan.budget_pct,
         job_hours=plan.job_hours,
+        pilots=plan.pilots,
         skip_unavailable=skip_unavailable or scheduler is not None,
         scratch=plan.scratch and str(beside(file, plan.scratch)),
         prefix=plan.software.prefix and str(beside(file, plan.software.prefix).resolve()),
