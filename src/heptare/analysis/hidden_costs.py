@@ -77,7 +77,8 @@ def _cells(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
     values = trials.reindex(columns=[*CELL, *MEASURED, *EMPTY])
     values["stretch"] = trials["contention_stretch"].fillna(1)
     values["work_s"] = values[WALL] - values["launch_s"] - values["teardown_s"]
-    cells = values[usable].groupby(CELL).median()
+    by_cell = values[usable].groupby(CELL)
+    cells = by_cell[[*MEASURED, "stretch", "work_s"]].median().join(by_cell[EMPTY].first())
     is_baseline = in_baseline(cells.index.to_frame(), arms.references)
     baseline = cells[is_baseline].droplevel("arm").add_prefix("base_")
     return cells.join(baseline, on=[*PLACE, "workload"])

@@ -103,9 +103,11 @@ def boot_units(subject: Side, reference: Side, loads: int) -> Units:
 def _paired(subject: Side, baseline: Side, loads: int) -> Units:
     kind = "node" if varies(subject.node) else "round"
     units = getattr(subject, kind)
-    values = subject.value, baseline.value, subject.later_stage.astype(float)
-    names, (cost, base, later) = by_unit(units, subject, loads, *values)
+    names, (cost, base) = by_unit(units, subject, loads, subject.value, baseline.value)
     pairs = len(subject) if loads == 1 else int(np.isin(units, names).sum())
+    later = np.zeros(len(names))
+    if subject.later_stage.any():
+        _, (later,) = by_unit(units, subject, loads, subject.later_stage.astype(float))
     if kind == "node" or not later.any():
         sequential = kind == "round" and bool(subject.sequential.any())
         return Units(cost, base, kind, pairs, sequential=sequential)

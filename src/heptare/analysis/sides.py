@@ -38,7 +38,7 @@ class Side:
 
     def measuring(self, values: Samples) -> Self:
         """`values` has one for each row of the table of trials."""
-        return replace(self, value=values[self.row])
+        return replace(self, value=values.take(self.row))
 
     def by_pairing(self) -> dict[str, Self]:
         """Times in turns and times of whole trials are never pooled."""

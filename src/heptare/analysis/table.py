@@ -13,7 +13,7 @@ from heptare.analysis.estimate import Samples
 from heptare.analysis.evidence import Examiner, Question
 from heptare.analysis.pairs import Units, by_unit
 from heptare.analysis.rows import POOLED, Gap, Row, RowKey, column_for, row_key
-from heptare.analysis.sides import Codes, Mask, Side, means_by, valid_values
+from heptare.analysis.sides import Codes, Side, means_by, valid_values
 from heptare.core.spec import WHOLE
 from heptare.inputs.campaign.protections import joined
 from heptare.inputs.doubts import Doubt
@@ -36,11 +36,11 @@ class _Tabulator:
         self._trials, self._comparison, self._unsettled = trials, comparison, unsettled
         self._varied = column_for(comparison.varied)
         self._examiner = Examiner(trials, comparison)
-        self._failed = (trials["failure"] != "").to_numpy()
-        self._emulated = trials["emulated"].to_numpy()
+        self._failed = _Marked(trials["failure"] != "")
+        self._emulated = _Marked(trials["emulated"])
         self._reasons = trials["pairing_reason"].array
         self._without = trials["without"].array
-        self._unprotected = (trials["without"] != "").to_numpy()
+        self._unprotected = _Marked(trials["without"] != "")
         self._values: dict[str, Samples] = {}
 
     def rows(self, group: Group) -> Iterator[Row]:
@@ -127,11 +127,11 @@ class _Tabulator:
         return {
             "n": len(valid),
             "mean": _mean(valid, loads),
-            "invalid": len(_among(subject, self._failed)),
-            "emulated": len(_among(subject, self._emulated)) > 0,
+            "invalid": len(self._failed.among(subject)),
+            "emulated": len(self._emulated.among(subject)) > 0,
             "pairing": pairing,
             "pairing_reason": reason or None,
-            "without": joined(self._without[_among(subject, self._unprotected)].unique()) or None,
+            "without": joined(self._without[self._unprotected.among(subject)].unique()) or None,
         }
 
     def _figures(self, question: Question, units: Units) -> Row:
@@ -176,9 +176,14 @@ class _Tabulator:
         return row
 
 
-def _among(side: Side, marked: Mask) -> Codes:
-    """The side's rows that are marked. Mostly no trial is, which is far quicker to see."""
-    return side.row[marked[side.row]] if marked.any() else side.row[:0]
+class _Marked:
+    """Some of the trials. Mostly there are none, and then no side has to be searched."""
+
+    def __init__(self, marked: "pd.Series[bool]") -> None:
+        self._marked = marked.to_numpy() if marked.any() else None
+
+    def among(self, side: Side) -> Codes:
+        return side.row[:0] if self._marked is None else side.row[self._marked[side.row]]
 
 
 def _with_one_headline(rows: list[Row]) -> list[Row]:

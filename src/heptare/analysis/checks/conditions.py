@@ -37,7 +37,7 @@ def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
             yield warning(doubt, f"{what} in {count(int(hit.sum()), 'trial')}, on {nodes}.", hit)
     yield from _short_of_memory(trials)
     node_cpus = trials["node_cpus"].groupby(trials["node"]).max()
-    busy = mean_above(trials[of_baseline(trials, arms)], "other_cpus", MAX_OTHER_CPUS)
+    busy = mean_above(of_baseline(trials, arms), "other_cpus", MAX_OTHER_CPUS)
     if loaded := {n: cpus for n, cpus in busy.items() if cpus > MAX_OTHER_SHARE * node_cpus[n]}:
         names = listed(f"{cpus:.1f} CPUs busy on {node}" for node, cpus in loaded.items())
         about = trials["node"].isin(loaded).to_numpy()
@@ -47,9 +47,10 @@ def disturbances(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
         yield warning("more-slots-than-cpus", text)
 
 
-def of_baseline(trials: pd.DataFrame, arms: Comparison) -> "pd.Series[bool]":
-    """Marks the trials that show other work. Beside an arm, its daemon's would pass for that."""
-    return trials["arm"].isin([arms.design.baseline, arms.design.control])
+def of_baseline(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
+    """The trials that show other work. Beside an arm, its daemon's would pass for that."""
+    shown = trials.filter(["node", WALL, "node_elapsed_s", "other_cpus", "contention_stretch"])
+    return shown[trials["arm"].isin([arms.design.baseline, arms.design.control])]
 
 
 def _short_of_memory(trials: pd.DataFrame) -> Iterator[Note]:

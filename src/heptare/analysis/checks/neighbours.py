@@ -15,7 +15,7 @@ MAX_STRETCH = 1.05  # Less may be the harness's own work, or the kernel's.
 
 def contention(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
     """Pairing cancels a load that is beside the copies, but not all of one that competes."""
-    stretched = mean_above(trials[of_baseline(trials, arms)], "contention_stretch", MAX_STRETCH)
+    stretched = mean_above(of_baseline(trials, arms), "contention_stretch", MAX_STRETCH)
     if not stretched:
         return
     on_those = trials["node"].isin(stretched)

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import stdtr
 
 from heptare.analysis.checks.kinds import LEVEL, warning
-from heptare.analysis.checks.residuals import centred, change
+from heptare.analysis.checks.residuals import Grouping, change
 from heptare.analysis.estimate import Samples, paired_difference
-from heptare.analysis.sides import NO_BLOCK, Codes, codes, with_their_like, with_their_sizes
+from heptare.analysis.sides import NO_BLOCK, codes, with_their_like, with_their_sizes
 from heptare.core.messages import listed
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Design, Note
@@ -40,7 +40,7 @@ def drift(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
     times = times[times["order"].notna()]
     paired = (times["block"] != NO_BLOCK).to_numpy()
     points = times.assign(
-        y=centred(times["y"].to_numpy(), times["cell"].to_numpy()),
+        y=Grouping(times["cell"].to_numpy()).centred(times["y"].to_numpy()),
         trial=times.index,
         unpaired_arm=np.where(paired, -1, codes(times, "arm")),
         point=np.where(paired, times["block"], -1 - np.arange(len(times))),
@@ -49,7 +49,7 @@ def drift(trials: pd.DataFrame, times: pd.DataFrame) -> Iterator[Note]:
     points = points.drop_duplicates("point").set_index("point").assign(**dict(means))
     line = ["series", "workload", "kernel", "node", "unpaired_arm"]
     lines, cells = codes(points, *line), codes(points, *line, "slots")
-    x, y = (centred(points[name].to_numpy(), cells) for name in ("order", "y"))
+    x, y = (Grouping(cells).centred(points[name].to_numpy()) for name in ("order", "y"))
     sums = pd.DataFrame({"xx": x * x, "xy": x * y, "yy": y * y}).groupby(lines).sum()
     by_line = points.assign(cell=cells).groupby(lines)
     freedom = by_line.size() - by_line["cell"].nunique() - 1
@@ -78,11 +78,9 @@ def carry_over(trials: pd.DataFrame, times: pd.DataFrame, budget_pct: float) -> 
     times = times[(times["block"] != NO_BLOCK) & (times["previous_arm"] != "")]
     tests = []
     for workload, of_workload in times.groupby("workload"):
-        groups = codes(of_workload, "block"), codes(of_workload, "cell")
-        layouts = of_workload.groupby(["series", "kernel", "node", "slots"]).ngroups
-        freedom = (
-            len(of_workload) - sum(int(grouping.max()) + 1 for grouping in groups) + layouts - 1
-        )
+        groups = Grouping(codes(of_workload, "block")), Grouping(codes(of_workload, "cell"))
+        layouts = int(codes(of_workload, "series", "kernel", "node", "slots").max()) + 1
+        freedom = len(of_workload) - sum(len(grouping.sizes) for grouping in groups) + layouts - 1
         y = _within(of_workload["y"].to_numpy(), groups)
         for arm in of_workload["previous_arm"].unique() if freedom > 1 else ():
             x = _within((of_workload["previous_arm"] == arm).to_numpy(float), groups)
@@ -98,10 +96,10 @@ def carry_over(trials: pd.DataFrame, times: pd.DataFrame, budget_pct: float) -> 
     return list(found.values())
 
 
-def _within(values: Samples, groups: tuple[Codes, Codes]) -> Samples:
+def _within(values: Samples, groups: tuple[Grouping, Grouping]) -> Samples:
     """Subtracts the means of both groupings. One pass is exact unless trials are missing."""
     for _ in range(3):
-        values = centred(centred(values, groups[0]), groups[1])
+        values = groups[1].centred(groups[0].centred(values))
     return values
 
 

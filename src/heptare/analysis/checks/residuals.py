@@ -26,10 +26,15 @@ def log_times(trials: pd.DataFrame, metrics: dict[str, dict[str, Metric]]) -> pd
     return times.assign(cell=codes(times, *(name for name in KEPT if name != "input")))
 
 
-def centred(values: Samples, groups: Codes) -> Samples:
-    """Subtracts the mean of each group."""
-    sizes = np.maximum(np.bincount(groups), 1)
-    return np.asarray(values - (np.bincount(groups, values) / sizes)[groups])
+class Grouping:
+    def __init__(self, groups: Codes) -> None:
+        self._groups = groups
+        self.sizes = np.maximum(np.bincount(groups), 1)
+
+    def centred(self, values: Samples) -> Samples:
+        """Subtracts the mean of each group."""
+        means = np.bincount(self._groups, values) / self.sizes
+        return np.asarray(values - means.take(self._groups))
 
 
 def change(log_ratio: float) -> str:

@@ -152,7 +152,7 @@ def _merged(shares: list[Records]) -> Records:
         new = np.array([block not in whole.blocks for block in share.blocks], bool)
         kept = np.repeat(new, list(share.blocks.values()))
         parts.append(share.trials if kept.all() else share.trials[kept])
-        whole.blocks = share.blocks | whole.blocks
+        whole.blocks |= {block: n for block, n in share.blocks.items() if block not in whole.blocks}
         whole.metrics |= share.metrics
         whole.trials_seen += share.trials_seen
         whole.damage += share.damage
