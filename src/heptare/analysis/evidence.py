@@ -65,7 +65,7 @@ class Examiner:
         rows = np.concatenate([subject.row, reference.row])
         of_trials = (
             doubt
-            for code in np.flatnonzero(np.bincount(self._doubts[rows]))
+            for code in np.flatnonzero(np.bincount(self._doubts.take(rows)))
             for doubt in self._doubts_by_code[code]
         )
         found = [*known, *of_trials, *self._of_sides(question, units, rows)]
@@ -165,7 +165,7 @@ class Examiner:
     def _flattering(self, question: Question, side: Side) -> str | None:
         """Returns the cause if the pairing may have left out enough of a side's time to matter."""
         unseen = self._unseen_in_loop if question.metric_name in OF_THE_LOOP else self._unseen
-        shares = unseen[side.row]
+        shares = unseen.take(side.row)
         if np.isnan(shares).all():
             return None
         if 100 * np.nanmean(shares) <= MAX_UNSEEN_OF_BUDGET * self._comparison.budget_pct:

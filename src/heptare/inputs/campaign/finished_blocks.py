@@ -30,15 +30,15 @@ class Counters(msgspec.Struct, frozen=True, gc=False):
     elapsed_s: float = math.nan
     busy_s: float = math.nan
     steal_s: float = math.nan
-    throttle_events: float = math.nan
-    swapped_pages: float = math.nan
     user_s: float = math.nan
+    guest_s: float = math.nan
     system_s: float = math.nan
     iowait_s: float = math.nan
     softirq_s: float = math.nan
-    guest_s: float = math.nan
+    swapped_pages: float = math.nan
     context_switches: float = math.nan
     page_faults: float = math.nan
+    throttle_events: float = math.nan
     memory_limit_events: float = math.nan
     oom_kills: float = math.nan
     work_elapsed_s: float = math.nan
@@ -142,20 +142,21 @@ class BlockReader:
                 continue
             if record.campaign != self._id:
                 strangers += 1
+            elif isinstance(record, Trial):
+                if record.arm in self._arms and record.workload in self._workloads:
+                    pending[record.block].append((record, line))
+                    self.trials_seen += 1
+                else:
+                    self.damage.append(f"{path}, line {number}: not a trial of this plan, skipped")
             elif isinstance(record, Suspended):
                 pending.pop(record.block, None)
-            elif isinstance(record, Finished):
+            else:
                 trials = pending.pop(record.block, [])
                 if len(trials) != record.trials:
                     self.broken.add(record.block)
                 elif record.block not in self.finished:
                     self.finished[record.block] = record
                     yield trials
-            elif record.arm in self._arms and record.workload in self._workloads:
-                pending[record.block].append((record, line))
-                self.trials_seen += 1
-            else:
-                self.damage.append(f"{path}, line {number}: not a trial of this plan, skipped")
         if strangers:
             self.damage.append(f"{path} has records of another campaign, skipped")
 

@@ -34,6 +34,8 @@ from heptare.inputs.metrics import Metric
 BYTES_A_PROCESS = 64 << 20
 MAX_PROCESSES = 4
 SHARES_A_PROCESS = 6  # Small ones are sent back while others are still being read.
+MAX_READ_AHEAD_BYTES = 64 << 20
+READ_AHEAD_STEP = 1 << 20  # The kernel cuts a longer request short.
 
 Subject = tuple[object, ...]  # a record's kind, host, arm, kernel and workload
 
@@ -101,10 +103,20 @@ class _Reader:
         return records
 
 
+def _read_ahead(path: Path) -> None:
+    """Let the disk fetch the next file while the CPU parses this one."""
+    with path.open("rb") as file:
+        size = min(os.fstat(file.fileno()).st_size, MAX_READ_AHEAD_BYTES)
+        for start in range(0, size, READ_AHEAD_STEP):
+            os.posix_fadvise(file.fileno(), start, READ_AHEAD_STEP, os.POSIX_FADV_WILLNEED)
+
+
 def _read_share(campaign: Campaign, paths: list[Path]) -> Records:
     reader, where = _Reader(campaign), Path()
     try:
-        for where in paths:
+        for where, following in itertools.zip_longest(paths, paths[1:]):
+            if following:
+                _read_ahead(following)
             reader.read(where)
         where = where.parent
         return reader.records()
