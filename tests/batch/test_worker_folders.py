@@ -7,7 +7,6 @@ import pytest
 from heptare.node.system import files, packs
 from heptare.node.system.relocation import MANIFEST
 from heptare.node.system.scratch import Scratch
-from support.services import need_root, output_of
 
 
 @pytest.fixture
@@ -35,17 +34,6 @@ def test_a_home_on_a_network_is_filled_only_if_asked(on_lustre, tmp_path, monkey
     assert packs.cache_for("pack", 1, str(on_lustre), tmp_path) == on_lustre
     (on_lustre / "pack").mkdir()
     assert packs.cache_for("pack", 1, None, tmp_path) == on_lustre
-
-
-@pytest.fixture
-def under_quota(tmp_path):
-    """It shows free space, and yet takes only a few files."""
-    need_root("mount a small file system")
-    folder = tmp_path / "quota"
-    folder.mkdir()
-    output_of("mount", "-t", "tmpfs", "-o", "nr_inodes=8", "none", folder)
-    yield folder
-    output_of("umount", folder)
 
 
 def test_a_pack_that_overruns_a_quota_leaves_nothing_and_goes_to_scratch(under_quota, tmp_path):

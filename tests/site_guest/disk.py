@@ -7,7 +7,7 @@ from pathlib import Path
 
 from heptare.node.system import store
 from site_guest.guest import booted
-from site_guest.packages import installed_tree
+from site_guest.packages import cache_of, installed_tree
 from support.services import output_of
 
 HERE = Path(__file__).parent
@@ -39,8 +39,7 @@ def _write_disk(tree, disk):
 
 def built_site(release):
     """Return the folder with the disk and its key. It is built again when a file here changes."""
-    cache = store.chosen_prefix(None) / f"site-{release}"
-    packages = installed_tree(release, cache)
+    packages = installed_tree(release)
 
     def build(folder):
         tree = folder / "root"
@@ -56,4 +55,4 @@ def built_site(release):
     sources = sorted([Path(__file__), *HERE.glob("*.sh"), *HERE.glob("files/**/*")])
     contents = [path.read_bytes() for path in sources if path.is_file()]
     digest = hashlib.sha256(b"".join([bytes(packages), *contents])).hexdigest()[:8]
-    return store.ensure(cache / f"disk-{digest}", build)
+    return store.ensure(cache_of(release) / f"disk-{digest}", build)

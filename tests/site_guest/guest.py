@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import shlex
-import socket
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import qemu
+from slurm_cluster import free_ports
 from support.site import wait_until
 
 CPUS = 2
@@ -89,12 +89,6 @@ class Guest:
         return (self.folder / "console").read_text(errors="replace")
 
 
-def _free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
-
-
 def _accelerator():
     """/dev/kvm may open and yet boot nothing, so KVM is used only where it is asked for."""
     if os.environ.get("HEPTARE_TEST_KVM"):
@@ -105,7 +99,7 @@ def _accelerator():
 @contextlib.contextmanager
 def booted(site, *, keep_changes=False):
     """`site` is a folder with a disk and its key. What the guest writes outlasts its reboots."""
-    port = _free_port()
+    (port,) = free_ports(1)
     disk = f"file={qemu.escaped(site / 'disk')},format=raw,if=virtio,cache=unsafe"
     network = f"user,model=virtio,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{port}-10.0.2.15:22"
     argv = [qemu.program(), "-nodefaults", "-no-user-config", "-display", "none", *_accelerator()]

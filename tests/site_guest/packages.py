@@ -60,10 +60,14 @@ def _install_python_libraries(tree):
     output_of("chroot", tree, "python3", "-m", "compileall", "-qq", "-x", "/tests/", inside)
 
 
-def installed_tree(release, cache):
+def cache_of(release):
+    return store.chosen_prefix(None) / f"site-{release}"
+
+
+def installed_tree(release):
     def install(folder):
         _install_debian(release, folder / "root")
         _install_python_libraries(folder / "root")
 
     digest = hashlib.sha256(repr([PACKAGES, _dependencies()]).encode()).hexdigest()[:8]
-    return store.ensure(cache / f"packages-{digest}", install) / "root"
+    return store.ensure(cache_of(release) / f"packages-{digest}", install) / "root"

@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-from heptare.node.system import store
 from site_guest.guest import USER, USER_WITH_SUBUIDS
 from site_guest.packages import installed_tree
 from support.services import output_of
@@ -43,7 +42,7 @@ def build_packages(release, folder):
     shutil.copytree(CHECKOUT / "plugins", folder / "plugins")
     make = "for plugin in slurm htcondor; do make -C /mnt/$plugin deb; done"
     script = 'mount --bind "$1" "$2/mnt" && chroot "$2" sh -ec "$3"'
-    tree = installed_tree(release, store.chosen_prefix(None) / f"site-{release}")
+    tree = installed_tree(release)
     output_of("unshare", "--mount", "sh", "-c", script, "-", folder / "plugins", tree, make)
     return {path.name: path for path in folder.glob("plugins/*/build/deb/*.deb")}.values()
 

@@ -1,4 +1,4 @@
-"""A file system that is soon full."""
+"""File systems that are soon full."""
 
 import shutil
 
@@ -7,14 +7,23 @@ import pytest
 from support.services import need_root, output_of
 
 
+def _tmpfs(folder, limit):
+    need_root("mount a small file system")
+    folder.mkdir()
+    output_of("mount", "-t", "tmpfs", "-o", limit, "none", folder)
+    yield folder
+    output_of("umount", folder)
+
+
 @pytest.fixture
 def small_disk(site):
-    need_root("mount a small file system")
-    disk = site.folder / "disk"
-    disk.mkdir()
-    output_of("mount", "-t", "tmpfs", "-o", "size=4m", "none", disk)
-    yield disk
-    output_of("umount", disk)
+    yield from _tmpfs(site.folder / "disk", "size=4m")
+
+
+@pytest.fixture
+def under_quota(tmp_path):
+    """It shows free space, and yet takes only a few files."""
+    yield from _tmpfs(tmp_path / "quota", "nr_inodes=8")
 
 
 def leave_free(disk, free_bytes):

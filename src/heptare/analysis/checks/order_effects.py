@@ -16,6 +16,7 @@ from heptare.inputs.measurements import Design, Note
 
 MIN_DRIFT = 0.01
 MIN_CARRY_OVER = 0.1  # of the budget
+CONVERGED = 1e-6  # of the squares: what a further pass over the means may still remove
 
 
 def control(times: pd.DataFrame, design: Design) -> Iterator[Note]:
@@ -100,6 +101,8 @@ def _within(values: Samples, groups: tuple[Grouping, Grouping]) -> Samples:
     """Subtracts the means of both groupings. One pass is exact unless trials are missing."""
     for _ in range(3):
         values = groups[1].centred(groups[0].centred(values))
+        if groups[0].explained_squares(values) <= CONVERGED * (values @ values):
+            break
     return values
 
 

@@ -36,6 +36,10 @@ class Grouping:
         means = np.bincount(self._groups, values) / self.sizes
         return np.asarray(values - means.take(self._groups))
 
+    def explained_squares(self, values: Samples) -> float:
+        """How much of the sum of squares `centred` would remove."""
+        return float((np.bincount(self._groups, values) ** 2 / self.sizes).sum())
+
 
 def change(log_ratio: float) -> str:
     return f"{100 * abs(np.expm1(log_ratio)):.1f}% {'slower' if log_ratio > 0 else 'faster'}"

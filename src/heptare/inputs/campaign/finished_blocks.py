@@ -60,38 +60,41 @@ class Turns(msgspec.Struct, gc=False):
     all_cpu_s: float
 
 
-class Trial(TrialKeysSinceFormat2, tag_field="kind", tag="trial", gc=False):
-    """Keys that are not named here cost almost nothing. Equal Raw values are parsed only once."""
+class Trial(TrialKeysSinceFormat2, tag_field="kind", tag="trial", kw_only=True, gc=False):
+    """Keys that are not named here cost almost nothing. Equal Raw values are parsed only once.
+
+    The keys stand in the order in which the worker writes them, which is the quickest to decode.
+    """
 
     format: Known
     campaign: str
     host: str
+    boot_id: str | None = None
     emulated: bool
     time: datetime
+    kernel: str = ""
     block: str
     round: int
-    workload: str
-    arm: str
-    slots: int
     load: str
+    workload: str
+    size: str | None = None
+    arm: str
     image: str
     previous_arm: str | None
-    failure: str | None
     log: str | None
-    checksums: msgspec.Raw
-    isolation: msgspec.Raw
-    inside: msgspec.Raw
-    metrics: dict[str, Values]
-    size: str | None = None
-    boot_id: str | None = None
-    kernel: str = ""
-    counters: Counters = Counters()
-    cvmfs: dict[str, Repository] | None = None
-    notes: tuple[str, ...] = ()
     pairing_reason: str = ""
     turn_group: int = 0
     turns: Turns | None = None
     unseen: dict[str, Unseen] | None = None
+    slots: int
+    failure: str | None
+    metrics: dict[str, Values]
+    counters: Counters = Counters()
+    checksums: msgspec.Raw
+    isolation: msgspec.Raw
+    inside: msgspec.Raw
+    cvmfs: dict[str, Repository] | None = None
+    notes: tuple[str, ...] = ()
     left_cgroup: bool = False
 
 
