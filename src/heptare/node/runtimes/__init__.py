@@ -21,9 +21,9 @@ from heptare.node.runtimes import (
     lxd,
     native,
     nested,
+    nesting,
     nspawn,
     oci,
-    podman,
     qemu,
     sandbox,
     xen,
@@ -54,6 +54,11 @@ class Runtime:
     revision: int = 0  # It rises when real jobs get other isolation, and begins another survey.
     alias: str = ""  # A plan that gives this name is told of the right one.
 
+    @property
+    def takes_nesting(self) -> bool:
+        """Whether `nesting = true` gives its arms what a pilot needs."""
+        return "nesting" in self.keys
+
 
 def _never(_arm: Arm) -> bool:
     return False
@@ -70,17 +75,17 @@ RUNTIMES = {
     ),
     "apptainer": Runtime(
         nested.prepare,
-        (*_CONTAINER_KEYS, *_ENGINE_KEYS),
+        (*_CONTAINER_KEYS, *_ENGINE_KEYS, "nesting"),
         describe=nested.describe,
-        for_real_jobs=apptainer.for_real_jobs,
+        for_real_jobs=nesting.in_apptainer_for_real_jobs,
         revision=1,
         choices={"engine": tuple(nested.ENGINES)},
         needs_apptainer=apptainer.needs_apptainer,
         alias="singularity",
     ),
     "docker": Runtime(
-        docker.prepare,
-        _CONTAINER_KEYS,
+        nesting.in_docker,
+        (*_CONTAINER_KEYS, "nesting"),
         for_real_jobs=docker.for_real_jobs,
         is_engine=True,
         needs_dockerd=True,
@@ -88,9 +93,9 @@ RUNTIMES = {
         user_namespace_fix=docker.USER_NAMESPACE_FIX,
     ),
     "podman": Runtime(
-        podman.prepare,
-        _CONTAINER_KEYS,
-        for_real_jobs=podman.for_real_jobs,
+        nesting.in_podman,
+        (*_CONTAINER_KEYS, "nesting"),
+        for_real_jobs=nesting.in_podman_for_real_jobs,
         revision=1,
         is_engine=True,
         needs_apptainer=engine.needs_apptainer,

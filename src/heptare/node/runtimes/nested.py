@@ -8,7 +8,7 @@ from pathlib import Path
 
 from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
-from heptare.node.runtimes import apptainer, docker, podman, selinux
+from heptare.node.runtimes import apptainer, docker, nesting, podman, selinux
 from heptare.node.runtimes.launcher import (
     INNER_REMEDIES,
     REMEDIES,
@@ -40,7 +40,7 @@ PILOT = ["sh", "-c", '"$@"; exit', "-"]  # As process 1, Apptainer cannot find i
 
 def prepare(arm: Arm, context: Context) -> Launcher:
     if not arm.engine:
-        return apptainer.prepare(arm, context)
+        return nesting.in_apptainer(arm, context)
     inner = apptainer.prepare(
         replace(arm, options=["--userns", "--no-privs", *arm.options]), context
     )
