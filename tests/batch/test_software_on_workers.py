@@ -70,7 +70,8 @@ def test_by_default_htcondor_gets_a_pack_that_its_worker_unpacks_once(login, wor
     login.env["HEPTARE_CACHE"] = str(login.folder / "cache")
     login.env |= {name: value for name, value in os.environ.items() if name.startswith("SSL_CERT")}
     table = f"[software]\ncache = {toml(str(worker_cache))}"
-    login.submit(f"rounds = 2\n{shell_workload('true')}[arms.apptainer]\n{table}", "--wait")
+    pilot = '[workload]\nname = "pilot"\nsize = "smoke"\n'
+    login.submit(f"rounds = 2\n{pilot}[arms.apptainer]\n{table}", "--wait")
     logs = "".join(path.read_text() for path in login.out.glob("logs/job-*.log"))
     assert (logs.count("Unpacking"), logs.count("Timed 2 trials")) == (1, 2)
 

@@ -37,7 +37,7 @@ def test_only_a_file_that_a_container_cannot_see_gets_the_advice_to_bind(docker,
     assert "which this node does not have" in found["nowhere"]
     assert "install no-such-tool" in found["absent"]
     assert "it works in the baseline" in found["other"]
-    assert "seccomp=unconfined" in found["nested"]
+    assert "nesting = true" in found["nested"]
     assert not [fix for fix in found.values() if "binds" in fix]
 
 

@@ -185,8 +185,8 @@ def test_a_pilots_apptainer_starts_in_an_engine_and_what_that_took_is_named(
     (pilot,) = (record for record in site.records("arm") if record["arm"] == "pilot")
     assert pilot["facts"]["mount"] == "SIF mounted through FUSE"
     given_up = {remedy["without"] for remedy in pilot["remedies"]}
-    assert "outer seccomp" in given_up
-    assert "masked paths" in given_up or engine == "podman"  # Debian 12's lets it mount /proc.
+    assert "outer masked paths" in given_up
+    assert ("outer stock seccomp" in given_up) == (engine == "docker")
     assert "pilot (without " in done.stdout
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from heptare.core.errors import ArmError, HeptareError, InputError
 from heptare.core.messages import say
-from heptare.core.spec import Arm, Campaign
+from heptare.core.spec import HOST_IMAGE, Arm, Campaign
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.apptainer import site_apptainer
 from heptare.node.system.relocation import relocate
@@ -29,7 +29,11 @@ def with_software(campaign: Campaign) -> Campaign:
     needed = [part for workload in campaign.workloads for part in workload.software]
     # A login node's own Apptainer says nothing about the workers'.
     may_lack = campaign.scheduler or not site_apptainer()
-    if may_lack and platform.machine() == "x86_64" and any(map(_needs_apptainer, campaign.arms)):
+    has_pilot = any(workload.payload_image for workload in campaign.workloads)
+    wanted = may_lack and (has_pilot or any(map(_needs_apptainer, campaign.arms)))
+    # An arm with an image of its own does not have the node's programs.
+    wanted = wanted or (has_pilot and any(arm.image != HOST_IMAGE for arm in campaign.arms))
+    if wanted and platform.machine() == "x86_64":
         needed.append("apptainer")
     needed += [kernel_part(a) for a in campaign.arms if "guest_kernel" in RUNTIMES[a.runtime].keys]
     if not needed:

@@ -27,8 +27,10 @@ from heptare.core.spec import HOST_IMAGE, Workload
 from heptare.node.context import Context
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.launcher import Launcher
+from heptare.node.runtimes.nesting import FUSE
 from heptare.node.runtimes.sandbox import NO_USER_NAMESPACE, USER_NAMESPACES
 from heptare.node.system import images
+from heptare.node.system.files import read_text
 from heptare.node.trial.readings import Fault
 from heptare.node.trial.run import Trial
 
@@ -44,6 +46,9 @@ NO_PROGRAM = (
     r"|error: (fio) is not installed"
 )
 NO_FILE = r"(?i)no such file|(cannot|can't) open|nonexistent|does not exist"
+APPTAINER_FAILED = r"(?:FATAL|ERROR) *:.*"
+NESTING_DENIED = rf"{DENIED}|namespace|[ug]id_map|setgroups|fuse"
+PILOTS_NAMESPACES = ("user", "mnt", "pid", "ipc")
 ABSOLUTE_PATH = r"""(?<![\w./])/[^\s:'"`,]+"""
 
 
@@ -85,6 +90,18 @@ def _start_fix(trial: Trial, launcher: Launcher) -> str:
     )
 
 
+def _kernel_fix(namespaces: tuple[str, ...]) -> str | None:
+    """Name the sysctl that keeps this user from making one of those namespaces."""
+    forbidding = {f"user.max_{kind}_namespaces": "0" for kind in namespaces}
+    if os.geteuid():
+        forbidding["kernel.unprivileged_userns_clone"] = "0"
+        forbidding["kernel.apparmor_restrict_unprivileged_userns"] = "1"
+    for name, value in forbidding.items():
+        if read_text(f"/proc/sys/{name.replace('.', '/')}") == value:
+            return f"change the sysctl {name}: at {value}, it forbids a namespace that this needs"
+    return None
+
+
 def _keys_set(launcher: Launcher) -> list[str]:
     """The keys of the plan that set this arm apart from its runtime as it comes."""
     arm = launcher.arm
@@ -123,6 +140,8 @@ class FailedWarmUp:
             return ArmError(cause, "raise the workload's timeout_s, unless it hangs")
         if reading.fault is Fault.STOPPED:
             return ArmError(cause, STOPPED)
+        if fix := self._pilot_fix():
+            return ArmError(cause, fix)
         # A script may well exit with 0 after its program has failed.
         for line in self._last_lines():
             if fix := self._fix_for(line):
@@ -158,11 +177,36 @@ class FailedWarmUp:
             return "have it write in its working folder or in TMPDIR, since binds are read-only"
         return self._memory_fix() if re.search(NO_MEMORY, line) else None
 
+    def _pilot_fix(self) -> str | None:
+        """For a pilot whose Apptainer was refused something, before any payload could start."""
+        said = " ".join(re.findall(APPTAINER_FAILED, self.trial.logs["stderr.log"]))
+        if not self.workload.payload_image or not re.search(NESTING_DENIED, said):
+            return None
+        if fix := _kernel_fix(PILOTS_NAMESPACES):
+            return fix
+        if self.workload.mounts_sif and not os.access(FUSE, os.R_OK | os.W_OK):
+            return f"let this user open {FUSE}, or name a root folder as the payload_image"
+        if fix := self._nesting_fix():
+            return fix
+        arm = self.launcher.arm
+        if keys := [key for key in _keys_set(self.launcher) if key not in ("env", "image")]:
+            return f"let the arm's {' and '.join(keys)} allow a pilot's namespaces and mounts"
+        if self.launcher.in_container and not RUNTIMES[arm.runtime].takes_nesting:
+            takers = ", ".join(name for name, runtime in RUNTIMES.items() if runtime.takes_nesting)
+            return f"{arm.runtime} forbids what a pilot does; use nesting = true in one of {takers}"
+        return "see that `apptainer exec --userns --contain --ipc --pid` works here for this user"
+
+    def _nesting_fix(self) -> str | None:
+        arm = self.launcher.arm
+        if RUNTIMES[arm.runtime].takes_nesting and not arm.nesting:
+            return "give the arm nesting = true, which lets a job start containers of its own"
+        return None
+
     def _user_namespace_fix(self) -> str:
         arm = self.launcher.arm
         if arm.confinement:
             return "let the arm's confinement allow user namespaces, which the workload makes"
-        if fix := RUNTIMES[arm.runtime].user_namespace_fix:
+        if fix := _kernel_fix(("user",)) or self._nesting_fix():
             return fix
         if self.baseline_passed:
             return "this arm forbids the namespace that the workload makes: allow it there"

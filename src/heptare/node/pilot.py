@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from heptare.core.errors import NotInstalledError
 from heptare.core.programs import SYSTEM_PATH
 from heptare.node.context import Context
-from heptare.node.runtimes import apptainer, tree
+from heptare.node.runtimes import apptainer
 from heptare.node.runtimes.launcher import read_only_mounts
 from heptare.node.system import pilot_apptainer
 
@@ -33,8 +32,8 @@ class NestedStart:
 def nested_start(context: Context) -> NestedStart:
     """How to start the stopwatch as a payload, with no shell. Raises NotInstalledError."""
     program, ours = find_apptainer(context), str(context.stopwatch.parent)
-    image = shown_tree(context, "empty", tree.Root(folders=[*tree.OWN_FOLDERS, "var/tmp", "etc"]))
-    argv = [program, "exec", *OPTIONS, *read_only_mounts([(ours, ours)]), image]
+    # The program is static, so any folder serves as its image, and every arm has the work folder.
+    argv = [program, "exec", *OPTIONS, *read_only_mounts([(ours, ours)]), "."]
     return NestedStart(argv, pilot_apptainer.folders_of(program), apptainer_env(program))
 
 
@@ -46,17 +45,3 @@ def find_apptainer(context: Context) -> str:
 
 def apptainer_env(program: str) -> dict[str, str]:
     return {"PATH": f"{os.path.dirname(program)}:{SYSTEM_PATH}", **dict.fromkeys(EMPTIED, "")}
-
-
-def shown_path(context: Context, name: str) -> Path:
-    """A place for a payload's image. Every arm shows the stopwatch's folder."""
-    return context.stopwatch.parent / f"payload-{name}"
-
-
-def shown_tree(context: Context, name: str, root: tree.Root) -> str:
-    place = shown_path(context, name)
-    if not place.exists():
-        tree.make_tree(root, place)
-        for file in ("passwd", "group"):  # Apptainer warns where it cannot add the user to them.
-            (place / "etc" / file).touch(0o644)
-    return str(place)

@@ -1,5 +1,6 @@
 """site-config/site.toml, fitted to this machine."""
 
+import re
 import shutil
 
 from heptare.core.programs import search_path
@@ -12,6 +13,10 @@ def site_plan() -> str:
     for name, runtime in RUNTIMES.items():
         # The plan's other runtime is Apptainer, which heptare can install itself.
         if runtime.is_engine and not shutil.which(name, path=search_path()):
-            header = f"[arms.{name}]"
-            text = text.replace(f"\n{header}\n", f"\n# {header}   # not installed here\n")
+            text = re.sub(rf"(?m)^\[arms\.{name}\]\n(\w.*\n)*", _commented_out, text)
     return text
+
+
+def _commented_out(table: re.Match[str]) -> str:
+    header, *keys = table[0].splitlines()
+    return "".join(f"# {line}\n" for line in [f"{header}   # not installed here", *keys])

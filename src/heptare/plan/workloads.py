@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from heptare.core.spec import Workload
+from heptare.core.spec import HOST_IMAGE, PILOT_FOLDER, Workload
 from heptare.node.system.images import SYSTEM_FOLDERS
 from heptare.plan.cvmfs import mount_dir
 from heptare.plan.hepscore import check_is_not_called_native
@@ -19,6 +19,8 @@ from heptare.software.workloads import BuiltIn, built_in, built_in_names
 
 ONLY_FOR = {"place": "fileio"}
 ONLY_FOR |= dict.fromkeys(["benchmark", "reference_scores", "scaling"], "hepscore")
+PILOT = "pilot"
+PILOT_KEYS = ("payload", "payload_image")
 
 MIN_MARKED_EVENTS = 4
 
@@ -53,6 +55,12 @@ def resolve_workloads(file: PlanFile) -> list[ResolvedWorkload]:
 def _workload(
     file: PlanFile, key: list[str], name: str, table: WorkloadTable, number: int
 ) -> ResolvedWorkload:
+    is_pilot = not table.command and (table.name or name) == PILOT
+    for given in () if is_pilot else sorted(table.model_fields_set.intersection(PILOT_KEYS)):
+        fix = f'set name = "{PILOT}", and give any command as payload = [...]'
+        raise file.error([*key, given], "applies only to a pilot", fix)
+    if is_pilot:
+        table = _payload_table(file, key, table)
     file_keys = () if (table.name or name) == "hepscore" else ("inputs",)
     for given in ("size", "seed") if table.command else (*file_keys, "output", "metrics"):
         if given in table.model_fields_set:
@@ -74,11 +82,43 @@ def _workload(
         metrics=declared_metrics(file, key, table),
         cold=table.cache == "cold",
     )
+    if is_pilot:
+        general = replace(general, payload_image=_payload_image(file, table))
     workload, inputs = (_command if table.command else _built_in)(file, key, table, general)
-    check_is_not_called_native(file, [*key, "command" if table.command else "benchmark"], workload)
+    command_key = _command_key(workload) if table.command else "benchmark"
+    check_is_not_called_native(file, [*key, command_key], workload)
+    if is_pilot:
+        workload = _in_pilot(workload)
     return ResolvedWorkload(
         replace(workload, inputs=f"inputs/{number}" if inputs else None), inputs
     )
+
+
+def _payload_table(file: PlanFile, key: list[str], table: WorkloadTable) -> WorkloadTable:
+    """A pilot's other keys describe its payload, just as they would a workload of its own."""
+    if isinstance(table.payload, list):
+        return table.model_copy(update={"command": table.payload})
+    if table.payload not in (names := built_in_names()):
+        fix = f"name one of {', '.join(names)}, or write a command as a list of words"
+        cause = f'"{table.payload}" is not a built-in workload'
+        raise file.error([*key, "payload"], cause, nearest(table.payload, names, fix))
+    return table.model_copy(update={"name": table.payload})
+
+
+def _payload_image(file: PlanFile, table: WorkloadTable) -> str:
+    image = table.payload_image
+    return image if image == HOST_IMAGE or "://" in image else str(beside(file, image))
+
+
+def _in_pilot(payload: Workload) -> Workload:
+    """The worker writes that script for each slot."""
+    image = [payload.payload_image] if payload.payload_image.startswith("/") else []
+    command = ["sh", f"../{PILOT_FOLDER}/start", *payload.command]
+    return replace(payload, command=command, binds=[*payload.binds, *image])
+
+
+def _command_key(workload: Workload) -> str:
+    return "payload" if workload.payload_image else "command"
 
 
 def _built_in(
@@ -98,12 +138,12 @@ def _built_in(
     if table.seed and not known.seed_variable:
         raise file.error([*key, "seed"], f"does not apply to {name}", "remove it")
     workload = sized(known, label, general, mount_dir(file))
-    if file.plan.job_hours and known.events_variable and not _has_other_size(file, name):
+    if file.plan.job_hours and known.events_variable and not _has_other_size(file, key):
         workload = _with_events_to_mark(known, workload)
     variables = {known.seed_variable: str(table.seed)} if table.seed else {}
     variables |= {"FILEIO_PLACE": table.place} if name == "fileio" else {}
     # Only whole jobs grow with their size.
-    family = general.family or (_family(name, table) if known.init_s else None)
+    family = general.family or (_family(name, table, general.payload_image) if known.init_s else None)
     workload = replace(workload, env={**workload.env, **variables, **general.env}, family=family)
     if name != "hepscore":
         return workload, {path: known.folder / path for path in known.inputs}
@@ -114,9 +154,11 @@ def _built_in(
     return _command(file, key, table, replace(scored, command=table.benchmark))
 
 
-def _has_other_size(file: PlanFile, name: str) -> bool:
-    tables = file.plan.workloads.items()
-    return len({str(table.size) for key, table in tables if (table.name or key) == name}) > 1
+def _has_other_size(file: PlanFile, key: list[str]) -> bool:
+    tables = file.plan.workloads
+    jobs = {name: (t.name or name, t.payload, t.payload_image) for name, t in tables.items()}
+    sizes = {str(tables[name].size) for name, job in jobs.items() if job == jobs[key[-1]]}
+    return len(sizes) > 1
 
 
 def _with_events_to_mark(known: BuiltIn, workload: Workload) -> Workload:
@@ -158,9 +200,11 @@ def sized(known: BuiltIn, label: str | int, general: Workload, cvmfs: str = "") 
     )
 
 
-def _family(name: str, table: WorkloadTable) -> str:
+def _family(name: str, table: WorkloadTable, payload_image: str) -> str:
     """Built-in workloads are one job at several sizes, where nothing else of theirs differs."""
     settings = table.model_dump(include={"env", "cpus_per_slot"}, exclude_defaults=True)
+    if payload_image:
+        settings["payload_image"] = payload_image
     return f"{name} {json.dumps(settings, sort_keys=True)}" if settings else name
 
 
@@ -171,17 +215,17 @@ def _command(
     for path in table.inputs:
         _add_input(file, [*key, "inputs"], path, inputs)
     program, *arguments = general.command
-    binds = general.binds
+    binds, command_key = general.binds, [*key, _command_key(general)]
     if program.startswith(("/", "~", "../")):
         program = str(beside(file, program))
         binds = [*binds, *_program_binds(program)]
     elif "/" in program:
         if not any(Path(program).is_relative_to(path) for path in inputs):
-            _add_input(file, [*key, "command"], program, inputs)
-        _check_script(file, [*key, "command"], beside(file, program))
+            _add_input(file, command_key, program, inputs)
+        _check_script(file, command_key, beside(file, program))
     elif " " in program:
         raise file.error(
-            [*key, "command"],
+            command_key,
             f'"{program}" is taken as one word',
             'write each word on its own, or use a shell: ["sh", "-c", "..."]',
         )

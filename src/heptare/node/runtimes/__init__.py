@@ -50,7 +50,6 @@ class Runtime:
     is_engine: bool = False  # It is a container engine, whose program has the same name.
     needs_dockerd: bool = False  # A guest that compares kernels has to start Docker's daemon.
     needs_apptainer: Callable[[Arm], bool] = sandbox.needs_apptainer  # to run or to unpack
-    user_namespace_fix: str = ""  # It forbids user namespaces, and this says how to allow them.
     revision: int = 0  # It rises when real jobs get other isolation, and begins another survey.
     alias: str = ""  # A plan that gives this name is told of the right one.
 
@@ -90,7 +89,6 @@ RUNTIMES = {
         is_engine=True,
         needs_dockerd=True,
         needs_apptainer=engine.needs_apptainer,
-        user_namespace_fix=docker.USER_NAMESPACE_FIX,
     ),
     "podman": Runtime(
         nesting.in_podman,

@@ -25,10 +25,6 @@ from heptare.node.system.removal import FOLDER, Remover
 from heptare.node.trial import isolation
 
 INSTALL = "install Docker"
-NESTING = '["--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined"]'
-USER_NAMESPACE_FIX = (
-    f"Docker forbids the user namespace that it makes; to allow it: options = {NESTING}"
-)
 READS_FLAGS = 23  # the first release that reads all of a seccomp profile
 VARIABLES = (
     "DOCKER_HOST",

@@ -32,7 +32,7 @@ KEEP_SETFCAP = Symptom(
     "",
     "root needs CAP_SETFCAP to be root in a pilot's user namespace",
     ("--add-caps=CAP_SETFCAP",),
-    without="the drop of CAP_SETFCAP",
+    without="SETFCAP drop",
 )
 
 
@@ -96,8 +96,7 @@ def _unmasked(option: str) -> Symptom:
 
 
 def _fuse(option: str) -> list[Symptom]:
-    usable = os.access(FUSE, os.R_OK | os.W_OK)
-    return [Symptom("", FOR_SIF, (f"{option}={FUSE}",))] if usable else []
+    return [Symptom("", FOR_SIF, (f"{option}={FUSE}",))] if os.path.exists(FUSE) else []
 
 
 def _sets(arm: Arm, kind: str) -> bool:
