@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from heptare.core.errors import NotInstalledError
 from heptare.core.programs import SYSTEM_PATH
-from heptare.node.context import Context
 from heptare.node.runtimes import apptainer
 from heptare.node.runtimes.launcher import read_only_mounts
 from heptare.node.system import pilot_apptainer
@@ -26,22 +27,27 @@ EVIDENCE = ("rootfs", "mnt", "pid", "ipc", "user")  # that sets a payload apart 
 class NestedStart:
     argv: list[str]  # The stopwatch and its arguments follow.
     binds: list[str]  # The arm must show these, read-only and at the same path.
-    env: dict[str, str]  # It is laid over a workload's, which has a HOME and a TMPDIR to write in.
+    env: dict[str, str]  # It is laid over the job's, whose working folder must be writable.
 
 
-def nested_start(context: Context) -> NestedStart:
+def nested_start(stopwatch: Path, software: Mapping[str, str]) -> NestedStart:
     """How to start the stopwatch as a payload, with no shell. Raises NotInstalledError."""
-    program, ours = find_apptainer(context), str(context.stopwatch.parent)
-    # The program is static, so any folder serves as its image, and every arm has the work folder.
+    program, ours = find_apptainer(software), str(stopwatch.parent)
+    # The program is static, so any folder serves as its image, and every job has a working folder.
     argv = [program, "exec", *OPTIONS, *read_only_mounts([(ours, ours)]), "."]
-    return NestedStart(argv, pilot_apptainer.folders_of(program), apptainer_env(program))
+    return NestedStart(argv, pilot_apptainer.folders_of(program), apptainer_env(program, "."))
 
 
-def find_apptainer(context: Context) -> str:
-    if program := pilot_apptainer.find_program(context.software):
+def find_apptainer(software: Mapping[str, str]) -> str:
+    if program := pilot_apptainer.find_program(software):
         return program
     raise NotInstalledError("there is no Apptainer for a pilot to start", apptainer.INSTALL)
 
 
-def apptainer_env(program: str) -> dict[str, str]:
-    return {"PATH": f"{os.path.dirname(program)}:{SYSTEM_PATH}", **dict.fromkeys(EMPTIED, "")}
+def apptainer_env(program: str, folder: str) -> dict[str, str]:
+    """Apptainer keeps its own files in `folder`, and so out of the user's home."""
+    return {
+        "PATH": f"{os.path.dirname(program)}:{SYSTEM_PATH}",
+        **{f"APPTAINER_{kind}DIR": folder for kind in ("CONFIG", "CACHE", "TMP")},
+        **dict.fromkeys(EMPTIED, ""),
+    }

@@ -72,7 +72,7 @@ def _unpacked(context: Context, image: str) -> str:
 
 def _start(context: Context, workload: Workload, slot: Slot, image: str) -> Iterator[str]:
     """The pilot. Only it can tell which folders its arm has, so it looks before it binds."""
-    program, folder = pilot.find_apptainer(context), slot.path / PILOT_FOLDER
+    program, folder = pilot.find_apptainer(context.software), slot.path / PILOT_FOLDER
     cvmfs = context.campaign.cvmfs.mount_dir
     system = []
     if workload.payload_image == HOST_IMAGE:
@@ -81,14 +81,9 @@ def _start(context: Context, workload: Workload, slot: Slot, image: str) -> Iter
     yield _in_front([*path_mount(str(slot.path), str(slot.path)), image, "sh", f"{folder}/payload"])
     for path in reversed(dict.fromkeys([*system, cvmfs, *own])):
         yield f"[ ! -e {shlex.quote(path)} ] || {_in_front(path_mount(path, path, 'ro'))}"
-    yield from _exports({**pilot.apptainer_env(program), **_apptainer_folders(folder)})
+    yield from _exports(pilot.apptainer_env(program, str(folder)))
     yield from (f'export APPTAINERENV_{name}="${name}"' for name in MARKS)
     yield f'exec {shlex.join([program, "exec", *pilot.OPTIONS, "--workdir", str(folder)])} "$@"'
-
-
-def _apptainer_folders(folder: Path) -> dict[str, str]:
-    """They keep Apptainer's own files out of the work folder, which is the home."""
-    return {f"APPTAINER_{kind}DIR": str(folder) for kind in ("CONFIG", "CACHE", "TMP")}
 
 
 def _payload(
