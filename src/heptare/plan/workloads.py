@@ -143,7 +143,9 @@ def _built_in(
     variables = {known.seed_variable: str(table.seed)} if table.seed else {}
     variables |= {"FILEIO_PLACE": table.place} if name == "fileio" else {}
     # Only whole jobs grow with their size.
-    family = general.family or (_family(name, table, general.payload_image) if known.init_s else None)
+    family = general.family or (
+        _family(name, table, general.payload_image) if known.init_s else None
+    )
     workload = replace(workload, env={**workload.env, **variables, **general.env}, family=family)
     if name != "hepscore":
         return workload, {path: known.folder / path for path in known.inputs}

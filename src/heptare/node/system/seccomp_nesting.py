@@ -16,7 +16,7 @@ from heptare.node.system.seccomp import LIBRARY
 from heptare.node.system.seccomp_profile import ALLOW, ERRNO, Json
 
 # Docker denies these too, and clone with any namespace.
-FOR_APPTAINER = ("mount", "umount2", "pivot_root", "unshare")
+FOR_APPTAINER = ("mount", "umount2", "pivot_root", "unshare", "setns")
 DENIED = """
     _sysctl acct add_key afs_syscall bdflush bpf break clock_settime clock_settime64 create_module
     delete_module fanotify_init finit_module fsconfig fsmount fsopen fspick ftime get_kernel_syms
@@ -26,7 +26,7 @@ DENIED = """
     oldolduname oldstat olduname open_by_handle_at open_tree pciconfig_iobase pciconfig_read
     pciconfig_write perf_event_open pidfd_getfd process_madvise prof profil putpmsg query_module
     quotactl quotactl_fd readdir reboot request_key security set_mempolicy set_mempolicy_home_node
-    setdomainname sethostname setns settimeofday sgetmask sigaction signal sigpending sigsuspend
+    setdomainname sethostname settimeofday sgetmask sigaction signal sigpending sigsuspend
     ssetmask stime stty swapoff swapon sysfs syslog tuxcall ulimit umount uselib userfaultfd ustat
     vhangup vm86 vm86old vserver
 """
