@@ -149,8 +149,16 @@ def test_the_filter_for_docker_allows_only_apptainers_calls_beyond_dockers_own(d
         rules = [rule for rule in for_this_node(text).rules if rule.action.passes]
         return {n for rule in rules for n in rule.names if not (always and rule.comparisons)}
 
-    newer = {"cachestat", "fchmodat2", "map_shadow_stack", "futex_wake", "futex_wait"}
-    newer.add("futex_requeue")  # Docker allows these since release 25.
+    # A later Docker than Debian 12's allows these.
+    newer = {"cachestat", "fchmodat2", "map_shadow_stack", "process_vm_readv", "process_vm_writev"}
+    newer |= {
+        "futex_wake",
+        "futex_wait",
+        "futex_requeue",
+        "pkey_alloc",
+        "pkey_free",
+        "pkey_mprotect",
+    }
     ours = nesting_profile()
     assert allowed(ours, always=False) - allowed(stock, always=False) - newer == {*FOR_APPTAINER}
     assert allowed(ours, always=True).isdisjoint({"clone", "unshare", "personality", "socket"})

@@ -180,10 +180,12 @@ class FailedWarmUp:
     def _pilot_fix(self) -> str | None:
         """For a pilot whose Apptainer was refused something, before any payload could start."""
         said = " ".join(re.findall(APPTAINER_FAILED, self.trial.logs["stderr.log"]))
-        if not self.workload.payload_image or not re.search(NESTING_DENIED, said):
+        if not (self.workload.payload_image and said):
             return None
-        if fix := _kernel_fix(PILOTS_NAMESPACES):
+        if fix := _kernel_fix(PILOTS_NAMESPACES):  # The kernel's own word for it is "no space".
             return fix
+        if not re.search(NESTING_DENIED, said):
+            return None
         if self.workload.mounts_sif and not os.access(FUSE, os.R_OK | os.W_OK):
             return f"let this user open {FUSE}, or name a root folder as the payload_image"
         if fix := self._nesting_fix():

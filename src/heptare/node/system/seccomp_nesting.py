@@ -1,7 +1,7 @@
 """A seccomp profile that is as strict as Docker's own, but lets Apptainer start.
 
 Docker's is compiled into its daemon, and cannot be read or added to. So this one is made of the
-calls that the node's libseccomp knows, without those that any Docker since 20.10 denies.
+calls that the node's libseccomp knows, without those that Docker 25 and later deny.
 """
 
 from __future__ import annotations

@@ -23,7 +23,9 @@ from heptare.node.trial.readings import seen_in
 from heptare.node.trial.slot import Slot
 
 SEEN = ".payload-seen"  # It is in the work folder, since a VM hands only that back.
-MARKS = ("HEPTARE_READY_FD", "HEPTARE_EVENT_FD")
+# The payload's shell is the first process. Apptainer's own would pass on each turn's SIGCONT, and
+# exit with an error if the payload has just ended.
+NO_INIT = "--no-init"
 # These two bytes tell the stopwatch where the payload lies within the pilot's time.
 BEGINS, ENDS = (f"printf '\\00{byte}' >&\"$HEPTARE_EVENT_FD\"" for byte in (2, 3))
 
@@ -78,12 +80,13 @@ def _start(context: Context, workload: Workload, slot: Slot, image: str) -> Iter
     if workload.payload_image == HOST_IMAGE:
         system = [*(path for path, _ in tree.root_from(HOST_IMAGE).binds), images.HOST_ETC]
     own = [p for p in context.binds if p != image and not Path(p).is_relative_to(cvmfs)]
+    yield 'set -- "$HEPTARE_READY_FD" "$HEPTARE_EVENT_FD" "$@"'
     yield _in_front([*path_mount(str(slot.path), str(slot.path)), image, "sh", f"{folder}/payload"])
     for path in reversed(dict.fromkeys([*system, cvmfs, *own])):
         yield f"[ ! -e {shlex.quote(path)} ] || {_in_front(path_mount(path, path, 'ro'))}"
     yield from _exports(pilot.apptainer_env(program, str(folder)))
-    yield from (f'export APPTAINERENV_{name}="${name}"' for name in MARKS)
-    yield f'exec {shlex.join([program, "exec", *pilot.OPTIONS, "--workdir", str(folder)])} "$@"'
+    yield _in_front([program, "exec", *pilot.OPTIONS, NO_INIT, "--workdir", str(folder)])
+    yield 'exec "$@"'
 
 
 def _payload(
@@ -96,6 +99,7 @@ def _payload(
     # A shell cannot set a variable such as a.b.
     odd = [f"{name}={env.pop(name)}" for name in list(env) if not _is_shell_name(name)]
     yield f"cd {shlex.quote(str(slot.work))} && {stopwatch} look >{SEEN} || exit"
+    yield 'export HEPTARE_READY_FD="$1" HEPTARE_EVENT_FD="$2" && shift 2'
     yield from _exports(env)
     yield f'[ "$1" != {shlex.quote(STOPWATCH)} ] || {{ shift; set -- {stopwatch} "$@"; }}'
     if odd:
