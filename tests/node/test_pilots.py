@@ -65,12 +65,26 @@ def test_a_pilot_runs_natively_and_in_each_container_that_has_nesting(anyones_si
         assert 0 < value(trial, "steady_s") < value(trial, "loop_s")
         assert value(trial, "init_s") > 0
         assert trial["turns"]["count"] > 4
+        # What the stopwatch saw the stopped processes use is also in the trial's CPU time.
+        assert value(trial, "cpu_s") > trial["turns"]["loop"]["cpu_s"] > 0.05
+        assert not trial["turns"]["refused"]
         assert trial["inside"]["seccomp"] == ("2" if trial["arm"] in CONTAINERS[1:] else "0")
     ran = by_arm(site, "arm")
     assert given_up(ran["docker"]) == {"stock seccomp", "masked paths"}
     assert given_up(ran["podman"]) == {"masked paths"}
     assert "docker (without stock seccomp, masked paths" in done.stdout
     assert "nesting = true" in by_arm(site, "unavailable")["stock"]["fix"]
+
+
+def test_a_pilot_in_docker_has_an_account_that_no_file_lists(
+    apptainer, docker, ordinary_user, site_of
+):
+    need_root("take a user ID that has no account")
+    uid = max(account.pw_uid for account in pwd.getpwall() if account.pw_uid < 60000) + 1
+    site = site_of(pwd.struct_passwd(("ldap", "x", uid, ordinary_user.pw_gid, "", "/", "")))
+    site.env["DOCKER_HOST"] = os.environ["DOCKER_HOST"]
+    site.run(ONCE + pilot_of("id -u", output="-") + "[arms.docker]\nnesting = true")
+    assert site.records("trial")[0]["checksums"] == [sha256(f"{uid}\n")]
 
 
 def test_apptainer_nests_in_each_runtime_with_containall(anyones_site):

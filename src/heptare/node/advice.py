@@ -179,8 +179,10 @@ class FailedWarmUp:
 
     def _pilot_fix(self) -> str | None:
         """For a pilot whose Apptainer was refused something, before any payload could start."""
-        said = " ".join(re.findall(APPTAINER_FAILED, self.trial.logs["stderr.log"]))
-        if not (self.workload.payload_image and said):
+        log = self.trial.logs["stderr.log"] if self.workload.payload_image else ""
+        if found := re.search(rf"/apptainer: .*{NO_LIBRARY}", log):
+            return f"give the arm an image with all of glibc: Apptainer needs {found[1]}"
+        if not (said := " ".join(re.findall(APPTAINER_FAILED, log))):
             return None
         if fix := _kernel_fix(PILOTS_NAMESPACES):  # The kernel's own word for it is "no space".
             return fix

@@ -33,7 +33,7 @@ class NestedStart:
 def nested_start(stopwatch: Path, software: Mapping[str, str]) -> NestedStart:
     """How to start the stopwatch as a payload, with no shell. Raises NotInstalledError."""
     program, ours = find_apptainer(software), str(stopwatch.parent)
-    # The program is static, so any folder serves as its image, and every job has a working folder.
+    # The program is static, so the image is just the working folder. It needs dev, proc and sys.
     argv = [program, "exec", *OPTIONS, *read_only_mounts([(ours, ours)]), "."]
     return NestedStart(argv, pilot_apptainer.folders_of(program), apptainer_env(program, "."))
 
@@ -48,6 +48,8 @@ def apptainer_env(program: str, folder: str) -> dict[str, str]:
     """Apptainer keeps its own files in `folder`, and so out of the user's home."""
     return {
         "PATH": f"{os.path.dirname(program)}:{SYSTEM_PATH}",
-        **{f"APPTAINER_{kind}DIR": folder for kind in ("CONFIG", "CACHE", "TMP")},
+        "APPTAINER_CONFIGDIR": f"{folder}/.apptainer",
+        "APPTAINER_CACHEDIR": folder,
+        "APPTAINER_TMPDIR": folder,
         **dict.fromkeys(EMPTIED, ""),
     }

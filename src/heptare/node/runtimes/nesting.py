@@ -9,12 +9,12 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 
-from heptare.core.spec import Arm, Confinement
+from heptare.core.spec import HOST_IMAGE, Arm, Confinement
 from heptare.core.whole_files import write_whole
 from heptare.node.context import Context
 from heptare.node.runtimes import apptainer, docker, podman, selinux
 from heptare.node.runtimes.confinement import Folder
-from heptare.node.runtimes.launcher import Launcher, SomeLauncher, Symptom
+from heptare.node.runtimes.launcher import Launcher, SomeLauncher, Symptom, path_mount
 from heptare.node.runtimes.real_jobs import RealJobLauncher
 from heptare.node.system.files import read_text
 from heptare.node.system.seccomp_nesting import nesting_profile
@@ -47,7 +47,21 @@ def in_docker(arm: Arm, context: Context) -> Launcher:
         cause = "a pilot makes namespaces and mounts, which Docker's own seccomp filter forbids"
         option = f"--security-opt=seccomp={profile}"
         remedies.insert(0, Symptom("", cause, (option,), without="stock seccomp"))
-    return _with(launcher, remedies)
+    return _with(launcher, [*remedies, *_own_account(arm, context)])
+
+
+def _own_account(arm: Arm, context: Context) -> list[Symptom]:
+    """Docker runs a bare user ID. An image lacks its account, and so does a file beside LDAP."""
+    uid, accounts = os.geteuid(), read_text("/etc/passwd").splitlines()
+    is_listed = any(line.split(":")[2:3] == [str(uid)] for line in accounts)
+    if uid == 0 or (is_listed and arm.image == HOST_IMAGE):
+        return []
+    if not is_listed:
+        accounts.append(f"job:x:{uid}:{os.getegid()}::/:/bin/sh")
+    path = context.scratch.short_path() / "passwd"
+    write_whole(path, os.fsencode("\n".join([*accounts, ""])))
+    cause = "a pilot's Apptainer does not start for a user who is not in /etc/passwd"
+    return [Symptom("", cause, tuple(path_mount(str(path), "/etc/passwd", "ro")))]
 
 
 def in_podman(arm: Arm, context: Context) -> Launcher:
