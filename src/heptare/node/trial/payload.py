@@ -76,16 +76,18 @@ def _start(context: Context, workload: Workload, slot: Slot, image: str) -> Iter
     """The pilot. Only it can tell which folders its arm has, so it looks before it binds."""
     program, folder = pilot.find_apptainer(context.software), slot.path / PILOT_FOLDER
     cvmfs = context.campaign.cvmfs.mount_dir
-    system = []
+    system, options = [], [*pilot.OPTIONS, NO_INIT, "--workdir", str(folder)]
     if workload.payload_image == HOST_IMAGE:
         system = [*(path for path, _ in tree.root_from(HOST_IMAGE).binds), images.HOST_ETC]
+        # Where one of these is missing, Apptainer would make it in the /etc that is bound.
+        options += ["--no-mount", "/etc/localtime,/etc/hosts"]
     own = [p for p in context.binds if p != image and not Path(p).is_relative_to(cvmfs)]
     yield 'set -- "$HEPTARE_READY_FD" "$HEPTARE_EVENT_FD" "$@"'
     yield _in_front([*path_mount(str(slot.path), str(slot.path)), image, "sh", f"{folder}/payload"])
     for path in reversed(dict.fromkeys([*system, cvmfs, *own])):
         yield f"[ ! -e {shlex.quote(path)} ] || {_in_front(path_mount(path, path, 'ro'))}"
     yield from _exports(pilot.apptainer_env(program, str(folder)))
-    yield _in_front([program, "exec", *pilot.OPTIONS, NO_INIT, "--workdir", str(folder)])
+    yield _in_front([program, "exec", *options])
     yield 'exec "$@"'
 
 
