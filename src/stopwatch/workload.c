@@ -21,6 +21,12 @@ static struct {
     int64_t first_ns, last_ns;
 } events = {-1, -1};
 
+/* A pilot sends these two in place of events. The start and end of its Apptainer are paid once. */
+enum { PAYLOAD_BEGINS = 2, PAYLOAD_ENDS = 3 };
+static struct {
+    int64_t began_ns, ended_ns;
+} payload = {-1, -1};
+
 static char *read_request(const char *path, size_t *size)
 {
     struct stat info;
@@ -79,14 +85,24 @@ static bool on_ready(const char *bytes, size_t size)
         return false;
     reached.ready = true;
     events.first_ns = -1;
+    payload.began_ns = workload_clock_ns();
     mark("ready", "%" PRId64, start_ns + workload_clock_ns());
     return in_turns;
 }
 
 static bool on_event(const char *bytes, size_t size)
 {
-    (void)bytes;
-    (void)size;
+    bool has_event = false;
+    for (size_t at = 0; at < size; at++) {
+        if (bytes[at] == PAYLOAD_BEGINS)
+            payload.began_ns = workload_clock_ns();
+        else if (bytes[at] == PAYLOAD_ENDS)
+            payload.ended_ns = workload_clock_ns();
+        else
+            has_event = true;
+    }
+    if (!has_event)
+        return false;
     events.last_ns = workload_clock_ns();
     if (events.first_ns < 0)
         events.first_ns = events.last_ns;
@@ -164,6 +180,8 @@ static void mark_end(void)
          used->ru_oublock);
     if (events.first_ns >= 0 && events.last_ns > events.first_ns)
         mark("steady", "%" PRId64, events.last_ns - events.first_ns);
+    else if (payload.began_ns >= 0 && payload.ended_ns > payload.began_ns)
+        mark("steady", "%" PRId64, payload.ended_ns - payload.began_ns);
 }
 
 /* One copy's teardown must not slow the others' work. The wait is not counted. */

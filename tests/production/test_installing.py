@@ -43,7 +43,7 @@ def test_a_survey_is_another_one_only_if_its_terms_change(site):
     assert survey(text) == survey(
         text.replace("binds = []", 'binds = "/data"') + "accounts = 'alice'"
     )
-    others = [text.replace("2000", "2001"), text.replace("[arms.podman]", 'options = ["-C"]')]
+    others = [text.replace("2000", "2001"), text.replace("nesting = true ", "", 1)]
     assert len(set(map(survey, [text, *others]))) == 3
 
 

@@ -19,6 +19,7 @@ CAMPAIGN_FORMAT = 2
 CAMPAIGN_FILE = "campaign.json"
 HOST_IMAGE = "host"
 STOPWATCH = "{stopwatch}"  # This stands for the stopwatch in a built-in workload's command.
+PILOT_FOLDER = "pilot"  # It is beside a slot's work folder, and holds the script "start".
 FULL = "full"
 STANDARD_OUTPUT = "-"
 AUTO, TURNS, WHOLE = "auto", "turns", "whole"  # These are the values of `pairing`.
@@ -52,6 +53,12 @@ class Workload:
     cold: bool = False  # Each trial begins with an empty page cache.
     reference_scores: dict[str, float] = field(default_factory=dict)
     scaling: float = 1.0
+    payload_image: str = ""  # Only a pilot has one, and starts its payload in it.
+
+    @property
+    def mounts_sif(self) -> bool:
+        """Whether a process of its own serves its files, through FUSE."""
+        return self.payload_image.startswith("/") and self.payload_image.endswith(".sif")
 
     @property
     def only_starts(self) -> bool:

@@ -19,6 +19,8 @@ def why_never_turns(campaign: Campaign, workload: Workload) -> str | None:
         return "the workload is launch and teardown alone"
     if workload.metrics or workload.time_boxed:
         return "the workload reads the clock itself"
+    if workload.mounts_sif:
+        return "a payload that waits for FUSE cannot be stopped together with its driver"
     if workload.cold or campaign.cvmfs.cache == "cold":
         return "each trial needs a cold cache"
     return None

@@ -64,6 +64,7 @@ def definitions(origin: Origin) -> dict[str, object]:
                 workload.cold,
                 workload.reference_scores,
                 workload.scaling,
+                workload.payload_image,
             )
             for workload in campaign.workloads
         },

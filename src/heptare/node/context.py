@@ -13,6 +13,7 @@ from heptare.core.spec import Campaign
 from heptare.node.system.capacity import Capacity, measure_capacity
 from heptare.node.system.cvmfs import Repositories
 from heptare.node.system.packs import find_software
+from heptare.node.system.pilot_apptainer import find_program, folders_of
 from heptare.node.system.scratch import Scratch
 from heptare.node.trial.readings import seen_in
 
@@ -35,6 +36,8 @@ class Context:
         paths = {str(self.stopwatch.parent), *map(str, self.cvmfs.mounts)}
         for workload in self.campaign.workloads:
             paths.update(workload.binds, (self.software[part] for part in workload.software))
+            if workload.payload_image:
+                paths.update(folders_of(find_program(self.software)))
         return sorted(paths)
 
 

@@ -32,6 +32,7 @@ from heptare.plan.values import (
     as_list,
     lower_case,
     matching,
+    name_or_command,
     slot_counts,
     with_dotted_keys,
     workload_size,
@@ -67,6 +68,8 @@ class WorkloadTable(Table):
     benchmark: list[Word] = []
     reference_scores: dict[Text, Positive] = {}
     scaling: Positive = 1.0
+    payload: Annotated[Text | list[Word], BeforeValidator(name_or_command)] = "pilot"
+    payload_image: Line = "host"
 
 
 class ArmTable(Table):

@@ -139,3 +139,10 @@ MetricName = Annotated[
 NodeName = Annotated[str, matching(r"\w[\w.-]*", 'name each node: ["wn001", "wn002"]')]
 PlainPath = Annotated[str, matching(r"[\w./+-]+", "use letters, digits and . / + - only")]
 Positive = Annotated[float, Field(gt=0, le=1e8)]
+
+
+def name_or_command(value: Any) -> Any:
+    is_command = isinstance(value, list) and value and all(type(w) in (str, int) for w in value)
+    if not (isinstance(value, str) or is_command):
+        raise BadValueError("is no workload or command", 'write "pbpb", or a list: ["./my-job"]')
+    return value

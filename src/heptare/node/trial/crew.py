@@ -19,6 +19,7 @@ from heptare.node.system.energy import EnergyMeter
 from heptare.node.system.processes import uninterrupted
 from heptare.node.system.removal import remove_folder
 from heptare.node.system.scratch import TRIAL_FOLDER
+from heptare.node.trial import payload
 from heptare.node.trial.census import Census, Helpers
 from heptare.node.trial.copies import Copy, State, await_copies
 from heptare.node.trial.outputs import Inputs
@@ -69,6 +70,10 @@ class Crew:
             slot.make(
                 workload.node_inputs, workload.inputs and self._context.folder / workload.inputs
             )
+            if workload.payload_image:
+                arm = self.entry.launcher.arm
+                env = slot.environment(self._context, workload, arm, in_container=True)
+                payload.lay_out(self._context, workload, slot, env)
             if workload.outputs or workload.reads:
                 keeps_inodes = self.entry.launcher.gather is None
                 self.inputs.append(Inputs(slot, workload.outputs, keeps_inodes=keeps_inodes))

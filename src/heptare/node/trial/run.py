@@ -17,7 +17,7 @@ from heptare.node.system.counters import Counters, during_work, read_counters, s
 from heptare.node.system.cvmfs import Usage
 from heptare.node.system.energy import EnergyMeter
 from heptare.node.system.processes import end_orphans
-from heptare.node.trial import isolation
+from heptare.node.trial import isolation, payload
 from heptare.node.trial.census import Helpers
 from heptare.node.trial.copies import Copy
 from heptare.node.trial.cpu_count import check_cpus
@@ -201,6 +201,8 @@ def _judge(context: Context, crew: Crew, readings: list[Reading]) -> Trial:
             return _crashed(reading, readings, evidence, logs.tails())
         try:
             _check_isolation(launcher, reading, seen[number])
+            if workload.payload_image:
+                payload.check_contained(slot, reading.seen)
             check_cpus(reading.seen, workload, context.capacity)
             if workload.outputs and inputs:
                 checksums.append(checksum(slot, workload.outputs, inputs, logs))

@@ -81,6 +81,11 @@ def _how_projected(result: Result, rows: pd.DataFrame) -> str:
             "paid once does not tilt that line. Launch and teardown are added once, unless they "
             "clearly grow with the size."
         )
+    if any(w.name == workload and w.payload_image for w in result.measurements.workloads):
+        return (
+            "The payload's events after the first are stretched to that length, or without marks "
+            "all of its own time. The rest, with the pilot's Apptainer, is added once."
+        )
     if workload in with_marked_events(result.trials, result.comparison.references):
         return (
             "The events after the first are stretched to that length. Launch, init, the first "
