@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pytest
 
 from heptare.explain.costs import COSTS
 from heptare.explain.counting import STRACE, Operations
+from heptare.explain.places import FileUse
 from heptare.software.workloads import built_in
 from support.services import need, output_of
 from support.site import CHECKOUT, Site, shell_workload
@@ -33,7 +35,7 @@ def counted(folder, times):
     trace = folder / "trace"
     job = ["/usr/bin/python3", "-I", "-S", "-c", JOB.format(times)]
     output_of(need("strace"), *STRACE, "-o", trace, *job, cwd=folder)
-    operations = Operations()
+    operations = Operations(FileUse([], str(folder)))
     operations.read(trace.read_text().splitlines())
     return operations.counts
 
@@ -69,7 +71,9 @@ def test_gvisors_cost_is_put_down_to_the_calls_and_set_beside_the_measured_one(e
     document = json.loads(explained.heptare("explain", explained.out, "--format=json").stdout)
     (row,) = document["rows"]
     assert document["counts"]["sh"]["stream calls"] == pytest.approx(20_000, abs=50)
-    added = {each["cause"]: each["added_s"] for each in document["causes"]}
+    added = Counter()
+    for cause in document["causes"]:
+        added[cause["cause"]] += cause["added_s"]
     assert added["pipes and devices"] > 5 * added["reading files"]
     assert row["predicted_s"] == pytest.approx(sum(added.values()))
     assert row["unexplained_s"] == pytest.approx(row["measured_s"] - row["predicted_s"])
@@ -89,7 +93,7 @@ def test_a_stored_explanation_gives_the_table_that_it_gave(site):
     [
         (f"{shell_workload('true')}[arms.native]", "that takes two arms"),
         ('[workload]\nname = "syscalls"\n[arms.native]\n[arms.runc]', "is a whole job"),
-        (f"{shell_workload('true')}[arms.runc]\n[arms.native]", '"runc" is not plain native'),
+        (f"{shell_workload('true')}[arms.gvisor]\n[arms.native]", "a kernel of its own"),
     ],
 )
 def test_a_plan_with_nothing_to_explain_is_refused_and_leaves_no_folder(site, plan, said):

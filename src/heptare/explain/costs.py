@@ -29,6 +29,7 @@ COSTS = {
     "messages": Cost("sockets", {"tcp_round_trip_ns": 0.25}),
     **_transfer("read", "reading files"),
     **_transfer("write", "writing files"),
+    "first reads": Cost("reading files", {}),  # Only a place has them. A slot's files are cached.
     "fstats": Cost("looking files up", {"fstat_ns": 1}),
     "stats": Cost("looking files up", {"stat_ns": 1}),
     "first stats": Cost("looking files up", {"first_stat_ns": 1}),
@@ -52,3 +53,5 @@ COSTS = {
     "starts": Cost("launch and teardown", {"launch_s": 1e9, "teardown_s": 1e9}),
 }
 AMOUNTS = ("read bytes", "write bytes", "path steps")  # These count no operations.
+OF_FILES = ["reading files", "writing files", "looking files up", "opening files"]
+OF_FILES += ["listing folders", "changing files"]

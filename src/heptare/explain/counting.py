@@ -5,6 +5,8 @@ import re
 from collections import Counter, OrderedDict
 from collections.abc import Iterable
 
+from heptare.explain.places import WHOLE_FILE, FileUse, Operation
+
 STRACE = ["-f", "-qq", "-y", "-s", "0", "-e", "signal=none", "-e", "verbose=clone3"]
 LINE = re.compile(r"(\d+) +(?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)")
 UNFINISHED = " <unfinished ...>"
@@ -12,6 +14,7 @@ NAMES = re.compile(r'"(?:[^"\\]|\\.)*"|<[^<>]*>')  # A file's name may hold anyt
 RESULT = re.compile(r"\) += (\S+)")
 DESCRIPTOR = re.compile(r"\d+<(.*?)>(?:,|\)|\(deleted\))")
 PATH = re.compile(r'(?:(?:AT_FDCWD|\d+)<(.*?)>, )?"((?:[^"\\]|\\.)*)"')
+MAPPING = re.compile(r"\w+, (\d+), [^,]*, [^,]*, \d+<(/.*?)>(?:\(deleted\))?, (\w+)\)")
 REMEMBERED = 1000  # A sandbox caches this many paths. The figure is gVisor's.
 # A program that finds these missing goes another way, at a cost that no native trace shows.
 NOT_IN_GVISOR = ("copy_file_range", "io_uring_enter")
@@ -31,9 +34,13 @@ _FAMILY = re.compile("|".join(f"(?P<{name}>{calls})" for name, calls in FAMILIES
 
 
 class Operations:
-    """Each call counts once. `costs.py` has a price for each name in `counts`."""
+    """Each call counts once. `costs.py` has a price for each name in `counts`.
 
-    def __init__(self) -> None:
+    `files` is also told of those that may cost more in one place than in another.
+    """
+
+    def __init__(self, files: FileUse) -> None:
+        self.files = files
         self.counts: Counter[str] = Counter()
         self.calls = 0
         self.not_in_gvisor: Counter[str] = Counter()
@@ -61,11 +68,14 @@ class Operations:
         elif family == "fork":
             self.counts["threads" if "CLONE_THREAD" in rest else "forks"] += 1
         elif name.startswith("execve"):
-            self.counts["missing" if failed else "programs"] += 1
+            self._execute(rest, failed=failed)
         elif name.startswith("getdents"):
             self.counts["listings"] += 1
+            self.files.look_up("listings", Operation("", _target(rest)))
         elif name in ("mmap", "munmap", "mremap", "mprotect", "brk"):
             self.counts["file maps" if name == "mmap" and "</" in rest else "maps"] += 1
+            if name == "mmap" and (mapping := MAPPING.match(rest)):
+                self.files.map(mapping[2], int(mapping[3], 0) + int(mapping[1]))
         elif name == "fstat" or (family == "stat" and '>, "",' in rest):
             self.counts["fstats"] += 1
         elif family:
@@ -73,8 +83,16 @@ class Operations:
         else:
             self.counts["calls"] += 1
 
+    def _execute(self, rest: str, *, failed: bool) -> None:
+        self.counts["missing" if failed else "programs"] += 1
+        folder, name = _path_in(PATH.match(rest))
+        if failed:
+            self.files.look_up("missing", Operation(folder, name))
+        else:
+            self.files.map(os.path.join(folder, name), WHOLE_FILE)
+
     def _transfer(self, family: str, rest: str, size: int) -> None:
-        target = found[1] if (found := DESCRIPTOR.match(rest)) else ""
+        target = _target(rest)
         if (
             not target.startswith("/")
             or target.startswith(("/proc/", "/sys/"))
@@ -85,12 +103,14 @@ class Operations:
         for direction in ("read", "write") if family == "copy" else (family,):
             self.counts[f"file {direction}s"] += 1
             self.counts[f"{direction} bytes"] += size
+        if family != "write":
+            self.files.read(target, size)
 
     def _on_path(self, family: str, rest: str, *, failed: bool) -> None:
-        found = PATH.match(rest) if family != "link" else PATH.search(rest)
-        folder, name = (found[1] or "", found[2]) if found else ("", "")
+        folder, name = _path_in(PATH.match(rest) if family != "link" else PATH.search(rest))
         path = os.path.normpath(os.path.join(folder, name))
-        self.counts["path steps"] += max(0, len([step for step in name.split("/") if step]) - 1)
+        steps = max(0, len([step for step in name.split("/") if step]) - 1)
+        self.counts["path steps"] += steps
         new, opened = bool(name) and path not in self._recent, self._recent.get(path, not name)
         self._remember(path, opened=opened or family == "open")
         if failed:
@@ -107,12 +127,24 @@ class Operations:
         if failed or family == "remove":
             self._recent.pop(path, None)
         self.counts[kind] += 1
+        if name:
+            self.files.look_up(kind, Operation("" if name[0] == "/" else folder, name), steps)
 
     def _remember(self, path: str, *, opened: bool) -> None:
         self._recent[path] = opened
         self._recent.move_to_end(path)
         if len(self._recent) > REMEMBERED:
             self._recent.popitem(last=False)
+
+
+def _target(rest: str) -> str:
+    """What the call's first descriptor leads to."""
+    return found[1] if (found := DESCRIPTOR.match(rest)) else ""
+
+
+def _path_in(found: re.Match[str] | None) -> tuple[str, str]:
+    """The folder that the call starts from, if it names one, and the path from there."""
+    return (found[1] or "", found[2]) if found else ("", "")
 
 
 def _is_device(path: str) -> bool:

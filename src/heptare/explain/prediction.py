@@ -1,7 +1,7 @@
 """Multiplies the counts by the unit costs, and sets the result beside what was measured."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypedDict
 
 import numpy as np
@@ -11,18 +11,23 @@ from heptare.analysis.estimate import NO_ESTIMATE, Estimate, paired_difference, 
 from heptare.analysis.paired_trials import paired_trials
 from heptare.analysis.result import Result
 from heptare.analysis.rows import columns_of
-from heptare.explain.costs import AMOUNTS, COSTS
+from heptare.core.spec import HOST_IMAGE, Arm
+from heptare.explain.costs import AMOUNTS, COSTS, OF_FILES
+from heptare.explain.places import REPLAYED, Place, metric_of
 
 ESTIMATES = ("predicted", "measured", "unexplained")
 COLUMNS = ["workload", "arm", "versus", "slots", "baseline_s"]
 COLUMNS += [f"{name}_{end}" for name in ESTIMATES for end in ("s", "low_s", "high_s", "pct")]
 COLUMNS += ["emulated"]
+WORK_FOLDER = "the work folder"
+OPENS = ("first opens", "opens after a look", "opens")
 
 
 class Cause(TypedDict):
     """What one kind of operation adds to a job's time, with the 95% interval."""
 
     cause: str
+    place: str  # where its files lie; empty if it has none
     operations: int
     added_s: float
     low_s: float
@@ -34,31 +39,49 @@ CAUSE_COLUMNS = ["workload", "arm", *columns_of(Cause)]
 
 @dataclass(frozen=True)
 class Traced:
-    """One native run of a workload."""
+    """One run of a workload in the baseline."""
 
     workload: str
     wall_s: float
     calls: int
     counts: dict[str, float]
     not_in_gvisor: dict[str, int]
+    places: list[Place] = field(default_factory=list)  # Format 1 has none.
+
+    @property
+    def replay(self) -> str:
+        """The name of the workload that measures the unit costs of its places."""
+        return f"files of {self.workload}"
+
+
+@dataclass(frozen=True)
+class _Priced:
+    cause: str
+    place: str
+    operations: float
+    added_s: "pd.Series[float]"  # by round. The rounds' spread gives the interval.
 
 
 def predictions(
-    traces: list[Traced], units: Result, name: str, measured: Result | None
+    traces: list[Traced], units: Result, name: str, measured: Result | None, arms: list[Arm]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a row for each workload and arm, and a row for each of their causes.
 
     `name` is the name of the workload that measured the unit costs.
     """
     rounds = paired_trials(units.trials, units.comparison)
-    rounds = rounds[(rounds["workload"] == name) & (rounds["arm"] != units.baseline)]
+    rounds = rounds[rounds["arm"] != units.baseline]
+    by_name = {arm.name: arm for arm in arms}
     emulated = set(units.trials.loc[units.trials["emulated"], "arm"])
     rows, causes = [], []
     for traced in traces:
-        for arm, of_arm in rounds.groupby("arm", sort=False):
+        for arm, of_arm in rounds[rounds["workload"] == name].groupby("arm", sort=False):
             labels = {"workload": traced.workload, "arm": arm}
-            added = _added_s(traced, of_arm)
-            causes += [labels | cause for cause in _causes(traced, added)]
+            replays = rounds[(rounds["workload"] == traced.replay) & (rounds["arm"] == arm)]
+            costs = _joined(of_arm, replays)
+            priced = _by_cause(_priced(traced, by_name[str(arm)], costs))
+            causes += [labels | cause for cause in _causes(priced)]
+            added = pd.concat([part.added_s for part in priced], axis=1)
             row = _compared(
                 added.sum(axis=1, skipna=False).to_numpy(),
                 traced,
@@ -70,37 +93,75 @@ def predictions(
     return pd.DataFrame(rows, columns=COLUMNS), pd.DataFrame(causes, columns=CAUSE_COLUMNS)
 
 
-def _added_s(traced: Traced, rounds: pd.DataFrame) -> pd.DataFrame:
-    """Return the added time by cause and round. The rounds' spread gives the interval.
+def _joined(units: pd.DataFrame, replays: pd.DataFrame) -> pd.DataFrame:
+    """All unit costs of one arm, with a row for each round."""
+    of_places = replays.set_index("round").filter(regex=r"^(baseline_)?place\d+_")
+    return units.set_index("round").drop(columns=of_places.columns).join(of_places)
 
-    A cause is not known if the workload has an operation whose unit cost could not be measured.
-    """
-    added: dict[str, pd.Series[float]] = {}
-    for name, number in traced.counts.items():
+
+def _more_s(number: float, terms: dict[str, float], costs: pd.DataFrame) -> "pd.Series[float]":
+    """It is not known in a round that could not measure one of the terms."""
+    more_s = pd.Series(0.0, index=costs.index)
+    for metric, factor in terms.items() if number else ():
+        both = costs.reindex(columns=[metric, f"baseline_{metric}"])
+        more_s += number * factor * (both[metric] - both[f"baseline_{metric}"]) / 1e9
+    return more_s
+
+
+def _priced(traced: Traced, arm: Arm, costs: pd.DataFrame) -> Iterator[_Priced]:
+    """A place's unit costs hold its path steps and bytes, since they are of the job's own calls."""
+    for name, total in traced.counts.items():
         cost = COSTS[name]
-        for metric, factor in cost.terms.items():
-            costs = rounds.reindex(columns=[metric, f"baseline_{metric}"])
-            more_ns = costs[metric] - costs[f"baseline_{metric}"]
-            more_s = number * factor * (more_ns if number else more_ns.fillna(0)) / 1e9
-            added[cost.cause] = added.get(cost.cause, 0) + more_s
-    return pd.DataFrame(added)
+        number = total - sum(place.counts.get(name, 0) for place in traced.places)
+        where = WORK_FOLDER if traced.places and cost.cause in OF_FILES else ""
+        operations = 0 if name in AMOUNTS else number
+        yield _Priced(cost.cause, where, operations, _more_s(number, cost.terms, costs))
+    for at, place in enumerate(traced.places):
+        for name, number in place.counts.items():
+            if name in REPLAYED:
+                # An open is timed with its close, which the trace counts among the other calls.
+                terms = {
+                    metric_of(at, name): 1.0,
+                    **({"null_call_ns": -1} if name in OPENS else {}),
+                }
+                as_in_slot = _more_s(number, COSTS[name].terms, costs)
+                added_s = _more_s(number, terms, costs).fillna(as_in_slot)
+                yield _Priced(COSTS[name].cause, _name_of(place, arm), number, added_s)
+
+
+def _name_of(place: Place, arm: Arm) -> str:
+    if place.kind == "system":
+        return "the node's system" if arm.image == HOST_IMAGE else "the image"
+    if place.kind == "software":
+        return "the stack's folder"
+    return place.folder
+
+
+def _by_cause(parts: Iterator[_Priced]) -> list[_Priced]:
+    sums: dict[tuple[str, str], _Priced] = {}
+    for part in parts:
+        key = (part.cause, part.place)
+        if known := sums.get(key):
+            sums[key] = _Priced(
+                *key, known.operations + part.operations, known.added_s + part.added_s
+            )
+        else:
+            sums[key] = part
+    return list(sums.values())
 
 
 def _mean(samples: "np.typing.NDArray[np.float64]") -> Estimate:
     return paired_difference(samples, np.zeros(len(samples)))
 
 
-def _causes(traced: Traced, added: pd.DataFrame) -> Iterator[Cause]:
-    for cause in added.mean().sort_values(ascending=False).index:
-        counts = (
-            n
-            for name, n in traced.counts.items()
-            if COSTS[name].cause == cause and name not in AMOUNTS
-        )
-        mean = _mean(added[cause].to_numpy())
+def _causes(priced: list[_Priced]) -> Iterator[Cause]:
+    """The largest comes first."""
+    for part in sorted(priced, key=lambda part: -np.nan_to_num(part.added_s.mean(), nan=-np.inf)):
+        mean = _mean(part.added_s.to_numpy())
         yield Cause(
-            cause=cause,
-            operations=round(sum(counts)),
+            cause=part.cause,
+            place=part.place,
+            operations=round(part.operations),
             added_s=mean.value,
             low_s=mean.low,
             high_s=mean.high,

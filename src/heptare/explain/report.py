@@ -66,7 +66,7 @@ def _causes(arm: str, causes: pd.DataFrame) -> list[Cells]:
     lines: list[Cells] = [
         [
             arm if at == 0 else "",
-            cause["cause"],
+            f"{cause['cause']} in {cause['place']}" if cause["place"] else cause["cause"],
             str(cause["operations"]),
             _ms(cause["added_s"], cause["high_s"]),
             f"{cause['added_s'] / total_s:.0%}",

@@ -8,7 +8,7 @@ from heptare.analysis.result import Result, analyze
 from heptare.core.errors import HeptareError
 from heptare.core.messages import listed
 from heptare.core.spec import Campaign, read_campaign
-from heptare.explain.measuring import COSTS_FOLDER, UNIT_COSTS, read_explanation
+from heptare.explain.measuring import COSTS_FOLDER, FOUND, UNIT_COSTS, read_explanation
 from heptare.explain.prediction import Traced, predictions
 from heptare.explain.report import summary
 from heptare.inputs.campaign.reader import read_measurements
@@ -26,6 +26,7 @@ KEPT_NOTES = (
     "shared-node",
     "workload",  # It says why a unit cost is missing.
 )
+MIN_FOUND_PCT = 80  # of the sample of a job's files
 NOTABLE = 0.001  # A call is notable if it makes up this share of a workload's calls.
 
 
@@ -44,8 +45,9 @@ def explained(folder: Path) -> Summary:
         measured = None
     if measured and measured is not units:
         notes += [replace(n, text=f"In the campaign: {n.text}") for n in measured.warnings]
-    notes += _detours(stored.jobs, read_campaign(folder / COSTS_FOLDER))
-    rows, causes = predictions(stored.jobs, units, UNIT_COSTS, measured)
+    campaign = read_campaign(folder / COSTS_FOLDER)
+    notes += [*_detours(stored.jobs, campaign), *_other_jobs(stored.jobs, units, campaign)]
+    rows, causes = predictions(stored.jobs, units, UNIT_COSTS, measured, campaign.arms)
     if rows.empty:
         raise HeptareError("no arm but the baseline has unit costs", "see the messages above")
     return summary(stored.jobs, rows, causes, notes, str(folder))
@@ -63,6 +65,25 @@ def _detours(traces: list[Traced], campaign: Campaign) -> Iterator[Note]:
             text = (
                 f"{traced.workload} often calls {listed(often)}, which gVisor may lack. The job "
                 f"then takes another way, so the prediction for {listed(arms)} may be far too low."
+            )
+            yield Note("detour", text, "Go by the measured time.", first=True)
+
+
+def _other_jobs(traces: list[Traced], units: Result, campaign: Campaign) -> Iterator[Note]:
+    """The arms in which a job would not do what it did when it was traced."""
+    (baseline,) = (arm for arm in campaign.arms if arm.name == campaign.baseline)
+    if arms := [arm.name for arm in campaign.arms if arm.command != baseline.command]:
+        text = (
+            f"The prediction for {listed(arms)} is for the command that {baseline.name} runs, "
+            "which is another."
+        )
+        yield Note("detour", text, "Go by the measured time.", first=True)
+    for traced in traces if FOUND in units.trials else ():
+        replays = units.trials[units.trials["workload"] == traced.replay]
+        if arms := list(replays.loc[replays[FOUND] < MIN_FOUND_PCT, "arm"].unique()):
+            text = (
+                f"Many files that {traced.workload} used in {baseline.name} are not at that path "
+                f"in {listed(arms)}. They are priced like the others, or like the work folder's."
             )
             yield Note("detour", text, "Go by the measured time.", first=True)
 

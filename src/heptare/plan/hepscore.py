@@ -3,7 +3,7 @@
 import os
 import re
 
-from heptare.core.spec import Workload
+from heptare.core.spec import Arm, Workload
 from heptare.node.runtimes import RUNTIMES
 from heptare.plan.arms import resolve_arms
 from heptare.plan.read import PlanFile
@@ -13,11 +13,14 @@ STARTERS = ("hepscore", "hep-score", "bmkrun")  # The last is that of the HEP Be
 LEADING = re.compile(r"(ba)?sh|python[\d.]*|env|exec|nice|time|-.*|\w+=.*")
 
 
-def check_is_not_called_native(file: PlanFile, key: list[str], workload: Workload) -> None:
+def check_is_not_called_native(
+    file: PlanFile, key: list[str], workload: Workload, only: Arm | None = None
+) -> None:
+    """`only` is the arm whose own command this is. The others that have one do not run it."""
     starter = next((name for name in _programs(workload.command) if name in STARTERS), None)
     if not starter:
         return
-    for arm in resolve_arms(file):
+    for arm in [only] if only else [arm for arm in resolve_arms(file) if not arm.command]:
         if RUNTIMES[arm.runtime].is_native:
             raise file.error(
                 key,

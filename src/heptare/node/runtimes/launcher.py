@@ -14,6 +14,7 @@ from typing import TypeVar
 from heptare.core.errors import ArmError, NotInstalledError
 from heptare.core.programs import search_path, without_usage
 from heptare.core.spec import Arm
+from heptare.node.trial.environment import ImageEnv
 
 # Placeholders. No argument can hold a NUL, so no user's text is ever taken for one.
 SLOT = "\0slot\0"
@@ -65,6 +66,7 @@ class Launcher:
     only_a_client: bool = False  # of a hypervisor, whose guests are no processes of this node
     has_daemon: bool = False  # A daemon starts the workload, and the launcher is only its client.
     empty_start: dict[str, float] = field(default_factory=dict)  # its costs with no workload
+    image_env: ImageEnv = field(default_factory=ImageEnv)  # known once it has started
 
     @property
     def in_container(self) -> bool:

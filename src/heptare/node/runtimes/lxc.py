@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from heptare.core.programs import program_env
+from heptare.core.programs import search_path
 from heptare.core.spec import Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import sandbox, tree
@@ -32,7 +32,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     return Launcher(
         arm,
         argv,
-        program_env(),
+        {"PATH": search_path()},  # LXC hands its whole environment on to the container.
         isolation.SANDBOX,
         stdin=True,
         symptoms=SYMPTOMS,

@@ -30,12 +30,17 @@ def needs_apptainer(arm: Arm) -> bool:
     return images.kind_of(arm.image) not in ("host", "folder")
 
 
+def root_folder(arm: Arm, context: Context) -> str:
+    """The arm's image as a root folder, unless it is the host image."""
+    if needs_apptainer(arm):
+        return apptainer.converted(context, arm.image, folder=True)
+    return arm.image
+
+
 def root_of(arm: Arm, context: Context) -> tree.Root:
     """The arm's image as a tree, with the campaign's binds added."""
-    image = arm.image
-    if needs_apptainer(arm):
-        image = apptainer.converted(context, image, folder=True)
-    root = tree.root_from(image)
+    points = [str(context.scratch.path), *context.binds]
+    root = tree.whole_root_from(root_folder(arm, context), points)
     binds = [(context.cvmfs.source(path), inside) for path, inside in root.binds]
     binds += [bind for bind in images.campaign_binds(context) if bind not in binds]
     return replace(root, binds=binds)

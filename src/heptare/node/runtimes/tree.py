@@ -13,6 +13,7 @@ Binds = list[tuple[str, str]]  # as (path on the node, path inside)
 
 # Folders are bound into these, so they cannot be an image's own, which is read-only.
 OWN_FOLDERS = ("proc", "sys", "dev", "run", "home", "tmp", "var", "mnt", "srv", "root")
+RUNTIMES_FOLDERS = ("/proc", "/sys", "/dev", "/run", "/etc", "/tmp", "/var/tmp", "/var/run")
 IMAGES_ETC = "/.image-etc"
 
 
@@ -24,19 +25,50 @@ class Root:
 
 
 def root_from(image: str) -> Root:
-    """`image` is the host image or a root folder."""
+    """`image` is the host image or a root folder. OWN_FOLDERS stay empty, for any bind at all."""
     if image == HOST_IMAGE:
         return _root([Path(path) for path in (*images.SYSTEM_FOLDERS, "/etc")], [], {})
-    # An empty folder is a place for a bind. The runtime writes into /etc.
+    # An empty folder is a place for a bind.
     tops = [path for path in _entries(Path(image)) if path.name not in (*OWN_FOLDERS, "etc")]
-    tops = [path for path in tops if path.is_symlink() or _entries(path)]
+    return _root([path for path in tops if path.is_symlink() or _entries(path)], *_etc_of(image))
+
+
+def whole_root_from(image: str, points: list[str]) -> Root:
+    """All of the image, but for its RUNTIMES_FOLDERS. `points` will be mounted in it."""
+    if image == HOST_IMAGE:
+        return root_from(image)
+    root = _root([], *_etc_of(image))
+    # A mount point cannot be made in a folder that is bound read-only.
+    lacking = [Path(point) for point in points if not os.path.lexists(f"{image}{point}")]
+    opened = {*(f"/{name}" for name in OWN_FOLDERS), *(str(p) for q in lacking for p in q.parents)}
+    binds: Binds = []
+    folders, links = list(root.folders), {}
+    waiting = _entries(Path(image))
+    while waiting:
+        path = waiting.pop(0)
+        inside = f"/{path.relative_to(image)}"
+        if inside in RUNTIMES_FOLDERS:
+            continue
+        if path.is_symlink():
+            if inside[1:] not in OWN_FOLDERS:
+                links[inside[1:]] = os.readlink(path)
+        elif path.is_dir() and (inside in opened or not _entries(path)):
+            folders.append(inside[1:])
+            waiting += _entries(path)
+        elif path.is_dir() or path.is_file():
+            binds.append((str(path), inside))
+    return Root([*binds, *root.binds], list(dict.fromkeys(folders)), {**links, **root.links})
+
+
+def _etc_of(image: str) -> tuple[Binds, dict[str, str]]:
+    """The runtime writes into /etc, so that is made of links to the image's."""
     etc = [path.name for path in _entries(Path(image, "etc"))]
     rewritten = (*images.OWN_ETC_FILES, "mtab")
     links = {f"etc/{name}": f"..{IMAGES_ETC}/{name}" for name in etc if name not in rewritten}
     binds = [(path, path) for path in ("/etc/passwd", "/etc/group")]
     if etc:
         binds.append((f"{image}/etc", IMAGES_ETC))
-    return _root(tops, binds, links)
+    return binds, links
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -65,5 +97,5 @@ def make_tree(root: Root, place: Path, *folders: str) -> None:
             point.touch()
     images.open_folders(place)
     for name, target in root.links.items():
-        if not (place / name).is_dir():  # A bind has made a folder of it.
+        if not os.path.lexists(place / name):  # A bind has made a mount point of it.
             (place / name).symlink_to(target)

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from heptare.core.commands import command_in
 from heptare.core.spec import STANDARD_OUTPUT, STOPWATCH, Workload
 from heptare.node.context import Context
 from heptare.node.runtimes.launcher import Launcher, Start
@@ -40,6 +41,7 @@ class Entry:
     limit_s: float
     in_turns: bool = False
     pins: list[list[int]] = field(default_factory=list)  # the CPUs of each copy, if they are fixed
+    is_probe: bool = False  # It gets no variables of heptare's, and what it prints is kept.
 
 
 class Crew:
@@ -122,10 +124,16 @@ class Crew:
         """Write the slot's request, and return the outer stopwatch's arguments and environment."""
         context, launcher, workload = self._context, self.entry.launcher, self.entry.workload
         slot, stopwatch = self.copies[number].slot, str(context.stopwatch)
-        env = slot.environment(context, workload, launcher.arm, in_container=launcher.in_container)
+        env = slot.environment(
+            context,
+            workload,
+            launcher.arm,
+            in_container=launcher.in_container,
+            image=launcher.image_env,
+        )
         # A wrapper is handed the environment, so its changes count. A container gets it inside.
-        set_inside = {} if launcher.env is None else env
-        program, *words = workload.command
+        set_inside = {} if launcher.env is None or self.entry.is_probe else env
+        program, *words = self._command()
         ours = workload.built_in and program == STOPWATCH
         slot.write_request(
             [stopwatch if ours else program, *words], set_inside, self._settings(number)
@@ -138,6 +146,14 @@ class Crew:
         )
         files = [str(slot.request), str(slot.path / "runtime.log")]
         return [stopwatch, "outside", str(barrier), *files, *runtime], launcher.env or env
+
+    def _command(self) -> list[str]:
+        """An arm's own command replaces the plan's, and none of those that heptare runs to look."""
+        workload = self.entry.workload
+        planned = [(known.name, known.command) for known in self._context.campaign.workloads]
+        if (workload.name, workload.command) in planned:
+            return command_in(self.entry.launcher.arm, workload)
+        return workload.command
 
     def _settings(self, number: int) -> list[str]:
         entry, slot = self.entry, self.copies[number].slot

@@ -26,9 +26,12 @@ from heptare.node.trial.outputs import InvalidTrialError, checksum
 from heptare.node.trial.page_cache import empty_page_cache
 from heptare.node.trial.readings import UNITS, Fault, Reading, read_report
 from heptare.node.trial.reported import read_reported
+from heptare.node.trial.slot import STDOUT_LOG
 from heptare.node.trial.unseen import TurnReport
+from heptare.node.trial.work_files import open_plain
 
 FULL_DISK_BYTES = 1 << 20
+MAX_PRINTED_BYTES = 16 << 20
 PANIC = r"Kernel panic - not syncing: (.*)"
 
 
@@ -50,6 +53,7 @@ class Trial:
     lost: dict[str, str] = field(default_factory=dict)  # metrics whose operation failed, and why
     trimming_s: float = 0  # that the worker spent on logs beside the running copies
     left_cgroup: bool = False
+    printed: bytes = field(default=b"", repr=False)  # by a probe
 
     def mean(self, metric: str, otherwise: str = "") -> float:
         """Average over the copies. One that lacks the metric gives the other metric, or else 0."""
@@ -138,6 +142,9 @@ def judged(context: Context, crew: Crew, counters: Counters, usage: Usage) -> Tr
     if trial.failure:
         end_orphans()
         context.scratch.sweep()
+    elif entry.is_probe:
+        with open_plain(slots[0].path / STDOUT_LOG) as file:
+            trial = replace(trial, printed=file.read(MAX_PRINTED_BYTES))
     crew.remove_folders()
     return replace(
         trial,

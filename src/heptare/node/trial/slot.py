@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from heptare.core.programs import SYSTEM_PATH
 from heptare.core.spec import Arm, Workload
 from heptare.node.context import Context
+from heptare.node.trial.environment import NO_IMAGE, ImageEnv
 from heptare.node.trial.work_files import BLOCK_BYTES, files_below
 
 STDOUT_LOG = "stdout.log"
@@ -65,16 +65,21 @@ class Slot:
             (self.path / name).chmod(0o666)
 
     def environment(
-        self, context: Context, workload: Workload, arm: Arm, *, in_container: bool
+        self,
+        context: Context,
+        workload: Workload,
+        arm: Arm,
+        *,
+        in_container: bool,
+        image: ImageEnv = NO_IMAGE,
     ) -> dict[str, str]:
-        """Every arm gets the same, and nothing comes from the shell that started heptare."""
+        """Later entries override earlier ones. None is from the shell that started heptare."""
         known = {**context.software, "in_container": "yes" if in_container else ""}
         return {
-            "PATH": SYSTEM_PATH,
+            **image.over_defaults(self.path),
             "HOME": str(self.work),
             "PWD": str(self.work),
             "TMPDIR": str(self.path / "tmp"),
-            "LC_ALL": "C",
             "OMP_NUM_THREADS": str(workload.cpus_per_slot),
             **({"HEPTARE_METRICS": str(self.metrics)} if workload.metrics else {}),
             **{name: value.format(**known) for name, value in workload.software_env.items()},
