@@ -75,6 +75,6 @@ def test_software_that_only_an_image_has_is_slow_where_that_is_behind_fuse(appta
     document = json.loads(done.stdout)
     assert document["counts"]["reco"]["read bytes"] > 40e6
     added = {(c["cause"], c["place"]): c["added_s"] for c in document["causes"]}
-    del added["launch and teardown", ""]
+    del added["launch and teardown", None]
     assert max(added, key=added.get) == ("reading files", "the image")
     assert added["reading files", "the image"] > 0.5 * sum(added.values()) > 0
