@@ -22,6 +22,7 @@ STOPWATCH = "{stopwatch}"  # This stands for the stopwatch in a built-in workloa
 FULL = "full"
 STANDARD_OUTPUT = "-"
 AUTO, TURNS, WHOLE = "auto", "turns", "whole"  # These are the values of `pairing`.
+BOUND, FROM_CVMFS = "bound", "cvmfs"  # With these values of `delivery`, the software is a bind.
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,13 @@ class Arm:
     output_may_differ: bool = False  # Its output need not equal the baseline's.
     nesting: bool = False  # It gets the options that a job needs in order to start Apptainer.
     command: list[str] = field(default_factory=list)  # It runs this in place of the workload's.
+    delivery: str | None = None  # It gets the software by this method, which is then verified.
+    software_from: str | None = None  # The software is bound from the copies in this folder.
+
+    @property
+    def holds_software(self) -> bool:
+        """Whether the software lies in an image that heptare builds for it."""
+        return self.delivery not in (None, BOUND, FROM_CVMFS)
 
 
 @dataclass(frozen=True)

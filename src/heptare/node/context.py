@@ -18,6 +18,25 @@ from heptare.node.trial.readings import seen_in
 
 
 @dataclass(frozen=True)
+class Placement:
+    """Where one arm has the software. By default, each folder is bound from its own path."""
+
+    sources: dict[str, str] = field(default_factory=dict)  # These are bound from other paths.
+    in_image: list[str] = field(default_factory=list)
+    base: str = ""  # The arm's image was built on this one.
+    layer: str = ""  # This squashfs is to be laid over the arm's image.
+
+    def is_hidden_by(self, folder: str) -> bool:
+        """Whether a mount there would cover software that is in the image."""
+        return any(Path(path).is_relative_to(folder) for path in self.in_image)
+
+    def keeps_bind(self, path: str) -> bool:
+        """One within the software would bring a part of it from the node's own folder."""
+        above = set(map(str, Path(path).parents))
+        return not self.is_hidden_by(path) and above.isdisjoint([*self.in_image, *self.sources])
+
+
+@dataclass(frozen=True)
 class Context:
     campaign: Campaign
     folder: Path  # the campaign's
@@ -28,6 +47,16 @@ class Context:
     outside: dict[str, str]  # what the stopwatch sees with no isolation
     cvmfs: Repositories
     images: dict[tuple[str, ...], str] = field(default_factory=dict)  # made so far
+    placement: Placement = field(default_factory=Placement)  # of the arm that is being prepared
+
+    @property
+    def delivered(self) -> list[str]:
+        """The software that an arm's `delivery` is about. A bind on CVMFS stays a bind."""
+        paths, cvmfs = set(), self.campaign.cvmfs.mount_dir
+        for workload in self.campaign.workloads:
+            paths.update(self.software[part] for part in workload.software)
+            paths.update(path for path in workload.binds if not Path(path).is_relative_to(cvmfs))
+        return sorted(p for p in paths if paths.isdisjoint(map(str, Path(p).parents)))
 
     @property
     def binds(self) -> list[str]:
@@ -35,7 +64,7 @@ class Context:
         paths = {str(self.stopwatch.parent), *map(str, self.cvmfs.mounts)}
         for workload in self.campaign.workloads:
             paths.update(workload.binds, (self.software[part] for part in workload.software))
-        return sorted(paths)
+        return sorted(path for path in paths if self.placement.keeps_bind(path))
 
 
 def make_context(campaign: Campaign, folder: Path, scratch: Scratch) -> Context:

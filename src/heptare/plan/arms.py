@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heptare.core.spec import HOST_IMAGE, Arm
+from heptare.core.spec import BOUND, FROM_CVMFS, HOST_IMAGE, Arm
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.trial.isolation import EVIDENCE
 from heptare.plan.confinement import resolve_confinement
@@ -12,6 +12,7 @@ from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
 
 ANY_RUNTIME_KEYS = ("runtime", "env", "expect", "output_may_differ")
+DELIVERY_KEYS = ("delivery", "software_from")
 IMAGE_FILES = (".sif", ".tar", ".tgz", ".tar.gz")
 
 
@@ -28,8 +29,8 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         if table.runtime:
             raise file.error([*key, "runtime"], f'unknown: "{runtime}"', _meant(runtime, table))
         raise file.error(key, "has no runtime, and its name is not one", _meant(runtime, table))
-    for given in sorted(table.model_fields_set - {*ANY_RUNTIME_KEYS, *RUNTIMES[runtime].keys}):
-        takers = ", ".join(other for other in RUNTIMES if given in RUNTIMES[other].keys)
+    for given in sorted(table.model_fields_set - {*ANY_RUNTIME_KEYS, *_keys(runtime)}):
+        takers = ", ".join(other for other in RUNTIMES if given in _keys(other))
         raise file.error(
             [*key, given],
             f"does not apply to {runtime}",
@@ -65,6 +66,8 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         output_may_differ=table.output_may_differ,
         nesting=table.nesting,
         command=table.command,
+        delivery=_delivery(file, key, runtime, table),
+        software_from=table.software_from and str(beside(file, table.software_from)),
         **{
             choice: _chosen(file, [*key, choice], getattr(table, choice), names)
             for choice, names in RUNTIMES[runtime].choices.items()
@@ -72,10 +75,25 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
     )
 
 
+def _keys(runtime: str) -> tuple[str, ...]:
+    return (*RUNTIMES[runtime].keys, *(DELIVERY_KEYS if RUNTIMES[runtime].deliveries else ()))
+
+
+def _delivery(file: PlanFile, key: list[str], runtime: str, table: ArmTable) -> str | None:
+    methods = tuple(RUNTIMES[runtime].deliveries)
+    delivery: str | None = _chosen(file, [*key, "delivery"], table.delivery, methods)
+    if table.software_from and delivery not in (None, BOUND, FROM_CVMFS):
+        fix = f'remove it, or set delivery to "{BOUND}" or "{FROM_CVMFS}"'
+        raise file.error([*key, "software_from"], "applies only to software that is bound", fix)
+    if table.engine and (delivery or table.software_from):
+        raise file.error([*key, "engine"], "cannot be combined with a delivery", "remove one")
+    return delivery or (BOUND if table.software_from else None)
+
+
 def _meant(name: str, table: ArmTable) -> str:
     """Only a runtime that takes the arm's keys can have been meant."""
     given = table.model_fields_set - set(ANY_RUNTIME_KEYS)
-    names = [known for known in RUNTIMES if given <= set(RUNTIMES[known].keys)] or list(RUNTIMES)
+    names = [known for known in RUNTIMES if given <= set(_keys(known))] or list(RUNTIMES)
     aliases = {runtime.alias: known for known, runtime in RUNTIMES.items() if runtime.alias}
     return nearest(aliases.get(name, name), names, f"set its runtime to one of {', '.join(names)}")
 

@@ -89,6 +89,8 @@ class ArmTable(Table):
     output_may_differ: bool = False
     nesting: bool = False
     command: list[Word] = []
+    delivery: Text | None = None
+    software_from: Line | None = None
     seccomp: Line | None = None
     apparmor: Line | None = None
     selinux: Annotated[str, matching(r"\w+", 'give a type, such as "container_t"')] | None = None

@@ -25,6 +25,7 @@ class BuiltIn:
     outputs: list[str] = field(default_factory=list)
     init_s: float = 0
     libraries: list[str] = field(default_factory=list)
+    software: list[str] = field(default_factory=list)  # parts that it uses, and does not build
     env: dict[str, str] = field(default_factory=dict)
     events_variable: str = ""
     seed_variable: str = ""

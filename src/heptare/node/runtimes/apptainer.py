@@ -25,6 +25,7 @@ from heptare.node.context import Context
 from heptare.node.runtimes import real_jobs, tree
 from heptare.node.runtimes.confinement import Folder, apptainer_options
 from heptare.node.runtimes.launcher import (
+    INNER_REMEDIES,
     REMEDIES,
     SLOT,
     Launcher,
@@ -33,6 +34,15 @@ from heptare.node.runtimes.launcher import (
     find_executable,
     mount_options,
     read_only_mounts,
+)
+from heptare.node.runtimes.methods import (
+    BINDING,
+    FUSE_OVERLAY,
+    NO_OTHER_MOUNT,
+    OVERLAY,
+    Backing,
+    Form,
+    Method,
 )
 from heptare.node.system import images, store
 from heptare.node.trial import isolation
@@ -43,8 +53,9 @@ LACKING_CAPABILITIES = "Requesting capability set"
 # As pilots start their payloads. With --contain, the bind paths of apptainer.conf are left out.
 CONTAINING = ("--contain", "--ipc", "--pid")
 
+NO_FUSE = Symptom(r"/dev/fuse|squashfuse", "FUSE cannot be used", ("--unsquash",))
 SYMPTOMS = (
-    Symptom(r"/dev/fuse|squashfuse", "FUSE cannot be used", ("--unsquash",)),
+    NO_FUSE,
     Symptom(r"while mounting overlay", "it cannot mount an overlay here", ("--underlay",)),
     Symptom(LACKING_CAPABILITIES, "root lacks some capabilities", ("--userns",)),
     Symptom(
@@ -64,6 +75,40 @@ SIF_METHODS = {
     "mounted by the kernel": r"Mounting loop device",
 }
 
+SIFS = {
+    Backing.SQUASHFS: "SIF through the kernel",
+    Backing.SQUASHFUSE: "SIF through FUSE",
+    Backing.COPY: "SIF unpacked at each start",
+}
+ALLOW_FUSE = "install squashfuse, and let this user open /dev/fuse"
+
+
+def _sif_by(backing: Backing, fix: str, *options: str) -> Method:
+    return Method(Form.SIF, {backing: SIFS[backing]}, fix, options)
+
+
+DELIVERIES = {
+    **BINDING,
+    "sandbox": Method(Form.FOLDER, {Backing.FOLDER: "sandbox folder"}, NO_OTHER_MOUNT),
+    "sif": Method(Form.SIF, SIFS, NO_OTHER_MOUNT),
+    "sif-kernel": _sif_by(
+        Backing.SQUASHFS,
+        "run the plan as root and without --userns, or install apptainer-suid and set "
+        "`allow setuid-mount squashfs = yes` in apptainer.conf",
+    ),
+    "sif-fuse": _sif_by(Backing.SQUASHFUSE, ALLOW_FUSE, "--userns"),
+    "sif-unpacked": _sif_by(Backing.COPY, "install squashfs-tools", "--unsquash"),
+    "overlay": Method(
+        Form.LAYER,
+        {
+            Backing.SQUASHFS: "overlay through the kernel",
+            Backing.SQUASHFUSE: "overlay through FUSE",
+        },
+        f"set `enable overlay = yes` in apptainer.conf; without root, {ALLOW_FUSE}",
+        overlays=(OVERLAY, FUSE_OVERLAY),
+    ),
+}
+
 
 def site_apptainer() -> str | None:
     return shutil.which("apptainer", path=search_path())
@@ -73,7 +118,7 @@ def needs_apptainer(arm: Arm) -> bool:
     return arm.executable is None
 
 
-def _installation(context: Context, executable: str | None) -> tuple[str, dict[str, str]]:
+def installation(context: Context, executable: str | None) -> tuple[str, dict[str, str]]:
     """The program, and an environment that keeps its files out of the user's home."""
     ours = context.software.get("apptainer")
     wanted = executable or site_apptainer() or (f"{ours}/bin/apptainer" if ours else "apptainer")
@@ -96,7 +141,7 @@ def converted(context: Context, image: str, *, folder: bool, executable: str | N
     """Convert any image to a root folder or to a SIF. That is done once for each worker."""
     key = ("folder" if folder else "sif", image)
     if key not in context.images:
-        program, env = _installation(context, executable)
+        program, env = installation(context, executable)
         kind = images.kind_of(image)
         source = {"sif": "", "registry": "", "name": "docker://"}.get(kind, f"{kind}:") + image
         target = str(images.new_path(context, "" if folder else ".sif"))
@@ -134,7 +179,7 @@ def _evidence(arm: Arm) -> tuple[str, ...]:
 
 
 def prepare(arm: Arm, context: Context) -> Launcher:
-    program, env = _installation(context, arm.executable)
+    program, env = installation(context, arm.executable)
     version = call([program, "--version"], env, INSTALL)
     setuid = "SUID_INSTALL=1" in call([program, "buildcfg"], env, INSTALL)
     kind = images.kind_of(arm.image)
@@ -146,9 +191,11 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         image = converted(context, arm.image, folder=False, executable=arm.executable)
     root = os.geteuid() == 0
     argv = [
+        *([INNER_REMEDIES] if arm.holds_software else []),
         *_exec_words(program, arm),
         *(["--no-privs"] if root else []),  # A job's user has no privileges either.
         *mount_options(images.binds_for(context, arm.image)),
+        *_delivery_options(arm, context),
         *apptainer_options(arm, context.scratch.short_path),
         *arm.options,
         image,
@@ -156,9 +203,36 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     facts = {
         "version": version.replace(" version", ""),
         "privilege": BY_ROOT if root else SETUID if setuid else ROOTLESS,
-        "image_version": images.image_version(arm.image),
+        "image_version": images.image_version(context.placement.base or arm.image),
     }
-    return Launcher(arm, argv, env, _evidence(arm), stdin=True, symptoms=SYMPTOMS, facts=facts)
+    symptoms = _symptoms(arm)
+    return Launcher(arm, argv, env, _evidence(arm), stdin=True, symptoms=symptoms, facts=facts)
+
+
+def _delivery_options(arm: Arm, context: Context) -> list[str]:
+    options = list(DELIVERIES[arm.delivery].options) if arm.delivery else []
+    if context.placement.layer:
+        options += ["--overlay", f"{context.placement.layer}:ro"]
+    # A worker may have unpacked the software under one of these. Apptainer mounts both or neither.
+    free = [path for path in ("/tmp", "/var/tmp") if not context.placement.is_hidden_by(path)]
+    if len(free) < 2:
+        options += ["--no-mount", "tmp"]
+        options += [word for path in free for word in bind_mount(f"{SLOT}/tmp", path)]
+    return options
+
+
+def _symptoms(arm: Arm) -> tuple[Symptom, ...]:
+    """Unpacking is no remedy for an arm that asks for another method."""
+    if not arm.delivery or not arm.holds_software:
+        return SYMPTOMS
+    method = DELIVERIES[arm.delivery]
+    if Backing.COPY not in method.names:
+        others = (symptom for symptom in SYMPTOMS if symptom != NO_FUSE)
+        return (*others, Symptom(f"{NO_FUSE.pattern}|loop device", method.fix))
+    # Apptainer unpacks in a container of its own, which does not get our options.
+    unshare = ("unshare", "--map-root-user")
+    cause = "root lacks some capabilities for unpacking"
+    return (Symptom(LACKING_CAPABILITIES, cause, unshare, INNER_REMEDIES), *SYMPTOMS)
 
 
 def for_real_jobs(arm: Arm, folder: Folder) -> real_jobs.RealJobLauncher:

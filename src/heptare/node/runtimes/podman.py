@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from heptare.core.errors import ArmError
+from heptare.core.errors import ArmError, NotInstalledError
 from heptare.core.programs import SYSTEM_PATH, ProgramError, program_env, search_path
 from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.core.whole_files import write_whole
@@ -29,6 +29,15 @@ from heptare.node.runtimes.launcher import (
     has_option,
     read_only_mounts,
 )
+from heptare.node.runtimes.methods import (
+    FUSE_OVERLAY,
+    NO_OVERLAY,
+    OF_ENGINES,
+    OVERLAY,
+    Form,
+    Method,
+    in_store,
+)
 from heptare.node.system import images
 from heptare.node.system.files import file_system_of, read_fields, read_text
 from heptare.node.system.scratch import is_plain
@@ -44,6 +53,31 @@ NO_IDS = r"(?i)user namespace|new[ug]idmap|cannot clone|re-exec|[ug]id_map|setgr
 SINGLE_UID = {"USER": "heptare-single-uid"}
 NO_KEYRING = keyrings.given_up("keyring=false")
 NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "ceph", "cifs", "afs")
+# Each of these gets a store of its own.
+DRIVERS = {
+    "overlay": Method(
+        Form.FOLDER,
+        in_store("podman's overlay"),
+        "name a scratch folder on ext4 or XFS; without root it takes Linux 5.13 or later",
+        ("--storage-driver", "overlay"),
+        (OVERLAY,),
+    ),
+    "fuse-overlayfs": Method(
+        Form.FOLDER,
+        in_store("podman's fuse-overlayfs"),
+        "install fuse-overlayfs, and let this user open /dev/fuse",
+        ("--storage-driver", "overlay"),
+        (FUSE_OVERLAY,),
+    ),
+    "vfs": Method(
+        Form.FOLDER,
+        in_store("podman's vfs"),
+        "name a scratch folder with room for a copy of the image in each slot",
+        ("--storage-driver", "vfs"),
+        (NO_OVERLAY,),
+    ),
+}
+DELIVERIES = {**OF_ENGINES, **DRIVERS}
 
 
 @dataclass(frozen=True)
@@ -62,10 +96,12 @@ def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher
     kind = images.kind_of(arm.image)
     own = _users_own(program, context) if kind == "name" else None
     cold = context.campaign.cvmfs.cache == "cold"
-    podman = own if own and not cold and _has_local_store(own) else _job_local(program, context)
-    info = _info(podman)
+    driver = arm.delivery if arm.delivery in DRIVERS else None
+    usable = own if own and not cold and _has_local_store(own) else None
+    podman = usable or _job_local(program, context, driver)
+    info = _info(podman, DRIVERS[driver].fix if driver else "")
     if cold and os.geteuid():
-        context.cvmfs.renewals[program] = lambda: _renew_namespace(podman)
+        context.cvmfs.renewals[f"{program} {driver}"] = lambda: _renew_namespace(podman)
 
     engine.sweep_by_label(podman, context)
     if podman is not own:  # A pulled image has no label, and only podman can remove its files.
@@ -84,7 +120,10 @@ def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher
         env,
         isolation.CONTAINER,
         stdin=True,
-        symptoms=_symptoms(arm, _present_limits()),
+        symptoms=(
+            *_symptoms(arm, _present_limits()),
+            *([Symptom(r"fuse|overlay", DRIVERS[driver].fix)] if driver else []),
+        ),
         remedied=remedied,
         facts={**info.facts, "image_version": images.image_version(arm.image), "image_id": image},
     )
@@ -176,13 +215,30 @@ def _home(context: Context) -> Path:
     return (roomy if is_plain(roomy) else context.scratch.short_path()) / "podman"
 
 
-def _job_local(program: str, context: Context) -> engine.Engine:
+def _job_local(program: str, context: Context, driver: str | None = None) -> engine.Engine:
     """In a batch job XDG_RUNTIME_DIR may be gone and HOME on NFS, so use neither."""
     home, run = _home(context), context.scratch.short_path() / "run"
+    options = _in_our_cgroup()
+    if driver:
+        # The run folder's path has no room for a name.
+        home, run = Path(f"{home}-{driver}"), Path(f"{run}{list(DRIVERS).index(driver)}")
+        options += _driver_options(DRIVERS[driver], context)
     for folder in (home, run):
         folder.mkdir(0o700, exist_ok=True)
     env = {**_env(), "HOME": str(home), "TMPDIR": str(home), "XDG_RUNTIME_DIR": str(run)}
-    return engine.Engine([program, *_folders(str(home), str(run)), *_in_our_cgroup()], env)
+    return engine.Engine([program, *_folders(str(home), str(run)), *options], env)
+
+
+def _driver_options(method: Method, context: Context) -> list[str]:
+    if FUSE_OVERLAY not in method.overlays:
+        return list(method.options)
+    ours = context.software.get("apptainer")  # heptare's own Apptainer comes with one.
+    path = f"{search_path()}:{ours}/bin" if ours else search_path()
+    if not (helper := shutil.which(FUSE_OVERLAY, path=path)):
+        raise NotInstalledError(f"{FUSE_OVERLAY} is not installed, or not in PATH", method.fix)
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):  # That is known before the long import.
+        raise ArmError("this user may not open /dev/fuse", method.fix)
+    return [*method.options, "--storage-opt", f"overlay.mount_program={helper}"]
 
 
 def _renew_namespace(podman: engine.Engine) -> None:
@@ -224,10 +280,10 @@ def _is_remote(folder: Path) -> bool:
     return kind in NETWORK_FILE_SYSTEMS or kind.startswith("fuse")
 
 
-def _info(podman: engine.Engine) -> _Info:
+def _info(podman: engine.Engine, fix: str = "") -> _Info:
     try:
         answer = podman.call(
-            "info", "--format", "json", fix="make `podman info` work for this user"
+            "info", "--format", "json", fix=fix or "make `podman info` work for this user"
         )
     except ProgramError as error:
         if re.search(NO_IDS, error.said):

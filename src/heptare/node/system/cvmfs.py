@@ -54,6 +54,12 @@ class Repositories:
         self._private = scratch / "cvmfs" if wanted.cache == "cold" else None
         for mount in self.mounts:
             hold(mount)
+        # Where the repository of one arm's software is missing, only that arm cannot run.
+        copies = [arm.software_from or "" for arm in campaign.arms if not campaign.doctor]
+        for name in sorted({*repositories_in(copies, wanted.mount_dir)} - {*names}):
+            with contextlib.suppress(HeptareError):
+                hold(Path(wanted.mount_dir, name))
+                self.mounts.append(Path(wanted.mount_dir, name))
         self._settings = {m: cvmfs_private.settings(m.name) for m in self.mounts if self._private}
         # A runtime that keeps a mount namespace from trial to trial leaves a way to renew it here.
         # In a batch job, the old namespace would not get the new private mounts.

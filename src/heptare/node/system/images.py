@@ -16,8 +16,10 @@ from heptare.node.system.files import os_name
 from heptare.node.trial.slot import file_sha256
 
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt")
+OPTIONAL_FOLDER = "/opt"  # The node's programs run without it.
 # Runtimes mount over these or rewrite them, which a read-only /etc would not allow.
 OWN_ETC_FILES = ("hosts", "hostname", "resolv.conf", "passwd", "group", "localtime")
+ROOT_ALONE = {"passwd": "root:x:0:0::/root:/bin/sh\n", "group": "root:x:0:\n"}
 HOST_ETC = "/.host-etc"
 PACKED_KINDS = ("sif", "oci", "oci-archive", "docker-archive")
 
@@ -68,15 +70,17 @@ def campaign_binds(context: Context) -> list[tuple[str, str]]:
     for path in context.binds:
         if not os.path.exists(path):
             raise ArmError(f"{path} does not exist on this node", "correct the workload's binds")
-    return [(context.cvmfs.source(path), path) for path in context.binds]
+    sources = context.placement.sources
+    return [(context.cvmfs.source(sources.get(path, path)), path) for path in context.binds]
 
 
 def binds_for(context: Context, image: str) -> list[tuple[str, str]]:
     """The campaign's binds, and for the host image also those that fill it."""
     binds = campaign_binds(context)
-    if image != HOST_IMAGE:
+    if HOST_IMAGE not in (image, context.placement.base):
         return binds
     system = [path for path in SYSTEM_FOLDERS if os.path.isdir(path) and not os.path.islink(path)]
+    system = [path for path in system if not context.placement.is_hidden_by(path)]
     extra = [(path, inside) for path, inside in binds if path not in system]
     return [*((path, path) for path in system), ("/etc", HOST_ETC), *extra]
 
@@ -84,25 +88,42 @@ def binds_for(context: Context, image: str) -> list[tuple[str, str]]:
 def host_skeleton(context: Context) -> str:
     """An empty tree that becomes the node's own system once its folders are bound into it."""
     root = context.scratch.path / "host"
-    if root.exists():
-        return str(root)
+    if not root.exists():
+        lay_out_host(root)
+    return str(root)
+
+
+def host_layout() -> dict[str, str]:
+    """The node's part of that tree: each link with its target, and each folder with none."""
+    layout = {
+        path[1:]: os.readlink(path) if os.path.islink(path) else ""
+        for path in SYSTEM_FOLDERS
+        if os.path.islink(path) or os.path.isdir(path)
+    }
+    for name in sorted({*os.listdir("/etc")} - {*OWN_ETC_FILES, "mtab"}):
+        layout[f"etc/{name}"] = f"..{HOST_ETC}/{name}"
+    return layout
+
+
+def lay_out_host(root: Path, *, anonymous: bool = False) -> None:
+    """An `anonymous` tree lacks the node's name and accounts, so that like nodes can share it."""
+    # The runtime makes the other mount points. Under /tmp or a home, --containall needs it so.
     for name in ("etc", "proc", "sys", "dev", "run", "home", "root", "tmp", "var/tmp"):
         (root / name).mkdir(parents=True)
-    # The runtime makes the other mount points. Under /tmp or a home, --containall needs it so.
     (root / HOST_ETC[1:]).mkdir()
-    for path in SYSTEM_FOLDERS:
-        if os.path.islink(path):
-            (root / path[1:]).symlink_to(os.readlink(path))
-        elif os.path.isdir(path):
-            (root / path[1:]).mkdir()
-    for name in os.listdir("/etc"):
-        if name in OWN_ETC_FILES:
+    for name, target in host_layout().items():
+        if target:
+            (root / name).symlink_to(target)
+        else:
+            (root / name).mkdir()
+    for name in OWN_ETC_FILES:
+        if anonymous:
+            (root / "etc" / name).write_text(ROOT_ALONE.get(name, ""))
+            (root / "etc" / name).chmod(0o644)
+        else:
             with contextlib.suppress(OSError):
                 shutil.copyfile(f"/etc/{name}", root / "etc" / name)
-        elif name != "mtab":
-            (root / "etc" / name).symlink_to(f"..{HOST_ETC}/{name}")
     open_folders(root)
-    return str(root)
 
 
 def open_folders(root: Path) -> None:
