@@ -146,11 +146,14 @@ def _replay(traced: Traced, job: Workload, inputs: str) -> Workload:
 def _traceable_baseline(campaign: Campaign) -> Arm:
     (baseline,) = (arm for arm in campaign.arms if arm.name == campaign.baseline)
     runtime = RUNTIMES[baseline.runtime]
-    is_vm = "memory_mb" in runtime.keys
-    if baseline.confinement or runtime.may_lack_syscalls or is_vm:
-        hindrance = "is confined" if baseline.confinement else "has a kernel of its own"
+    hindrances = {
+        "is confined": baseline.confinement,
+        "has a kernel of its own": runtime.may_lack_syscalls or "memory_mb" in runtime.keys,
+        "gets only copies of the binds": baseline.holds_software or baseline.software_from,
+    }
+    if found := [hindrance for hindrance, applies in hindrances.items() if applies]:
         raise InputError(
-            f'the job is traced in the baseline, and "{baseline.name}" {hindrance}',
+            f'the job is traced in the baseline, and "{baseline.name}" {found[0]}',
             "make a plain native or container arm the baseline",
         )
     return baseline

@@ -130,11 +130,13 @@ def _priced(traced: Traced, arm: Arm, costs: pd.DataFrame) -> Iterator[_Priced]:
 
 
 def _name_of(place: Place, arm: Arm) -> str:
+    if place.kind == "cvmfs":
+        return place.folder
     if place.kind == "system":
         return "the node's system" if arm.image == HOST_IMAGE else "the image"
-    if place.kind == "software":
-        return "the stack's folder"
-    return place.folder
+    if arm.holds_software:
+        return "the image"
+    return arm.software_from or ("the stack's folder" if place.kind == "software" else place.folder)
 
 
 def _by_cause(parts: Iterator[_Priced]) -> list[_Priced]:
@@ -157,7 +159,7 @@ def _mean(samples: "np.typing.NDArray[np.float64]") -> Estimate:
 def _causes(priced: list[_Priced]) -> Iterator[Cause]:
     """The largest comes first."""
     for part in sorted(priced, key=lambda part: -np.nan_to_num(part.added_s.mean(), nan=-np.inf)):
-        mean = _mean(part.added_s.to_numpy())
+        mean = _mean(part.added_s.to_numpy(np.float64))
         yield Cause(
             cause=part.cause,
             place=part.place,

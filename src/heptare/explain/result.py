@@ -26,7 +26,7 @@ KEPT_NOTES = (
     "shared-node",
     "workload",  # It says why a unit cost is missing.
 )
-MIN_FOUND_PCT = 80  # of the sample of a job's files
+MIN_FOUND = 0.8  # of the sampled files that the baseline finds. A job may have removed some.
 NOTABLE = 0.001  # A call is notable if it makes up this share of a workload's calls.
 
 
@@ -80,7 +80,8 @@ def _other_jobs(traces: list[Traced], units: Result, campaign: Campaign) -> Iter
         yield Note("detour", text, "Go by the measured time.", first=True)
     for traced in traces if FOUND in units.trials else ():
         replays = units.trials[units.trials["workload"] == traced.replay]
-        if arms := list(replays.loc[replays[FOUND] < MIN_FOUND_PCT, "arm"].unique()):
+        lacking = replays[FOUND] < MIN_FOUND * replays[FOUND].max()
+        if arms := list(replays.loc[lacking, "arm"].unique()):
             text = (
                 f"Many files that {traced.workload} used in {baseline.name} are not at that path "
                 f"in {listed(arms)}. They are priced like the others, or like the work folder's."

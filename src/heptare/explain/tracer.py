@@ -27,12 +27,12 @@ def strace_for(baseline: Arm, folder: Path) -> list[str]:
         raise HeptareError("counting a job's calls needs strace", "install the package strace")
     if RUNTIMES[baseline.runtime].is_native:
         return [strace]
-    loader = []
+    loader: list[str] = []
     for arrow, library in LIBRARY.findall(answer("ldd", strace)):
-        copy = shutil.copy(library, folder)
+        copy = shutil.copy(library, str(folder))
         if not arrow:
             loader = [copy, "--library-path", str(folder)]
-    return [*loader, shutil.copy(strace, folder)]
+    return [*loader, shutil.copy(strace, str(folder))]
 
 
 def traced(workload: Workload, baseline: Arm, strace: list[str], pipe: Path) -> Workload:
