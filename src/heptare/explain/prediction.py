@@ -159,7 +159,7 @@ def _mean(samples: "np.typing.NDArray[np.float64]") -> Estimate:
 def _causes(priced: list[_Priced]) -> Iterator[Cause]:
     """The largest comes first."""
     for part in sorted(priced, key=lambda part: -np.nan_to_num(part.added_s.mean(), nan=-np.inf)):
-        mean = _mean(part.added_s.to_numpy(np.float64))
+        mean = _mean(np.asarray(part.added_s, np.float64))
         yield Cause(
             cause=part.cause,
             place=part.place,
