@@ -12,6 +12,8 @@ static const char usage[] = "usage: stopwatch outside BARRIER_FD REQUEST LOG COM
                             "       stopwatch confine STEP... -- COMMAND...\n"
                             "       stopwatch put SOCKET RESOURCE BODY COMMAND...\n"
                             "       stopwatch micro NAME...\n"
+                            "       stopwatch replay SAMPLE\n"
+                            "       stopwatch env [COMMAND...]\n"
                             "       stopwatch clear FOLDER\n"
                             "       stopwatch look|idle\n";
 
@@ -39,6 +41,10 @@ int main(int argc, char **argv)
         serve_and_put(argv + 2);
     if (strcmp(role, "micro") == 0)
         return run_micros(argv[0], argv + 2);
+    if (strcmp(role, "replay") == 0 && argc == 3)
+        return replay(argv[2]);
+    if (strcmp(role, "env") == 0)
+        return show_environment(argv + 2);
     if (strcmp(role, "clear") == 0 && argc == 3)
         return clear_folder(argv[2]);
     if (strcmp(role, "idle") == 0) /* as the init of a system container */

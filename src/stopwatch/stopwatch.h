@@ -120,6 +120,12 @@ enum ending run_in_turns(struct child *child, struct worker_order order, const s
 /* micro.c */
 int run_micros(char *program, char **names);
 
+/* replay.c */
+int replay(const char *sample_path);
+
+/* environment.c */
+int show_environment(char **command);
+
 /* clear.c */
 int clear_folder(const char *path);
 

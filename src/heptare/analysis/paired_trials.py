@@ -26,8 +26,8 @@ def paired_trials(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
         campaign=kept["input"] if "input" in arms.scope else "",
         versus=versus[kept.index],
         round=np.asarray(kept["round_code"] + 1),
-        **{name: kept[name] for name in metrics},
-        **{f"baseline_{name}": kept["block"].map(baseline[name]).astype(float) for name in metrics},
     )
+    beside = baseline.reindex(kept["block"]).set_axis(kept.index).astype(float)
+    paired = pd.concat([paired, kept[metrics], beside.add_prefix("baseline_")], axis=1)
     place = {arm: at for at, arm in enumerate(arms.order)}
     return paired.sort_values("arm", key=lambda arm: arm.astype(object).map(place), kind="stable")

@@ -17,7 +17,7 @@ from heptare.cli import options
     default=lambda: time.strftime("explanation-%Y%m%d-%H%M%S"),
     help="A new folder for the runs. Default: explanation-DATE-TIME.",
 )
-@click.option("--predict-only", is_flag=True, help="Run the job natively, and in no other arm.")
+@click.option("--predict-only", is_flag=True, help="Run the job in the baseline, and no other arm.")
 @options.form
 @options.output
 @options.skip_unavailable

@@ -55,6 +55,7 @@ class Doubt(StrEnum):
     CUT_SHORT = "cut-short", "too many jobs hit their time limit", Effect.NOT_WITHIN
     MIXED_ARMS = "mixed-arms", "too many jobs had steps in another arm", Effect.NOT_WITHIN
     OTHER_OUTPUT = "other-output", "its output differs", Effect.NOT_WITHIN
+    OTHER_COMMAND = "other-command", "another command, with no equal output", Effect.NOT_WITHIN
     CHANGED_OUTPUT = "changed-output", "the output has changed", Effect.NOT_WITHIN
     IMPLAUSIBLE = "implausible", "far faster, with no proof of the same work", Effect.NOT_WITHIN
     OTHER_NOTES = "other-notes", "the workload noted a difference", Effect.NOT_WITHIN
@@ -132,6 +133,7 @@ Harmless = Literal[
     "cvmfs-cold",
     "workload",
     "may-differ",
+    "own-command",
     "resources",
     "same-name",
     "client-only",

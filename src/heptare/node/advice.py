@@ -174,10 +174,9 @@ class FailedWarmUp:
         arm = self.launcher.arm
         given = {"PATH": SYSTEM_PATH, **self.workload.env, **arm.env}["PATH"]
         if arm.image != HOST_IMAGE and self.launcher.in_container:
-            return (
-                f"use an image that has {name}; if this one does, name its folder in PATH under "
-                "the arm's env, since an image's own PATH is not used"
-            )
+            if "PATH" in {**self.workload.env, **arm.env}:
+                return f"name the folder of {name} in env's PATH, which replaces the image's own"
+            return f"use an image that has {name} on its PATH, or give the program's whole path"
         if found := shutil.which(name, path=given):
             if self._is_hidden(found):
                 return self._bind(found)
@@ -188,6 +187,10 @@ class FailedWarmUp:
             whose = "arm's" if "PATH" in arm.env else "workload's"
             also = ", and in its binds" if self._is_hidden(found) else ""
             return f"name {os.path.dirname(found)} in PATH under the {whose} env{also}"
+        if not self.baseline_passed and any(
+            a.image != HOST_IMAGE for a in self.context.campaign.arms
+        ):
+            return f"if only an image has {name}, remove this arm: a container is then the baseline"
         return f"install {name} on the node, or name its folder in PATH under the workload's env"
 
     def _file_fix(self, line: str) -> str | None:

@@ -10,6 +10,7 @@ from heptare.core.record_types import ArmRecord, Header
 from heptare.core.spec import Arm, Workload
 from heptare.core.turn_rules import CANNOT_STOP, why_never_turns
 from heptare.node.advice import FailedWarmUp, start_error
+from heptare.node.image_env import with_image_env
 from heptare.node.runtimes import RUNTIMES, selinux
 from heptare.node.runtimes.apptainer import seen_privilege
 from heptare.node.runtimes.confinement import check_enforceable
@@ -83,6 +84,7 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
         if not remedied or _was_cut_short(trial):
             raise start_error(trial, launcher)
         launcher = remedied
+    launcher = with_image_env(executor, launcher, limit_s)
     metrics = trial.readings[0].metrics
     launcher = replace(
         launcher,

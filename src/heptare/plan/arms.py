@@ -11,7 +11,7 @@ from heptare.plan.paths import beside, program
 from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
 
-ANY_RUNTIME_KEYS = ("runtime", "env", "expect", "output_may_differ")
+ANY_RUNTIME_KEYS = ("runtime", "env", "expect", "output_may_differ", "command")
 DELIVERY_KEYS = ("delivery", "software_from")
 IMAGE_FILES = (".sif", ".tar", ".tgz", ".tar.gz")
 

@@ -18,6 +18,7 @@ def resolve_cvmfs(file: PlanFile, workloads: list[Workload], arms: list[Arm]) ->
         for path in (*workload.command, *workload.binds, workload.node_inputs or "")
     ]
     paths += [path for arm in arms for path in (arm.image, arm.executable or "", *arm.prefix)]
+    paths += [word for arm in arms for word in arm.command]
     named = [name if "." in name else f"{name}.cern.ch" for name in table.repositories]
     names = list(dict.fromkeys([*named, *repositories_in(paths, top)]))
     if (

@@ -9,6 +9,7 @@ from heptare.core.errors import InputError
 from heptare.core.records import utc_now
 from heptare.core.spec import Campaign
 from heptare.node.runtimes import RUNTIMES
+from heptare.plan.arm_commands import with_command_checked
 from heptare.plan.arms import resolve_arms
 from heptare.plan.batch import resolve_batch
 from heptare.plan.cvmfs import resolve_cvmfs
@@ -51,7 +52,7 @@ def resolve(
 ) -> ResolvedPlan:
     plan = file.plan
     workloads = resolve_workloads(file)
-    arms = resolve_arms(file)
+    arms = [with_command_checked(file, arm, workloads) for arm in resolve_arms(file)]
     by_name = {arm.name: arm for arm in arms}
     baseline = plan.baseline or arms[0].name
     if baseline not in by_name:

@@ -13,6 +13,7 @@ from heptare.inputs.campaign import notes as campaign_notes
 from heptare.inputs.campaign.checksums import other_outputs, with_checksums_judged
 from heptare.inputs.campaign.copies import campaign_in, distinct_record_files
 from heptare.inputs.campaign.empty_starts import with_empty_starts
+from heptare.inputs.campaign.own_commands import own_commands
 from heptare.inputs.campaign.protections import with_protections
 from heptare.inputs.campaign.record_files import Records, read_files
 from heptare.inputs.doubts import Doubt
@@ -74,6 +75,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         *campaign_notes.notes(origin, unavailable, trials),
         *surroundings.notes(campaign, trials),
         *other_outputs(trials, campaign),
+        *own_commands(trials, campaign),
         *kernel_notes.notes(origin, trials),
         *campaign_notes.cvmfs(campaign, trials),
         *campaign_notes.of_workloads(origin, trials),

@@ -153,6 +153,8 @@ def converted(context: Context, image: str, *, folder: bool, executable: str | N
             if LACKING_CAPABILITIES not in error.said:
                 raise
             call(["unshare", "--map-root-user", *argv], env, fix, SLOW_S)
+        if folder:  # What only the image's USER may read, the arm's user has to.
+            call(["chmod", "-R", "a+rX", target], env, fix, SLOW_S)
         context.images[key] = target
     return context.images[key]
 

@@ -13,6 +13,7 @@ from heptare.core.messages import count, listed
 from heptare.inputs.metrics import WALL
 from heptare.plan.fleet import type_of
 from heptare.report import grouping, unprotected
+from heptare.report.baseline import if_isolated
 from heptare.report.document import Command, Paragraph, Part, Plot, table
 from heptare.report.figures import JUDGEMENT, amount, judgement, rounds_to_decide, with_margin
 
@@ -114,6 +115,7 @@ def sentence(result: Result) -> str:
         ]
     budget = f"the budget of {result.comparison.budget_pct:g}%"
     guessed = f", and with {result.baseline} as the baseline" if result.comparison.guessed else ""
+    guessed = guessed or if_isolated(result)
     clauses += _broken(result)
     return f"Against {budget}, {_conditions(result)}{guessed}: {'; '.join(clauses)}."
 
