@@ -13,6 +13,7 @@ pytest_plugins += ["support.sandboxes", "support.disks", "support.rebooting"]
 # These run only when they are named, as by `make test-hypervisors`.
 collect_ignore = ["cvmfs_client", "hypervisors", "reboots", "site_guest", "xen"]
 RUNTIME_FILES = ("test_contract", "test_engines", "test_images", "test_seccomp", "test_vms")
+RUNTIME_FILES += ("test_image_env", "test_pilots")
 # A test reaches only the Slurm that it has started, and never that of the machine's site.
 os.environ["SLURM_CONF"] = os.devnull
 

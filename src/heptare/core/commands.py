@@ -1,8 +1,10 @@
-"""Which command an arm runs, now that it may have one of its own."""
+"""Which command an arm runs: the workload's, or one of its own."""
 
 from __future__ import annotations
 
-from heptare.core.spec import Arm, Workload
+from heptare.core.spec import PILOT_FOLDER, Arm, Workload
+
+START_PILOT = ("sh", f"../{PILOT_FOLDER}/start")  # The worker writes that script for each slot.
 
 
 def is_replaceable(workload: Workload) -> bool:
@@ -11,5 +13,7 @@ def is_replaceable(workload: Workload) -> bool:
 
 
 def command_in(arm: Arm, workload: Workload) -> list[str]:
-    """`workload` is one of a plan's."""
-    return arm.command if arm.command and is_replaceable(workload) else workload.command
+    """`workload` is one of a plan's. In a pilot, the arm's command is the payload."""
+    if not arm.command or not is_replaceable(workload):
+        return workload.command
+    return [*START_PILOT, *arm.command] if workload.payload_image else arm.command

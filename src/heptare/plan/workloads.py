@@ -6,7 +6,8 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from heptare.core.spec import HOST_IMAGE, PILOT_FOLDER, Workload
+from heptare.core.commands import START_PILOT
+from heptare.core.spec import HOST_IMAGE, Workload
 from heptare.node.system.images import SYSTEM_FOLDERS
 from heptare.plan.cvmfs import mount_dir
 from heptare.plan.hepscore import check_is_not_called_native
@@ -111,9 +112,8 @@ def _payload_image(file: PlanFile, table: WorkloadTable) -> str:
 
 
 def _in_pilot(payload: Workload) -> Workload:
-    """The worker writes that script for each slot."""
     image = [payload.payload_image] if payload.payload_image.startswith("/") else []
-    command = ["sh", f"../{PILOT_FOLDER}/start", *payload.command]
+    command = [*START_PILOT, *payload.command]
     return replace(payload, command=command, binds=[*payload.binds, *image])
 
 
