@@ -31,6 +31,7 @@ void boot_guest(void)
     }
     if (strcmp(words[0], "vm") == 0)
         run_vm(words + 1);
+    raise_loopback();
     need(mkdir("/host", 0755) == 0 && (mount("host", "/host", "virtiofs", MS_RDONLY, NULL) == 0 ||
                                        mount("host", "/host", "9p", MS_RDONLY, OVER_9P) == 0),
          "the host's files");

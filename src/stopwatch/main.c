@@ -12,6 +12,9 @@ static const char usage[] = "usage: stopwatch outside BARRIER_FD REQUEST LOG COM
                             "       stopwatch confine STEP... -- COMMAND...\n"
                             "       stopwatch put SOCKET RESOURCE BODY COMMAND...\n"
                             "       stopwatch micro NAME...\n"
+                            "       stopwatch try ordinary|same [NAME ARGUMENT]...\n"
+                            "       stopwatch in-bare-image COMMAND...\n"
+                            "       stopwatch decoy FILE\n"
                             "       stopwatch clear FOLDER\n"
                             "       stopwatch look|idle\n";
 
@@ -39,6 +42,10 @@ int main(int argc, char **argv)
         serve_and_put(argv + 2);
     if (strcmp(role, "micro") == 0)
         return run_micros(argv[0], argv + 2);
+    if (strcmp(role, "try-one") == 0 && argc == 5)
+        return run_one_try(argv[2], argv[3], argv[4]);
+    if (strcmp(role, "decoy") == 0)
+        return be_decoy();
     if (strcmp(role, "clear") == 0 && argc == 3)
         return clear_folder(argv[2]);
     if (strcmp(role, "idle") == 0) /* as the init of a system container */
@@ -48,6 +55,10 @@ int main(int argc, char **argv)
 
     if (strcmp(role, "inside") == 0 && argc == 3)
         return inside(argv[2], entered_ns);
+    if (strcmp(role, "try") == 0 && argc > 2)
+        return run_tries(argv[0], argv[2], argv + 3);
+    if (strcmp(role, "in-bare-image") == 0 && argc > 2)
+        return run_in_bare_image(argv + 2);
 
     if (strcmp(role, "outside") == 0 && argc > 5) {
         prepare_runtime(argv[3], argv[4], argv + 5);

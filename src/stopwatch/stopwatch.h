@@ -120,6 +120,16 @@ enum ending run_in_turns(struct child *child, struct worker_order order, const s
 /* micro.c */
 int run_micros(char *program, char **names);
 
+/* try.c. `account` is "ordinary" if root is to try what a pool account could. */
+int run_tries(char *program, char *account, char **words);
+int run_one_try(const char *account, const char *wanted, const char *argument);
+
+/* try_threats.c */
+int be_decoy(void);
+
+/* bare_image.c */
+int run_in_bare_image(char **argv);
+
 /* clear.c */
 int clear_folder(const char *path);
 

@@ -101,3 +101,18 @@ def test_a_profile_that_weakens_a_node_says_so_and_a_forbidden_value_is_not_set(
     text = site.heptare("kernel", "render", site.write("own.toml", own)).stdout
     assert "WARNING: mitigations=off breaks the isolation of jobs" in text
     assert "randomize_va_space =" not in text
+
+
+def test_the_doctor_says_what_an_arm_breaks_and_what_would_break_without_namespaces(
+    apptainer, podman, ordinary_user, site_of
+):
+    site = site_of(ordinary_user)
+    arms = '[arms.apptainer]\n[arms.offline]\nruntime = "podman"\noptions = ["--network=none"]\n'
+    found = findings(site, site.write("plan.toml", PLAN + arms), status=0)
+    assert found["in apptainer"]["text"].startswith("pilots can nest; keeps jobs apart")
+    assert found["in offline"]["status"] == "warning"
+    assert found["in offline"]["fix"] == 'nesting = true; options = ["--network=host"]'
+    assert found["user namespaces off"]["text"].startswith(
+        "apptainer and offline would not start; native would lose a nested Apptainer"
+    )
+    assert found["net namespaces off"]["text"] == "offline would not start"

@@ -89,9 +89,14 @@ class Attempt(TypedDict):
     detail: str  # how it failed, or why it could not be tried
     cure: str  # the option or setting that would make a need work, or a threat fail
     blame: list[str]  # the active kernel settings that are known to make it fail
+    on_node_too: NotRequired[bool]  # It fails without the arm as well, and no setting is to blame.
 
 
-class ArmRecord(Header):
+class Tried(TypedDict, total=False):
+    attempts: list[Attempt]  # The control, a side run's arm and one that does not start have none.
+
+
+class ArmRecord(Header, Tried):
     """An arm that has started and warmed up."""
 
     kind: Literal["arm"]
@@ -103,10 +108,9 @@ class ArmRecord(Header):
     remedies: list[Remedy]
     facts: dict[str, str]
     empty_start: NotRequired[dict[str, float]]  # some metrics of a program that does nothing
-    attempts: NotRequired[list[Attempt]]
 
 
-class UnavailableRecord(Header):
+class UnavailableRecord(Header, Tried):
     """An arm that cannot run on this node."""
 
     kind: Literal["unavailable"]

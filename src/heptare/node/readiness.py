@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, replace
 
 from heptare.core.errors import ArmError
-from heptare.core.record_types import ArmRecord, Header
+from heptare.core.record_types import ArmRecord, Header, Tried
 from heptare.core.spec import Arm, Workload
 from heptare.core.turn_rules import CANNOT_STOP, why_never_turns
 from heptare.node.advice import FailedWarmUp, start_error
@@ -34,7 +34,7 @@ class ReadyArm:
     warmups: dict[str, Trial]  # by workload
     no_turns: dict[str, str]  # why it cannot take turns, by workload
 
-    def record(self, header: Header) -> ArmRecord:
+    def record(self, header: Header, tried: Tried) -> ArmRecord:
         launcher = self.launcher
         return {
             **header,
@@ -54,6 +54,7 @@ class ReadyArm:
             ],
             "facts": launcher.facts,
             "empty_start": launcher.empty_start,
+            **tried,
         }
 
 

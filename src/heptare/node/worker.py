@@ -11,10 +11,11 @@ from typing import TypeVar
 
 from heptare.core.errors import ArmError, HeptareError, InputError
 from heptare.core.messages import ProgressLine, count, duration, say
-from heptare.core.record_types import CpuSamples, Duration, Finding, Header
+from heptare.core.record_types import CpuSamples, Duration, Finding, Header, Tried
 from heptare.core.records import RecordWriter
 from heptare.core.spec import Block
 from heptare.node import doctor
+from heptare.node.abilities.in_campaign import subject_of, tries_of
 from heptare.node.assignment import Assignment
 from heptare.node.blocks import BlockRunner
 from heptare.node.readiness import ReadyArm, run_smallest, start_arm, warm_up
@@ -61,6 +62,8 @@ class Worker:
         self._expects_denial = all(w.built_in == OUTSIDER for w in context.campaign.workloads)
         self._still_warm: set[str] = set()  # the workloads that have run since a cold one
         self._was_suspended = False
+        self._tries = tries_of(context, enclosed=scheduler_started)
+        self._tried: dict[str, Tried] = {}  # by arm
 
     def run(self) -> None:
         context, blocks = self._context, self._assignment.blocks
@@ -87,6 +90,8 @@ class Worker:
 
         launchers = self._start_arms()
         context.scratch.sweep()  # Killed workers of this campaign may have left containers.
+        for launcher in launchers.values():
+            self._try_abilities(launcher)
         arms = self._warm_up(launchers)
         scheduled = schedule(blocks, context.campaign.workloads, arms, context.capacity)
         warn_of_crowding(scheduled, context.capacity)
@@ -136,6 +141,13 @@ class Worker:
         self._leave_out(errors)
         return launchers
 
+    def _try_abilities(self, launcher: Launcher) -> None:
+        """This comes before the warm-ups, by whose end the kernel has cleared up after it."""
+        name = launcher.arm.name
+        if not self._context.campaign.side_run and name != self._control:
+            run = functools.partial(self._tries.attempts, subject_of(self._executor, launcher))
+            self._tried[name] = {"attempts": _until_unsuspended(f"the tries in {name}", run)}
+
     def _warm_up(self, launchers: dict[str, Launcher]) -> dict[str, ReadyArm]:
         if self._control:
             baseline = launchers[self._baseline]
@@ -153,7 +165,9 @@ class Worker:
             except ArmError as error:
                 self._leave_out({name: error}, started=True)
                 continue
-            self._records.write(arms[name].record(self._header()))
+            if arms[name].launcher.remedied != launchers[name].remedied:  # It has another command.
+                self._try_abilities(arms[name].launcher)
+            self._records.write(arms[name].record(self._header(), self._tried.get(name, {})))
             self._compare_output(arms[name], arms[self._baseline])
         return arms
 
@@ -174,6 +188,7 @@ class Worker:
                     "fix": error.fix,
                     "started": started,
                     "blame": blamed,
+                    **self._tried.get(name, Tried()),
                 }
             )
             if started and name != self._baseline and self._expects_denial:

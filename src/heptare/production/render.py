@@ -4,18 +4,22 @@ import os
 import pwd
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from heptare.core.errors import ArmError, InputError
 from heptare.core.messages import say
 from heptare.core.programs import SLOW_S, SYSTEM_PATH, complaint
+from heptare.core.record_types import Attempt
 from heptare.core.spec import Arm
+from heptare.node.abilities.summary import summary
+from heptare.node.abilities.tries import Command, Subject, Tries
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.real_jobs import RealJobLauncher
 from heptare.plan.read import PlanFile
+from heptare.production.abilities import check_pilots, tries_for
 from heptare.production.arms_file import OWN_FOLDERS, arms_text
 from heptare.production.plan import Policy, resolve_policy
 from heptare.production.slurm_folders import SlurmFolders, ask_slurm
@@ -42,10 +46,20 @@ def render(file: PlanFile, output: Path, trying: Trying | None) -> Policy:
             _check_holds(file, launcher)
     slurm = ask_slurm()
     output.parent.mkdir(parents=True, exist_ok=True)
+    attempts: dict[str, list[Attempt]] = {}
     try:
         if trying:
             _make_folders(policy)
             launchers = [_tried(launcher, policy, draft, trying) for launcher in launchers]
+            with tries_for(_as_account(trying.account)) as tries:
+                for launcher in launchers:
+                    name = launcher.arm.name
+                    attempts[name] = tries.attempts(
+                        _subject(launcher, policy, draft, trying, tries)
+                    )
+                    say(f"In {name}: {summary(attempts[name])}.")
+        for name in dict.fromkeys(policy.enforced.values()):
+            check_pilots(file, name, attempts.get(name))
         with draft.open("w", encoding="utf-8") as written:
             written.write(arms_text(policy, launchers, slurm))
             written.flush()
@@ -116,22 +130,24 @@ def _as_account(name: str) -> dict[str, Any]:
 
 
 def _run_as_job(
-    argv: list[str | Path], account: str, *, has_folders: bool
+    argv: list[str | Path],
+    account: str,
+    task: Command | None = None,
+    *,
+    has_folders: bool,
 ) -> subprocess.CompletedProcess[str]:
-    """The task writes in each folder that a job would have, since SELinux may keep it out."""
+    """With no task, it writes in each folder that a job would have: SELinux may keep it out."""
     ids = _as_account(account)
     with tempfile.TemporaryDirectory(prefix="heptare-try-", dir="/tmp") as home:
         os.mkdir(work := f"{home}/work")
         for folder in (home, work):
             os.chown(folder, ids["user"], ids["group"])
         folders = [home, work, *filter(os.path.isdir, OWN_FOLDERS)]
+        own = ["--write-in", *folders] if has_folders else ["--version"]
+        task = task or Command(["/proc/self/exe", *own])
         return subprocess.run(
-            [
-                *argv,
-                "/proc/self/exe",
-                *(["--write-in", *folders] if has_folders else ["--version"]),
-            ],
-            env={"PATH": SYSTEM_PATH, "HOME": home},
+            [*argv, *task.argv],
+            env={"PATH": SYSTEM_PATH, "HOME": home, **task.env},
             cwd=work if has_folders else "/",
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -141,6 +157,26 @@ def _run_as_job(
             check=False,
             **ids,
         )
+
+
+def _subject(
+    launcher: RealJobLauncher, policy: Policy, draft: Path, trying: Trying, tries: Tries
+) -> Subject:
+    """The arm as it is deployed, with the stopwatch's folder and a pilot's Apptainer bound too."""
+    folder = tries.stopwatch.parent
+
+    def run(command: Command) -> str:
+        binds = [*policy.table.read_only_binds, str(folder), *command.binds]
+        showing = replace(policy, table=policy.table.model_copy(update={"read_only_binds": binds}))
+        draft.write_text(arms_text(showing, [launcher], SlurmFolders()), "utf-8")
+        argv: list[str | Path] = [trying.launcher, draft, launcher.arm.name]
+        has_folders = policy.table.usual_binds or not launcher.in_container
+        done = _run_as_job(argv, trying.account, command, has_folders=has_folders)
+        if done.returncode:
+            raise ArmError(complaint(done.stderr) or f"exit status {done.returncode}", "")
+        return done.stdout
+
+    return Subject(launcher, run, takes_binds=launcher.in_container)
 
 
 def _tried(

@@ -5,15 +5,19 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from heptare.core.errors import ArmError, NotInstalledError
 from heptare.core.messages import listed
 from heptare.core.programs import call, program_env, search_path
-from heptare.core.spec import Arm, Campaign
+from heptare.core.spec import Campaign
+from heptare.node.abilities.in_campaign import subject_of, tries_of
 from heptare.node.context import Context
+from heptare.node.doctor import abilities
 from heptare.node.doctor.check import ABSENT, FAILED, OK, WARNING, Check
 from heptare.node.readiness import start_arm
+from heptare.node.runtimes.launcher import Launcher
 from heptare.node.system.files import mounts, read_text
 from heptare.node.system.kernel_match import best_profile, with_blame
 from heptare.node.system.kernel_state import RunningKernel
@@ -29,19 +33,31 @@ USER_NAMESPACES = (
 
 def checks(context: Context) -> Iterator[Check]:
     campaign, system = context.campaign, RunningKernel()
-    yield from (_arm(context, arm, system) for arm in campaign.arms)
+    tries, tried = tries_of(context), []
+    # The doctor's arms show it, as those of a campaign that names it would.
+    if (repository := tries.repository) and os.path.isdir(repository):
+        tries = replace(tries, expects_repository=True)
+        workloads = [replace(w, binds=[repository]) for w in campaign.workloads]
+        context = replace(context, campaign=replace(campaign, workloads=workloads))
+    executor = Executor(context)
+    for arm in campaign.arms:
+        try:
+            launcher = start_arm(executor, arm)
+        except ArmError as caught:
+            error, _ = with_blame(caught, campaign.hazards, system)
+            status = ABSENT if isinstance(caught, NotInstalledError) else FAILED
+            yield Check(arm.name, status, error.cause, error.fix)
+            continue
+        tried.append(abilities.TriedArm(launcher, tries.attempts(subject_of(executor, launcher))))
+        yield _started(launcher)
+        yield abilities.check_of(tried[-1], has_pilots=campaign.pilots)
     yield _user_namespaces(campaign, system)
+    yield from abilities.without_namespaces(executor, tries, tried)
     yield _cgroups()
     yield from _kernel(campaign, system)
 
 
-def _arm(context: Context, arm: Arm, system: RunningKernel) -> Check:
-    try:
-        launcher = start_arm(Executor(context), arm)
-    except ArmError as caught:
-        error, _ = with_blame(caught, context.campaign.hazards, system)
-        status = ABSENT if isinstance(caught, NotInstalledError) else FAILED
-        return Check(arm.name, status, error.cause, error.fix)
+def _started(launcher: Launcher) -> Check:
     how = [
         launcher.facts[key] for key in ("version", "privilege", "mount") if key in launcher.facts
     ]
@@ -51,7 +67,7 @@ def _arm(context: Context, arm: Arm, system: RunningKernel) -> Check:
         + f", because {symptom.advice}"
         for symptom in launcher.remedied
     ]
-    return Check(arm.name, OK, ", ".join(["starts", *how]))
+    return Check(launcher.arm.name, OK, ", ".join(["starts", *how]))
 
 
 def _user_namespaces(campaign: Campaign, system: RunningKernel) -> Check:

@@ -1,0 +1,1 @@
+"""Tries, inside an arm, what grid jobs need and what isolation should stop."""
