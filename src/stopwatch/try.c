@@ -1,12 +1,9 @@
 /* Runs each try in a process of its own, so that one that is killed or hangs spares the others. */
 #include "try.h"
 
-#include <errno.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -41,49 +38,26 @@ static const struct {
     {"identity", identify_folder, false},
 };
 
-bool still_root;
-static const char *name;
-
-void say(const char *kind, const char *format, ...)
-{
-    char line[512];
-    int size = snprintf(line, sizeof line, "%s %s ", name, kind);
-    va_list values;
-    va_start(values, format);
-    vsnprintf(line + size, sizeof line - (size_t)size - 1, format, values);
-    va_end(values);
-    if (write(STDOUT_FILENO, line, strlen(strcat(line, "\n"))) < 0)
-        _exit(STOPWATCH_FAILED);
-}
-
-_Noreturn void conclude(const char *kind, const char *text)
-{
-    say(kind, "%s", text);
-    _exit(0);
-}
-
-_Noreturn void conclude_with_errno(void)
-{
-    say("error", "%d", errno);
-    _exit(0);
-}
-
 /* The kernel's switches for unprivileged users ask for capabilities, so root without any will do
- * where the arm allows no other user. */
+ * where the arm allows no other user. It keeps the one that it needs for what all others may do:
+ * to have its own number in a user namespace. */
 static void become_ordinary(void)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct none[2] = {{0}};
+    struct __user_cap_data_struct one[2] = {{.effective = 1U << CAP_SETFCAP, .permitted = 1U << CAP_SETFCAP}};
     if (chdir("/") < 0 || setgroups(0, NULL) < 0 || setgid(NOBODY) < 0 || setuid(NOBODY) < 0)
         still_root = true;
-    if (syscall(SYS_capset, &header, none) < 0 && still_root)
+    if (still_root && syscall(SYS_capset, &header, one) < 0 && syscall(SYS_capset, &header, none) < 0)
         conclude("untried", "the arm does not let root give up its capabilities");
+    if (!still_root)
+        syscall(SYS_capset, &header, none); /* A runtime may have had them kept across setuid. */
     prctl(PR_SET_DUMPABLE, 1UL, 0UL, 0UL, 0UL); /* or its files in /proc would stay root's */
 }
 
 int run_one_try(const char *account, const char *wanted, const char *argument)
 {
-    name = wanted;
+    try_name = wanted;
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     for (size_t at = 0; at < sizeof tries / sizeof *tries; at++) {
         if (strcmp(tries[at].name, wanted) != 0)
@@ -106,7 +80,7 @@ int run_tries(char *program, char *account, char **words)
             .streams = {{-1, NULL}, {-1, NULL}},
             .relay = -1,
         };
-        name = words[0];
+        try_name = words[0];
         start_child(&child);
         enum ending ending = await_child(&child, now_ns() + LIMIT_NS);
         if (ending != EXITED)

@@ -8,7 +8,8 @@
 
 #include "stopwatch.h"
 
-/* try.c */
+/* try_answers.c */
+extern const char *try_name;
 extern bool still_root; /* An ordinary user was asked for, and the arm lets root become none. */
 void say(const char *kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
 _Noreturn void conclude(const char *kind, const char *text);

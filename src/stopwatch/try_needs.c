@@ -39,7 +39,7 @@ static bool enter_namespaces(void)
     snprintf(groups, sizeof groups, "%u %u 1", getegid(), getegid());
     MUST("make a user namespace", unshare(CLONE_NEWUSER) == 0);
     MUST("keep its group in a user namespace",
-         wrote("/proc/self/setgroups", "deny") && wrote("/proc/self/gid_map", groups));
+         (wrote("/proc/self/setgroups", "deny") || errno == ENOENT) && wrote("/proc/self/gid_map", groups));
     bool mapped;
     MUST("keep its user in a user namespace",
          (mapped = wrote("/proc/self/uid_map", users)) || (still_root && errno == EPERM));
@@ -67,6 +67,7 @@ void try_nesting(const char *unused)
     pid_t first;
     int status;
     enter_namespaces();
+    MUST("find /proc/self/setgroups", access("/proc/self/setgroups", F_OK) == 0); /* gVisor has none */
     MUST("make an IPC namespace", unshare(CLONE_NEWIPC) == 0);
     MUST("make a PID namespace", unshare(CLONE_NEWPID) == 0 && (first = fork()) >= 0);
     if (first > 0) {

@@ -110,8 +110,9 @@ def test_a_try_that_hangs_shows_nothing_and_the_next_one_runs(site):
 def test_an_ordinary_users_containers_keep_jobs_apart_and_the_cures_work(
     apptainer, podman, ordinary_user, site_of
 ):
+    need("bwrap")
     site = site_of(ordinary_user)
-    arms = "[arms.native]\n[arms.apptainer]\n[arms.podman]\n"
+    arms = "[arms.native]\n[arms.apptainer]\n[arms.podman]\n[arms.bubblewrap]\n"
     arms += '[arms.cured]\nruntime = "podman"\nnesting = true\n'
     opening = ["--pid=false", "--bind=/tmp", f"--bind={ordinary_user.pw_dir}"]
     arms += f'[arms.open]\nruntime = "apptainer"\noptions = {toml(opening)}\n'
@@ -119,6 +120,7 @@ def test_an_ordinary_users_containers_keep_jobs_apart_and_the_cures_work(
     tried = attempts_of(site)
     for arm in ("native", "apptainer", "cured"):
         assert tried[arm]["nested_apptainer"]["detail"] == "a payload started in Apptainer"
+    assert tried["bubblewrap"]["nested_apptainer"]["outcome"] == "works"
     stopped = tried["podman"]["nested_apptainer"]
     assert (stopped["outcome"], stopped["cure"], stopped["blame"]) == (
         "fails",
@@ -137,7 +139,8 @@ def test_an_ordinary_users_containers_keep_jobs_apart_and_the_cures_work(
 
 def test_roots_containers_answer_for_an_ordinary_user(apptainer, docker, site):
     need_root("start Apptainer without a user namespace")
-    arms = "[arms.native]\n[arms.apptainer]\n[arms.docker]\n"
+    need("bwrap")
+    arms = "[arms.native]\n[arms.apptainer]\n[arms.docker]\n[arms.bubblewrap]\n"
     arms += '[arms.cured]\nruntime = "docker"\nnesting = true\n'
     cvmfs.repository(site)
     site.run(ONCE + arms + cvmfs.table())
@@ -147,6 +150,7 @@ def test_roots_containers_answer_for_an_ordinary_user(apptainer, docker, site):
     assert tried["cured"]["nested_apptainer"]["detail"] == "a payload started in Apptainer"
     # Root has no capability there to make a user namespace with, and an ordinary user needs none.
     assert outcomes(tried["apptainer"], NESTING) == {"works"}
+    assert tried["bubblewrap"]["nested_apptainer"]["outcome"] == "untried"
     unbound = tried["docker"]["cvmfs"]
     assert (unbound["outcome"], unbound["cure"]) == (
         "untried",

@@ -95,7 +95,7 @@ def cure_of_need(need: str, answer: Answer, arm: Arm) -> str:
         return 'options = ["--network=host"]'
     if need == "proxy_file" and runtime.is_engine:
         return 'options = ["--tmpfs=/tmp:mode=1777"]'
-    if runtime.may_lack_syscalls and need in ("io_uring", "ptrace"):
+    if runtime.may_lack_syscalls and need in (*USER_NAMESPACES, "io_uring", "ptrace"):
         return "use a runtime whose kernel has it"
     return {
         **dict.fromkeys(USER_NAMESPACES, "let the arm's jobs make namespaces, and mount in them"),

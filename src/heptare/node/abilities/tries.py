@@ -18,6 +18,7 @@ from heptare.core.spec import Setting
 from heptare.node.abilities import causes, decoys
 from heptare.node.abilities.answers import FAILS, UNTRIED, WORKS, Answer, read_answers
 from heptare.node.pilot import NestedStart, nested_start
+from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.system.files import mounts
 
@@ -158,6 +159,10 @@ class Tries:
     def _with_apptainer(self, subject: Subject, answers: dict[str, Answer]) -> Answer:
         """Start a real Apptainer, once the calls that it needs have worked for an ordinary user."""
         by_calls, nested = answers[NESTED], self._nested
+        by_root = os.geteuid() == 0 and not self.account
+        masked = by_root and RUNTIMES[subject.launcher.arm.runtime].masks_proc_for_root
+        if masked and by_calls.error == errno.EPERM and answers["user_namespaces"].outcome == WORKS:
+            return Answer(UNTRIED, "the arm masks parts of /proc only when root starts it")
         if by_calls.outcome != WORKS:
             return by_calls
         if not nested:
