@@ -132,3 +132,10 @@ def test_every_record_but_the_end_of_a_block_names_its_kernel(tmp_path):
     node.work()
     kernels = {(record["kind"], record.get("kernel")) for record in node.records()}
     assert kernels == {("node", "stock"), ("arm", "stock"), ("trial", "stock"), ("finished", None)}
+
+
+@pytest.mark.parametrize("side_run", [False, True])
+def test_nothing_is_tried_in_the_arms_of_a_side_run(tmp_path, side_run):
+    node = FakeNode(tmp_path, ARMS, rounds=1, side_run=side_run)
+    node.work()
+    assert ["attempts" in record for record in node.records("arm")] == [not side_run] * 2
