@@ -70,6 +70,16 @@ def test_the_setting_that_breaks_unprivileged_apptainer_is_named(guests):
     assert reasons == {"cannot run: user.max_user_namespaces=0"}
 
 
+def test_a_kernel_that_forbids_nesting_is_blamed_in_the_arm_that_still_starts(guests):
+    nested = {
+        record["kernel"]: (record["attempts"][0]["outcome"], record["attempts"][0]["blame"])
+        for record in guests.records("arm")
+        if record["arm"] == "native"
+    }
+    assert nested["stock"] == nested["hardened"] == ("works", [])
+    assert nested["strict"] == ("fails", ["user.max_user_namespaces=0"])
+
+
 def test_a_file_that_is_no_kernel_is_refused(guest_image, site):
     done = site.run(PLAN.replace("emulated = true", 'image = "plan.toml"'), status=2)
     assert "is not an x86 kernel image" in done.stderr

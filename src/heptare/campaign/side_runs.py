@@ -94,6 +94,7 @@ def _for_doctor(run: DoctorRun, campaign: Campaign) -> Campaign:
 def _for_explain(run: ExplainRun, campaign: Campaign) -> Campaign:
     return replace(
         campaign,
+        side_run=True,
         workloads=run.workloads,
         slots=[run.slots],
         rounds=run.rounds,
@@ -116,6 +117,7 @@ def _for_confine(run: ConfineRun, campaign: Campaign) -> Campaign:
         guest = campaign.guest or Guest()
     return replace(
         campaign,
+        side_run=True,
         workloads=run.workloads,
         baseline=run.arms[0].name,
         slots=[1],

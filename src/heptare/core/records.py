@@ -32,7 +32,7 @@ LOGS_FOLDER = "logs"
 # The keys that hold words of the plan, or of another program.
 TEXT_KEYS = (
     *("image", "command", "remedies", "cause", "fix", "checks"),
-    *("failure", "notes", "lost_metrics"),
+    *("failure", "notes", "lost_metrics", "attempts"),
 )
 
 

@@ -233,6 +233,7 @@ class Campaign:
     hazards: list[Setting] = field(default_factory=list)  # These may be why an arm cannot run.
     cvmfs: Cvmfs = field(default_factory=Cvmfs)
     doctor: bool = False  # Its jobs examine their nodes, and time nothing.
+    side_run: bool = False  # It serves `explain` or `confine`, so nothing is tried in its arms.
     profiles: list[Kernel] = field(default_factory=list)  # The doctor checks nodes against these.
     perf: bool = False
     pilots: bool = True  # The site's jobs include pilots.

@@ -47,6 +47,7 @@ class Runtime:
     is_native: bool = False  # It starts the workload directly, with no program in between.
     scheduler_started: bool = False  # The scheduler of the same name starts it, in its own job.
     may_lack_syscalls: bool = False  # Its own kernel implements only a part of Linux's calls.
+    masks_proc_for_root: bool = False  # So a pilot that fails in root's may start in a user's.
     is_engine: bool = False  # It is a container engine, whose program has the same name.
     needs_dockerd: bool = False  # A guest that compares kernels has to start Docker's daemon.
     needs_apptainer: Callable[[Arm], bool] = sandbox.needs_apptainer  # to run or to unpack
@@ -100,7 +101,9 @@ RUNTIMES = {
         is_engine=True,
         needs_apptainer=engine.needs_apptainer,
     ),
-    "bubblewrap": Runtime(bubblewrap.prepare, _CONTAINER_KEYS, alias="bwrap"),
+    "bubblewrap": Runtime(
+        bubblewrap.prepare, _CONTAINER_KEYS, masks_proc_for_root=True, alias="bwrap"
+    ),
     "runc": Runtime(oci.prepare, _CONTAINER_KEYS),
     "crun": Runtime(oci.prepare, _CONTAINER_KEYS),
     "nspawn": Runtime(nspawn.prepare, _CONTAINER_KEYS),
