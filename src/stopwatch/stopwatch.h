@@ -126,6 +126,16 @@ int replay(const char *sample_path);
 /* environment.c */
 int show_environment(char **command);
 
+/* try.c. `account` is "ordinary" if root is to try what a pool account could. */
+int run_tries(char *program, char *account, char **words);
+int run_one_try(const char *account, const char *wanted, const char *argument);
+
+/* try_threats.c */
+int be_decoy(void);
+
+/* bare_image.c */
+int run_in_bare_image(char **argv);
+
 /* clear.c */
 int clear_folder(const char *path);
 
