@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, Literal
 
+from heptare.analysis import delivery
 from heptare.core.messages import listed
 from heptare.core.redaction import Redactor, secrets_in
 from heptare.core.spec import Arm, Batch, Campaign, Confinement, Guest, Kernel, Workload
@@ -132,6 +133,8 @@ def _recorded(origin: Origin) -> Iterator[tuple[str, str, str]]:
     for arm in origin.arms:
         for name in ARM_FACTS:
             yield f"{arm['arm']}: {name.replace('_', ' ')}", arm["host"], arm["facts"].get(name, "")
+        if delivery.FACT in arm["facts"]:  # That an older worker did not look is no change.
+            yield f"{arm['arm']}: delivery", arm["host"], arm["facts"][delivery.FACT]
 
 
 def _planned(campaign: Campaign) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What each arm buys, from the records of how it was started and of what its trials saw."""
+"""How each arm isolates, from the records of how it was started and of what its trials saw."""
 
 import re
 from dataclasses import dataclass

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
+from heptare.analysis.breakage_words import labels, where_pilots_stop
 from heptare.analysis.result import Result
 from heptare.analysis.rows import Row, rows_of
 from heptare.core.messages import count
@@ -36,6 +37,20 @@ def obstacles(result: Result) -> Iterator[str]:
             if not any(not kernel or f"{label} ".startswith(f"{kernel} ") for label in ran_under):
                 under = f" under {kernel}" if kernel else ""
                 yield f"{workload.name} at slots = {load}{under}: not measured"
+
+
+def pilot_obstacles(result: Result) -> Iterator[str]:
+    """Yields each arm or kernel that was seen to stop pilots.
+
+    What the node lacks, or the baseline stops, is there whatever the site chooses.
+    """
+    breakage = result.breakage
+    if result.compare == "campaign":
+        for one, needs in breakage.newly_stopping_pilots():
+            where = ", ".join(filter(None, [one.kernel, one.campaign]))
+            yield f"{one.arm} ({where}) has lost {labels(needs)}"
+        return
+    yield from where_pilots_stop(breakage, leave_out_baseline=True)
 
 
 def _name(row: Row) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from heptare.analysis import hidden_costs, setting, usage
+from heptare.analysis import breakage_words, hidden_costs, setting, usage
+from heptare.analysis.breakage import Breakage, breakage
 from heptare.analysis.changes import Change, changes
 from heptare.analysis.checks import (
     conditions,
@@ -47,6 +48,7 @@ class Result:
     throughput: pd.DataFrame
     fleet: FleetCost | None
     changes: list[Change]
+    breakage: Breakage
     warnings: list[Note]
     notes: list[Note]
     comparison: Comparison  # of the arms
@@ -118,7 +120,9 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         answering = [of_other] if by_input else [of_arms, of_other]
     answers = pd.concat([answer.headlines for answer in answering], ignore_index=True)
     warnings += replication.too_few(answers)
+    broken = breakage(measurements, arms, other, choices)
     notes = [
+        *breakage_words.notes(broken),
         *(note for answer in answering for note in likeness.notes(trials, answer)),
         *likeness.without_baseline(table),
         *measurements.notes,
@@ -138,6 +142,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         throughput=throughput(whole_jobs, arms.scope, design.control),
         fleet=fleet_cost(trials, of_jobs, design.fleet) if design.fleet else None,
         changes=changes(measurements.origins, other.order) if other and by_input else [],
+        breakage=broken,
         warnings=sorted(warnings, key=lambda warning: list(ADVICE).index(warning.kind)),
         notes=notes,
         comparison=arms,

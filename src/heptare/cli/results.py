@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from heptare import report
-from heptare.analysis.gate import obstacles
+from heptare.analysis.gate import obstacles, pilot_obstacles
 from heptare.analysis.result import Result
 from heptare.analysis.setting import Choices
 from heptare.campaign.folder import check_not_part_of, closed_at
@@ -95,7 +95,7 @@ def check_verdicts(result: Result, *, gate: bool) -> None:
             "no trial is valid, so there are no timings", "see the warning's reasons"
         )
     if gate:
-        _check_gate(list(obstacles(result)))
+        _check_gate(list(obstacles(result)), list(pilot_obstacles(result)))
 
 
 def report_on_jobs(
@@ -113,12 +113,15 @@ def report_on_jobs(
     result = analyze_real_jobs(jobs, choices)
     write(summary(result), form, output, plots)
     if gate:
-        _check_gate(list(result.obstacles()))
+        _check_gate(list(result.obstacles()), [])
 
 
-def _check_gate(found: list[str]) -> None:
-    if found:
+def _check_gate(of_verdicts: list[str], of_pilots: list[str]) -> None:
+    reasons = {"not every headline verdict is within": of_verdicts, "pilots cannot start": of_pilots}
+    for reason, found in reasons.items():
         if len(found) > MAX_OBSTACLES:
             found[MAX_OBSTACLES:] = [f"and {len(found) - MAX_OBSTACLES} more"]
-        say("\n  ".join(["gate: not every headline verdict is within", *found]))
+        if found:
+            say("\n  ".join([f"gate: {reason}", *found]))
+    if of_verdicts or of_pilots:
         sys.exit(HeptareError.exit_status)

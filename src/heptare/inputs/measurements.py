@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from heptare.core.record_types import ArmRecord, CpuSamplesRecord, NodeRecord
+from heptare.core.record_types import ArmRecord, CpuSamplesRecord, NodeRecord, UnavailableRecord
 from heptare.core.spec import WHOLE, Campaign, NodeType, Workload
 from heptare.inputs.doubts import Doubt, Kind
 from heptare.inputs.metrics import Metric
@@ -129,6 +129,7 @@ class Origin:
     finished_blocks: int
     planned_blocks: int
     cpu_samples: list[CpuSamplesRecord] = field(default_factory=list)
+    unavailable: list[UnavailableRecord] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from heptare.report.document import Cells, Verdict
 
 MANY = 100  # beyond this, a forecast of further rounds is too rough to print
 JUDGEMENT = ["overhead", "95% interval"]
+STOPS_PILOTS = "but stops pilots"
 
 
 def number(value: float) -> str:
@@ -53,7 +54,13 @@ def with_margin(value: float, margin: float) -> str:
 def judgement(row: Row, result: Result) -> Cells:
     """The overhead, its interval and the verdict."""
     span = interval(row["ci_low_pct"], row["ci_high_pct"])
-    return [percent(row["overhead_pct"]), span, Verdict(row["verdict"] or "", _remark(row, result))]
+    remark = STOPS_PILOTS if misleads(row, result) else _remark(row, result)
+    return [percent(row["overhead_pct"]), span, Verdict(row["verdict"] or "", remark)]
+
+
+def misleads(row: Row, result: Result) -> bool:
+    """Whether the row is within, and yet about a choice that the site cannot make."""
+    return row["verdict"] == "within" and result.breakage.stops_pilots_in(row)
 
 
 def figures_alone(row: Row, result: Result) -> Cells:

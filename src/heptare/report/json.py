@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from heptare.analysis.confinement import confinements
+from heptare.analysis.delivery import deliveries
 from heptare.analysis.result import Result
 from heptare.analysis.rows import public
 from heptare.report.summary import Summary
@@ -27,6 +28,7 @@ def render(result: Result | Summary) -> str:
 
 def _of_trials(result: Result) -> dict[str, Any]:
     origins, comparison, fleet = result.measurements.origins, result.comparison, result.fleet
+    breakage = result.breakage
     return {
         "campaign": origins[0].campaign.id if len(origins) == 1 else None,
         "baseline": result.baseline,
@@ -44,6 +46,8 @@ def _of_trials(result: Result) -> dict[str, Any]:
         "cpu_split": result.cpu_split,
         "profiles": result.cpu_samples,
         "changes": list(map(asdict, result.changes)),
+        "abilities": [one.plain(has_pilots=breakage.has_pilots) for one in breakage.tradeoffs],
+        "delivery": list(map(asdict, deliveries(origins))),
         "confinement": list(map(asdict, confinements(result.trials, origins, comparison.order))),
         "arms": [{key: arm[key] for key in ARM_KEYS} for origin in origins for arm in origin.arms],
         "nodes": {host: node["facts"] for origin in origins for host, node in origin.nodes.items()},

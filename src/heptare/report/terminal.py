@@ -17,7 +17,7 @@ from heptare.report.summary import Summary
 
 WIDTH = 100
 RULE_UNDER_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
-STYLES = {"within": "green", "over": "red", "undecided": "yellow"}
+STYLES = {"within": "green", "over": "red", "undecided": "yellow", "stopped": "bold red"}
 STYLES |= {"answer": "bold", "alarm": "bold red"}
 LONGEST_NAME = 20  # An arm's name up to this length is never wrapped.
 

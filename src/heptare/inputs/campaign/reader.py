@@ -55,6 +55,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         for record in records.nodes.values()
     }
     planned = planned_count(folders, campaign)
+    unavailable = list(records.unavailable.values())
     origin = Origin(
         input=label,
         campaign=campaign,
@@ -63,8 +64,8 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         finished_blocks=len(records.blocks),
         planned_blocks=planned,
         cpu_samples=list(records.cpu_samples.values()),
+        unavailable=unavailable,
     )
-    unavailable = list(records.unavailable.values())
     trials = with_checksums_judged(trials, campaign)
     trials = with_protections(trials, origin.arms)
     trials = with_empty_starts(trials, origin.arms)

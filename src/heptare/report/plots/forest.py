@@ -6,6 +6,7 @@ from heptare.analysis.result import Result
 from heptare.analysis.rows import Gap, Headline, Label, rows_of
 from heptare.inputs.doubts import Doubt
 from heptare.report import grouping
+from heptare.report.figures import STOPS_PILOTS, misleads
 from heptare.report.plots.panels import GREY, WIDTH_IN, shortened
 
 COLOURS = {"within": "#176b32", "over": "#b3261e", "undecided": "#b07a00"}
@@ -29,6 +30,8 @@ def draw(result: Result) -> Figure | None:
         word: str = row["verdict"] or "no verdict"
         if row["withheld_by"] in (Gap.NOT_MEASURED, Gap.CANNOT_RUN):
             word = str(row["withheld_by"])
+        if misleads(row, result):
+            word, colour = f"{word}, {STOPS_PILOTS}", COLOURS["over"]
         axes.text(1.01, at, word, color=colour, va="center", transform=axes.get_yaxis_transform())
     budget_pct = result.comparison.budget_pct
     axes.axvline(0, color=GREY, linewidth=0.8)

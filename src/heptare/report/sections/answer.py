@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from heptare.analysis import breakage_words
 from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.result import Result
 from heptare.analysis.rows import Gap, Label, Row, rows_of
@@ -33,7 +34,8 @@ def parts(result: Result) -> Iterator[Part]:
     rows = grouping.without_parts(result.headlines, result)
     if rows.empty:
         text = "There is no overhead to give: that takes a second arm, with the same workload."
-        yield Paragraph(" ".join([text, *(f"{clause}." for clause in _broken(result))]), "answer")
+        text = " ".join([text, *(f"{clause}." for clause in _broken(result))])
+        yield Paragraph(_with_breakage(text, result), "answer")
         return
     yield Paragraph(sentence(result), "answer")
     if aside := sorted(result.measurements.micro - set(rows["workload"])):
@@ -96,7 +98,7 @@ def _of_starts(result: Result) -> str:
 
 def sentence(result: Result) -> str:
     if _only_starts(result):
-        return _of_starts(result)
+        return _with_breakage(_of_starts(result), result)
     clauses, longer = [], unprotected.names(result)
     for compares, rows in grouping.without_parts(result.headlines, result).groupby(
         "compares", sort=False
@@ -115,14 +117,33 @@ def sentence(result: Result) -> str:
     budget = f"the budget of {result.comparison.budget_pct:g}%"
     guessed = f", and with {result.baseline} as the baseline" if result.comparison.guessed else ""
     clauses += _broken(result)
-    return f"Against {budget}, {_conditions(result)}{guessed}: {'; '.join(clauses)}."
+    text = f"Against {budget}, {_conditions(result)}{guessed}: {'; '.join(clauses)}."
+    return _with_breakage(text, result)
+
+
+def _with_breakage(text: str, result: Result) -> str:
+    breakage = result.breakage
+    stopped = breakage_words.stopped_pilots(breakage)
+    sentences = [text, f"But {stopped}."] if stopped else [text]
+    sentences += breakage_words.unfit_nodes(breakage)
+    sentences += breakage_words.untried_pilots(breakage)
+    # Each campaign has its own baseline, so what broke between two would go unseen.
+    if not result.across or (result.compare != "campaign" and breakage.kernels):
+        sentences += breakage_words.all_clear(breakage)
+    return " ".join(sentences)
 
 
 def _broken(result: Result) -> Iterator[str]:
     for kernel, arms in result.comparison.design.cannot_run.items():
         ran = set(result.trials.loc[result.trials["kernel"] == kernel, "arm"].unique())
         if names := [arm for arm in arms if arm not in ran]:
-            yield f"{listed(names)} cannot run under {kernel}"
+            refusals = [
+                refusal
+                for one in result.breakage.tradeoffs
+                for refusal in one.refusals
+                if one.kernel == kernel and one.arm in names and refusal.blame
+            ]
+            yield f"{listed(names)} cannot run under {kernel}{breakage_words.cause(refusals)}"
 
 
 def _qualifier(word: str, rows: pd.DataFrame, result: Result) -> str:

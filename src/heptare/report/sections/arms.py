@@ -1,4 +1,4 @@
-"""What each arm buys: how it was started, and the isolation that was seen from inside."""
+"""How each arm was started, and the isolation that was seen from inside."""
 
 import re
 import shlex
@@ -27,7 +27,7 @@ def parts(result: Result) -> Iterator[Part]:
     found = [seen for seen in found if seen.arm != result.comparison.design.control]
     if not found:
         return
-    yield from (Heading("What each arm buys"), Paragraph(LEGEND))
+    yield from (Heading("How each arm isolates"), Paragraph(LEGEND))
     headers = ["arm", "runtime", "isolation", "seccomp", "caps", "LSM label"]
     yield table(headers, [], [], [_line(seen) for seen in found])
     for seen in (seen for seen in found if seen.command):
