@@ -110,12 +110,14 @@ def test_a_kernel_is_not_cleared_of_what_was_not_tried_under_it(tmp_path):
     for folder, docker in {"one": container(ptrace=untried()), "all": {}}.items():
         result = under_two_kernels(tmp_path / folder, stock, stock | {"docker": docker})
         assert "that ran on stock" not in sentence(result)
-    assert "not known whether pilots start in docker under hardened." in sentence(result)
+    assert "Pilots were not tried in docker under hardened." in sentence(result)
 
 
 def test_no_node_lacks_what_a_kernel_took_while_the_first_kernel_has_not_run(tmp_path):
     made = Tried(tmp_path, BOTH, KERNELS)
-    made.visit({"native": attempts(**FORBIDDEN), "docker": container(**FORBIDDEN)}, kernel="hardened")
+    made.visit(
+        {"native": attempts(**FORBIDDEN), "docker": container(**FORBIDDEN)}, kernel="hardened"
+    )
     native = tradeoff(result := made.result(), "native", "hardened")
     assert (native.node_lacks, native.pilots) == ([], Pilots.STOPPED)
     assert tradeoff(result, "docker", "hardened").buys == []

@@ -33,7 +33,9 @@ def test_the_table_has_each_cure_once_and_no_within_stands_alone(tmp_path):
     assert "- [1] nesting = true\n- [2] add /dev/fuse\n" in text
     for part in ("The node itself lacks io_uring", "Not tried: ptrace (it took too long)."):
         assert part in " ".join(text.split())
-    verdicts = [line for line in text.splitlines() if line.split()[:1] == ["docker"] and "%" in line]
+    verdicts = [
+        line for line in text.splitlines() if line.split()[:1] == ["docker"] and "%" in line
+    ]
     assert verdicts[0].endswith("within, but stops pilots")
     words = [text.get_text() for text in forest.draw(result).axes[0].texts]
     assert words[:2] == ["within", "within, but stops pilots"]

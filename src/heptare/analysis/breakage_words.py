@@ -96,15 +96,17 @@ def untried_pilots(breakage: Breakage) -> Iterator[str]:
     if not (breakage.has_pilots and breakage.was_tried):
         return
     aside = breakage.untried_everywhere()
-    arms_by_kernel: dict[str, list[str]] = {}
+    alike: dict[tuple[str, str], list[str]] = {}
     for one in breakage.choices:
-        has_gap = any(need.pilots_need and need not in aside for need in one.untried)
-        if has_gap and one.pilots is not Pilots.STOPPED and not one.refusals:
+        gaps = [need for need in one.untried if need.pilots_need and need not in aside]
+        if gaps and one.pilots is not Pilots.STOPPED and not one.refusals:
             under = f" under {one.kernel}" if len(breakage.kernels) > 1 else ""
             under += f" in {one.campaign}" if one.campaign else ""
-            arms_by_kernel.setdefault(under, []).append(one.arm)
-    if places := [f"in {listed(arms)}{under}" for under, arms in arms_by_kernel.items()]:
-        yield f"It is not known whether pilots start {', or '.join(places)}."
+            what = f"Pilots need {labels(gaps)}, which was" if len(gaps) == 1 else "Pilots were"
+            alike.setdefault((what, under), []).append(one.arm)
+    for what in dict.fromkeys(what for what, _ in alike):
+        places = (f"in {listed(arms)}{under}" for (w, under), arms in alike.items() if w == what)
+        yield f"{what} not tried {', nor '.join(places)}."
 
 
 def all_clear(breakage: Breakage) -> Iterator[str]:

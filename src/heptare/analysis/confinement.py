@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from heptare.analysis import delivery
 from heptare.inputs.measurements import Origin
 from heptare.node.system.capabilities import named
 
@@ -38,6 +39,7 @@ def confinements(trials: pd.DataFrame, origins: list[Origin], arms: list[str]) -
     for label, record in records:
         arm, host, facts = record["arm"], record["host"], record["facts"]
         storage = f"{facts['storage']} storage" if "storage" in facts else facts.get("mount", "")
+        storage = facts.get(delivery.FACT, storage)
         storage += f", Linux {facts['guest_kernel']}" if "guest_kernel" in facts else ""
         how = (
             arm,

@@ -117,7 +117,10 @@ def report_on_jobs(
 
 
 def _check_gate(of_verdicts: list[str], of_pilots: list[str]) -> None:
-    reasons = {"not every headline verdict is within": of_verdicts, "pilots cannot start": of_pilots}
+    reasons = {
+        "not every headline verdict is within": of_verdicts,
+        "pilots cannot start": of_pilots,
+    }
     for reason, found in reasons.items():
         if len(found) > MAX_OBSTACLES:
             found[MAX_OBSTACLES:] = [f"and {len(found) - MAX_OBSTACLES} more"]

@@ -13,7 +13,9 @@ def unlike_jobs(origin: Origin) -> Iterator[Note]:
     """Only for the runtimes that real jobs can have."""
     deployable = {name for name, runtime in RUNTIMES.items() if runtime.for_real_jobs}
     arms = [arm for arm in origin.arms if arm["runtime"] in deployable]
-    containers = [arm for arm in arms if "rootfs" in arm["expect"]]
+    containers = [
+        arm for arm in arms if "rootfs" in arm["expect"] and "built_image" not in arm["facts"]
+    ]
     if on_host := sorted({arm["arm"] for arm in containers if arm["image"] == HOST_IMAGE}):
         yield Note(
             "host-image",

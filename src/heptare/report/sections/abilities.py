@@ -59,7 +59,9 @@ def parts(result: Result) -> Iterator[Part]:
     breakage = result.breakage
     if not breakage.tradeoffs:
         return
-    if not breakage.was_tried and not any(r.by_kernel for t in breakage.choices for r in t.refusals):
+    if not breakage.was_tried and not any(
+        r.by_kernel for t in breakage.choices for r in t.refusals
+    ):
         yield Paragraph("What these arms break, and what they stop, was not tried.")
         return
     cures = _Cures()
@@ -88,7 +90,10 @@ def _table(breakage: Breakage, cures: _Cures, longer: dict[str, str]) -> Part:
     for one in breakage.tradeoffs:
         if one.kernel in breakage.parts and not any(f.by_kernel for f in one.failures):
             continue
-        cells = (*([_pilots(one)] if breakage.has_pilots else []), *_cells(one, breakage, aside, cures))
+        cells = (
+            *([_pilots(one)] if breakage.has_pilots else []),
+            *_cells(one, breakage, aside, cures),
+        )
         rows = places.setdefault((one.campaign, one.kernel), {})
         rows.setdefault(cells, []).append(longer.get(one.arm, one.arm))
     shown = [at for at in (0, 1) if len({place[at] for place in places}) > 1]
@@ -214,10 +219,10 @@ def _untried(breakage: Breakage) -> Iterator[str]:
     aside = breakage.untried_everywhere()
     for one in (one for one in breakage.choices if one.was_tried and not one.refusals):
         for finding in one.having(State.UNTRIED):
-            if finding.ability not in aside or not any(
-                finding.ability in named for named in by_reason.values()
-            ):
-                by_reason.setdefault(printable(finding.detail), []).append(finding.ability)
+            is_named = any(finding.ability in named for named in by_reason.values())
+            if finding.ability not in aside or not is_named:
+                reason = "; ".join(filter(None, [finding.detail, finding.cure]))
+                by_reason.setdefault(printable(reason), []).append(finding.ability)
     ordered = sorted(by_reason.items(), key=lambda pair: not set(pair[1]) & set(aside))
     texts = [f"{labels(found)} ({reason})" for reason, found in ordered]
     if texts:

@@ -21,10 +21,8 @@ SECONDS_FROM = 10  # Below this many, the added times are in ms.
 
 
 def parts(result: Result) -> Iterator[Part]:
-    found = deliveries(result.measurements.origins)
-    references = result.baseline, result.comparison.design.control
-    if len({one.method for one in found if one.arm not in references}) < 2:
-        return  # The table of how each arm isolates has the method.
+    if not (found := deliveries(result.measurements.origins)):
+        return
     rows = grouping.without_parts(result.arms, result)
     rows = rows[(rows["metric"] == WALL) & ~rows["workload"].isin(result.measurements.time_boxed)]
     for at, (where, part) in enumerate(grouping.split(rows, grouping.WHERE)):
@@ -33,7 +31,8 @@ def parts(result: Result) -> Iterator[Part]:
             yield Paragraph(
                 f"The time that each arm adds to a trial of {result.baseline}, at the fullest "
                 "load, +/- the 95% interval. The order is that of their sum, and neighbours whose "
-                "intervals overlap may be either way round. Each method was seen on the node."
+                "intervals overlap may be either way round. A method is named where it was "
+                "seen on the node."
             )
         yield from _ranking(part, found, result)
 
@@ -72,7 +71,7 @@ def _method(arm: str, found: list[Delivery]) -> str:
         f"{method} on {listed(dict.fromkeys(hosts), MAX_NODES)}" if len(nodes) > 1 else method
         for method, hosts in nodes.items()
     ]
-    return printable("; ".join(texts)) or "not known"
+    return printable("; ".join(texts))
 
 
 def _added(by_arm: dict[str, Row], arm: str) -> str:
