@@ -119,15 +119,18 @@ def test_no_node_lacks_what_a_kernel_took_while_the_first_kernel_has_not_run(tmp
         {"native": attempts(**FORBIDDEN), "docker": container(**FORBIDDEN)}, kernel="hardened"
     )
     native = tradeoff(result := made.result(), "native", "hardened")
-    assert (native.node_lacks, native.pilots) == ([], Pilots.STOPPED)
+    assert (native.state_of(NEEDS[0]), native.pilots) == (State.FAILS, Pilots.STOPPED)
     assert tradeoff(result, "docker", "hardened").buys == []
 
 
 def test_a_container_as_the_baseline_does_not_stand_for_the_node(tmp_path):
-    arms = {"docker": container(**NO_NESTING), "box": container(read_home={"outcome": "works"})}
+    lacking = {"fuse": fails() | {"on_node_too": True}}
+    box = container(read_home={"outcome": "works"}, **lacking)
+    arms = {"docker": container(**NO_NESTING, **lacking), "box": box}
     result = on_one_node(tmp_path, arms).result()
     docker, box = tradeoff(result, "docker"), tradeoff(result, "box")
-    assert (docker.node_lacks, docker.state_of(NEEDS[0])) == ([], State.FAILS)
+    assert (names(docker.node_lacks), names(docker.breaks)) == (["fuse"], list(NO_NESTING))
+    assert (names(box.node_lacks), box.breaks) == (["fuse"], [])
     assert (box.buys, [f.ability.name for f in box.having(State.OPENS)]) == ([], ["read_home"])
     assert "pilots cannot start in docker" in sentence(result)
     assert list(pilot_obstacles(result)) == []

@@ -26,8 +26,8 @@ def test_the_table_has_each_cure_once_and_no_within_stands_alone(tmp_path):
     result = Tried(tmp_path, list(ARMS)).visit(ARMS).result()
     _, apptainer, both = rows(abilities, result)
     assert apptainer[:3] == ["apptainer", "start", "not tried: ptrace"]
-    broken = "nested Apptainer [1], user namespaces [1], FUSE [2]"
-    assert both[:3] == ["docker, podman", "stopped", broken]
+    broken = "nested Apptainer and user namespaces [1]; FUSE [2]"
+    assert both == ["docker, podman", "stopped", broken, "all five", "nothing"]
     text = render(result, "table").decode()
     assert max(map(len, text.splitlines())) <= 100
     assert "- [1] nesting = true\n- [2] add /dev/fuse\n" in text
@@ -102,4 +102,4 @@ def test_a_far_slower_way_of_delivery_is_last_warm_and_cold(tmp_path):
         ["slow", "SIF through FUSE"],
     ]
     warm, cold = (float(cell.split()[0]) for cell in found[-1][2:])
-    assert (round(warm, -2), round(cold)) == (3000, 60)
+    assert (round(warm), round(cold)) == (3, 60)

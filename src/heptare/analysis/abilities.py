@@ -17,6 +17,7 @@ from heptare.node.runtimes import RUNTIMES
 WORKS, FAILS, UNTRIED = "works", "fails", "untried"  # the outcomes of an attempt
 NO_RECORD = "the campaign has no record of it"
 ANY = "*"  # of campaigns, or of hosts
+NODE = ""  # in place of an arm: what the baseline's attempts tell of the node itself
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,16 @@ class _Visit:
         attempt = self.attempts.get(ability.name)
         return attempt["outcome"] if attempt and attempt["outcome"] in (WORKS, FAILS) else UNTRIED
 
+    def of_node(self) -> "_Visit":
+        """What the needs tell of the node, since the worker tries again outside if one fails."""
+        attempts = {
+            name: attempt | {"outcome": WORKS}
+            if attempt["outcome"] == FAILS and not (attempt.get("on_node_too") or attempt["blame"])
+            else attempt
+            for name, attempt in self.attempts.items()
+        }
+        return replace(self, attempts=attempts)
+
 
 _Subject = tuple[str, str, str]  # the input if inputs are compared, the kernel and the arm
 
@@ -39,15 +50,20 @@ _Subject = tuple[str, str, str]  # the input if inputs are compared, the kernel 
 class _Reference:
     """What each arm could do under the first kernel."""
 
-    def __init__(self, visits: dict[_Subject, list[_Visit]], kernel: str) -> None:
+    def __init__(self, visits: dict[_Subject, list[_Visit]], kernel: str, baseline: str) -> None:
         self._outcomes: dict[tuple[str, str, str], dict[str, str]] = {}
         self._ran: dict[tuple[str, str, str], bool] = {}
         for (_, its_kernel, arm), of_arm in visits.items():
             for visit in of_arm if its_kernel == kernel else ():
-                for place in self._places(arm, visit):
-                    self._add(place, visit)
+                self._add(arm, visit)
+                if arm == baseline:
+                    self._add(NODE, visit.of_node())
 
-    def _add(self, place: tuple[str, str, str], visit: _Visit) -> None:
+    def _add(self, arm: str, visit: _Visit) -> None:
+        for place in self._places(arm, visit):
+            self._add_at(place, visit)
+
+    def _add_at(self, place: tuple[str, str, str], visit: _Visit) -> None:
         self._ran[place] = self._ran.get(place, False) or not visit.refusal
         if visit.attempts:
             outcomes = self._outcomes.setdefault(place, {})
@@ -75,7 +91,7 @@ class _Judge:
 
     arm: str
     baseline: str
-    bare: str  # An arm with no isolation shows what the node itself has. There may be none.
+    bare: str  # An arm with no isolation shows what the node itself has. Else it is NODE.
     is_later_kernel: bool
     reference: _Reference
 
@@ -138,9 +154,9 @@ def tradeoffs(
     planned = [arm for origin in origins for arm in origin.campaign.arms]
     for name in set(arms) - {arm.name for arm in planned}:
         visits["", first_kernel, name] = []
-    bare = next((name for name in arms if _is_bare(name, planned)), "")
+    bare = next((name for name in arms if _is_bare(name, planned)), NODE)
     # A campaign with no kernels can stand beside one that has some.
-    references = {kernel: _Reference(visits, kernel) for kernel in (first_kernel, "")}
+    references = {kernel: _Reference(visits, kernel, arms[0]) for kernel in (first_kernel, "")}
     found = []
     for (label, kernel, arm), of_arm in visits.items():
         is_later_kernel = kernel not in references

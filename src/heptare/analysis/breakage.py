@@ -65,9 +65,10 @@ class Breakage:
         )
 
     def lacking(self) -> list[tuple[Tradeoff, Finding]]:
-        """What the nodes themselves lack, as the arm with no isolation found it."""
-        bare = (one for one in self.tradeoffs if one.is_bare and not one.is_later_kernel)
-        return [(one, finding) for one in bare for finding in one.having(State.LACKING)]
+        """What the nodes themselves lack, as the arm with no isolation found it, or the baseline."""
+        first = [one for one in self.tradeoffs if not one.is_later_kernel]
+        witnesses = [t for t in first if t.is_bare] or [t for t in first if t.arm == self.baseline]
+        return [(one, finding) for one in witnesses for finding in one.having(State.LACKING)]
 
     def untried_everywhere(self) -> list[Ability]:
         abilities = self.tradeoffs[0].untried if self.tradeoffs else []

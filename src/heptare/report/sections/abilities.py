@@ -28,7 +28,7 @@ UNTRIED = "not tried"
 NOT_THE_ARMS = "*"  # marks a failure that may be the node's
 MAX_REASONS = 5
 
-Items = dict[str, str]  # the entries of a cell: each one's text, by what it is about
+Items = dict[str, str]  # the entries of a cell, each with its nodes and the numbers of its cures
 
 
 class _Cures:
@@ -49,7 +49,7 @@ def _cure(one: Finding | Refusal) -> str:
     blame = listed(one.blame)
     if one.cure:
         is_named = all(name in one.cure for name in one.blame)
-        cure = one.cure if is_named else f"{blame}: {one.cure}"
+        cure = one.cure if is_named else f"{one.cure}, in place of {blame}"
         return printable(f"{one.cause}. Fix: {one.cure}" if isinstance(one, Refusal) else cure)
     detail = one.cause if isinstance(one, Refusal) else one.detail
     return printable(f"do without {blame}" if blame else f"no cure is known: {detail}")
@@ -67,7 +67,7 @@ def parts(result: Result) -> Iterator[Part]:
     cures = _Cures()
     yield from (Heading(TITLE), Paragraph(_legend(breakage)))
     yield _table(breakage, cures, unprotected.names(result))
-    remarks = [*_of_container_baseline(breakage), *_lacking(breakage, cures), *_untried(breakage)]
+    remarks = [*_unattributed(breakage), *_lacking(breakage, cures), *_untried(breakage)]
     if cures.texts:
         yield Bullets([f"[{number}] {text}" for number, text in enumerate(cures.texts, 1)])
     if remarks:
@@ -77,9 +77,9 @@ def parts(result: Result) -> Iterator[Part]:
 def _legend(breakage: Breakage) -> str:
     under = f" under {breakage.first_kernel}" if len(breakage.kernels) > 1 else ""
     return (
-        f"Tried in each arm, against {breakage.baseline}{under}. An arm buys a stop to seeing or "
-        "signalling another job's processes, reading its /tmp or the home, or gaining privileges. "
-        "[n] is the cure."
+        f"Against {breakage.baseline}{under}. Isolation should stop five things: seeing and "
+        "signalling another job's processes, reading its /tmp and the home, and gaining "
+        "privileges. A number is that of the cure."
     )
 
 
@@ -131,19 +131,30 @@ def _cells(one: Tradeoff, breakage: Breakage, aside: list[Ability], cures: _Cure
         return
     is_baseline = one.arm == breakage.baseline and not one.is_later_kernel
     breaks, buys, leaves_open = (
-        ", ".join(items.values()) or blank
-        for items, blank in zip(columns, _blanks(one), strict=True)
+        _joined(items) or blank for items, blank in zip(columns, _blanks(one), strict=True)
     )
     yield from (breaks, "baseline" if is_baseline else buys, leaves_open)
+
+
+def _joined(items: Items) -> str:
+    """Entries with the same nodes and cures stand together, and have those once."""
+    by_tail: dict[str, list[str]] = {}
+    for name, tail in items.items():
+        by_tail.setdefault(tail, []).append(name)
+    every = [_short(threat) for threat in THREATS]
+    return "; ".join(
+        ("all five" if names == every else listed(names, len(names))) + tail
+        for tail, names in by_tail.items()
+    )
 
 
 def _changed(items: Items, earlier: Items, kernel: str) -> str:
     if earlier and items == earlier:
         return f"as on {kernel}"
-    added = [text for name, text in items.items() if earlier.get(name) != text]
+    added = {name: tail for name, tail in items.items() if earlier.get(name) != tail}
     if earlier and earlier.keys() <= items.keys() and len(added) < len(items):
-        return f"also {', '.join(added)}"
-    return ", ".join(items.values())
+        return f"also {_joined(added)}"
+    return _joined(items)
 
 
 def _blanks(one: Tradeoff) -> list[str]:
@@ -162,9 +173,9 @@ def _columns(one: Tradeoff, aside: list[Ability], cures: _Cures) -> list[Items]:
     breaks: Items = {}
     if one.refusals:
         what = "the workload" if all(refusal.started for refusal in one.refusals) else "cannot run"
-        breaks["all"] = what + on_some_nodes(one.refusals, [one]) + cures.marks(one.refusals)
+        breaks[what] = on_some_nodes(one.refusals, [one]) + cures.marks(one.refusals)
     breaks |= _items(one, one.having(*BROKEN), cures)
-    buys = {threat.name: _short(threat) for threat in one.buys}
+    buys = dict.fromkeys(map(_short, one.buys), "")
     # An arm with no isolation is not meant to stop anything, and needs no cure.
     threats = one.having(State.OPENS, State.OPEN)
     leaves_open = _items(one, threats, None if one.is_bare else cures)
@@ -173,7 +184,7 @@ def _columns(one: Tradeoff, aside: list[Ability], cures: _Cures) -> list[Items]:
         gaps = [gap for gap in gaps if gap.ability not in aside]
         if gaps and one.was_tried:
             names = listed(dict.fromkeys(_short(gap.ability) for gap in gaps), 3)
-            items[UNTRIED] = f"{UNTRIED}{on_some_nodes(gaps, [one])}: {names}"
+            items[UNTRIED] = f"{on_some_nodes(gaps, [one])}: {names}"
     return [breaks, buys, leaves_open]
 
 
@@ -182,9 +193,8 @@ def _items(one: Tradeoff, findings: list[Finding], cures: _Cures | None) -> Item
     for ability in dict.fromkeys(finding.ability for finding in findings):
         found = [finding for finding in findings if finding.ability == ability]
         state = one.state_of(ability)
-        text = _short(ability) + {State.FAILS: NOT_THE_ARMS, State.OPENS: " (new)"}.get(state, "")
-        text += on_some_nodes(found, [one])
-        items[ability.name] = text + (cures.marks(found) if cures else "")
+        name = _short(ability) + {State.FAILS: NOT_THE_ARMS, State.OPENS: " (new)"}.get(state, "")
+        items[name] = on_some_nodes(found, [one]) + (cures.marks(found) if cures else "")
     return items
 
 
@@ -192,9 +202,9 @@ def _short(ability: Ability) -> str:
     return SHORT.get(ability.name, ability.label)
 
 
-def _of_container_baseline(breakage: Breakage) -> Iterator[str]:
+def _unattributed(breakage: Breakage) -> Iterator[str]:
     if any(one.state_of(need) is State.FAILS for one in breakage.choices for need in NEEDS):
-        yield f"{NOT_THE_ARMS} It was not tried without isolation, so the node may lack it."
+        yield f"{NOT_THE_ARMS} It was not tried in the baseline, so the node may lack it anyway."
 
 
 def _lacking(breakage: Breakage, cures: _Cures) -> Iterator[str]:

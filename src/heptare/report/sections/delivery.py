@@ -46,10 +46,15 @@ def _ranking(rows: pd.DataFrame, found: list[Delivery], result: Result) -> Itera
     workloads = list(by_workload)
     arms = [arm for arm in ranked(every, workloads) if arm != result.comparison.design.control]
     here = [one for one in found if _is_about(one, every[0], result)]
+    in_seconds = any(abs(row["difference"]) >= SECONDS_FROM for row in every)
     for start in range(0, len(workloads), WORKLOADS_ABREAST):
         shown = workloads[start : start + WORKLOADS_ABREAST]
         lines: list[Cells] = [
-            [arm, _method(arm, here), *(_added(by_workload[name], arm) for name in shown)]
+            [
+                arm,
+                _method(arm, here),
+                *(_added(by_workload[name].get(arm), in_seconds=in_seconds) for name in shown),
+            ]
             for arm in arms
         ]
         yield table(["arm", "software"], shown, [], lines)
@@ -74,15 +79,14 @@ def _method(arm: str, found: list[Delivery]) -> str:
     return printable("; ".join(texts))
 
 
-def _added(by_arm: dict[str, Row], arm: str) -> str:
-    if not (row := by_arm.get(arm)):
+def _added(row: Row | None, *, in_seconds: bool) -> str:
+    if not row:
         return "not measured"
     if row["arm"] == row["versus"]:
         return amount(row["mean"], "s")
     if math.isnan(row["difference"]):
         return "no figure"
-    is_long = any(abs(other["difference"]) >= SECONDS_FROM for other in by_arm.values())
-    scale, unit = (1, "s") if is_long else (1e3, "ms")
+    scale, unit = (1, "s") if in_seconds else (1e3, "ms")
     more, high = scale * row["difference"], scale * row["difference_high"]
     invalid = f", {row['invalid']} invalid" if row["invalid"] else ""
     return f"{with_margin(more, high - more)} {unit}{invalid}"
