@@ -65,7 +65,7 @@ class Breakage:
         )
 
     def lacking(self) -> list[tuple[Tradeoff, Finding]]:
-        """What the nodes themselves lack, as the arm with no isolation found it, or the baseline."""
+        """What the nodes themselves lack, by the arm with no isolation or else the baseline."""
         first = [one for one in self.tradeoffs if not one.is_later_kernel]
         witnesses = [t for t in first if t.is_bare] or [t for t in first if t.arm == self.baseline]
         return [(one, finding) for one in witnesses for finding in one.having(State.LACKING)]
