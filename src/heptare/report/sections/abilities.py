@@ -212,7 +212,7 @@ def _lacking(breakage: Breakage, cures: _Cures) -> Iterator[str]:
         finding.ability.label
         + on_some_nodes([finding], [one])
         + (f" in {one.campaign}" if one.campaign else "")
-        + (cures.marks([finding]) if finding.cure or finding.blame else "")
+        + (cures.marks([finding]) if finding.blame else f" ({printable(finding.detail)})")
         for one, finding in breakage.lacking()
     ]
     if texts:
