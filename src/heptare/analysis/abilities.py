@@ -35,12 +35,10 @@ class _Visit:
 
     def of_node(self) -> "_Visit":
         """What the needs tell of the node, since the worker tries again outside if one fails."""
-        attempts = {
-            name: attempt | {"outcome": WORKS}
-            if attempt["outcome"] == FAILS and not (attempt.get("on_node_too") or attempt["blame"])
-            else attempt
-            for name, attempt in self.attempts.items()
-        }
+        attempts = {name: attempt.copy() for name, attempt in self.attempts.items()}
+        for attempt in attempts.values():
+            if attempt["outcome"] == FAILS and not (attempt.get("on_node_too") or attempt["blame"]):
+                attempt["outcome"] = "works"
         return replace(self, attempts=attempts)
 
 
