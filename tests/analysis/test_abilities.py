@@ -1,6 +1,6 @@
 """What an arm or a kernel breaks and buys, from made-up attempts."""
 
-from heptare.analysis.gate import obstacles, pilot_obstacles
+from heptare.analysis.gate import pilot_obstacles
 from heptare.analysis.tradeoff import Pilots, State
 from heptare.core.abilities import NEEDS, THREATS
 from heptare.report.sections.answer import sentence
@@ -31,7 +31,7 @@ def under_two_kernels(folder, stock, hardened):
     return made.visit(hardened, kernel="hardened").result()
 
 
-def test_an_arm_that_is_within_and_stops_pilots_says_both_and_shuts_the_gate(site):
+def test_an_arm_that_is_within_and_stops_pilots_says_both(site):
     arms = {"native": attempts(), "box": container(), "docker": container(**NO_NESTING)}
     made = on_one_node(site.folder / "made", arms)
     result = made.result()
@@ -42,15 +42,13 @@ def test_an_arm_that_is_within_and_stops_pilots_says_both_and_shuts_the_gate(sit
     docker = tradeoff(result, "docker")
     assert (names(docker.breaks), docker.buys) == (list(NO_NESTING), list(THREATS))
     assert (docker.pilots, docker.cures) == (Pilots.STOPPED, ["nesting = true"])
-    done = site.heptare("analyze", made.folder, "--gate", "--format", "csv", status=1)
+    done = site.heptare("analyze", made.folder, "--gate", "--format", "csv")
     assert "note: Whatever the verdicts, pilots cannot start in docker" in done.stderr
-    assert done.stderr.endswith("gate: pilots cannot start\n  in docker (cure: nesting = true)\n")
 
 
-def test_a_need_that_pilots_can_do_without_leaves_the_gate_open(tmp_path):
+def test_a_need_that_pilots_can_do_without_stays_out_of_the_headline(tmp_path):
     result = on_one_node(tmp_path, {"native": attempts(), "box": container(fuse=fails())}).result()
     assert sentence(result).endswith("box is within.")
-    assert [*obstacles(result), *pilot_obstacles(result)] == []
 
 
 def test_what_the_node_lacks_is_said_and_blamed_on_no_arm(tmp_path):
@@ -62,7 +60,7 @@ def test_what_the_node_lacks_is_said_and_blamed_on_no_arm(tmp_path):
         "Even with no isolation, pilots cannot start on this node, for lack of a nested Apptainer "
         f"and user namespaces (because of {NO_USERS})."
     ) in sentence(result)
-    assert (docker.pilots, list(pilot_obstacles(result))) == (Pilots.LACKING, [])
+    assert docker.pilots == Pilots.LACKING
 
 
 def test_each_node_is_judged_against_its_own_baseline_and_one_failure_is_named(tmp_path):
@@ -133,7 +131,6 @@ def test_a_container_as_the_baseline_does_not_stand_for_the_node(tmp_path):
     assert (names(box.node_lacks), box.breaks) == (["fuse"], [])
     assert (box.buys, [f.ability.name for f in box.having(State.OPENS)]) == ([], ["read_home"])
     assert "pilots cannot start in docker" in sentence(result)
-    assert list(pilot_obstacles(result)) == []
 
 
 def test_another_baseline_leaves_the_native_arm_to_show_what_the_node_has(tmp_path):

@@ -63,6 +63,8 @@ def test_what_stock_already_has_is_named_and_not_booted(guests):
 
 def test_the_setting_that_breaks_unprivileged_apptainer_is_named(guests):
     assert "user.max_user_namespaces=0 breaks unprivileged Apptainer" in guests.printed
+    stopped = "pilots cannot start under strict (because of user.max_user_namespaces=0)"
+    assert stopped in guests.printed
     rows = json.loads(render(analyzed(guests.out), "json"))["rows"]
     reasons = {
         row["withheld"] for row in rows if (row["kernel"], row["arm"]) == ("strict", "apptainer")

@@ -34,11 +34,9 @@ def cause(found: Sequence[Finding | Refusal]) -> str:
     return ""
 
 
-def where_pilots_stop(breakage: Breakage, *, leave_out_baseline: bool = False) -> Iterator[str]:
+def where_pilots_stop(breakage: Breakage) -> Iterator[str]:
     """Yields places such as "in docker (cure: ...)" and "under hardened (because of ...)"."""
     stopping = breakage.stopping_pilots()
-    if leave_out_baseline:
-        stopping = [one for one in stopping if one.is_later_kernel or one.arm != breakage.baseline]
     for campaign, kernel in dict.fromkeys((one.campaign, one.kernel) for one in stopping):
         every = [t for t in breakage.choices if (t.campaign, t.kernel) == (campaign, kernel)]
         stopped = [one for one in every if one in stopping]

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from heptare.analysis.breakage_words import labels, where_pilots_stop
+from heptare.analysis.breakage_words import labels
 from heptare.analysis.result import Result
 from heptare.analysis.rows import Row, rows_of
 from heptare.core.messages import count
@@ -40,17 +40,15 @@ def obstacles(result: Result) -> Iterator[str]:
 
 
 def pilot_obstacles(result: Result) -> Iterator[str]:
-    """Yields each arm or kernel that was seen to stop pilots.
+    """Yields what a later campaign has lost of pilots' needs.
 
-    What the node lacks, or the baseline stops, is there whatever the site chooses.
+    Within one campaign the gate is about cost alone, since a site may time arms that it keeps for
+    other jobs.
     """
-    breakage = result.breakage
     if result.compare == "campaign":
-        for one, needs in breakage.newly_stopping_pilots():
+        for one, needs in result.breakage.newly_stopping_pilots():
             where = ", ".join(filter(None, [one.kernel, one.campaign]))
             yield f"{one.arm} ({where}) has lost {labels(needs)}"
-        return
-    yield from where_pilots_stop(breakage, leave_out_baseline=True)
 
 
 def _name(row: Row) -> str:
