@@ -112,6 +112,9 @@ void confine_and_exec(char **words)
                 give_up("enter the SELinux context", value);
         } else if (strcmp(step, "drop") == 0) {
             drop_capabilities(value);
+        } else if (strcmp(step, "mitigate") == 0) {
+            if (!mitigate(value))
+                give_up("switch on the mitigation", value);
         } else if (strcmp(step, "seccomp-flags") == 0) {
             filter_flags = strtoul(value, NULL, 10);
         } else if (strcmp(step, "seccomp") == 0) {

@@ -97,4 +97,7 @@ void look_around(observer *see)
     see_file(see, "lsm", "/proc/self/attr/current");
     see_namespaces(see);
     see_status(see);
+    list_mitigations(text, sizeof text);
+    if (*text)
+        see("mitigations", text);
 }

@@ -4,6 +4,7 @@
 #define HEPTARE_PROCESS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -15,6 +16,10 @@ void look_around(void (*see)(const char *key, const char *value));
 /* confine.c */
 void confine_and_exec(char **words); /* returns only if the words make no sense */
 bool enter_user_namespace(uid_t user, gid_t group);
+
+/* mitigations.c */
+bool mitigate(const char *name); /* false, with errno set, if the process stays unprotected */
+void list_mitigations(char *text, size_t room);
 
 /* descendants.c: for a subreaper that has SIGCHLD blocked */
 int64_t now_ns(void);

@@ -110,6 +110,7 @@ def _of_arm(table: ArmTable, arm: Arm) -> Pairs:
     where = f"arms.{arm.name}."
     keys = "options env expect engine_options cpus memory_mb emulated"
     yield from _same_names(table, arm, keys, where)
+    yield f"{where}mitigations", bool(table.mitigations), bool(arm.mitigations)
     yield f"{where}runtime", (table.runtime or arm.name).lower(), arm.runtime
     yield f"{where}prefix", _command(table.prefix), _command(arm.prefix)
     for key in ("image", "executable", "guest_kernel", "platform", "engine", "start", "sharing"):
