@@ -39,7 +39,14 @@ def test_a_block_longer_than_a_job_may_be_is_refused(campaign):
 def test_the_time_request_allows_for_a_baseline_in_each_set_of_arms(campaign):
     arms = "".join(f'[arms.{name}]\nruntime = "native"\n' for name in "abcd")
     made = campaign(f"{shell_workload('true', memory_mb=800, expected_s=99)}{arms}")
-    assert block_s(made, all_blocks(made)[0]) == 8 * 100  # 2 GB hold two of the five
+    # 2 GB hold two of the five, and changing turns takes 1%.
+    assert block_s(made, all_blocks(made)[0]) == pytest.approx(8 * 101)
+
+
+def test_the_time_request_allows_for_a_baseline_beside_the_arms_with_whole_trials(campaign):
+    arm = '[arms.whole]\nruntime = "native"\nmitigations = "indirect_branch"\n'
+    made = campaign(f"{shell_workload('true', expected_s=99)}{ARMS}{arm}")
+    assert block_s(made, all_blocks(made)[0]) == pytest.approx(3 * 101 + 2 * 100)
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,7 @@ def test_the_shipped_plans_are_valid():
         "podman",
         "control",
     ]
+    assert [kernel.name for kernel in study.kernels] == ["stock", "hardened"]
     assert plans["quick"].campaign.job_hours
 
 

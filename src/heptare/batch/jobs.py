@@ -10,11 +10,15 @@ from heptare.core.messages import duration
 from heptare.core.spec import FULL, Arm, Block, Campaign, Kernel, Workload
 from heptare.core.turn_rules import why_never_turns
 from heptare.node.runtimes import RUNTIMES
+from heptare.node.runtimes.mitigating import why_whole_trials
 from heptare.node.system.capacity import MEMORY_SHARE
+from heptare.node.trial.turns import turn_length_s
 from heptare.node.vm.size import vm_memory_mb
 
 UNKNOWN_RUN_S = 60  # for a command with neither expected_s nor timeout_s
 LAUNCH_S = 1
+TRY_ARM_S = 5  # for a worker to make its image, start it, and try what it allows
+CHANGEOVER_S = 0.0005  # after each turn
 SLOWER_NODE = 2  # a full, or older, node may take this much longer than expected
 SET_UP_S = 600  # to unpack software and convert images
 UNKNOWN_MB_PER_CPU = 2000  # what grid jobs get
@@ -52,15 +56,38 @@ def warm_up_s(workload: Workload) -> float:
     return workload.warmup_s or run_s(workload)
 
 
-def _trials_in(campaign: Campaign, block: Block, workload: Workload, slot_mb: float) -> int:
-    """Where a slot's memory holds only some arms, the baseline runs again with each further set."""
+def start_up_s(campaign: Campaign, arms: int) -> float:
+    """What each worker spends before its first trial."""
+    return arms * (TRY_ARM_S + sum(map(warm_up_s, campaign.workloads)))
+
+
+def _trials_in(
+    campaign: Campaign, block: Block, workload: Workload, slot_mb: float
+) -> tuple[int, int]:
+    """Count the trials in turns, and the whole ones.
+
+    The baseline runs beside the whole ones, and again with each set of arms that memory holds.
+    """
     arms = len(block.arms)
-    if not workload.memory_mb or why_never_turns(campaign, workload):
-        return arms
-    beside_baseline = int(slot_mb // (workload.memory_mb + RUNTIME_MB_PER_SLOT)) - 1
-    if beside_baseline < 1 or arms < 2:
-        return arms
-    return arms - 1 + math.ceil((arms - 1) / beside_baseline)
+    alone = {arm.name for arm in campaign.arms if is_vm(arm) or why_whole_trials(arm)}
+    whole = len(alone.intersection(block.arms))
+    partners = arms - whole - 1
+    beside_baseline = partners
+    if workload.memory_mb:
+        beside_baseline = int(slot_mb // (workload.memory_mb + RUNTIME_MB_PER_SLOT)) - 1
+    if why_never_turns(campaign, workload) or campaign.baseline in alone:
+        return 0, arms
+    if min(partners, beside_baseline) < 1:
+        return 0, arms
+    return partners + math.ceil(partners / beside_baseline), whole + 1 if whole else 0
+
+
+def _usual_slot_mb(campaign: Campaign, block: Block, workload: Workload) -> float:
+    """A job has the memory of its fullest load, so a lighter load has more for each slot."""
+    slot_mb = UNKNOWN_MB_PER_CPU * workload.cpus_per_slot
+    if block.slots == FULL:
+        return slot_mb
+    return slot_mb * max(int(load) for load in campaign.slots if load != FULL) / int(block.slots)
 
 
 def block_s(campaign: Campaign, block: Block, slot_mb: float | None = None) -> float:
@@ -69,8 +96,11 @@ def block_s(campaign: Campaign, block: Block, slot_mb: float | None = None) -> f
     # After a cold workload, a warm one is warmed up again.
     again = not workload.cold and any(other.cold for other in campaign.workloads)
     warmup_s = len(block.arms) * warm_up_s(workload) if again else 0
-    slot_mb = slot_mb or UNKNOWN_MB_PER_CPU * workload.cpus_per_slot
-    return _trials_in(campaign, block, workload, slot_mb) * run_s(workload) + warmup_s
+    slot_mb = slot_mb or _usual_slot_mb(campaign, block, workload)
+    in_turns, whole = _trials_in(campaign, block, workload, slot_mb)
+    trial_s = run_s(workload)
+    turn_s = campaign.turn_ms / 1000 if campaign.turn_ms else turn_length_s(trial_s)
+    return trial_s * (in_turns * (1 + CHANGEOVER_S / turn_s) + whole) + warmup_s
 
 
 def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) -> list[Demand]:
@@ -83,7 +113,7 @@ def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) 
     demands = []
     for (arm, number, name), group in groupby(sorted(blocks, key=key), key):
         members, kernel = list(group), campaign.kernel(name) if name else None
-        warmup_s = len(members[0].arms) * sum(map(warm_up_s, campaign.workloads))
+        warmup_s = start_up_s(campaign, len(members[0].arms))
         parts: list[tuple[list[Block], float]] = []
         for block in members:
             cost_s = block_s(campaign, block)

@@ -47,6 +47,7 @@ def submit(
 
     from heptare.campaign import submit as submission
     from heptare.campaign.doctor import doctors_plan
+    from heptare.campaign.forecast import cost_on_scheduler
     from heptare.campaign.like import plan_like
     from heptare.core.errors import InputError
     from heptare.core.messages import count, say
@@ -70,19 +71,12 @@ def submit(
             say(warning)
     prepared = submission.prepare(resolved.with_software_at(prefix, pack), out, mirror)
     campaign = prepared.campaign
-    stage = f", for the first {campaign.rounds} of up to {campaign.max_rounds} rounds"
-    cost = (
-        f"{count(prepared.blocks, 'block')} in {count(prepared.jobs, 'job')}: about "
-        f"{prepared.expected_hours:.2f} node-hours, and at most {prepared.requested_hours:.2f}"
-        + ("" if campaign.request.exclusive else ", on shared nodes")
-        + (stage if campaign.max_rounds else "")
-        + "."
-    )
+    cost = cost_on_scheduler(prepared, resolved.noise_pct)
     if dry_run:
-        click.echo("\n".join([f"# {cost}", *prepared.commands]))
+        click.echo("\n".join([*(f"# {sentence}" for sentence in cost), *prepared.commands]))
         say(f"Nothing was submitted. Run that by hand, or: heptare resume {shlex.quote(str(out))}")
         return
-    say(cost)
+    say("\n".join(cost))
     left = prepared.jobs - submission.submit(out, prepared)
     if wait:
         sys.exit(wait_for_table(out, campaign))

@@ -49,6 +49,13 @@ def _of_nodes(campaign: Campaign) -> Iterator[tuple[str, str]]:
     if not campaign.scheduler:
         return
     places = len(set(request.nodes)) + len(request.node_types)
+    if len(campaign.kernels) > 1 and places == 1 and request.nodes:
+        yield (
+            "one node boots each kernel once, so the arms will be compared under each, but the "
+            "kernels will get no interval",
+            f"for that, name {MIN_BOOTS} nodes or more; or use `heptare run` on the node, which "
+            "alternates the kernels",
+        )
     if (places == 2 and not request.node_types) or (not places and request.max_nodes == 2):
         yield (
             "the interval will rest on two nodes, and be too wide for a verdict "

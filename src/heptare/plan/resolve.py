@@ -31,6 +31,7 @@ class ResolvedPlan:
     inputs: dict[str, Inputs]  # by their folder in the campaign
     text: bytes
     path: Path | None = None  # Who may read it may read the campaign; with None, only the owner.
+    noise_pct: float | None = None  # It serves the forecast alone, so the campaign lacks it.
 
     def with_software_at(self, prefix: Path | None, pack: Path | None = None) -> "ResolvedPlan":
         """The command line's choices, over the plan's."""
@@ -119,7 +120,7 @@ def resolve(
         for resolved in workloads
         if resolved.workload.inputs
     }
-    return ResolvedPlan(campaign, inputs, file.content, file.path)
+    return ResolvedPlan(campaign, inputs, file.content, file.path, plan.noise_pct)
 
 
 def _rounds(file: PlanFile) -> tuple[int, int]:
