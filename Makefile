@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-all test-cvmfs test-hypervisors test-reboots test-site test-xen lint bench accuracy coverage cluster pins clean
+.PHONY: run test test-all test-cvmfs test-hypervisors test-reboots test-site test-study test-xen lint bench accuracy coverage cluster pins clean
 
 run: $(VENV)/.heptare
 	@$(BIN)/heptare run $(if $(PLAN),"$(PLAN)") $(if $(OUT),--out "$(OUT)")
@@ -26,6 +26,9 @@ test-site: $(VENV)/.test
 
 test-reboots: $(VENV)/.test
 	$(BIN)/pytest tests/reboots
+
+test-study: $(VENV)/.test
+	$(BIN)/pytest --durations=0 --capture=no tests/whole_study
 
 test-xen: $(VENV)/.test
 	$(BIN)/pytest --durations=0 tests/xen/test_domains.py

@@ -11,7 +11,7 @@ from support.tables import NOT_IN_A_CLONE  # noqa: E402
 pytest_plugins = ["support.services", "support.schedulers", "support.kernels", "support.plugin"]
 pytest_plugins += ["support.sandboxes", "support.disks", "support.rebooting"]
 # These run only when they are named, as by `make test-hypervisors`.
-collect_ignore = ["cvmfs_client", "hypervisors", "reboots", "site_guest", "xen"]
+collect_ignore = ["cvmfs_client", "hypervisors", "reboots", "site_guest", "whole_study", "xen"]
 RUNTIME_FILES = ("test_contract", "test_engines", "test_images", "test_seccomp", "test_vms")
 
 

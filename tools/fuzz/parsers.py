@@ -63,7 +63,13 @@ HARNESSES = {
     ),
     "ads": Harness(["plugins/htcondor/ads.c"], [AD]),
     "view": Harness(
-        ["plugins/policy/*.c", "plugins/launcher/evidence.c", "plugins/process/look.c"], [VIEW]
+        [
+            "plugins/policy/*.c",
+            "plugins/launcher/evidence.c",
+            "plugins/process/look.c",
+            "plugins/process/mitigations.c",
+        ],
+        [VIEW],
     ),
     "handover": Harness(
         ["plugins/launcher/handover.c", "plugins/launcher/channel.c"],

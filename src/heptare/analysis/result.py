@@ -15,6 +15,7 @@ from heptare.analysis.checks import (
     order_effects,
     replication,
     strays,
+    userland,
 )
 from heptare.analysis.checks.kinds import ADVICE
 from heptare.analysis.checks.residuals import log_times
@@ -99,9 +100,10 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *conditions.failed_trials(trials, arms),
         *conditions.mixed_hardware(trials, arms.scope),
     ]
+    alike = userland.same_isolation(measurements.origins, arms.order[0])
     notes += [
         *strays.odd_nodes(trials, times, arms),
-        *conditions.unlike_arms(trials, arms.order[0]),
+        *conditions.unlike_arms(trials, arms.order[0], alike),
         *neighbours.contention(trials, arms),
         *gaps.unmeasured(trials, arms),
         *gaps.unmatched(trials, times, arms),

@@ -41,6 +41,6 @@ def run(
     for warning in obstacles(resolved.campaign):
         say(warning)
     if dry_run:
-        click.echo(forecast(resolved.campaign))
+        click.echo(forecast(resolved))
         return
     sys.exit(start(resolved.with_software_at(prefix), out, mirror) or end_with_table(out))

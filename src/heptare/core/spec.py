@@ -89,6 +89,7 @@ class Arm:
     cpus: int | None = None
     memory_mb: int | None = None
     emulated: bool = False
+    mitigations: list[str] = field(default_factory=list)  # against speculative execution
     output_may_differ: bool = False  # Its output need not equal the baseline's.
     nesting: bool = False  # It gets the options that a job needs in order to start Apptainer.
     command: list[str] = field(default_factory=list)  # It runs this in place of the workload's.

@@ -14,6 +14,8 @@ from heptare.node.runtimes import RUNTIMES, selinux
 from heptare.node.runtimes.apptainer import seen_privilege
 from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
+from heptare.node.runtimes.mitigating import why_whole_trials
+from heptare.node.system.mitigations import check_switchable
 from heptare.node.trial.crew import Entry
 from heptare.node.trial.executor import Executor
 from heptare.node.trial.readings import Fault
@@ -69,6 +71,7 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
     """Return a launcher that has really started a program and shown its isolation."""
     context = executor.context
     runtime = RUNTIMES[arm.runtime]
+    check_switchable(arm.mitigations)
     if arm.confinement:
         check_enforceable(arm.confinement)
         if arm.confinement.selinux:
@@ -143,7 +146,7 @@ def _rehearse(
     when nothing can go on behind its back.
     """
     context = executor.context
-    reason = why_never_turns(context.campaign, workload)
+    reason = why_never_turns(context.campaign, workload) or why_whole_trials(launcher.arm)
     if not reason and (launcher.emulated or "guest_kernel" in launcher.facts):
         reason = "it has a kernel of its own, which goes on while the workload is stopped"
     if not reason and launcher.arm.name in context.campaign.scheduler_started:

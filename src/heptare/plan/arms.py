@@ -6,6 +6,7 @@ from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.trial.isolation import EVIDENCE
 from heptare.plan.confinement import resolve_confinement
+from heptare.plan.mitigations import resolve_mitigations
 from heptare.plan.model import ArmTable
 from heptare.plan.paths import beside, program
 from heptare.plan.read import PlanFile
@@ -62,6 +63,7 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         cpus=table.cpus,
         memory_mb=table.memory_mb,
         emulated=table.emulated,
+        mitigations=resolve_mitigations(file, [*key, "mitigations"], table.mitigations),
         output_may_differ=table.output_may_differ,
         nesting=table.nesting,
         command=table.command,

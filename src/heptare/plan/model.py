@@ -94,6 +94,7 @@ class ArmTable(Table):
     selinux: Annotated[str, matching(r"\w+", 'give a type, such as "container_t"')] | None = None
     drop_capabilities: AllOrSome = False
     no_new_privileges: bool = False
+    mitigations: Texts = []
 
 
 class KernelTable(Table):
@@ -208,6 +209,7 @@ class Plan(JobKeys):
     slots: Annotated[list[int | str], BeforeValidator(slot_counts)] = [1]
     rounds: Rounds = 6
     precision_pct: Positive | None = None
+    noise_pct: Positive | None = None
     budget_pct: Positive = 2.0
     baseline: Text | None = None
     job_hours: Positive | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from heptare.core.programs import SYSTEM_PATH
 from heptare.core.spec import Confinement
+from heptare.node.runtimes import mitigating
 from heptare.node.runtimes.launcher import SLOT
 from heptare.node.runtimes.real_jobs import (
     BINDS,
@@ -89,6 +90,7 @@ def _arm(launcher: RealJobLauncher, policy: Policy) -> Iterator[Line]:
         yield "share", policy.survey.shares[arm.name]
     yield from (("expect", kind) for kind in launcher.expected)
     yield from (("see", sight) for sight in _sights(arm.confinement or Confinement()))
+    yield from (("see", f"{mitigating.SIGHT} {name}") for name in arm.mitigations)
     runtimes_env = launcher.env or {"PATH": SYSTEM_PATH}
     for key, env in (("runtime-env", runtimes_env), ("job-env", arm.env)):
         yield from ((key, _escaped(f"{name}={value}")) for name, value in env.items())
@@ -97,7 +99,7 @@ def _arm(launcher: RealJobLauncher, policy: Policy) -> Iterator[Line]:
     keys = ("bind-word", "bind-read-only-word")
     for key, words in zip(keys, launcher.bind_words, strict=False):
         yield from ((key, _escaped(word)) for word in words)
-    for word in launcher.command(SLOT):
+    for word in [*launcher.command(SLOT), *mitigating.words_for_real_jobs(arm)]:
         yield ("binds", "") if word == BINDS else ("word", _escaped(word))
 
 

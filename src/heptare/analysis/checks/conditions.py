@@ -124,7 +124,7 @@ def mixed_hardware(trials: pd.DataFrame, scope: list[str]) -> Iterator[Note]:
         yield warning("mixed-hardware", f"The nodes have {len(cpus)} CPU models: {listed(cpus)}.")
 
 
-def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
+def unlike_arms(trials: pd.DataFrame, baseline: str, same_isolation: set[str]) -> Iterator[Note]:
     """Notes what differs between the arms besides their isolation."""
     if hosts := list(trials.loc[trials["emulated"], "node"].unique()):
         text = f"The CPU of {listed(hosts)} is emulated, so there are no verdicts."
@@ -144,7 +144,11 @@ def unlike_arms(trials: pd.DataFrame, baseline: str) -> Iterator[Note]:
         yield Note(
             "other-image",
             f"{arm} has another image than {baseline} ({image}): its overhead is that of "
-            "isolation and userland together.",
+            + (
+                "the userland alone."
+                if arm in same_isolation
+                else "isolation and userland together."
+            ),
         )
     # Another kernel's flags are not the node's.
     other_kernel = [

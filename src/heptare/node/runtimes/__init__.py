@@ -64,7 +64,14 @@ def _never(_arm: Arm) -> bool:
     return False
 
 
-CONFINING_KEYS = ("seccomp", "apparmor", "selinux", "drop_capabilities", "no_new_privileges")
+CONFINING_KEYS = (
+    "seccomp",
+    "apparmor",
+    "selinux",
+    "drop_capabilities",
+    "no_new_privileges",
+    "mitigations",
+)
 _CONTAINER_KEYS = ("image", "options", "executable", *CONFINING_KEYS)
 _ENGINE_KEYS = ("engine", "engine_options")
 _VM_KEYS = ("image", "options", "executable", "start", "guest_kernel", "cpus", "memory_mb")

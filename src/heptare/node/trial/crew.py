@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from heptare.core.spec import STANDARD_OUTPUT, STOPWATCH, Workload
 from heptare.node.context import Context
 from heptare.node.runtimes.launcher import Launcher, Start
+from heptare.node.runtimes.mitigating import stopwatch_words
 from heptare.node.system.energy import EnergyMeter
 from heptare.node.system.processes import uninterrupted
 from heptare.node.system.removal import remove_folder
@@ -130,11 +131,12 @@ class Crew:
         slot.write_request(
             [stopwatch if ours else program, *words], set_inside, self._settings(number)
         )
+        innermost = stopwatch_words(launcher.arm, stopwatch)
         if not launcher.argv:
-            return [stopwatch, "native", str(barrier), str(slot.request)], env
+            return [*innermost, "native", str(barrier), str(slot.request)], env
         name = f"{context.scratch.name}-{self.folder.name}-{slot.path.name}"
         runtime = launcher.words_for(
-            Start(slot.path, name, [stopwatch, "inside", str(slot.request)])
+            Start(slot.path, name, [*innermost, "inside", str(slot.request)])
         )
         files = [str(slot.request), str(slot.path / "runtime.log")]
         return [stopwatch, "outside", str(barrier), *files, *runtime], launcher.env or env

@@ -12,6 +12,7 @@ from typing import cast
 
 from heptare.core.record_types import MetricKind, TrialExtras, TrialResult
 from heptare.node.context import Context
+from heptare.node.runtimes import mitigating
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.system.counters import Counters, during_work, read_counters, since
 from heptare.node.system.cvmfs import Usage
@@ -230,6 +231,7 @@ def _check_isolation(launcher: Launcher, reading: Reading, found: list[str]) -> 
     lacking = [kind for kind in launcher.expected if kind not in found]
     missing = [isolation.EVIDENCE[kind] for kind in lacking]
     missing += isolation.unconfined(arm.confinement, reading.seen)
+    missing += mitigating.lacking(arm, reading.seen)
     if not missing:
         return
     if set(lacking) & set(arm.expect):

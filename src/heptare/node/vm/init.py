@@ -38,6 +38,7 @@ FILE_SYSTEMS = {
 SHARING = {"9p": "trans=virtio,version=9p2000.L", "virtiofs": ""}
 RESTART = 0x01234567  # A restart ends QEMU, and needs no ACPI.
 DOCKER_START_S = 300
+CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
 ENV = {"PATH": SYSTEM_PATH}
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -124,10 +125,26 @@ def _start_docker(group: str) -> None:
     _mount("tmpfs", "/etc/docker", "tmpfs")  # The host's has a key that only root can read.
     options = ["--data-root=/run/docker-data", f"--group={group}"]
     options += ["--iptables=false", "--ip6tables=false", "--bridge=none", "--log-level=warn"]
-    daemon = subprocess.Popen([program, *options], env=ENV)
+    daemon = subprocess.Popen([program, *options, *_start_containerd()], env=ENV)
     deadline = time.monotonic() + DOCKER_START_S
     while daemon.poll() is None and time.monotonic() < deadline:
         with contextlib.suppress(HeptareError):
             call(["docker", "version"], ENV, "", DOCKER_START_S)
             return
         time.sleep(1)
+
+
+def _start_containerd() -> list[str]:
+    """Return dockerd's option for it. dockerd gives its own 15 s, too little for a slow guest."""
+    if not (program := shutil.which("containerd", path=SYSTEM_PATH)):
+        return []
+    config = Path("/run/containerd.toml")
+    config.write_text('version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri"]\n')
+    options = [f"--config={config}", "--root=/run/containerd-data", "--log-level=warn"]
+    daemon = subprocess.Popen([program, *options], env=ENV)
+    deadline = time.monotonic() + DOCKER_START_S
+    while daemon.poll() is None and time.monotonic() < deadline:
+        if os.path.exists(CONTAINERD_SOCKET):
+            return [f"--containerd={CONTAINERD_SOCKET}"]
+        time.sleep(1)
+    return []
