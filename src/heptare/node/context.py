@@ -52,7 +52,8 @@ class Context:
     @property
     def delivered(self) -> list[str]:
         """The software that an arm's `delivery` is about. A bind on CVMFS stays a bind."""
-        paths, cvmfs = set(), self.campaign.cvmfs.mount_dir
+        cvmfs = self.campaign.cvmfs.mount_dir
+        paths: set[str] = set()
         for workload in self.campaign.workloads:
             paths.update(self.software[part] for part in workload.software)
             paths.update(path for path in workload.binds if not Path(path).is_relative_to(cvmfs))

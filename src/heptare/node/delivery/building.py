@@ -6,25 +6,19 @@ import hashlib
 import os
 import shutil
 import stat
-import time
-from collections.abc import Callable
 from pathlib import Path
 
-from heptare.core.errors import ArmError, HeptareError, from_os_error
-from heptare.core.messages import duration, say
-from heptare.core.programs import SLOW_S, call, program_env
+from heptare.core.errors import ArmError
 from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context
 from heptare.node.delivery import contents
 from heptare.node.delivery.contents import Listing
 from heptare.node.runtimes import RUNTIMES, apptainer, sif
 from heptare.node.runtimes.methods import Form
-from heptare.node.system import images, packs, store
-from heptare.node.system.removal import remove_folder
+from heptare.node.system import builds, images, packs
 
 REVISION = 1  # It rises when the same files would give another image.
 ROOM_PER_BYTE = 2  # for the folder, the squashfs and the SIF
-FREE_SPACE = "free some space there, or name a larger folder as the cache under [software]"
 
 
 def built(context: Context, arm: Arm, form: Form) -> Path:
@@ -37,37 +31,16 @@ def built(context: Context, arm: Arm, form: Form) -> Path:
     root = Path(context.images[key])
     if form is Form.FOLDER:
         return root
-    layer = _ensure(
+    layer = builds.ensure(
         root.parent.with_suffix(".squashfs") / "image.squashfs",
         lambda target: sif.squash(context, arm, root, target),
     )
     if form is Form.LAYER:
         return layer
-    return _ensure(
+    return builds.ensure(
         root.parent.with_suffix(".sif") / "image.sif",
         lambda target: sif.wrap(context, arm, layer, target),
     )
-
-
-def _ensure(target: Path, make: Callable[[Path], None]) -> Path:
-    def fill(partial: Path) -> None:
-        say(f"Building {target}. That is done once.")
-        began = time.monotonic()
-        try:
-            make(partial / target.name)
-            # A page that is not yet on the disk cannot be evicted for a cold trial.
-            call(["sync", "--file-system", str(partial)], program_env(), FREE_SPACE, SLOW_S)
-        except BaseException:
-            remove_folder(partial)
-            raise
-        say(f"  built in {duration(time.monotonic() - began)}")
-
-    try:
-        store.ensure(target.parent, fill)
-    except (HeptareError, OSError) as caught:  # The other arms may still run.
-        error = from_os_error(caught) if isinstance(caught, OSError) else caught
-        raise ArmError(f"cannot build {target}: {error.cause}", error.fix) from caught
-    return target
 
 
 def _root_folder(context: Context, arm: Arm, base: str) -> Path:
@@ -91,7 +64,7 @@ def _root_folder(context: Context, arm: Arm, base: str) -> Path:
             links = listing.top in parts and not root.is_relative_to(context.scratch.path)
             _add(listing, _place_in(root, listing.top), links=links)
 
-    return _ensure(folder / "root", make)
+    return builds.ensure(folder / "root", make)
 
 
 def _identity(base: str) -> object:
@@ -133,7 +106,7 @@ def _folder_for(context: Context, name: str, size_bytes: int, *, lasting: bool) 
         raise ArmError(f"{folder.parent} belongs to another user", "have it removed")
     if not folder.is_dir() and free_bytes < size_bytes:
         cause = f"the software takes {size_bytes / 1e9:.1f} GB, more than {folder.parent} has free"
-        raise ArmError(cause, FREE_SPACE)
+        raise ArmError(cause, builds.FREE_SPACE)
     return folder
 
 

@@ -45,7 +45,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     else:
         image, placement = built, Placement(in_image=paths, base=arm.image)
     launcher = runtime.prepare(replace(arm, image=image), replace(context, placement=placement))
-    facts = {**launcher.facts, "built_image": built}
+    facts = {"built_image": built, **launcher.facts}  # The runtime may have made a further form.
     if form is Form.FOLDER:  # A folder's version is only the name of its system.
         facts["image_version"] = images.image_version(arm.image)
     return replace(launcher, arm=arm, facts=facts)

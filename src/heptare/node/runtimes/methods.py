@@ -53,7 +53,7 @@ BINDING = {
 
 def in_store(name: str) -> dict[Backing, str]:
     """An engine keeps a copy of its own. A daemon does not show where."""
-    return {Backing.COPY: name, Backing.HIDDEN: name}
+    return dict.fromkeys([Backing.FOLDER, Backing.COPY, Backing.HIDDEN], name)
 
 
 OF_ENGINES = {**BINDING, "image": Method(Form.FOLDER, in_store("image layer"), NO_OTHER_MOUNT)}

@@ -38,7 +38,7 @@ from heptare.node.runtimes.methods import (
     Method,
     in_store,
 )
-from heptare.node.system import images
+from heptare.node.system import builds, images
 from heptare.node.system.files import file_system_of, read_fields, read_text
 from heptare.node.system.scratch import is_plain
 from heptare.node.trial import isolation
@@ -52,6 +52,7 @@ NO_IDS = r"(?i)user namespace|new[ug]idmap|cannot clone|re-exec|[ug]id_map|setgr
 # forbids.
 SINGLE_UID = {"USER": "heptare-single-uid"}
 NO_KEYRING = keyrings.given_up("keyring=false")
+KEPT_IMAGE = "localhost/heptare-software"
 NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "ceph", "cifs", "afs")
 # Each of these gets a store of its own.
 DRIVERS = {
@@ -103,10 +104,19 @@ def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher
     if cold and os.geteuid():
         context.cvmfs.renewals[f"{program} {driver}"] = lambda: _renew_namespace(podman)
 
+    facts = {**info.facts, "image_version": images.image_version(arm.image)}
+    if driver:
+        kept = _kept_store(podman, context, arm.image, facts["storage"])
+        option = f"--storage-opt={facts['storage']}.imagestore={kept}"
+        podman, facts["built_image"] = replace(podman, argv=[*podman.argv, option]), str(kept)
+
     engine.sweep_by_label(podman, context)
-    if podman is not own:  # A pulled image has no label, and only podman can remove its files.
+    # A pulled image has no label, and only podman can remove its files.
+    if podman is not own and not driver:
         context.scratch.remember(podman.sweep(["images", "--quiet"], ["rmi", "--force"], last=True))
-    if kind in ("name", "registry"):
+    if driver:
+        image = engine.inspected(podman, KEPT_IMAGE)
+    elif kind in ("name", "registry"):
         image = _fetched(podman, info, own, context, arm.image)
     else:
         image = engine.image_id(podman, context, arm.image)
@@ -125,8 +135,26 @@ def prepare(arm: Arm, context: Context, runtime: Sequence[str] = ()) -> Launcher
             *([Symptom(r"fuse|overlay", DRIVERS[driver].fix)] if driver else []),
         ),
         remedied=remedied,
-        facts={**info.facts, "image_version": images.image_version(arm.image), "image_id": image},
+        facts={**facts, "image_id": image},
     )
+
+
+def _kept_store(podman: engine.Engine, context: Context, root: str, storage: str) -> Path:
+    """A store with that image alone, beside it in the cache. Workers only read it."""
+    folder = Path(root).parent.with_suffix(f".{storage}")
+    if _is_remote(folder) or not is_plain(folder):
+        folder = _home(context).with_name(folder.name)
+
+    def fill(store: Path) -> None:
+        options = ["--root", str(store)]
+        if storage == OVERLAY:  # A store that is a mount point could not be renamed.
+            options.append("--storage-opt=overlay.skip_mount_home=true")
+        archive = images.packed(context, root)
+        filling = replace(podman, argv=[*podman.argv, *options])
+        filling.call("import", "--quiet", str(archive), KEPT_IMAGE, fix=builds.FREE_SPACE)
+        archive.unlink()
+
+    return builds.ensure(folder / "store", fill)
 
 
 def _fetched(
