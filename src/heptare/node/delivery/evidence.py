@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from heptare.node.runtimes.methods import FUSE_OVERLAY, NO_OVERLAY, OVERLAY, Backing
+from heptare.node.system.cvmfs import attribute
 from heptare.node.system.files import read_text, stat_fields
 from heptare.node.system.mount_table import Location, Mount, locate, mount_table
 from heptare.node.system.network_folders import NETWORK
@@ -22,16 +24,12 @@ class Seen:
 
     @property
     def layers(self) -> str:
-        return " on ".join(dict.fromkeys(map(_name, self.mounts)))
+        return " on ".join(dict.fromkeys(m.kind.removeprefix("fuse.") for m in self.mounts))
 
     @property
     def is_served(self) -> bool:
         """Whether a program or another machine answers the reads."""
         return any(m.kind.startswith("fuse") or NETWORK.fullmatch(m.kind) for m in self.mounts)
-
-
-def _name(mount: Mount) -> str:
-    return "cvmfs" if mount.source == "cvmfs2" else mount.kind.removeprefix("fuse.")
 
 
 class Container:
@@ -52,8 +50,9 @@ class Container:
         if not (top := locate(self._table, path)):
             return None
         if _is_in(top, source):
-            backing = Backing.CVMFS if _name(top.mount) == "cvmfs" else Backing.BIND
-            return Seen(backing, NO_OVERLAY, [top.mount])
+            # CVMFS is mounted as plain FUSE, but its client gives every file this attribute.
+            is_cvmfs = top.mount.kind.startswith("fuse") and attribute(Path(source), "revision")
+            return Seen(Backing.CVMFS if is_cvmfs else Backing.BIND, NO_OVERLAY, [top.mount])
         # A part of an overlay is only a folder on a node whose own root is one.
         overlay = OVERLAYS.get(top.mount.kind, "") if str(top.mount.root) == "/" else NO_OVERLAY
         if not overlay:

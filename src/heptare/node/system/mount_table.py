@@ -17,7 +17,6 @@ class Mount:
     root: PurePosixPath  # the folder of its file system that it shows
     point: PurePosixPath
     kind: str
-    source: str
     options: str  # of the file system
 
 
@@ -41,9 +40,9 @@ def parse_mounts(text: str) -> list[Mount]:
     for line in filter(None, text.split("\n")):
         words = [_unescaped(word) for word in line.split(" ")]
         number, parent, device, root, point = words[:5]
-        kind, source, options = words[words.index("-", 6) + 1 :][:3]
+        kind, _, options = words[words.index("-", 6) + 1 :][:3]
         paths = PurePosixPath(root), PurePosixPath(point)
-        table.append(Mount(number, parent, device, *paths, kind, source, options))
+        table.append(Mount(number, parent, device, *paths, kind, options))
     return table
 
 
