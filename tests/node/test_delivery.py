@@ -150,6 +150,7 @@ def test_an_ordinary_user_reads_each_image_cold_and_keeps_it_from_others(
         assert by_arm(site, "arm")["fuse"]["facts"]["delivery"] == "SIF through FUSE"
     folder = site.folder / f"cache/images-{ordinary_user.pw_uid}"
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    site.call("rm", "-r", folder)
 
 
 def test_two_campaigns_build_one_image_and_a_changed_file_or_a_broken_build_gives_a_new_one(

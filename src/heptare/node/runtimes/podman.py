@@ -153,6 +153,8 @@ def _kept_store(podman: engine.Engine, context: Context, root: str, storage: str
         filling = replace(podman, argv=[*podman.argv, *options])
         filling.call("import", "--quiet", str(archive), KEPT_IMAGE, fix=builds.FREE_SPACE)
         archive.unlink()
+        for top in (*store.glob("overlay/*/diff"), *store.glob("vfs/dir/*")):
+            top.chmod(0o755)  # podman makes it read-only, and `rm -r` would then fail.
 
     return builds.ensure(folder / "store", fill)
 
