@@ -106,6 +106,8 @@ def _disk(folder: Path, campaign: Campaign) -> str:
         # This is in KiB. It leaves a margin, since the free space moves between match and claim.
         return f"max({{{math.ceil(least_mb) * 1024}, TARGET.Disk * 9 / 10}})"
     images = sum(arm.image != HOST_IMAGE or is_vm(arm) for arm in campaign.arms)
+    if built := sum(arm.holds_software for arm in campaign.arms):
+        images += built + max(map(int, campaign.slots))  # One of them may unpack in each slot.
     # Arms that take turns have their work folders at the same time.
     copies = max(map(int, campaign.slots)) * len(campaign.arms)
     copy_mb = inputs_mb + max(map(work_mb, campaign.workloads))

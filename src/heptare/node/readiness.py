@@ -10,6 +10,8 @@ from heptare.core.record_types import ArmRecord, Header
 from heptare.core.spec import Arm, Workload
 from heptare.core.turn_rules import CANNOT_STOP, why_never_turns
 from heptare.node.advice import FailedWarmUp, start_error
+from heptare.node.delivery import placing
+from heptare.node.delivery.verifying import NO_TURNS, verified
 from heptare.node.runtimes import RUNTIMES, selinux
 from heptare.node.runtimes.apptainer import seen_privilege
 from heptare.node.runtimes.confinement import check_enforceable
@@ -73,9 +75,10 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
         check_enforceable(arm.confinement)
         if arm.confinement.selinux:
             selinux.label_own_files(context)
-    launcher = runtime.prepare(arm, context)
+    launcher = placing.prepare(arm, context)
     nothing = Workload("nothing", [str(context.stopwatch), "look"])
-    most_s = EMULATED_START_LIMIT_S if launcher.emulated else START_LIMIT_S
+    may_be_slow = launcher.emulated or arm.holds_software  # It may unpack gigabytes.
+    most_s = EMULATED_START_LIMIT_S if may_be_slow else START_LIMIT_S
     limit_s = max(workload.timeout_s or most_s for workload in context.campaign.workloads)
     limit_s = min(limit_s, most_s)
     while (trial := executor.whole(Entry(launcher, nothing, 1, limit_s))).failure:
@@ -91,6 +94,8 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
     )
     if "kernel" in trial.evidence and (release := trial.readings[0].seen.get("kernel_release")):
         launcher = replace(launcher, facts={**launcher.facts, "guest_kernel": release})
+    if arm.delivery:
+        return verified(context, Entry(launcher, nothing, 1, limit_s))
     if runtime.describe:
         return replace(launcher, facts={**launcher.facts, **runtime.describe(launcher, context)})
     return launcher
@@ -143,7 +148,7 @@ def _rehearse(
     when nothing can go on behind its back.
     """
     context = executor.context
-    reason = why_never_turns(context.campaign, workload)
+    reason = why_never_turns(context.campaign, workload) or launcher.facts.get(NO_TURNS)
     if not reason and (launcher.emulated or "guest_kernel" in launcher.facts):
         reason = "it has a kernel of its own, which goes on while the workload is stopped"
     if not reason and launcher.arm.name in context.campaign.scheduler_started:

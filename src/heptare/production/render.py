@@ -91,6 +91,9 @@ def _for_jobs(file: PlanFile, arm: Arm, output: Path) -> RealJobLauncher:
         if not (prepare := RUNTIMES[arm.runtime].for_real_jobs):
             takers = "use native, apptainer, podman or command"
             raise ArmError(f"the plugins do not start {arm.runtime}", takers)
+        if arm.holds_software or arm.software_from:
+            cause = "real jobs bring their own software"
+            raise ArmError(cause, "remove the arm's delivery and software_from")
         return prepare(arm, profiles)
     except ArmError as error:
         cause = f"cannot isolate real jobs: {error.cause}"

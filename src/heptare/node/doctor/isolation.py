@@ -43,7 +43,9 @@ def _arm(context: Context, arm: Arm, system: RunningKernel) -> Check:
         status = ABSENT if isinstance(caught, NotInstalledError) else FAILED
         return Check(arm.name, status, error.cause, error.fix)
     how = [
-        launcher.facts[key] for key in ("version", "privilege", "mount") if key in launcher.facts
+        launcher.facts[key]
+        for key in ("version", "privilege", "mount", "delivery")
+        if key in launcher.facts
     ]
     how += [
         f"with {' '.join(symptom.remedy)}"

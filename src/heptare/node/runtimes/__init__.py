@@ -30,6 +30,7 @@ from heptare.node.runtimes import (
 )
 from heptare.node.runtimes.confinement import Folder
 from heptare.node.runtimes.launcher import Launcher
+from heptare.node.runtimes.methods import OF_ENGINES, Method
 from heptare.node.runtimes.real_jobs import RealJobLauncher
 
 
@@ -44,6 +45,7 @@ class Runtime:
         None  # of the scheduler plugins
     )
     choices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # for some of its keys
+    deliveries: dict[str, Method] = field(default_factory=dict)  # by an arm's `delivery`
     is_native: bool = False  # It starts the workload directly, with no program in between.
     scheduler_started: bool = False  # The scheduler of the same name starts it, in its own job.
     may_lack_syscalls: bool = False  # Its own kernel implements only a part of Linux's calls.
@@ -77,6 +79,7 @@ RUNTIMES = {
         choices={"engine": tuple(nested.ENGINES)},
         needs_apptainer=apptainer.needs_apptainer,
         alias="singularity",
+        deliveries=apptainer.DELIVERIES,
     ),
     "docker": Runtime(
         docker.prepare,
@@ -84,6 +87,7 @@ RUNTIMES = {
         for_real_jobs=docker.for_real_jobs,
         is_engine=True,
         needs_dockerd=True,
+        deliveries=OF_ENGINES,
         needs_apptainer=engine.needs_apptainer,
         user_namespace_fix=docker.USER_NAMESPACE_FIX,
     ),
@@ -94,6 +98,7 @@ RUNTIMES = {
         revision=1,
         is_engine=True,
         needs_apptainer=engine.needs_apptainer,
+        deliveries=podman.DELIVERIES,
     ),
     "bubblewrap": Runtime(bubblewrap.prepare, _CONTAINER_KEYS, alias="bwrap"),
     "runc": Runtime(oci.prepare, _CONTAINER_KEYS),

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import fcntl
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from heptare.core.errors import HeptareError
 from heptare.core.messages import say
+from heptare.node.system.removal import remove_folder
 
 
 def chosen_prefix(given: Path | None) -> Path:
@@ -42,7 +42,7 @@ def ensure(target: Path, make: Callable[[Path], None]) -> Path:
             fcntl.flock(lock, fcntl.LOCK_EX)
         if not target.is_dir():
             partial = target.with_name(f".partial-{target.name}")
-            shutil.rmtree(partial, ignore_errors=True)
+            remove_folder(partial)
             partial.mkdir()
             make(partial)
             partial.rename(target)
