@@ -59,7 +59,9 @@ def checks(context: Context) -> Iterator[Check]:
 
 def _started(launcher: Launcher) -> Check:
     how = [
-        launcher.facts[key] for key in ("version", "privilege", "mount") if key in launcher.facts
+        launcher.facts[key]
+        for key in ("version", "privilege", "mount", "delivery")
+        if key in launcher.facts
     ]
     how += [
         f"with {' '.join(symptom.remedy)}"
