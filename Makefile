@@ -38,7 +38,7 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	shellcheck .ci/run tests/site_guest/*.sh jobs/slurm/worker.sbatch jobs/htcondor/worker.sh jobs/workloads/*/run.sh plugins/slurm/heptare-kernel-helper plugins/htcondor/heptare-advertise
+	shellcheck .ci/run tests/site_guest/*.sh jobs/slurm/worker.sbatch jobs/htcondor/worker.sh jobs/workloads/*/*.sh plugins/slurm/heptare-kernel-helper plugins/htcondor/heptare-advertise
 
 bench: $(VENV)/.bench
 	PYTHONPATH=tools $(BIN)/python -m bench $(BENCH)

@@ -24,6 +24,7 @@ from heptare.node.runtimes import (
     nesting,
     nspawn,
     oci,
+    podman,
     qemu,
     sandbox,
     xen,
