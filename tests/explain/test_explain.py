@@ -8,12 +8,12 @@ import pytest
 
 from heptare.explain.costs import COSTS
 from heptare.explain.counting import STRACE, Operations
+from heptare.explain.measuring import FORMAT
 from heptare.explain.places import FileUse
 from heptare.software.workloads import built_in
 from support.services import need, output_of
 from support.site import CHECKOUT, Site, shell_workload
 
-SAMPLE = CHECKOUT / "tests/samples/explanation-1"
 COPIES = "echo >a; cat " + "a " * 70 + ">b"  # with copy_file_range
 JOB = """
 import os, threading
@@ -82,10 +82,12 @@ def test_gvisors_cost_is_put_down_to_the_calls_and_set_beside_the_measured_one(e
     assert "sh often calls copy_file_range" in explained.printed
 
 
-def test_a_stored_explanation_gives_the_table_that_it_gave(site):
-    shutil.copytree(SAMPLE, site.out)
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stored_explanation_gives_the_table_that_it_gave(site, version):
+    sample = CHECKOUT / f"tests/samples/explanation-{version}"
+    shutil.copytree(sample, site.out)
     now = site.heptare("explain", site.out, "--format=csv").stdout
-    assert now == SAMPLE.with_suffix(".csv").read_text()
+    assert now == sample.with_suffix(".csv").read_text()
 
 
 @pytest.mark.parametrize(

@@ -116,9 +116,11 @@ def test_a_slow_mount_is_ranked_last_and_its_cost_grows_with_the_job(apptainer, 
     plan += arm("fuse", "apptainer", "sif-fuse")
     output_of(need("bindfs"), f"--read-rate={FILE_BYTES * 5 // 2}", slow, slow)
     try:
-        site.run(plan)
+        report = site.run(plan).stdout
     finally:
         output_of("umount", "--lazy", slow)
+    ranking = report.partition("How the software came")[2]
+    assert re.findall(r"(?m)^ (native|fuse|slow) ", ranking)[:3] == ["native", "fuse", "slow"]
     assert by_arm(site, "arm")["slow"]["facts"]["layers"] == "fuse"
     rows = site.rows()
     for metric in ("wall_s", "projected_s"):
