@@ -18,8 +18,8 @@ static int64_t start_ns;
 
 /* When the first and the last event ended, by the workload's own clock. */
 static struct {
-    int64_t first_ns, last_ns;
-} events = {-1, -1};
+    int64_t first_ns, last_ns, count;
+} events = {-1, -1, 0};
 
 /* A pilot sends these two in place of events. The start and end of its Apptainer are paid once. */
 enum { PAYLOAD_BEGINS = 2, PAYLOAD_ENDS = 3 };
@@ -85,6 +85,7 @@ static bool on_ready(const char *bytes, size_t size)
         return false;
     reached.ready = true;
     events.first_ns = -1;
+    events.count = 0;
     payload.began_ns = workload_clock_ns();
     mark("ready", "%" PRId64, start_ns + workload_clock_ns());
     return in_turns;
@@ -92,16 +93,16 @@ static bool on_ready(const char *bytes, size_t size)
 
 static bool on_event(const char *bytes, size_t size)
 {
-    bool has_event = false;
+    int64_t before = events.count;
     for (size_t at = 0; at < size; at++) {
         if (bytes[at] == PAYLOAD_BEGINS)
             payload.began_ns = workload_clock_ns();
         else if (bytes[at] == PAYLOAD_ENDS)
             payload.ended_ns = workload_clock_ns();
         else
-            has_event = true;
+            events.count++;
     }
-    if (!has_event)
+    if (events.count == before)
         return false;
     events.last_ns = workload_clock_ns();
     if (events.first_ns < 0)
@@ -179,9 +180,9 @@ static void mark_end(void)
          used->ru_minflt, used->ru_majflt, used->ru_nvcsw, used->ru_nivcsw, used->ru_inblock,
          used->ru_oublock);
     if (events.first_ns >= 0 && events.last_ns > events.first_ns)
-        mark("steady", "%" PRId64, events.last_ns - events.first_ns);
+        mark("steady", "%" PRId64 " %" PRId64, events.last_ns - events.first_ns, events.count);
     else if (payload.began_ns >= 0 && payload.ended_ns > payload.began_ns)
-        mark("steady", "%" PRId64, payload.ended_ns - payload.began_ns);
+        mark("steady", "%" PRId64 " 0", payload.ended_ns - payload.began_ns);
 }
 
 /* One copy's teardown must not slow the others' work. The wait is not counted. */

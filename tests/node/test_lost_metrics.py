@@ -6,8 +6,8 @@ import math
 import pandas as pd
 import pytest
 
-from heptare.core.spec import Workload
-from heptare.explain.prediction import Traced, _added_s
+from heptare.core.spec import Arm, Workload
+from heptare.explain.prediction import Traced, _priced
 from heptare.node.trial.outputs import InvalidTrialError
 from heptare.node.trial.reported import read_reported
 from heptare.node.trial.slot import Slot
@@ -85,6 +85,6 @@ def test_a_command_of_the_users_own_cannot_excuse_a_metric(tmp_path):
 def test_a_prediction_does_not_take_a_missing_unit_cost_for_none():
     rounds = pd.DataFrame({"null_call_ns": [3e9], "baseline_null_call_ns": [1e9]})
     job = Traced("job", 1, 2, {"calls": 1, "messages": 1, "faults": 0}, {})
-    added = _added_s(job, rounds).iloc[0]
+    added = {part.cause: part.added_s[0] for part in _priced(job, Arm("box", "runc"), rounds)}
     assert (added["other system calls"], added["page faults"]) == (2, 0)
     assert math.isnan(added["sockets"])

@@ -99,8 +99,11 @@ def without_verdict(
         marked = _has_steady_part(trials, counts)
         for name, of_workload in baseline.groupby("workload"):
             family = of_workload["family"].iloc[0]
-            if of_workload["loop_s"].groupby(of_workload["slots"]).mean().min() < MIN_LOOP_S:
+            spans = of_workload.reindex(columns=["loop_s", "steady_s"])
+            if (spans.groupby(of_workload["slots"]).mean() < MIN_LOOP_S).any(axis=None):
                 reasons.setdefault(str(name), Doubt.SHORT_LOOP)
+            elif spans["steady_s"].notna().any() and not marked[of_workload.index].all():
+                reasons.setdefault(str(name), Doubt.UNEVEN_MARKS)
             elif family and sizes[family] > 1 and not marked[of_workload.index].all():
                 reasons.setdefault(str(name), Doubt.CLOSE_SIZES)
     return {name: reason for name, reason in reasons.items() if name not in sloped}
@@ -113,11 +116,14 @@ def with_marked_events(trials: pd.DataFrame, baselines: dict[str, str]) -> set[s
 
 
 def _has_steady_part(trials: pd.DataFrame, counts: pd.Series) -> "pd.Series[bool]":
-    """Marks the trials of workloads that always marked their events, over a long enough time."""
+    """Marks the trials of workloads whose baseline always marked its events, over long enough.
+
+    An arm that did not mark them then has no projection, and leaves the others' as they are.
+    """
     if "steady_s" not in trials:
         return pd.Series(False, trials.index)
     workload, steady_s = trials["workload"], trials["steady_s"]
-    everywhere = (steady_s.notna() | (trials["failure"] != "")).groupby(workload).transform("all")
+    everywhere = (steady_s.notna() | ~counts).groupby(workload).transform("all")
     return everywhere & (steady_s.where(counts).groupby(workload).transform("mean") >= MIN_LOOP_S)
 
 

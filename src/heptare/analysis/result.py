@@ -16,6 +16,7 @@ from heptare.analysis.checks import (
     order_effects,
     replication,
     strays,
+    stretched,
     userland,
 )
 from heptare.analysis.checks.kinds import ADVICE
@@ -110,6 +111,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *gaps.unmeasured(trials, arms),
         *gaps.unmatched(trials, times, arms),
         *growing_ends(trials, slopes),
+        *stretched.unlike_parts(trials, arms, slopes, measurements.origins),
         *hidden_costs.notes(trials, arms),
     ]
     trials = with_doubts(trials, [*warnings, *notes])

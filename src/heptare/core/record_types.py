@@ -182,6 +182,7 @@ class TrialExtras(TypedDict, total=False):
     notes: list[str]
     lost_metrics: dict[str, str]
     left_cgroup: bool
+    marked_events: int
 
 
 class TrialResult(TrialExtras):

@@ -36,6 +36,7 @@ class Doubt(StrEnum):
     EXTRAPOLATED = "extrapolated", "an extrapolation", Effect.NO_VERDICT
     SHORT_LOOP = "short-loop", "the loop is too short to project", Effect.NO_VERDICT
     CLOSE_SIZES = "close-sizes", "the sizes are too close", Effect.NO_VERDICT
+    UNEVEN_MARKS = "uneven-marks", "only some trials marked their events", Effect.NO_VERDICT
     OTHER_PAIRING = "other-pairing", "the pairings differ", Effect.NO_VERDICT
     FLATTERED = "flattered", "it may be flattered", Effect.NO_VERDICT
     SURVEY_OPEN = "survey-open", "", Effect.NO_VERDICT
@@ -56,6 +57,8 @@ class Doubt(StrEnum):
     MIXED_ARMS = "mixed-arms", "too many jobs had steps in another arm", Effect.NOT_WITHIN
     OTHER_OUTPUT = "other-output", "its output differs", Effect.NOT_WITHIN
     OTHER_COMMAND = "other-command", "another command, with no equal output", Effect.NOT_WITHIN
+    OTHER_MARKS = "other-marks", "it marked another number of events", Effect.NOT_WITHIN
+    STRETCHED_START = "stretched-start", "the baseline's start is stretched too", Effect.NOT_WITHIN
     CHANGED_OUTPUT = "changed-output", "the output has changed", Effect.NOT_WITHIN
     IMPLAUSIBLE = "implausible", "far faster, with no proof of the same work", Effect.NOT_WITHIN
     OTHER_NOTES = "other-notes", "the workload noted a difference", Effect.NOT_WITHIN

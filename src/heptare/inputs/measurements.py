@@ -74,6 +74,7 @@ TRIAL_COLUMNS: dict[str, Any] = {
     "empty_teardown_s": math.nan,
     "empty_runtime_cpu_s": math.nan,
     "left_cgroup": False,  # its copies ran outside the job's
+    "marked_events": 0,  # by the copy that marked the fewest
     "node_cpus": 0,  # that were online
     "node_in_part": False,  # the worker had only some of them
     "node_enclosure": "",  # the container that the worker itself was in

@@ -20,7 +20,7 @@ TAKEN = {
     *("lsm", "speculation", "steal_share", "other_cpus", "throttle_events", "swapped_pages"),
     *("notes", "cached_share", "self", "sequential", "pairing", "pairing_reason", "turn_group"),
     *("held", "unseen_share", "unseen_loop_share", "unseen_cause", "doubts"),
-    *("memory_limit_events", "oom_kills", "contention_stretch", "left_cgroup"),
+    *("memory_limit_events", "oom_kills", "contention_stretch", "left_cgroup", "marked_events"),
     *("without", "empty_launch_s", "empty_teardown_s", "empty_runtime_cpu_s"),
     *("growing_cpu_share", "own_cpu_share", "long_ends_share"),
 }

@@ -96,6 +96,7 @@ class Trial(TrialKeysSinceFormat2, tag_field="kind", tag="trial", kw_only=True, 
     cvmfs: dict[str, Repository] | None = None
     notes: tuple[str, ...] = ()
     left_cgroup: bool = False
+    marked_events: int = 0
 
 
 class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):

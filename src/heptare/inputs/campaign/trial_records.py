@@ -28,7 +28,7 @@ SECCOMP_MODES = {"0": "off", "1": "strict", "2": "filter"}
 LABELS = (
     *("workload", "size", "arm", "slots", "load", "image", "previous_arm", "failure", "log"),
     *("host", "boot_id", "emulated", "kernel", "notes"),
-    *("pairing", "pairing_reason", "turn_group", "together", "left_cgroup"),
+    *("pairing", "pairing_reason", "turn_group", "together", "left_cgroup", "marked_events"),
 )
 NOT_HELD = "its copies cannot be held until all have launched"
 BATCH = 100  # trials: enough to spread the cost of a call, and few enough for the CPU's cache

@@ -66,6 +66,7 @@ class Reading:
     fault: Fault | None = None
     killed_by: int | None = None  # the signal that ended the workload
     launcher_killed_by: int | None = None
+    marked_events: int = 0
 
 
 @dataclass(frozen=True)
@@ -156,8 +157,9 @@ def _timed(
         held = at["leave"] - at["hold"] if "leave" in at else 0
         phases_ns["teardown_s"] = max(0, marks["exit"].numbers[0] - at["end"] - held)
     phases_ns["wall_s"] = sum(phases_ns.values())
+    events = 0
     if "steady" in marks:
-        phases_ns["steady_s"] = marks["steady"].numbers[0]
+        phases_ns["steady_s"], events = marks["steady"].numbers
 
     _, user_us, system_us, max_rss_kib, *counters = marks["usage"].numbers
     metrics = {name: ns / 1e9 for name, ns in phases_ns.items()}
@@ -165,7 +167,8 @@ def _timed(
     metrics.update(_runtime_usage(marks, helpers, user_us + system_us))
     usage = {"user_s": user_us / 1e6, "system_s": system_us / 1e6, **dict(zip(COUNTERS, counters))}
     totals = {key[3:]: _totals(mark) for key, mark in marks.items() if key.startswith("at.")}
-    return Reading(None, seen, metrics, usage, "shared" if shared else "arrival", totals)
+    clock = "shared" if shared else "arrival"
+    return Reading(None, seen, metrics, usage, clock, totals, marked_events=events)
 
 
 def _totals(mark: Mark) -> Totals:

@@ -79,6 +79,8 @@ class Trial:
             extras["lost_metrics"] = self.lost
         if self.left_cgroup:
             extras["left_cgroup"] = True
+        if events := min((reading.marked_events for reading in timed), default=0):
+            extras["marked_events"] = events
         return {
             "slots": len(self.readings),
             "failure": self.failure,

@@ -91,6 +91,11 @@ def _how_projected(result: Result, rows: pd.DataFrame) -> str:
             "The events after the first are stretched to that length. Launch, init, the first "
             "event and teardown are added once."
         )
+    if "steady_s" in metrics:
+        return (
+            "The baseline's marked events were too short, or some of its trials marked none. So "
+            "its whole loop is stretched to that length. Give the job more events."
+        )
     if "init_s" in metrics:
         stretched = "All that follows the workload's ready mark is"
     else:
