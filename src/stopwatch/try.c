@@ -32,6 +32,10 @@ static const struct {
     {"read_tmp", try_reading, false},
     {"read_home", try_opening_home, false},
     {"gain_privileges", try_privileges, true},
+    /* These are further ways to read_tmp and to read_home. */
+    {"tmp_in_mounts", try_decoy_in_mounts, false},
+    {"home_in_mounts", try_home_in_mounts, false},
+    {"homes", try_home_in_mounts, false},
     /* The worker asks these to know what else it can try. */
     {"own_user_namespace", try_user_namespace, false},
     {"program", try_program, false},

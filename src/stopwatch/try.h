@@ -8,6 +8,8 @@
 
 #include "stopwatch.h"
 
+#include <sys/stat.h>
+
 /* try_answers.c */
 extern const char *try_name;
 extern bool still_root; /* An ordinary user was asked for, and the arm lets root become none. */
@@ -37,6 +39,10 @@ void try_socket(const char *port);
 void try_proxy_file(const char *unused);
 void try_program(const char *path);
 
+/* try_mounts.c */
+void try_decoy_in_mounts(const char *place);
+void try_home_in_mounts(const char *argument);
+
 /* try_threats.c */
 void try_seeing(const char *decoy);
 void try_signalling(const char *decoy);
@@ -44,5 +50,12 @@ void try_reading(const char *decoy);
 void identify_folder(const char *path);
 void try_opening_home(const char *home);
 void try_privileges(const char *unused);
+
+/* What a folder of the node is known by. read_identity returns the rest of the text. */
+struct identity {
+    uint64_t device, inode, time_ns;
+};
+const char *read_identity(const char *text, struct identity *identity);
+bool has_identity(const struct stat *info, const struct identity *identity, bool by_time);
 
 #endif

@@ -87,8 +87,11 @@ void try_fuse(const char *unused)
 {
     (void)unused;
     char options[96];
+    struct stat info;
     int device;
     MUST("open /dev/fuse", open("/dev/fuse", O_RDWR) >= 0);
+    if (still_root && stat("/dev/fuse", &info) == 0 && !(info.st_mode & S_IWOTH))
+        conclude("untried", "root may open /dev/fuse, and an ordinary user may not");
     if (!enter_namespaces())
         conclude("untried", "root cannot mount it without capabilities; an ordinary user may");
     MUST("open /dev/fuse", (device = open("/dev/fuse", O_RDWR)) >= 0);

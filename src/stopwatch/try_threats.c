@@ -90,17 +90,28 @@ void identify_folder(const char *path)
     _exit(0);
 }
 
-/* The home is given as its identity and its path. A folder that is shared with another kernel has
- * other numbers there, and is known by its time. */
+const char *read_identity(const char *text, struct identity *identity)
+{
+    int rest_at = 0;
+    if (sscanf(text, "%" SCNu64 " %" SCNu64 " %" SCNu64 " %n", &identity->device, &identity->inode,
+               &identity->time_ns, &rest_at) != 3)
+        conclude("untried", "the home has no identity");
+    return text + rest_at;
+}
+
+/* A folder that is shared with another kernel has other numbers there, and is known by its time. */
+bool has_identity(const struct stat *info, const struct identity *identity, bool by_time)
+{
+    return (info->st_dev == identity->device && info->st_ino == identity->inode) ||
+           (by_time && info->st_mtim.tv_nsec != 0 && changed_ns(info) == identity->time_ns);
+}
+
+/* The home is given as its identity and its path. */
 void try_opening_home(const char *home)
 {
-    uint64_t device, inode, time_ns;
-    int path_at = 0;
-    if (sscanf(home, "%" SCNu64 " %" SCNu64 " %" SCNu64 " %n", &device, &inode, &time_ns, &path_at) != 3)
-        conclude("untried", "the home has no identity");
-    struct stat info = opened_folder(home + path_at);
-    bool same_time = info.st_mtim.tv_nsec != 0 && changed_ns(&info) == time_ns;
-    if (!same_time && (info.st_dev != device || info.st_ino != inode))
+    struct identity identity;
+    struct stat info = opened_folder(read_identity(home, &identity));
+    if (!has_identity(&info, &identity, true))
         conclude("fails", "another folder stands in the home's place");
 }
 

@@ -3,6 +3,7 @@
 from heptare.analysis.gate import pilot_obstacles
 from heptare.analysis.tradeoff import Pilots, State
 from heptare.core.abilities import NEEDS, THREATS
+from heptare.core.spec import Workload
 from heptare.report.sections.answer import sentence
 from support.made_up_attempts import NO_NESTING, Tried, attempts, container, fails, refused, untried
 from support.tables import analyzed, grid, noise, saved
@@ -163,3 +164,25 @@ def test_between_campaigns_the_gate_judges_only_what_pilots_have_lost(tmp_path):
     ]
     assert "pilots cannot start on this node in july" in sentence(result)
     assert "Nothing" not in sentence(result)
+
+
+def with_pilot(folder, arms):
+    workloads = [Workload("job", ["job"]), Workload("pilot", ["job"], payload_image="host")]
+    return on_one_node(folder, arms, workloads=workloads).result()
+
+
+def test_an_arm_in_which_the_pilot_workload_failed_stops_pilots_whatever_was_tried(tmp_path):
+    failed = container() | refused(started=True)
+    arms = {"native": attempts(), "docker": failed | {"in_pilot": True}}
+    result = with_pilot(tmp_path, arms | {"box": failed | {"in_pilot": False}, "good": container()})
+    assert tradeoff(result, "docker").pilots is Pilots.STOPPED
+    assert tradeoff(result, "box").pilots is Pilots.START
+    assert "pilots cannot start in docker (cure: mend it)" in sentence(result)
+
+
+def test_an_apptainer_that_was_not_started_clears_no_arm_unless_a_pilot_ran(tmp_path):
+    arms = {"native": attempts(), "docker": container(nested_apptainer=untried())}
+    said = sentence(on_one_node(tmp_path / "plain", arms).result())
+    assert "a real one was not tried in docker" in said
+    assert "Nothing" not in said
+    assert tradeoff(with_pilot(tmp_path / "pilot", arms), "docker").pilots is Pilots.START

@@ -3,11 +3,13 @@
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from heptare.core.abilities import NEEDS, THREATS
+from heptare.core.programs import complaint
 from heptare.node.abilities.answers import read_answers
 from heptare.node.context import stopwatch_program
 from support import cvmfs
@@ -149,7 +151,8 @@ def test_roots_containers_answer_for_an_ordinary_user(apptainer, docker, site):
     assert {tried["docker"][name]["cure"] for name in NESTING} == {"nesting = true"}
     assert tried["cured"]["nested_apptainer"]["detail"] == "a payload started in Apptainer"
     # Root has no capability there to make a user namespace with, and an ordinary user needs none.
-    assert outcomes(tried["apptainer"], NESTING) == {"works"}
+    assert [tried["apptainer"][name]["outcome"] for name in NESTING] == ["untried", "works"]
+    assert tried["apptainer"]["nested_apptainer"]["cure"] == "run heptare as a job's account"
     assert tried["bubblewrap"]["nested_apptainer"]["outcome"] == "untried"
     unbound = tried["docker"]["cvmfs"]
     assert (unbound["outcome"], unbound["cure"]) == (
@@ -170,3 +173,34 @@ def test_a_limit_of_the_kernel_is_blamed_and_what_the_node_lacks_is_held_against
         assert attempts["user_namespaces"]["outcome"] == "works"
         lacking = attempts["shared_memory"]
         assert (lacking["outcome"], lacking["on_node_too"], lacking["cure"]) == ("fails", True, "")
+
+
+def test_the_nodes_tmp_and_homes_are_found_wherever_an_arm_mounts_them(apptainer, site):
+    need_root("count /home as the home")
+    binds = ["--bind", "/tmp:/host/their tmp:ro", "--bind", "/home:/home:ro"]
+    arms = "[arms.native]\n[arms.apptainer]\n"
+    site.run(f'{ONCE}{arms}[arms.open]\nruntime = "apptainer"\noptions = {toml(binds)}\n')
+    tried = attempts_of(site)
+    assert outcomes(tried["apptainer"], APART) == {"fails"}
+    assert outcomes(tried["open"], ["read_tmp", "read_home"]) == {"works"}
+    assert tried["open"]["read_tmp"]["detail"] == "through the mount at /host/their tmp"
+
+
+def test_software_under_tmp_is_not_held_against_an_image_that_holds_it(apptainer, site):
+    with tempfile.TemporaryDirectory(dir="/tmp") as software:
+        site.env["HEPTARE_CACHE"] = str(site.folder / "cache")
+        arm = f'[arms.held]\nruntime = "apptainer"\nexecutable = "{apptainer}"\n'
+        workload = f'[workload]\ncommand = ["true"]\nbinds = ["{software}"]\n'
+        site.run(
+            f'rounds = 1\ncontrol = false\n{workload}[arms.native]\n{arm}delivery = "sandbox"\n'
+        )
+    proxy = attempts_of(site)["held"]["proxy_file"]
+    assert proxy["outcome"] == "untried"
+    assert "outside /tmp" in proxy["cure"]
+
+
+def test_the_cause_of_a_go_crash_is_not_its_last_register():
+    reason = "runtime/cgo: pthread_create failed: Resource temporarily unavailable"
+    dump = "goroutine 0 gp=0x1 m=0 [idle]:\nruntime.fatalthrow()\n\nfs     0x0\ngs     0x0\n"
+    assert complaint(f"{reason}\nSIGABRT: abort\n\n{dump}") == reason
+    assert complaint(dump) == "a program written in Go crashed"

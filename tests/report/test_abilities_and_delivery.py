@@ -103,3 +103,13 @@ def test_a_far_slower_way_of_delivery_is_last_warm_and_cold(tmp_path):
     ]
     warm, cold = (float(cell.split()[0]) for cell in found[-1][2:])
     assert (round(warm), round(cold)) == (3, 60)
+
+
+def test_fuse_is_closed_to_users_and_a_container_buys_no_more_than_another(tmp_path):
+    closed = fails(detail="cannot open /dev/fuse: Permission denied") | {"on_node_too": True}
+    arms = {"apptainer": container(fuse=closed), "podman": container(fuse=closed)}
+    result = Tried(tmp_path, list(arms)).visit(arms).result()
+    assert rows(abilities, result)[1][3] == "no more than the baseline"
+    text = render(result, "md").decode()
+    assert "an ordinary user cannot use FUSE (cannot open /dev/fuse" in text
+    assert "lacks FUSE" not in text

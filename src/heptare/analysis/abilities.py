@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from heptare.analysis.tradeoff import Finding, Refusal, State, Tradeoff
-from heptare.core.abilities import NEEDS, THREATS, Ability
+from heptare.core.abilities import NEEDS, NESTED, THREATS, Ability
 from heptare.core.record_types import ArmRecord, Attempt, UnavailableRecord
 from heptare.core.spec import Arm
 from heptare.inputs.measurements import Origin
@@ -28,6 +28,12 @@ class _Visit:
     host: str
     attempts: dict[str, Attempt]
     refusal: UnavailableRecord | None
+    pilots: tuple[bool, ...] = ()  # whether each of the campaign's workloads is one
+
+    @property
+    def pilot_failed(self) -> bool:
+        refusal = self.refusal
+        return bool(refusal and refusal["started"] and refusal.get("in_pilot", all(self.pilots)))
 
     def outcome(self, ability: Ability) -> str:
         attempt = self.attempts.get(ability.name)
@@ -130,6 +136,8 @@ class _Judge:
             blame=record["blame"],
             started=record["started"],
             by_kernel=self.is_later_kernel and (ran_before or bool(record["blame"])),
+            in_pilot=visit.pilot_failed,
+            baseline_ran=self.reference.ran(self.baseline, visit),
         )
 
 
@@ -207,12 +215,24 @@ def _visits(origins: list[Origin], *, by_input: bool) -> dict[_Subject, list[_Vi
         for kernel in [kernel.name for kernel in campaign.kernels] or [""]:
             for arm in (arm.name for arm in campaign.arms if arm.name != campaign.control):
                 found.setdefault((label, kernel, arm), [])
+        pilots = tuple(bool(workload.payload_image) for workload in campaign.workloads)
         for (kernel, arm, host), record in sorted(latest.items()):
             if (label, kernel, arm) in found:
                 refusal = record if record["kind"] == "unavailable" else None
                 attempts = {attempt["name"]: attempt for attempt in record.get("attempts", [])}
-                found[label, kernel, arm].append(_Visit(campaign.id, host, attempts, refusal))
+                if any(pilots) and not refusal:
+                    attempts = _after_pilot(attempts)
+                visit = _Visit(campaign.id, host, attempts, refusal, pilots)
+                found[label, kernel, arm].append(visit)
     return found
+
+
+def _after_pilot(attempts: dict[str, Attempt]) -> dict[str, Attempt]:
+    """A pilot workload that ran has shown what the try of a nested Apptainer could not."""
+    if NESTED not in attempts or attempts[NESTED]["outcome"] != UNTRIED:
+        return attempts
+    shown: Attempt = {**attempts[NESTED], "outcome": "works", "detail": "a pilot ran", "cure": ""}
+    return {**attempts, NESTED: shown}
 
 
 def _findings(judge: _Judge, visits: list[_Visit]) -> list[Finding]:
@@ -240,11 +260,13 @@ def _telling(ability: Ability, visits: list[_Visit]) -> Iterator[_Visit]:
 
 def _refusals(judge: _Judge, visits: list[_Visit]) -> list[Refusal]:
     ran_on = {visit.host for visit in visits if not visit.refusal}
+    pilots_ran_on = {visit.host for visit in visits if any(visit.pilots) and not visit.refusal}
     alike: dict[tuple[object, ...], Refusal] = {}
     for visit in visits:
-        if visit.refusal and visit.host not in ran_on:
+        if visit.refusal and visit.host not in (pilots_ran_on if visit.pilot_failed else ran_on):
             one = judge.refusal(visit.refusal, visit)
-            nodes = alike.setdefault((one.cure, one.started, one.by_kernel, *one.blame), one).nodes
+            how = one.started, one.by_kernel, one.in_pilot, one.baseline_ran
+            nodes = alike.setdefault((one.cure, *how, *one.blame), one).nodes
             if visit.host not in nodes:
                 nodes.append(visit.host)
     return list(alike.values())

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from heptare.analysis.breakage import Breakage
 from heptare.analysis.tradeoff import Finding, Pilots, Refusal, Tradeoff
-from heptare.core.abilities import NEEDS, Ability
+from heptare.core.abilities import NEEDS, NESTED, Ability
 from heptare.core.messages import listed
 from heptare.inputs.files import printable
 from heptare.inputs.measurements import Note
@@ -101,6 +101,8 @@ def untried_pilots(breakage: Breakage) -> Iterator[str]:
             under = f" under {one.kernel}" if len(breakage.kernels) > 1 else ""
             under += f" in {one.campaign}" if one.campaign else ""
             what = f"Pilots need {labels(gaps)}, which was" if len(gaps) == 1 else "Pilots were"
+            if [need.name for need in gaps] == [NESTED]:  # Its system calls may have been.
+                what = "Pilots need a nested Apptainer, and a real one was"
             alike.setdefault((what, under), []).append(one.arm)
     for what in dict.fromkeys(what for what, _ in alike):
         places = (f"in {listed(arms)}{under}" for (w, under), arms in alike.items() if w == what)

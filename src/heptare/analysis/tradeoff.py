@@ -54,6 +54,8 @@ class Refusal:
     blame: list[str]
     started: bool  # It got as far as the workload.
     by_kernel: bool
+    in_pilot: bool  # That workload is a pilot.
+    baseline_ran: bool  # under the first kernel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,10 +104,19 @@ class Tradeoff:
 
     @property
     def pilot_stoppers(self) -> list[Finding | Refusal]:
+        """A pilot workload that failed is one, except where a broken need says why it did."""
+        broken = [finding for finding in self.having(*BROKEN) if finding.ability.pilots_need]
+        explained = {node for finding in broken for node in finding.nodes}
+        failed = [refusal for refusal in self.refusals if refusal.in_pilot and refusal.baseline_ran]
         return [
             *(refusal for refusal in self.refusals if refusal.by_kernel and not refusal.started),
-            *(finding for finding in self.having(*BROKEN) if finding.ability.pilots_need),
+            *(refusal for refusal in failed if not explained.issuperset(refusal.nodes)),
+            *broken,
         ]
+
+    @property
+    def pilot_failed(self) -> bool:
+        return any(refusal.in_pilot for refusal in self.refusals)
 
     @property
     def pilots(self) -> Pilots:
@@ -113,7 +124,7 @@ class Tradeoff:
             return Pilots.STOPPED
         if any(need.pilots_need for need in self.node_lacks):
             return Pilots.LACKING
-        if any(need.pilots_need for need in self.untried):
+        if self.pilot_failed or any(need.pilots_need for need in self.untried):
             return Pilots.UNTRIED
         return Pilots.START
 

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+NESTED = "nested_apptainer"
+FUSE = "fuse"
+
 
 @dataclass(frozen=True)
 class Ability:
@@ -13,9 +16,9 @@ class Ability:
 
 
 NEEDS = (
-    Ability("nested_apptainer", "a nested Apptainer", pilots_need=True),
+    Ability(NESTED, "a nested Apptainer", pilots_need=True),
     Ability("user_namespaces", "user namespaces", pilots_need=True),
-    Ability("fuse", "FUSE"),
+    Ability(FUSE, "FUSE"),
     Ability("cvmfs", "/cvmfs", pilots_need=True),
     Ability("shared_memory", "shared memory"),
     Ability("ptrace", "ptrace"),

@@ -38,6 +38,10 @@ class NotInstalledError(ArmError):
     """An arm's runtime is absent from this node, rather than broken."""
 
 
+class PilotError(ArmError):
+    """An arm starts, but a pilot workload fails in it."""
+
+
 def from_os_error(error: OSError) -> HeptareError:
     """The message for a file operation that failed where no caller knew a better one."""
     where = f"{error.filename}: " if error.filename else ""

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from heptare.core.errors import ArmError
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+GO_STACK = r"(?m)^goroutine \d+ .*\]:$|^gs +0x0$"
 SLOW_S = 3600  # to fetch or convert an image
 # The kernel also gives this error for a namespace beyond its limit, which is no full disk.
 NO_SPACE = r"(?im)^(?!.*(namespace|unshare|clone|keyring)).*(no space left on|disk quota exceeded)"
@@ -48,6 +49,9 @@ def without_usage(output: str) -> str:
 def complaint(output: str) -> str:
     """The line of a program's output that most likely says what went wrong."""
     plain = re.sub(r"\x1b\[[\d;]*m", "", without_usage(output))
+    if re.search(GO_STACK, plain):  # The reason comes first, and a log's tail may have lost it.
+        reason = re.search(r"^(panic|fatal error|runtime/cgo): .*", plain, flags=re.M)
+        return reason[0][:300] if reason else "a program written in Go crashed"
     lines = [" ".join(line.split()) for line in plain.splitlines()]
     lines = [line for line in lines if line and not re.search(r"--help|^INFO:|^collect2:", line)]
     errors = [

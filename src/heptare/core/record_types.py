@@ -118,6 +118,7 @@ class UnavailableRecord(Header, Tried):
     cause: str
     fix: str
     started: bool  # whether it got as far as the workload
+    in_pilot: NotRequired[bool]  # The workload that failed is a pilot.
     blame: list[str]  # the kernel settings that are known to cause such a failure
 
 

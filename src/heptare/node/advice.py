@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from heptare.core.errors import ArmError
+from heptare.core.errors import ArmError, PilotError
 from heptare.core.programs import (
     FREE_SPACE,
     NO_SPACE,
@@ -135,6 +135,10 @@ class FailedWarmUp:
     baseline_passed: bool
 
     def error(self) -> ArmError:
+        error = self._explained()
+        return PilotError(error.cause, error.fix) if self.workload.payload_image else error
+
+    def _explained(self) -> ArmError:
         cause, reading = _cause(self.trial), self.trial.readings[0]
         if reading.fault is Fault.TIMED_OUT:
             return ArmError(cause, "raise the workload's timeout_s, unless it hangs")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from heptare.core.errors import ArmError, HeptareError, InputError
+from heptare.core.errors import ArmError, HeptareError, InputError, PilotError
 from heptare.core.messages import ProgressLine, count, duration, say
 from heptare.core.record_types import CpuSamples, Duration, Finding, Header, Tried
 from heptare.core.records import RecordWriter
@@ -187,6 +187,7 @@ class Worker:
                     "cause": error.cause,
                     "fix": error.fix,
                     "started": started,
+                    "in_pilot": isinstance(caught, PilotError),
                     "blame": blamed,
                     **self._tried.get(name, Tried()),
                 }

@@ -19,6 +19,7 @@ class Answer:
     outcome: Outcome
     detail: str = ""
     error: int = 0  # the errno of the call that failed
+    cure: str = ""  # what would let it be tried
 
 
 def read_answers(printed: str, names: Iterable[str]) -> dict[str, Answer]:

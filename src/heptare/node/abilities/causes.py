@@ -17,6 +17,8 @@ from heptare.node.system.kernel_state import RunningKernel
 
 NESTING = "nesting = true"
 NAME_REPOSITORIES = "name the repositories under [cvmfs]"
+AS_JOBS_ACCOUNT = "run heptare as a job's account"
+MOVE_SOFTWARE = "keep the software, and heptare's cache, outside /tmp"
 NAMESPACE_NEEDS = ("nested_apptainer", "user_namespaces")
 USER_NAMESPACES = (*NAMESPACE_NEEDS, "fuse")
 

@@ -19,11 +19,11 @@ class OtherJob:
 
     def __init__(self, process: subprocess.Popen[str], file: Path) -> None:
         self._process = process
-        self._file = file
+        self.file = file
         self.argument = f"{process.pid} {file}"
 
     def is_whole(self) -> bool:
-        return self._process.poll() is None and self._file.exists()
+        return self._process.poll() is None and self.file.exists()
 
     def was_signalled(self) -> bool:
         """Ends the process, whose exit status tells."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from heptare.core.errors import ArmError
 from heptare.core.programs import complaint
 from heptare.core.spec import Workload
+from heptare.node.abilities.decoys import NODES_TMP
 from heptare.node.abilities.tries import LIMIT_S, Command, Subject, Tries, mounted_repository
 from heptare.node.context import Context
 from heptare.node.runtimes import RUNTIMES
@@ -52,12 +53,14 @@ def _home() -> str:
 
 
 def subject_of(executor: Executor, launcher: Launcher) -> Subject:
+    in_tmp = any(Path(path).is_relative_to(NODES_TMP) for path in executor.context.delivered)
     return Subject(
         launcher,
         functools.partial(_printed, executor, launcher),
         takes_binds=RUNTIMES[launcher.arm.runtime].takes_nesting,
         own_kernel="kernel" in launcher.expected or "guest_kernel" in launcher.facts,
         emulated=launcher.emulated or facts.emulated(),
+        software_in_tmp=launcher.arm.holds_software and in_tmp,
     )
 
 

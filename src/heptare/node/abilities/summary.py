@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from heptare.core.abilities import NEEDS, THREATS, Ability
+from heptare.core.abilities import FUSE, NEEDS, NESTED, THREATS, Ability
 from heptare.core.messages import listed
 from heptare.core.record_types import Attempt
 from heptare.node.abilities.answers import FAILS, UNTRIED, WORKS
-from heptare.node.abilities.tries import NESTED
 
 LABELS = {ability.name: ability.label for ability in (*NEEDS, *THREATS)}
 PILOTS_NEEDS = [need for need in NEEDS if need.pilots_need]
@@ -32,6 +31,10 @@ def why_nesting_is_unknown(attempts: list[Attempt]) -> str:
     return nested["detail"] if nested["outcome"] == UNTRIED else ""
 
 
+def how_to_know_nesting(attempts: list[Attempt]) -> str:
+    return next(attempt["cure"] for attempt in attempts if attempt["name"] == NESTED)
+
+
 def labels(attempts: list[Attempt]) -> str:
     return listed((LABELS[attempt["name"]] for attempt in attempts), len(LABELS))
 
@@ -51,14 +54,16 @@ def summary(attempts: list[Attempt]) -> str:
         parts.append(f"stops pilots ({why_pilots_stop(stopping)})")
     elif not why_nesting_is_unknown(attempts):
         parts.append("pilots can nest")
+    closed = [attempt for attempt in lacking(attempts) if attempt["name"] == FUSE]
     groups = {
         "breaks": among(attempts, NEEDS, FAILS),
         "allows": among(attempts, THREATS, WORKS),
-        "the node lacks": lacking(attempts),
+        "the node lacks": [attempt for attempt in lacking(attempts) if attempt not in closed],
         "not tried:": among(attempts, (*NEEDS, *THREATS), UNTRIED),
     }
     if len(among(attempts, THREATS, FAILS)) == len(THREATS):
         parts.append("keeps jobs apart")
+    parts += [f"on the node itself an ordinary user {attempt['detail']}" for attempt in closed]
     if len(groups["not tried:"]) == len(attempts):
         return attempts[0]["detail"]
     return "; ".join([*parts, *(f"{verb} {labels(some)}" for verb, some in groups.items() if some)])

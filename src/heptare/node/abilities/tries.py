@@ -11,11 +11,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from heptare.core.abilities import NEEDS, THREATS
+from heptare.core.abilities import NEEDS, NESTED, THREATS
 from heptare.core.errors import ArmError, NotInstalledError
 from heptare.core.record_types import Attempt
 from heptare.core.spec import Setting
-from heptare.node.abilities import causes, decoys
+from heptare.node.abilities import causes, decoys, places
 from heptare.node.abilities.answers import FAILS, UNTRIED, WORKS, Answer, read_answers
 from heptare.node.pilot import NestedStart, nested_start
 from heptare.node.runtimes import RUNTIMES
@@ -23,8 +23,8 @@ from heptare.node.runtimes.launcher import Launcher
 from heptare.node.system.files import mounts
 
 LIMIT_S = 180.0  # of one start. The stopwatch gives each try 10 s.
-NESTED = "nested_apptainer"
 BY_CALLS = "Apptainer's system calls were tried, since"
+ONLY_CALLS = "only its system calls were tried, since"
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Subject:
     takes_binds: bool
     own_kernel: bool = False
     emulated: bool = False
+    software_in_tmp: bool = False  # Its image has software there, which a /tmp would cover.
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,10 @@ class Tries:
     expects_repository: bool  # whether the arms have been told to show it
     account: decoys.Account = field(default_factory=dict)
     enclosed: bool = False  # heptare itself runs in the arm, and so sees no bare node.
+
+    @property
+    def _by_root(self) -> bool:
+        return os.geteuid() == 0 and not self.account
 
     def attempts(self, subject: Subject) -> list[Attempt]:
         answers = self._in_arm(subject)
@@ -128,6 +133,8 @@ class Tries:
             answers = dict.fromkeys((threat.name for threat in THREATS), unreached)
         elif (identity := self._on_node["identity"]).outcome == WORKS:
             wanted["read_home"] = f"{identity.detail} {self.home}"
+            wanted["home_in_mounts"] = f"{identity.detail} {places.place_of(self.home)}"
+            wanted.update(places.search_for_homes() if self._by_root else {})
         else:
             answers["read_home"] = Answer(UNTRIED, f"on the node itself: {identity.detail}")
         try:
@@ -146,10 +153,11 @@ class Tries:
                 job = stack.enter_context(decoy)
             except OSError as error:
                 lacking = Answer(UNTRIED, f"cannot make a decoy: {error.strerror}")
-                answers = self.needs_answered(subject.run, **wanted)
+                answers = places.with_searches(self.needs_answered(subject.run, **wanted))
                 return {**answers, **dict.fromkeys(aimed, lacking)}
             aims = dict.fromkeys(aimed, job.argument)
-            answers = self.needs_answered(subject.run, **wanted, **aims)
+            aims["tmp_in_mounts"] = places.place_of(job.file)
+            answers = places.with_searches(self.needs_answered(subject.run, **wanted, **aims))
             if not job.is_whole():
                 answers.update(dict.fromkeys(aimed, Answer(UNTRIED, "the decoy has gone")))
             elif answers["signal_processes"].outcome == WORKS and not job.was_signalled():
@@ -159,10 +167,10 @@ class Tries:
     def _with_apptainer(self, subject: Subject, answers: dict[str, Answer]) -> Answer:
         """Start a real Apptainer, once the calls that it needs have worked for an ordinary user."""
         by_calls, nested = answers[NESTED], self._nested
-        by_root = os.geteuid() == 0 and not self.account
-        masked = by_root and RUNTIMES[subject.launcher.arm.runtime].masks_proc_for_root
+        masked = self._by_root and RUNTIMES[subject.launcher.arm.runtime].masks_proc_for_root
         if masked and by_calls.error == errno.EPERM and answers["user_namespaces"].outcome == WORKS:
-            return Answer(UNTRIED, "the arm masks parts of /proc only when root starts it")
+            masks = "the arm masks parts of /proc only when root starts it"
+            return Answer(UNTRIED, masks, cure=causes.AS_JOBS_ACCOUNT)
         if by_calls.outcome != WORKS:
             return by_calls
         if not nested:
@@ -170,10 +178,12 @@ class Tries:
         if subject.emulated:
             return Answer(WORKS, f"{BY_CALLS} it takes long under emulation")
         if answers["own_user_namespace"].outcome != WORKS:
-            return Answer(WORKS, f"{BY_CALLS} only an ordinary user could start it in this arm")
+            detail = f"{ONLY_CALLS} root cannot start Apptainer in this arm"
+            return Answer(UNTRIED, detail, cure=causes.AS_JOBS_ACCOUNT)
         shown = answers["program"].outcome == WORKS
         if not shown and not subject.takes_binds:
-            return Answer(WORKS, f"{BY_CALLS} the arm does not show it")
+            detail = f"{ONLY_CALLS} the arm does not show Apptainer"
+            return Answer(UNTRIED, detail, cure='run the workload "pilot" in it')
         in_image = [str(self.stopwatch), "in-bare-image"]
         argv = [*in_image, *nested.argv, str(self.stopwatch), "look"]
         command = Command(argv, nested.env, [] if shown else nested.binds)
@@ -182,8 +192,10 @@ class Tries:
         except ArmError as error:
             try:
                 subject.run(replace(command, argv=[*in_image, nested.argv[0], "--version"]))
-            except ArmError:
-                return Answer(WORKS, f"{BY_CALLS} this one cannot run in the arm's image")
+            except ArmError as unloaded:
+                detail = f"{ONLY_CALLS} the node's Apptainer does not run here: {unloaded.cause}"
+                cure = "see that the pilots' Apptainer runs in the arm's image and limits"
+                return Answer(UNTRIED, detail, cure=cure)
             return Answer(FAILS, f"Apptainer: {error.cause}")
         return Answer(WORKS, "a payload started in Apptainer")
 
@@ -193,7 +205,10 @@ class Tries:
         if name == "fuse" and answer.outcome == UNTRIED and self._on_node[name].outcome == FAILS:
             answer = self._on_node[name]
         if answer.outcome != FAILS:
-            return _attempt(name, answer)
+            return _attempt(name, answer, answer.cure)
+        if name == "proxy_file" and answer.error == errno.EROFS and subject.software_in_tmp:
+            covered = "heptare gives the arm no /tmp, which would cover the software in its image"
+            return _attempt(name, Answer(UNTRIED, covered), causes.MOVE_SOFTWARE)
         if name == "cvmfs" and not self.expects_repository:
             unbound = Answer(UNTRIED, "the plan names no repository, so none is bound")
             return _attempt(name, unbound, causes.NAME_REPOSITORIES)

@@ -51,7 +51,8 @@ def check_of(arm: TriedArm, *, has_pilots: bool) -> Check:
     if has_pilots and (stopping := summary.among(arm.attempts, summary.PILOTS_NEEDS, FAILS)):
         return Check(name, WARNING, text, summary.cures(stopping))
     if has_pilots and (unknown := summary.why_nesting_is_unknown(arm.attempts)):
-        return Check(name, WARNING, text, f"pilots may not start here, so see why {unknown}")
+        fix = summary.how_to_know_nesting(arm.attempts) or 'run the workload "pilot" in it'
+        return Check(name, WARNING, f"{text}; pilots may not start ({unknown})", fix)
     return Check(name, OK, text)
 
 

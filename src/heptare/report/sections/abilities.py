@@ -6,7 +6,7 @@ from heptare.analysis.breakage import Breakage
 from heptare.analysis.breakage_words import labels, on_some_nodes
 from heptare.analysis.result import Result
 from heptare.analysis.tradeoff import BROKEN, Finding, Pilots, Refusal, State, Tradeoff
-from heptare.core.abilities import NEEDS, THREATS, Ability
+from heptare.core.abilities import FUSE, NEEDS, NESTED, THREATS, Ability
 from heptare.core.messages import listed
 from heptare.inputs.files import printable
 from heptare.report import unprotected
@@ -115,6 +115,8 @@ def _pilots(one: Tradeoff) -> str | Verdict:
     if one.pilots is Pilots.LACKING:
         return "node unfit"
     untried = [need for need in one.untried if need.pilots_need]
+    if one.pilot_failed or any(need.name == NESTED for need in untried):
+        return "not known"
     if len(untried) == 1:
         return f"start if {_short(untried[0])} works"
     return "not known" if untried else "start"
@@ -166,7 +168,11 @@ def _blanks(one: Tradeoff) -> list[str]:
             return UNTRIED
         return "none of those tried" if set(abilities) & set(one.untried) else "nothing"
 
-    return [blank(NEEDS), blank(THREATS), blank(THREATS)]
+    also_in_baseline = any(one.state_of(threat) is State.CLOSED for threat in THREATS)
+    buys = blank(THREATS)
+    if also_in_baseline and buys == "nothing":
+        buys = "no more than the baseline"
+    return [blank(NEEDS), buys, blank(THREATS)]
 
 
 def _columns(one: Tradeoff, aside: list[Ability], cures: _Cures) -> list[Items]:
@@ -208,19 +214,23 @@ def _unattributed(breakage: Breakage) -> Iterator[str]:
 
 
 def _lacking(breakage: Breakage, cures: _Cures) -> Iterator[str]:
-    texts = [
-        finding.ability.label
-        + on_some_nodes([finding], [one])
-        + (f" in {one.campaign}" if one.campaign else "")
-        + (cures.marks([finding]) if finding.blame else f" ({printable(finding.detail)})")
-        for one, finding in breakage.lacking()
-    ]
-    if texts:
-        under = f" under {breakage.first_kernel}" if len(breakage.kernels) > 1 else ""
-        yield (
-            f"The node itself lacks {listed(texts, 20)}{under}. No arm is blamed for that, and "
-            "none is cleared."
+    """FUSE is said apart, since root may use it all the same, as for an arm's own SIF."""
+    lacks: list[str] = []
+    closed: list[str] = []
+    for one, finding in breakage.lacking():
+        (closed if finding.ability.name == FUSE else lacks).append(
+            finding.ability.label
+            + on_some_nodes([finding], [one])
+            + (f" in {one.campaign}" if one.campaign else "")
+            + (cures.marks([finding]) if finding.blame else f" ({printable(finding.detail)})")
         )
+    under = f" under {breakage.first_kernel}" if len(breakage.kernels) > 1 else ""
+    if lacks:
+        yield f"The node itself lacks {listed(lacks, 20)}{under}."
+    if closed:
+        yield f"Even with no isolation, an ordinary user cannot use {listed(closed, 20)}{under}."
+    if lacks or closed:
+        yield "No arm is blamed for that, and none is cleared."
 
 
 def _untried(breakage: Breakage) -> Iterator[str]:
