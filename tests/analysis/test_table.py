@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 
@@ -102,6 +104,17 @@ def test_speculation_flags_that_differ_are_named(tmp_path):
         [{"native": 1, "arm": trial(1, inside={"store_bypass": "thread force mitigated"})}]
     )
     assert "thread force mitigated" in made.notes()["speculation"]
+
+
+@pytest.mark.parametrize("asked", [[], ["store_bypass"]])
+def test_seccomp_is_not_blamed_for_mitigations_that_the_plan_asks_for(tmp_path, asked):
+    made = MadeUp(tmp_path, ["native", "arm"])
+    campaign = json.loads((tmp_path / "campaign.json").read_text())
+    campaign["arms"][1]["mitigations"] = asked
+    (tmp_path / "campaign.json").write_text(json.dumps(campaign))
+    made.attempt([{"native": 1, "arm": trial(1, inside={"store_bypass": "thread mitigated"})}])
+    (note,) = (note for note in made.result().notes if note.kind == "speculation")
+    assert ("seccomp" in note.advice) == (not asked)
 
 
 def test_a_loop_of_almost_nothing_is_not_projected(tmp_path):

@@ -1,5 +1,6 @@
 """What a dry run says of time and precision, and that the whole study keeps its promise."""
 
+import os
 import re
 
 import numpy as np
@@ -108,3 +109,10 @@ def test_on_one_machine_each_boot_has_its_reboot_and_its_warm_up(site):
     assert "about 67 min, with 6 reboots of 5 min" in said  # 12 x 120 s, and 6 x (300 + 130) s
     assert "expect +/-1.05 points" in said
     assert "compared over 3 boots of each" in said
+
+
+def test_a_dry_run_says_when_the_slots_outnumber_the_cpus(site):
+    plan = '[workload]\ncommand = ["true"]\nexpected_s = 10\n[arms.native]\n'
+    crowded = site.run(f"slots = [{2 * os.cpu_count()}]\n{plan}", "--dry-run").stdout
+    assert "fewer than the slots need" in crowded
+    assert "fewer than" not in site.run(f"slots = [1]\n{plan}", "--dry-run").stdout

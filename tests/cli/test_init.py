@@ -18,14 +18,21 @@ def files_in(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
 
 
-@pytest.mark.parametrize("words", [["--from"], ["--from", "ful-study"], ["--from", "../README.md"]])
-def test_a_missing_or_wrong_name_lists_every_choice_with_a_line(site, words):
+@pytest.mark.parametrize("words", [["--from", "ful-study"], ["--from", "../README.md"]])
+def test_a_wrong_name_lists_every_choice_with_a_line(site, words):
     cause, fix, *lines = site.heptare("init", *words, status=2).stderr.splitlines()
     assert cause.startswith("error: ")
     assert ('did you mean "full-study"' in fix) == ("ful-study" in words)
     listed = dict(line.split(maxsplit=1) for line in lines)
     assert set(listed) >= {*PLANS, "overhead.C", "example.py", "sim.C"}
     assert max(map(len, lines)) <= 100
+    assert not files_in(site.folder)
+
+
+def test_from_alone_lists_the_choices_and_is_no_error(site):
+    done = site.heptare("init", "--from")
+    assert {line.split()[0] for line in done.stdout.splitlines()} >= {*PLANS, "overhead.C"}
+    assert not done.stderr
     assert not files_in(site.folder)
 
 

@@ -10,7 +10,6 @@ from support.site import shell_workload, toml
 @pytest.mark.parametrize("cache", ["warm", "cold"])
 def test_software_from_a_repository_is_read_there_and_named(node, apptainer, site, cache):
     local = shutil.copytree(node.tree / "data", site.folder / "data")
-    (local / "file").write_text("the node's own\n")
     plan = "rounds = 1\ncontrol = false\n"
     plan += shell_workload(f"grep -q payload {local}/file", binds=[str(local)])
     plan += f'[arms.apptainer]\ndelivery = "cvmfs"\nsoftware_from = {toml(str(node.mount))}\n'

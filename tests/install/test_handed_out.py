@@ -5,7 +5,7 @@ from support.site import CHECKOUT, Site
 
 def test_from_a_wheel_init_lists_and_writes_plans_and_macros(wheel_venv, site):
     installed = Site(site.folder, [wheel_venv / "bin/heptare"])
-    choices = [each.heptare("init", "--from", status=2).stderr for each in (installed, site)]
+    choices = [each.heptare("init", "--from").stdout for each in (installed, site)]
     assert choices[0] == choices[1]
     for name in ("full-study", "userland", "overhead.C"):
         installed.heptare("init", "--from", name)

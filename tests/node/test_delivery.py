@@ -58,7 +58,7 @@ def every_method(apptainer, podman, docker, tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("delivery"))
     tree = stack_in(site.folder)
     small_root(site.folder / "root", "sh", "cksum", "grep")
-    shutil.copytree(tree, site.folder / "copies/stack")
+    shutil.copytree(tree, site.folder / "copies/stack", symlinks=True)
     # The workload looks for a bind by itself, apart from heptare's evidence.
     script = f'grep -c " {tree} " /proc/self/mountinfo | grep -qx "${{BINDS:-0}}"'
     script += f" && cksum {tree}/first {tree}/data/*"
@@ -71,6 +71,9 @@ def every_method(apptainer, podman, docker, tmp_path_factory):
     plan += arm("covered", "apptainer", "sif-fuse", options=["--bind", str(tree)])
     plan += arm("no-cvmfs", "apptainer", "cvmfs", software_from="copies")
     plan += arm("unpublished", "apptainer", "cvmfs", software_from="cvmfs/absent.example.org/x")
+    shutil.copytree(tree, site.folder / "stale/stack", symlinks=True)
+    (site.folder / "stale/stack/data/2").write_bytes(bytes(FILE_BYTES))
+    plan += arm("stale", "apptainer", "bound", software_from="stale")
     site.run(plan + '[cvmfs]\nmount_dir = "cvmfs"\n', "--skip-unavailable")
     return site
 
@@ -88,6 +91,7 @@ def test_each_method_gives_the_same_files_and_is_named_from_its_mounts(every_met
 
 def test_an_arm_that_gets_another_method_than_it_asks_for_is_not_timed(every_method):
     refused = by_arm(every_method, "unavailable")
+    assert "stale/stack/data/2 has other contents" in str(refused.pop("stale"))
     assert "from squashfuse" in refused["fell-back"]["cause"]
     assert "apptainer-suid" in refused["fell-back"]["fix"]
     assert "from a bind of the node's folder" in refused["covered"]["cause"]
@@ -106,7 +110,7 @@ def test_arms_whose_reads_or_copies_go_on_while_they_are_stopped_get_whole_trial
 def test_a_slow_mount_is_ranked_last_and_its_cost_grows_with_the_job(apptainer, site):
     need_root("open /dev/fuse everywhere")
     tree, slow = stack_in(site.folder), site.folder / "slow"
-    shutil.copytree(tree, slow / "stack")
+    shutil.copytree(tree, slow / "stack", symlinks=True)
     # Each event reads a new file, for which the slow mount needs 0.4 s.
     event = "cksum $file; sleep 0.1; echo >&$HEPTARE_EVENT_FD"
     script = f"echo >&$HEPTARE_READY_FD; for file in {tree}/data/*; do {event}; done"

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import pwd
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -116,6 +117,35 @@ def test_a_payload_has_its_image_its_variables_and_cvmfs(apptainer, site):
     for trial in trials:
         # The payload marks nothing, and Apptainer's start is still no part of what is stretched.
         assert 0 < value(trial, "steady_s") < value(trial, "loop_s")
+
+
+def test_a_payload_has_the_variables_and_the_system_that_its_arm_gives(apptainer, podman, site):
+    root = small_root(site.folder / "root", "sh", "env")  # Its /bin is no link into /usr.
+    (libc,) = root.glob("lib*/**/libc.so.6")
+    for library in ("libpthread.so.0", "libresolv.so.2", "libdl.so.2"):  # for Apptainer
+        shutil.copy(Path("/", libc.parent.relative_to(root), library), libc.parent)
+    site.write("root/etc/passwd", Path("/etc/passwd").read_text())
+    site.write("root/etc/group", Path("/etc/group").read_text())
+    site.write("root/app/data", "")
+    site.write("root/.singularity.d/env/90-environment.sh", "export OWN=/app/data PLAN=image\n")
+    preloaded = shutil.copy(libc.with_name("libdl.so.2"), site.folder)
+    odd = "$(false) 'a\" \\ `b`\nc"
+    script = '[ -e "${OWN:-$LD_PRELOAD}" ] && printf %s "$PLAN"'
+    arms = f"""
+        [arms.native]
+        env.OWN = "/usr"
+        [arms.apptainer]
+        image = "root"
+        nesting = true
+        [arms.podman]
+        options = ["--env", "OWN=/usr", "--env", "PLAN=option"]
+        nesting = true
+        [arms.wrapper]
+        runtime = "command"
+        prefix = ["env", "LD_PRELOAD={preloaded}"]
+    """
+    site.run(ONCE + pilot_of(script, output="-") + f"env.PLAN = {toml(odd)}\n{arms}")
+    assert [trial["checksums"] for trial in site.records("trial")] == [[sha256(odd)]] * 4
 
 
 def test_a_payload_that_ran_in_no_container_does_not_count(site):

@@ -105,7 +105,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
     alike = userland.same_isolation(measurements.origins, arms.order[0])
     notes += [
         *strays.odd_nodes(trials, times, arms),
-        *conditions.unlike_arms(trials, arms.order[0], alike),
+        *conditions.unlike_arms(trials, arms.order[0], alike, measurements.origins),
         *neighbours.contention(trials, arms),
         *gaps.unmeasured(trials, arms),
         *gaps.unmatched(trials, times, arms),

@@ -7,7 +7,7 @@ from heptare.campaign.precision import expected_precision
 from heptare.campaign.submit import Prepared
 from heptare.core.messages import count, duration, listed
 from heptare.core.spec import Campaign
-from heptare.node.system.capacity import fit_slots, measure_capacity
+from heptare.node.system.capacity import Capacity, fit_slots, measure_capacity
 from heptare.plan.blocks import round_blocks
 from heptare.plan.resolve import ResolvedPlan
 
@@ -16,8 +16,8 @@ REBOOT_S = 300  # of a server, from the end of one job to the start of the next
 
 def forecast(plan: ResolvedPlan) -> str:
     """For `heptare run`."""
-    campaign = plan.campaign
-    round_s = _round_here_s(campaign)
+    campaign, capacity = plan.campaign, measure_capacity()
+    round_s, crowded_s = _round_here_s(campaign, capacity)
     reboots_here = len(campaign.kernels) > 1 and not campaign.guest
 
     def boots(rounds: int) -> int:
@@ -38,6 +38,12 @@ def forecast(plan: ResolvedPlan) -> str:
     if campaign.max_rounds:
         most = campaign.max_rounds
         sentences.append(f"If it takes all {most} rounds: {total(most)}.")
+    if crowded_s:
+        sentences.append(
+            f"This machine has {count(capacity.usable_cpus, 'CPU')}, fewer than the slots need. "
+            f"That accounts for {duration(campaign.rounds * crowded_s)} of the "
+            f"{total(campaign.rounds)}."
+        )
     if unknown := [w.name for w in campaign.workloads if not w.expected_s and not w.timeout_s]:
         sentences.append(
             f"That takes {listed(unknown)} to last {UNKNOWN_RUN_S} s; set expected_s if not."
@@ -48,16 +54,18 @@ def forecast(plan: ResolvedPlan) -> str:
     return "\n".join([*sentences, "Downloads come on top. Nothing was run."])
 
 
-def _round_here_s(campaign: Campaign) -> float:
-    capacity = measure_capacity()
+def _round_here_s(campaign: Campaign, capacity: Capacity) -> tuple[float, float]:
+    """A round's time, and the part of it in which copies wait for a CPU."""
     workloads = {workload.name: workload for workload in campaign.workloads}
-    round_s = 0.0
+    round_s = crowded_s = 0.0
     for block in round_blocks(campaign, 1):
         workload = workloads[block.workload]
         copies = fit_slots(block.slots, workload, (workload.memory_mb or 0) * 1e6, capacity)
         crowding = copies * workload.cpus_per_slot / capacity.usable_cpus
-        round_s += block_s(campaign, block, capacity.memory_bytes / 1e6 / copies) * max(crowding, 1)
-    return round_s
+        roomy_s = block_s(campaign, block, capacity.memory_bytes / 1e6 / copies)
+        round_s += roomy_s * max(crowding, 1)
+        crowded_s += roomy_s * max(crowding - 1, 0)
+    return round_s, crowded_s
 
 
 def _reboots(number: int) -> str:

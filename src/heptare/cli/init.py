@@ -24,9 +24,12 @@ def init(file: Path | None, name: str | None) -> None:
     import shlex
 
     from heptare.core.messages import listed, say
-    from heptare.plan.catalogue import find, needed_by
+    from heptare.plan.catalogue import choices, find, needed_by
     from heptare.plan.handout import SITE_PLAN, hand_out, text_of
 
+    if name == "":
+        click.echo("\n".join(["heptare init --from NAME writes one of these:", *choices()]))
+        return
     source = find(SITE_PLAN if name is None else name)
     if str(file) == "-":
         click.echo(text_of(source), nl=False)

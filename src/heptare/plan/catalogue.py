@@ -28,13 +28,15 @@ def find(name: str) -> Path:
     for listed_name, path in known.items():
         if name.lower() in (listed_name.lower(), path.name.lower(), path.stem.lower()):
             return path
-    cause = f'heptare has no plan or macro "{name}"' if name else "--from needs a name"
+    cause = f'heptare has no plan or macro "{name}"'
     guess = closest(name, known)
     fix = f'did you mean "{guess}"? These are all:' if guess else "name one of these:"
-    raise InputError(cause, "\n".join([fix, *_lines(known)]))
+    raise InputError(cause, "\n".join([fix, *choices()]))
 
 
-def _lines(known: dict[str, Path]) -> Iterator[str]:
+def choices() -> Iterator[str]:
+    """A line for each plan and macro."""
+    known = catalogue()
     column = max(map(len, known))
     for name, path in known.items():
         lead = f"    {name:{column}}  "

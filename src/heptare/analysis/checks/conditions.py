@@ -9,7 +9,7 @@ from heptare.analysis.comparison import Comparison
 from heptare.analysis.sides import Mask, codes, with_their_sizes
 from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Doubt
-from heptare.inputs.measurements import Note
+from heptare.inputs.measurements import Note, Origin
 from heptare.inputs.metrics import WALL
 
 MAX_STEAL = 0.01
@@ -125,7 +125,9 @@ def mixed_hardware(trials: pd.DataFrame, scope: list[str]) -> Iterator[Note]:
         yield warning("mixed-hardware", f"The nodes have {len(cpus)} CPU models: {listed(cpus)}.")
 
 
-def unlike_arms(trials: pd.DataFrame, baseline: str, same_isolation: set[str]) -> Iterator[Note]:
+def unlike_arms(
+    trials: pd.DataFrame, baseline: str, same_isolation: set[str], origins: list[Origin]
+) -> Iterator[Note]:
     """Notes what differs between the arms besides their isolation."""
     if hosts := list(trials.loc[trials["emulated"], "node"].unique()):
         text = f"The CPU of {listed(hosts)} is emulated, so there are no verdicts."
@@ -157,10 +159,13 @@ def unlike_arms(trials: pd.DataFrame, baseline: str, same_isolation: set[str]) -
     ]
     shown = ~trials.loc[known.index, "isolation"].isin(other_kernel)
     odd = known[shown & ~known["speculation"].isin(usual["speculation"])]
+    asked = {arm.name for origin in origins for arm in origin.campaign.arms if arm.mitigations}
     for arm, _, flags in odd.drop_duplicates("arm").to_numpy():
         yield Note(
             "speculation",
             f"{arm} ran with other speculation flags ({flags}) than {baseline} "
             f"({usual['speculation'].iloc[0]}).",
-            "A seccomp filter can switch these mitigations on, which slows pure computation.",
+            "The plan asks for mitigations."
+            if asked & {arm, baseline}
+            else "A seccomp filter can switch these mitigations on, which slows pure computation.",
         )

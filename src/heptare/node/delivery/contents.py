@@ -43,23 +43,27 @@ class Listing:
 
 
 def listing(top: str, *, trimmed: bool = False) -> Listing:
-    """`top` is a folder or a file. Sockets, pipes and devices are left out."""
-    real_top, entries, names = os.path.realpath(top), [], [""]
     try:
-        for name in names:
-            path = f"{real_top}/{name}" if name else real_top
-            info = os.lstat(path)
-            if stat.S_ISDIR(info.st_mode):
-                entries.append(Entry(name, info.st_mode))
-                below = (os.path.join(name, child) for child in sorted(os.listdir(path)))
-                names.extend(n for n in below if not (trimmed and NEVER_READ.fullmatch(n)))
-            elif stat.S_ISLNK(info.st_mode):
-                entries.append(Entry(name, info.st_mode, link=os.readlink(path)))
-            elif stat.S_ISREG(info.st_mode):
-                entries.append(Entry(name, info.st_mode, info.st_size, info.st_mtime_ns))
+        return Listing(top, os.path.realpath(top), entries_of(top, trimmed=trimmed))
     except OSError as error:
         raise ArmError(
             f"cannot put {error.filename} into an image: {error.strerror}",
             f"see that this node has {top}, and that you may read all of it",
         ) from error
-    return Listing(top, real_top, entries)
+
+
+def entries_of(top: str, *, trimmed: bool) -> list[Entry]:
+    """`top` is a folder or a file. Sockets, pipes and devices are left out."""
+    real_top, entries, names = os.path.realpath(top), [], [""]
+    for name in names:
+        path = f"{real_top}/{name}" if name else real_top
+        info = os.lstat(path)
+        if stat.S_ISDIR(info.st_mode):
+            entries.append(Entry(name, info.st_mode))
+            below = (os.path.join(name, child) for child in sorted(os.listdir(path)))
+            names.extend(n for n in below if not (trimmed and NEVER_READ.fullmatch(n)))
+        elif stat.S_ISLNK(info.st_mode):
+            entries.append(Entry(name, info.st_mode, link=os.readlink(path)))
+        elif stat.S_ISREG(info.st_mode):
+            entries.append(Entry(name, info.st_mode, info.st_size, info.st_mtime_ns))
+    return entries

@@ -9,7 +9,7 @@ from pathlib import Path
 from heptare.core.errors import ArmError
 from heptare.core.spec import HOST_IMAGE, Arm
 from heptare.node.context import Context, Placement
-from heptare.node.delivery import building
+from heptare.node.delivery import building, comparing
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.runtimes.methods import Form, Method
@@ -32,6 +32,8 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         raise ArmError("no workload has software to deliver", fix)
     if form is Form.NOTHING:
         placement = Placement(sources=sources_of(arm, context))
+        for path, copy in placement.sources.items():
+            comparing.check_same(path, copy, trimmed=path in context.software.values())
         return runtime.prepare(arm, replace(context, placement=placement))
 
     if arm.image == HOST_IMAGE:

@@ -74,9 +74,7 @@ class Crew:
                 workload.node_inputs, workload.inputs and self._context.folder / workload.inputs
             )
             if workload.payload_image:
-                arm = self.entry.launcher.arm
-                env = slot.environment(self._context, workload, arm, in_container=True)
-                payload.lay_out(self._context, workload, slot, env)
+                payload.lay_out(self._context, workload, slot, self.entry.launcher)
             if workload.outputs or workload.reads:
                 keeps_inodes = self.entry.launcher.gather is None
                 self.inputs.append(Inputs(slot, workload.outputs, keeps_inodes=keeps_inodes))
