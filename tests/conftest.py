@@ -13,7 +13,7 @@ pytest_plugins += ["support.sandboxes", "support.disks", "support.rebooting"]
 # These run only when they are named, as by `make test-hypervisors`.
 collect_ignore = ["cvmfs_client", "hypervisors", "reboots", "site_guest", "whole_study", "xen"]
 RUNTIME_FILES = ("test_contract", "test_engines", "test_images", "test_seccomp", "test_vms")
-RUNTIME_FILES += ("test_image_env", "test_pilots")
+RUNTIME_FILES += ("test_image_env", "test_pilots", "test_delivery", "test_abilities", "test_places")
 # A test reaches only the Slurm that it has started, and never that of the machine's site.
 os.environ["SLURM_CONF"] = os.devnull
 

@@ -17,10 +17,11 @@ TOP = 'rounds = 1\ncontrol = false\npairing = "whole"\n'
 
 @pytest.mark.full
 def test_a_trial_at_the_jobs_memory_limit_is_seen_and_a_kill_is_named(site):
-    # The arm's first two starts are its try and its warm-up.
-    starts = site.folder / "starts"
-    greedy = f'echo >>{starts}; [ $(wc -l <{starts}) = 3 ] && export GREEDY=1; exec "$@"'
-    workload = shell_workload('[ -z "$GREEDY" ] || head -c 1G /dev/zero | tail -n 1 >/dev/null')
+    greedy = 'GREEDY=1 exec "$@"'
+    is_warm_up = f"mkdir {site.folder}/warm"
+    workload = shell_workload(
+        f'[ -z "$GREEDY" ] || {is_warm_up} || head -c 1G /dev/zero | tail -n 1 >/dev/null'
+    )
     with cgroups.job_cgroup(site, cgroups.with_memory_controller()) as group:
         limits = {"max": LIMIT_BYTES, "swap.max": 0}
         limits |= {"limit_in_bytes": LIMIT_BYTES, "memsw.limit_in_bytes": 2 * LIMIT_BYTES}

@@ -104,8 +104,9 @@ def test_a_workload_whose_output_varies_is_refused_after_the_warm_up(site):
 @pytest.mark.full
 def test_a_trial_that_hangs_is_ended_and_counted_against_its_arm(site):
     counter = site.folder / "starts"
-    hangs_once = f'echo >> {counter}; [ $(wc -l < {counter}) = 4 ] && export HANG=86401; exec "$@"'
-    workload = shell_workload("setsid sleep 86402 & sleep ${HANG:-0.01}", timeout_s=2)
+    hangs_once = 'COUNTED=1 exec "$@"'
+    third = f'[ -n "$COUNTED" ] && echo >>{counter} && [ $(wc -l <{counter}) = 3 ] && HANG=86401'
+    workload = shell_workload(f"{third}; setsid sleep 86402 & sleep ${{HANG:-0.01}}", timeout_s=2)
     plan = f"rounds = 4\nbudget_pct = 1e5\n{workload}{NATIVE}{wrapper_arm('hangs', hangs_once)}"
     site.run(plan, status=1)
     row = site.rows()["hangs", "wall_s", 1]
