@@ -122,7 +122,8 @@ def test_an_ordinary_users_containers_keep_jobs_apart_and_the_cures_work(
     tried = attempts_of(site)
     for arm in ("native", "apptainer", "cured"):
         assert tried[arm]["nested_apptainer"]["detail"] == "a payload started in Apptainer"
-    assert tried["bubblewrap"]["nested_apptainer"]["outcome"] == "works"
+    # Its calls work there, but the arm does not show the Apptainer that would prove it.
+    assert [tried["bubblewrap"][name]["outcome"] for name in NESTING] == ["untried", "works"]
     stopped = tried["podman"]["nested_apptainer"]
     assert (stopped["outcome"], stopped["cure"], stopped["blame"]) == (
         "fails",
