@@ -11,6 +11,7 @@ import numpy as np
 
 from bench.harness import heptare_run
 from bench.target import Target, wall_s
+from heptare.analysis.estimate import paired_difference
 from heptare.core.records import records_of
 
 TURNS = 20
@@ -48,10 +49,7 @@ def _by_hand(folder: Path, pattern: str, block: str) -> float:
 
 
 def file_io(folder: Path) -> Iterator[Target]:
-    """The noise is how much one run by hand differs from the next.
-
-    Medians are compared, since a virtual disk now and then allows a burst above its rate.
-    """
+    """The noise is how much one run by hand differs from the next."""
     workload = (
         'name = "fileio"\nsize = "smoke"\nenv = { FILEIO_SIZE = "64m", FILEIO_TIME = "500ms" }'
     )
@@ -64,8 +62,8 @@ def file_io(folder: Path) -> Iterator[Target]:
         theirs.append([_by_hand(folder, *case) for case in cases])
         (folder / "data").unlink()
     for case, by_heptare, hand in zip(cases, np.array(ours).T, np.array(theirs).T, strict=True):
-        share = np.median(by_heptare) / np.median(hand) - 1
-        noise = hand.std(ddof=1) / hand.mean()
-        measured = f"{share:+.1%} on {np.median(hand) / 1e6:.0f} MB/s by hand"
+        more, noise = paired_difference(by_heptare, hand), hand.std(ddof=1) / hand.mean()
+        share, margin = more.value / hand.mean(), (more.high - more.value) / hand.mean()
+        measured = f"{share:+.1%} +/-{margin:.1%} on {hand.mean() / 1e6:.0f} MB/s by hand"
         goal = f"within its noise, 2 sd = {2 * noise:.0%}"
         yield Target(f"fio {' '.join(case)}", measured, goal, abs(share) <= 2 * noise)
