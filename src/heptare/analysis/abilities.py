@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from heptare.analysis.tradeoff import Finding, Refusal, State, Tradeoff
-from heptare.core.abilities import NEEDS, NESTED, THREATS, Ability
+from heptare.core.abilities import FAILS, NEEDS, NESTED, THREATS, UNTRIED, WORKS, Ability
 from heptare.core.record_types import ArmRecord, Attempt, UnavailableRecord
 from heptare.core.spec import Arm
 from heptare.inputs.measurements import Origin
 from heptare.node.runtimes import RUNTIMES
 
-WORKS, FAILS, UNTRIED = "works", "fails", "untried"  # the outcomes of an attempt
 NO_RECORD = "the campaign has no record of it"
 ANY = "*"  # of campaigns, or of hosts
 NODE = ""  # in place of an arm: what the baseline's attempts tell of the node itself

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from heptare.analysis.abilities import tradeoffs
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.rows import Row
-from heptare.analysis.setting import Choices
+from heptare.analysis.setting import Choices, planned_name
 from heptare.analysis.tradeoff import BROKEN, Finding, Pilots, Refusal, State, Tradeoff
 from heptare.core.abilities import NEEDS, Ability
 from heptare.inputs.measurements import Measurements
@@ -52,7 +52,7 @@ class Breakage:
                 yield one, list(dict.fromkeys(lost))
 
     def planned_kernel(self, row: Row) -> str:
-        return _planned_name(row["kernel"], self.kernels)
+        return planned_name(row["kernel"], self.kernels)
 
     def stops_pilots_in(self, row: Row) -> bool:
         """Whether pilots cannot start in the arm and kernel that a row of the table is about."""
@@ -109,18 +109,13 @@ def _count_nodes(refusals: Iterable[Refusal]) -> int:
     return len({node for refusal in refusals for node in refusal.nodes})
 
 
-def _planned_name(label: str, planned: list[str]) -> str:
-    """A kernel that ran on several releases has those after its name."""
-    return label if label in planned else label.rpartition(" ")[0]
-
-
 def breakage(
     measurements: Measurements, arms: Comparison, other: Comparison | None, choices: Choices
 ) -> Breakage:
     origins, design = measurements.origins, arms.design
     first_kernel = design.kernels[0] if design.kernels else ""
     if choices.baseline_kernel and other and other.varied == "kernel":
-        first_kernel = _planned_name(other.order[0], design.kernels) or first_kernel
+        first_kernel = planned_name(other.order[0], design.kernels) or first_kernel
     by_input = choices.compare == "campaign"
     return Breakage(
         tradeoffs=tradeoffs(origins, arms.order, first_kernel, by_input=by_input),

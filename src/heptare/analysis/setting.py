@@ -148,9 +148,13 @@ def across(
     )
 
 
-def _place_in(planned: list[str], name: str) -> int:
+def planned_name(label: str, planned: list[str]) -> str:
     """A kernel that ran on several releases has those after its name."""
-    kernel = name if name in planned else name.rpartition(" ")[0]
+    return label if label in planned else label.rpartition(" ")[0]
+
+
+def _place_in(planned: list[str], name: str) -> int:
+    kernel = planned_name(name, planned)
     return planned.index(kernel) if kernel in planned else len(planned)
 
 

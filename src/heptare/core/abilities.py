@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Final
 
 NESTED = "nested_apptainer"
 FUSE = "fuse"
+
+# The outcomes of an attempt.
+WORKS: Final = "works"
+FAILS: Final = "fails"
+UNTRIED: Final = "untried"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ import os
 import re
 import subprocess
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from heptare.core.errors import ArmError
 
@@ -16,6 +18,8 @@ SLOW_S = 3600  # to fetch or convert an image
 NO_SPACE = r"(?im)^(?!.*(namespace|unshare|clone|keyring)).*(no space left on|disk quota exceeded)"
 FREE_SPACE = "free some space, or name a larger folder as the plan's scratch"
 NETWORK_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "ssl_cert_file", "ssl_cert_dir")
+
+Account = Mapping[str, Any]  # the keywords with which subprocess takes it; empty for our own
 
 
 class ProgramError(ArmError):
@@ -60,6 +64,27 @@ def complaint(output: str) -> str:
     return (errors or lines or [""])[-1][:300]
 
 
+def run_captured(
+    argv: Sequence[str | Path],
+    env: Mapping[str, str] | None,
+    limit_s: float,
+    account: Account | None = None,
+) -> subprocess.CompletedProcess[str]:
+    """Run a program with no input, whatever its status. Raises OSError or TimeoutExpired."""
+    return subprocess.run(
+        argv,
+        env=env,
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=limit_s,
+        check=False,
+        **(account or {}),
+    )
+
+
 def call(
     argv: Sequence[str],
     env: Mapping[str, str],
@@ -71,17 +96,7 @@ def call(
     """The program's standard output. If it fails, the arm that needed it cannot run."""
     name = os.path.basename(argv[0])
     try:
-        done = subprocess.run(
-            argv,
-            env=env,
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=limit_s,
-            check=False,
-        )
+        done = run_captured(argv, env, limit_s)
     except subprocess.TimeoutExpired as error:
         raise ArmError(f"{name} did not answer within {limit_s:.0f} s", fix) from error
     except OSError as error:

@@ -142,7 +142,7 @@ Harmless = Literal[
     "client-only",
     "no-projection",
     "no-profile",
-    # It is not about the cost. The headline says it, and the gate fails on it.
+    # It is not about the cost. The headline says it.
     "stops-pilots",
     # It says how the input was read. Whatever is then missing has a doubt of its own.
     "assumed",

@@ -8,12 +8,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from heptare.core.abilities import FAILS
 from heptare.core.errors import HeptareError
 from heptare.core.messages import say
+from heptare.core.programs import Account
 from heptare.core.record_types import Attempt
 from heptare.node.abilities import summary
-from heptare.node.abilities.answers import FAILS
-from heptare.node.abilities.decoys import Account
 from heptare.node.abilities.tries import Tries, mounted_repository
 from heptare.node.context import stopwatch_program
 from heptare.plan.profiles import hazards

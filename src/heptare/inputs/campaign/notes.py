@@ -39,9 +39,9 @@ def missing_blocks(
         yield Note(Doubt.NOT_EVERYWHERE, text, "Submit the plan again.")
 
 
-def notes(origin: Origin, unavailable: list[UnavailableRecord], trials: pd.DataFrame) -> list[Note]:
+def notes(origin: Origin, trials: pd.DataFrame) -> list[Note]:
     return [
-        *_unavailable(unavailable, trials),
+        *_unavailable(origin.unavailable, trials),
         *_shared(origin),
         *_scheduler_started(origin, trials),
         *_remedies(origin),

@@ -56,7 +56,6 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         for record in records.nodes.values()
     }
     planned = planned_count(folders, campaign)
-    unavailable = list(records.unavailable.values())
     origin = Origin(
         input=label,
         campaign=campaign,
@@ -65,7 +64,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         finished_blocks=len(records.blocks),
         planned_blocks=planned,
         cpu_samples=list(records.cpu_samples.values()),
-        unavailable=unavailable,
+        unavailable=list(records.unavailable.values()),
     )
     trials = with_checksums_judged(trials, campaign)
     trials = with_protections(trials, origin.arms)
@@ -73,7 +72,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
     notes = [
         *_progress(folders, origin, records),
         *campaign_notes.missing_blocks(folders, origin, records.blocks, trials),
-        *campaign_notes.notes(origin, unavailable, trials),
+        *campaign_notes.notes(origin, trials),
         *surroundings.notes(campaign, trials),
         *other_outputs(trials, campaign),
         *own_commands(trials, campaign),
@@ -95,7 +94,7 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
             kernels=[kernel.name for kernel in campaign.kernels],
             parts=[kernel.name for kernel in campaign.kernels if kernel.part_of],
             same_kernels=kernel_notes.same_kernels(origin),
-            cannot_run=kernel_notes.cannot_run(unavailable),
+            cannot_run=kernel_notes.cannot_run(origin.unavailable),
             starting=[workload.name for workload in campaign.workloads if workload.only_starts],
             time_boxed=boxed,
         ),

@@ -6,11 +6,10 @@ import os
 import signal
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Final, Literal
+from typing import Literal
 
-WORKS: Final = "works"
-FAILS: Final = "fails"
-UNTRIED: Final = "untried"
+from heptare.core.abilities import FAILS, UNTRIED, WORKS
+
 Outcome = Literal["works", "fails", "untried"]
 
 

@@ -6,12 +6,12 @@ import contextlib
 import os
 import socket
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+from heptare.core.programs import Account
 
 NODES_TMP = Path("/tmp")
-Account = Mapping[str, Any]  # the keywords with which subprocess takes it; empty for our own
 
 
 class OtherJob:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from heptare.node.abilities.answers import WORKS, Answer
+from heptare.core.abilities import WORKS
+from heptare.node.abilities.answers import Answer
 from heptare.node.system.mount_table import locate, mount_table
 
 HOMES = "/home"  # Root's own home is not among the jobs'.

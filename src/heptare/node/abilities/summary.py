@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from heptare.core.abilities import FUSE, NEEDS, NESTED, THREATS, Ability
+from heptare.core.abilities import FAILS, FUSE, NEEDS, NESTED, THREATS, UNTRIED, WORKS, Ability
 from heptare.core.messages import listed
 from heptare.core.record_types import Attempt
-from heptare.node.abilities.answers import FAILS, UNTRIED, WORKS
 
 LABELS = {ability.name: ability.label for ability in (*NEEDS, *THREATS)}
 PILOTS_NEEDS = [need for need in NEEDS if need.pilots_need]

@@ -11,12 +11,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from heptare.core.abilities import NEEDS, NESTED, THREATS
+from heptare.core.abilities import FAILS, NEEDS, NESTED, THREATS, UNTRIED, WORKS
 from heptare.core.errors import ArmError, NotInstalledError
+from heptare.core.programs import Account, run_captured
 from heptare.core.record_types import Attempt
 from heptare.core.spec import Setting
 from heptare.node.abilities import causes, decoys, places
-from heptare.node.abilities.answers import FAILS, UNTRIED, WORKS, Answer, read_answers
+from heptare.node.abilities.answers import Answer, read_answers
 from heptare.node.pilot import NestedStart, nested_start
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.launcher import Launcher
@@ -57,7 +58,7 @@ class Tries:
     home: str
     repository: str | None  # a CVMFS repository that the node has
     expects_repository: bool  # whether the arms have been told to show it
-    account: decoys.Account = field(default_factory=dict)
+    account: Account = field(default_factory=dict)
     enclosed: bool = False  # heptare itself runs in the arm, and so sees no bare node.
 
     @property
@@ -100,18 +101,7 @@ class Tries:
 
     def _run_bare(self, command: Command) -> str:
         try:
-            done = subprocess.run(
-                command.argv,
-                env={},
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=LIMIT_S,
-                check=False,
-                **self.account,
-            )
+            done = run_captured(command.argv, {}, LIMIT_S, self.account)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise ArmError(f"cannot run the tries on the node: {error}", "") from error
         return done.stdout

@@ -12,12 +12,11 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from heptare.core.abilities import NEEDS
+from heptare.core.abilities import FAILS, NEEDS, WORKS
 from heptare.core.errors import ArmError
 from heptare.core.messages import listed
 from heptare.core.record_types import Attempt
 from heptare.node.abilities import summary
-from heptare.node.abilities.answers import FAILS, WORKS
 from heptare.node.abilities.in_campaign import run_in, subject_of
 from heptare.node.abilities.tries import Command, Tries
 from heptare.node.doctor.check import OK, WARNING, Check

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from heptare.core.messages import listed
-from heptare.core.programs import SLOW_S, complaint
+from heptare.core.programs import SLOW_S, complaint, run_captured
 from heptare.node.doctor.check import FAILED, OK, WARNING, Check
 from heptare.node.system import htcondor_worker as worker
 from heptare.node.system.files import read_text
@@ -139,18 +139,7 @@ def _health(path: Path, rule: worker.Rule) -> Check:
         nobody = pwd.getpwnam("nobody")
         account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
     try:
-        done = subprocess.run(
-            [rule.program, "--health", path],
-            env={},
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=SLOW_S,
-            check=False,
-            **account,
-        )
+        done = run_captured([rule.program, "--health", path], {}, SLOW_S, account)
     except (OSError, subprocess.TimeoutExpired) as error:
         return Check(ARMS, FAILED, f"{error}", "install it again: make -C plugins/htcondor install")
     if done.stdout.strip() == "HeptareCanStart = true":

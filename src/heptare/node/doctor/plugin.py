@@ -13,7 +13,7 @@ from pathlib import Path
 
 from heptare.core.errors import ArmError
 from heptare.core.messages import listed
-from heptare.core.programs import call, program_env, search_path
+from heptare.core.programs import call, program_env, run_captured, search_path
 from heptare.node.doctor import slurm_bypasses
 from heptare.node.doctor.check import FAILED, OK, WARNING, Check
 from heptare.node.doctor.slurm_bypasses import config_lines, slurm_setting
@@ -67,23 +67,12 @@ def _trials(launcher: str, path: str, account: str) -> Iterator[Check]:
         return
     if os.geteuid() != 0:
         return
+    ids = {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
     failures = []
     for arm in re.findall(r"(?m)^arm (\S+)", read_text(path)):
         try:
-            subprocess.run(
-                [launcher, path, arm, "/proc/self/exe", "--version"],
-                env={"PATH": "/usr/bin:/bin"},
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=TRIAL_LIMIT_S,
-                check=True,
-                user=entry.pw_uid,
-                group=entry.pw_gid,
-                extra_groups=[],
-            )
+            argv: list[str | Path] = [launcher, path, arm, "/proc/self/exe", "--version"]
+            run_captured(argv, {"PATH": "/usr/bin:/bin"}, TRIAL_LIMIT_S, ids).check_returncode()
         except subprocess.CalledProcessError as error:
             first_line = error.stderr.strip().partition("\n")[0]
             failures.append(f"{arm}: {first_line}")

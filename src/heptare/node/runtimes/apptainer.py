@@ -6,7 +6,6 @@ import hashlib
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Container
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from heptare.core.programs import (
     call,
     network_env,
     program_env,
+    run_captured,
     search_path,
 )
 from heptare.core.spec import HOST_IMAGE, Arm
@@ -292,14 +292,7 @@ def describe(launcher: Launcher, context: Context) -> dict[str, str]:
 
 def sif_mount(debug_command: list[str], launcher: Launcher, context: Context) -> dict[str, str]:
     """Run a command that has Apptainer's --debug, and say how it mounted its SIF."""
-    debug = subprocess.run(
-        [*debug_command, str(context.stopwatch), "look"],
-        env=launcher.env,
-        cwd="/",
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=SLOW_S,
-        check=False,
-    ).stderr.decode(errors="replace")
+    argv = [*debug_command, str(context.stopwatch), "look"]
+    debug = run_captured(argv, launcher.env, SLOW_S).stderr
     methods = [method for method, pattern in SIF_METHODS.items() if re.search(pattern, debug)]
     return {"mount": f"SIF {methods[0] if methods else 'mounted in an unknown way'}"}

@@ -32,12 +32,17 @@ def os_name(root: Path) -> str:
     return found[1] if found else ""
 
 
+def unescaped(word: str) -> str:
+    """In its lists of mounts the kernel writes a space, and the like, as an octal code."""
+    return re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), word)
+
+
 def mounts() -> dict[Path, str]:
     """Each mount point's file system type."""
     found = {}
     for line in read_text("/proc/self/mounts").splitlines():
         _, point, kind = line.split()[:3]
-        found[Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), point))] = kind
+        found[Path(unescaped(point))] = kind
     return found
 
 

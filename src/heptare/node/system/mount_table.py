@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from heptare.node.system.files import read_text
+from heptare.node.system.files import read_text, unescaped
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,12 @@ def mount_table(process: int | str = "self") -> list[Mount]:
 def parse_mounts(text: str) -> list[Mount]:
     table = []
     for line in filter(None, text.split("\n")):
-        words = [_unescaped(word) for word in line.split(" ")]
+        words = [unescaped(word) for word in line.split(" ")]
         number, parent, device, root, point = words[:5]
         kind, _, options = words[words.index("-", 6) + 1 :][:3]
         paths = PurePosixPath(root), PurePosixPath(point)
         table.append(Mount(number, parent, device, *paths, kind, options))
     return table
-
-
-def _unescaped(word: str) -> str:
-    return re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), word)
 
 
 def locate(table: list[Mount], path: str) -> Location | None:
