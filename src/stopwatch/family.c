@@ -278,6 +278,9 @@ static bool stop_process(pid_t pid, struct status *status)
         int attempt = 0;
         bool running = status->state == 'R';
         do {
+            /* The kernel drops a stop that meets the exec of a program with threads. */
+            if (attempt > 0)
+                send_stop(pid);
             if (!let_run(attempt++, running, pid))
                 return false;
             *status = read_status(pid);

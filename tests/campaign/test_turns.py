@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.events import PYTHON, event_workload, native_arm
+from support.services import need, output_of
 from support.site import processes_with, shell_workload, wait_until, wrapper_arm
 
 pytestmark = pytest.mark.full  # They keep a CPU busy for minutes.
@@ -15,6 +16,29 @@ pytestmark = pytest.mark.full  # They keep a CPU busy for minutes.
 TOP = "job_hours = 6\nrounds = 4\ncontrol = false\n"
 NATIVE = "[arms.native]\n"
 BURNER = f'{PYTHON} -c "while True: pass" & exec "$@"'
+EXECS_WITH_THREADS = """
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void *exec_next(void *argv)
+{
+    execv(((char **)argv)[0], argv);
+    abort();
+}
+
+int main(int argc, char **argv)
+{
+    char left[16];
+    pthread_t thread;
+    if (argc < 2 || atoi(argv[1]) == 0)
+        return 0;
+    snprintf(left, sizeof left, "%d", atoi(argv[1]) - 1);
+    pthread_create(&thread, NULL, exec_next, (char *[]){argv[0], left, NULL});
+    pause();
+}
+"""
 
 
 def headline(site, arm, slots=1):
@@ -127,6 +151,17 @@ def test_a_job_of_many_short_processes_takes_turns(site):
     script = "for n in $(seq 150); do head -c 300000 /dev/zero | sha256sum; done"
     site.run(f'pairing = "turns"\nrounds = 2\n{shell_workload(script, output="-")}{NATIVE}')
     assert pairings(site) == {("native", "turns"), ("control", "turns")}
+
+
+def test_a_stop_that_is_lost_in_an_exec_does_not_give_an_arm_one_endless_turn(site):
+    """The kernel drops a SIGSTOP that meets a threaded program's exec, such as Apptainer's."""
+    program = site.folder / "execs"
+    output_of(need("cc"), "-pthread", site.write("execs.c", EXECS_WITH_THREADS), "-o", program)
+    job = shell_workload(f"{program} 2000")
+    site.run(f'pairing = "turns"\nturn_ms = 1\nrounds = 1\n{job}{NATIVE}')
+    for trial in site.records("trial"):
+        turns = trial["turns"]
+        assert turns["count"] > 0.2 * turns["run"]["cpu_s"] / turns["length_s"]
 
 
 def test_a_job_that_cannot_stand_a_stopped_twin_gets_whole_trials(site):
