@@ -224,10 +224,12 @@ def test_a_job_that_is_killed_with_its_wrapper_is_lost_once_its_slot_runs_anothe
     worker.configure(worker.rendered())
     killed = submit(pool, "killed", arm("native"), "kill_sig = SIGKILL", env="STAY=started")
     wait_until(lambda: plugin.records("step"))
+    # The collector can go on showing a slot that has ended, and a startd that is asked while it
+    # ends one can die. Its log is safe to read.
+    log = worker.config.with_name("log") / "StartLog"
+    before = log.stat().st_size
     pool.call("condor_hold", killed)
-    # The collector can go on showing a slot that has ended, so the startd itself is asked.
-    slot = plugin.records("step")[0]["slot"]
-    wait_until(lambda: slot not in pool.call("condor_status", "-direct", "wn.test", "-af", "Name"))
+    wait_until(lambda: b"no longer needed, deleting" in log.read_bytes()[before:])
     assert heptare.load(plugin.spool)["outcome"].tolist() == ["running"]
     submit(pool, "next", arm("native"))
     ending(pool, "next")
