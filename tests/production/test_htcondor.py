@@ -76,6 +76,9 @@ def worker(login, plugin, site):
     login.write("input", "sent")
     yield made
     # pytest shows this if the test has failed.
+    for name in ("WorkerLog", "StartLog", "StarterLog.slot1_1"):
+        for log in made.config.with_name("log").glob(name):
+            print(log, log.read_text()[-3000:], sep="\n")
     print(login.call("condor_q", "-af:h", "ClusterId", "JobStatus", "NumShadowStarts"))
     print(*(log.read_text()[-3000:] for log in login.folder.glob("*.log")), sep="\n")
     if login.call("condor_q", "-af", "ClusterId"):
@@ -224,8 +227,6 @@ def test_a_job_that_is_killed_with_its_wrapper_is_lost_once_its_slot_runs_anothe
     worker.configure(worker.rendered())
     killed = submit(pool, "killed", arm("native"), "kill_sig = SIGKILL", env="STAY=started")
     wait_until(lambda: plugin.records("step"))
-    # The collector can go on showing a slot that has ended, and a startd that is asked while it
-    # ends one can die. Its log is safe to read.
     log = worker.config.with_name("log") / "StartLog"
     before = log.stat().st_size
     pool.call("condor_hold", killed)

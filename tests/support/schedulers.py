@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -17,6 +18,7 @@ from support.services import need, output_of, succeeds
 from support.sets import needs_machine
 from support.site import CHECKOUT, as_user, wait_until
 
+PR_SET_CHILD_SUBREAPER = 36
 POOL = """
 RELEASE_DIR = {tree}/usr
 BIN = {wrappers}
@@ -81,6 +83,11 @@ def folder_of(user, path):
     path.mkdir()
     os.chown(path, user.pw_uid, user.pw_gid)
     return path
+
+
+def adopt_orphans():
+    """With no procd, a startd crashes on a killed job's zombie, which init may reap late."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 @contextlib.contextmanager
@@ -225,7 +232,9 @@ def htcondor_pool(request, public_folder, homes, ordinary_user, newer_debian, st
     with (
         # A graceful end would wait out the lease of any job whose worker has gone before it.
         running(["condor_master", "-f"], stop=signal.SIGQUIT, **options),
-        running([*worker, "condor_master", "-f"], env=worker_env, cwd=home),
+        running(
+            [*worker, "condor_master", "-f"], env=worker_env, cwd=home, preexec_fn=adopt_orphans
+        ),
     ):
         ready = "condor_q && condor_status -af Name | grep -q slot"
         wait_until(lambda: succeeds("sh", "-c", ready, **options))
