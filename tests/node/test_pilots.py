@@ -140,12 +140,19 @@ def test_a_payload_has_the_variables_and_the_system_that_its_arm_gives(apptainer
         [arms.podman]
         options = ["--env", "OWN=/usr", "--env", "PLAN=option"]
         nesting = true
+        [arms.small]
+        runtime = "podman"
+        image = "root"
+        options = ["--env", "OWN=/app/data"]
+        nesting = true
         [arms.wrapper]
         runtime = "command"
         prefix = ["env", "LD_PRELOAD={preloaded}"]
     """
     site.run(ONCE + pilot_of(script, output="-") + f"env.PLAN = {toml(odd)}\n{arms}")
-    assert [trial["checksums"] for trial in site.records("trial")] == [[sha256(odd)]] * 4
+    assert [trial["checksums"] for trial in site.records("trial")] == [[sha256(odd)]] * 5
+    tried = {attempt["name"]: attempt for attempt in by_arm(site, "arm")["small"]["attempts"]}
+    assert "/etc/localtime" in tried["nested_apptainer"]["cure"]  # which the small image lacks
 
 
 def test_a_payload_that_ran_in_no_container_does_not_count(site):

@@ -18,6 +18,7 @@ OPTIONS = (
     *("--userns", "--no-privs", *apptainer.CONTAINING),
     *("--cleanenv", "--no-mount", "home,cwd,hostfs", "--pwd", "/"),
 )
+STOCK_BINDS = "/etc/localtime,/etc/hosts"  # Apptainer's own configuration binds these.
 # An outer Apptainer hands its binds down in the first two. The others are meant for the payload.
 EMPTIED = ("APPTAINER_BIND", "SINGULARITY_BIND", "LD_LIBRARY_PATH", "LD_PRELOAD")
 EVIDENCE = ("rootfs", "mnt", "pid", "ipc", "user")  # that sets a payload apart from its pilot

@@ -18,7 +18,7 @@ class Answer:
     outcome: Outcome
     detail: str = ""
     error: int = 0  # the errno of the call that failed
-    cure: str = ""  # what would let it be tried
+    cure: str = ""  # what would let it be tried, or work, where the try itself tells
 
 
 def read_answers(printed: str, names: Iterable[str]) -> dict[str, Answer]:

@@ -19,6 +19,7 @@ NESTING = "nesting = true"
 NAME_REPOSITORIES = "name the repositories under [cvmfs]"
 AS_JOBS_ACCOUNT = "run heptare as a job's account"
 MOVE_SOFTWARE = "keep the software, and heptare's cache, outside /tmp"
+ADD_STOCK_BINDS = "give the arm an /etc/localtime and an /etc/hosts, which Apptainer binds"
 NAMESPACE_NEEDS = ("nested_apptainer", "user_namespaces")
 USER_NAMESPACES = (*NAMESPACE_NEEDS, "fuse")
 

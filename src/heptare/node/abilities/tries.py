@@ -18,7 +18,7 @@ from heptare.core.record_types import Attempt
 from heptare.core.spec import Setting
 from heptare.node.abilities import causes, decoys, places
 from heptare.node.abilities.answers import Answer, read_answers
-from heptare.node.pilot import NestedStart, nested_start
+from heptare.node.pilot import STOCK_BINDS, NestedStart, nested_start
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.system.files import mounts
@@ -175,8 +175,9 @@ class Tries:
             detail = f"{ONLY_CALLS} the arm does not show Apptainer"
             return Answer(UNTRIED, detail, cure='run the workload "pilot" in it')
         in_image = [str(self.stopwatch), "in-bare-image"]
-        argv = [*in_image, *nested.argv, str(self.stopwatch), "look"]
-        command = Command(argv, nested.env, [] if shown else nested.binds)
+        *start, image = nested.argv
+        payload = [image, str(self.stopwatch), "look"]
+        command = Command([*in_image, *start, *payload], nested.env, [] if shown else nested.binds)
         try:
             subject.run(command)
         except ArmError as error:
@@ -186,7 +187,11 @@ class Tries:
                 detail = f"{ONLY_CALLS} the node's Apptainer does not run here: {unloaded.cause}"
                 cure = "see that the pilots' Apptainer runs in the arm's image and limits"
                 return Answer(UNTRIED, detail, cure=cure)
-            return Answer(FAILS, f"Apptainer: {error.cause}")
+            unbound = replace(
+                command, argv=[*in_image, *start, "--no-mount", STOCK_BINDS, *payload]
+            )
+            cure = causes.ADD_STOCK_BINDS if _succeeds(subject, unbound) else ""
+            return Answer(FAILS, f"Apptainer: {error.cause}", cure=cure)
         return Answer(WORKS, "a payload started in Apptainer")
 
     def _need(self, name: str, answers: dict[str, Answer], subject: Subject) -> Attempt:
@@ -204,7 +209,7 @@ class Tries:
             return _attempt(name, unbound, causes.NAME_REPOSITORIES)
         if name == "socket" and subject.launcher.memory_mb:  # A site's own VMs would have one.
             return _attempt(name, Answer(UNTRIED, "heptare gives its VMs no network"))
-        cure, on_node = causes.cure_of_need(name, answer, arm), self._on_node[name]
+        cure, on_node = answer.cure or causes.cure_of_need(name, answer, arm), self._on_node[name]
         if on_node.outcome == WORKS:
             return _attempt(name, answer, cure)
         blame, kernels_cure = causes.kernels_part(name, on_node, self.hazards)
@@ -220,6 +225,14 @@ class Tries:
         if on_node.outcome == UNTRIED:
             return _attempt(name, Answer(UNTRIED, f"on the node itself, {on_node.detail}"))
         return {**_attempt(name, on_node), "on_node_too": True}
+
+
+def _succeeds(subject: Subject, command: Command) -> bool:
+    try:
+        subject.run(command)
+    except ArmError:
+        return False
+    return True
 
 
 def _enclosed_need(name: str, answer: Answer) -> Attempt:

@@ -104,7 +104,7 @@ def _start(context: Context, workload: Workload, slot: Slot, arm: Arm) -> Iterat
     if on_arm:
         image = str(folder / "root")
         # Where one of these is missing, Apptainer would make it in the /etc that is bound.
-        options += ["--no-mount", "/etc/localtime,/etc/hosts"]
+        options += ["--no-mount", pilot.STOCK_BINDS]
         yield f"export -p >{shlex.quote(str(folder / PILOTS_VARIABLES))} || exit"
         yield from _choose_root(folder)
     else:
