@@ -38,7 +38,7 @@ def is_sequential(campaign: Campaign) -> bool:
     return bool(campaign.max_rounds) and not _has_two_stages(campaign)
 
 
-def in_later_stage(campaign: Campaign, rounds: NDArray[np.float64]) -> NDArray[np.bool_]:
+def in_later_stage(campaign: Campaign, rounds: NDArray[np.int_]) -> NDArray[np.bool_]:
     """Which of these rounds were asked for by the first stage of a campaign of format 1."""
     return (rounds > campaign.rounds) & _has_two_stages(campaign)
 

@@ -128,9 +128,12 @@ def _read_share(campaign: Campaign, paths: list[Path]) -> Records:
 
 
 def _shares(paths: list[Path], count: int) -> list[list[Path]]:
-    """Split the files, in their order, into at most `count` shares of about equal size."""
+    """Split the files, in their order, into at most `count` shares.
+
+    The shares grow smaller, so that no process is left with a large one when the others are done.
+    """
     ends = np.cumsum([0, *(path.stat().st_size for path in paths)])
-    cuts = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1)[:-1])
+    cuts = np.searchsorted(ends, ends[-1] * (1 - np.linspace(1, 0, count + 1)[:-1] ** 2))
     bounds = itertools.pairwise([*cuts, len(paths)])
     return [paths[start:end] for start, end in bounds if start < end]
 

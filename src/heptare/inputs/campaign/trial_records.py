@@ -1,7 +1,6 @@
 """Turns trial records into a table, quickly and in little memory, since there may be a million."""
 
 import functools
-import itertools
 import json
 import math
 import operator
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from msgspec.structs import astuple
+from numpy.typing import NDArray
 
 from heptare.core.record_types import TrialRecord
 from heptare.core.redaction import REDACTOR
@@ -20,20 +20,19 @@ from heptare.inputs.campaign import migration
 from heptare.inputs.campaign.checksums import COPIES_DIFFER
 from heptare.inputs.campaign.finished_blocks import Counters, Repository, Trial, TrialLine
 from heptare.inputs.campaign.other_work import other_work
-from heptare.inputs.campaign.surroundings import UNKNOWN_NODE, Node
+from heptare.inputs.campaign.surroundings import Node
 from heptare.inputs.measurements import NODE_COLUMNS, as_trials, text_column
 from heptare.inputs.metrics import WALL, Metric
 
 SECCOMP_MODES = {"0": "off", "1": "strict", "2": "filter"}
 LABELS = (
-    *("workload", "size", "arm", "slots", "load", "image", "previous_arm", "failure", "log"),
+    *("workload", "size", "arm", "slots", "load", "image", "failure", "log"),
     *("host", "boot_id", "emulated", "kernel", "notes"),
     *("pairing", "pairing_reason", "turn_group", "together", "left_cgroup", "marked_events"),
 )
 NOT_HELD = "its copies cannot be held until all have launched"
-BATCH = 100  # trials: enough to spread the cost of a call, and few enough for the CPU's cache
 # Each trial's row of numbers is these two, one after the other.
-NUMBERS = struct.Struct("8d")
+NUMBERS = struct.Struct("9d")
 COUNTERS = struct.Struct(f"{len(Counters.__struct_fields__)}d")
 
 _labels_of = operator.attrgetter(*LABELS)
@@ -82,7 +81,7 @@ def _families(campaign: Campaign) -> dict[str, str | None]:
 class TrialTable:
     """All that repeats from trial to trial is kept once, as a context, and numbers in arrays.
 
-    Trials are taken in batches, so that the loops over them run in C.
+    A trial's objects are let go at once, since new ones are quickest to make in their place.
     """
 
     def __init__(self, campaign: Campaign) -> None:
@@ -94,32 +93,27 @@ class TrialTable:
         self._with_fio = {
             workload.name for workload in campaign.workloads if workload.reads == "fio"
         }
-        self._node = UNKNOWN_NODE
-        self._batch: list[TrialLine] = []
         self._contexts: dict[tuple[Any, ...], int] = {}
-        self._numbers = array("d")
-        # By the metrics that a trial has: the rows, and then their means, row after row.
-        self._means: dict[tuple[str, ...], tuple[array[int], array[float]]] = {}
+        self._previous_arms: dict[str | None, int] = {}  # They would multiply the contexts.
+        self._described: set[tuple[str, ...]] = set()  # the lists of metrics that trials have
+        self._numbers = bytearray()
+        self._means = array("d")  # of each trial's metrics, trial after trial
         self._parsed = functools.cache(lambda raw: json.loads(b"[%b]" % raw))
         self._redacted = functools.cache(REDACTOR.data)  # Format 1 recorded secrets.
 
     def add(self, trials: list[TrialLine], node: Node) -> None:
-        if node != self._node or len(self._batch) >= BATCH:
-            self._flush()
-        self._node = node
-        self._batch += trials
-        self.length += len(trials)
-
-    def _flush(self) -> None:
-        contexts, node, nan = self._contexts, self._node, math.nan
-        numbers: list[bytes] = []
-        for trial, line in self._batch:
+        contexts, previous_arms, nan = self._contexts, self._previous_arms, math.nan
+        for trial, line in trials:
             raw = b",".join((trial.checksums, trial.isolation, trial.inside))
             revisions, downloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", nan)
             cause, unseen, unseen_in_loop = _unseen(trial)
-            context = _labels_of(trial), raw, node, revisions, cause
-            packed = NUMBERS.pack(
-                contexts.setdefault(context, len(contexts)),
+            context = _labels_of(trial), raw, node, revisions, cause, tuple(trial.metrics)
+            if (number := contexts.get(context)) is None:
+                number = contexts[context] = len(contexts)
+                self._describe_metrics(trial, line)
+            self._numbers += NUMBERS.pack(
+                number,
+                previous_arms.setdefault(trial.previous_arm, len(previous_arms)),
                 trial.round,
                 trial.time.timestamp(),
                 downloads,
@@ -128,48 +122,47 @@ class TrialTable:
                 unseen,
                 unseen_in_loop,
             )
-            numbers += (packed, COUNTERS.pack(*astuple(trial.counters)))
-        self._numbers.frombytes(b"".join(numbers))
-        first_row = self.length - len(self._batch)
-        for names, run in itertools.groupby(self._batch, lambda pair: tuple(pair[0].metrics)):
-            alike = list(run)
-            self._add_means(names, alike, first_row)
-            first_row += len(alike)
-        self._batch = []
+            self._numbers += COUNTERS.pack(*astuple(trial.counters))
+            self._means.fromlist(
+                [sum(metric.values, 0.0) / len(metric.values) for metric in trial.metrics.values()]
+            )
+        self.length += len(trials)
 
-    def _add_means(self, names: tuple[str, ...], trials: list[TrialLine], first_row: int) -> None:
-        if names not in self._means:
-            self._means[names] = array("q"), array("d")
-            _, line = trials[0]
+    def _describe_metrics(self, trial: Trial, line: bytes) -> None:
+        if tuple(trial.metrics) not in self._described:
+            self._described.add(tuple(trial.metrics))
             record: TrialRecord = json.loads(line)
             for name, described in record["metrics"].items():
                 better, reported = described.get("better", "lower"), described.get("reported")
                 self.metrics[name] = Metric(described["unit"], better, bool(reported))
-        rows, means = self._means[names]
-        rows.extend(range(first_row, first_row + len(trials)))
-        copies = [metric.values for trial, _ in trials for metric in trial.metrics.values()]
-        means.fromlist([sum(values, 0.0) / len(values) for values in copies])
+
+    def _metric_columns(self, context: NDArray[np.int_]) -> dict[str, NDArray[np.float64]]:
+        names_by_context = [names for *_, names in self._contexts]
+        widths = np.array(list(map(len, names_by_context)), int)[context]
+        starts, means = np.cumsum(widths) - widths, np.frombuffer(self._means)
+        columns = {name: np.full(self.length, np.nan) for name in self.metrics}
+        for names in self._described:
+            rows = np.flatnonzero(np.array([own == names for own in names_by_context])[context])
+            for place, name in enumerate(names):
+                columns[name][rows] = means[starts[rows] + place]
+        return columns
 
     def frame(self) -> pd.DataFrame:
-        self._flush()
-        width = (NUMBERS.size + COUNTERS.size) // self._numbers.itemsize
+        width = (NUMBERS.size + COUNTERS.size) // self._means.itemsize
         numbers = np.frombuffer(self._numbers).reshape(-1, width).T
-        context, rounds, order, downloads, cached, all_cpu_s, unseen, unseen_in_loop = numbers[:8]
-        counters = dict(zip(Counters.__struct_fields__, numbers[8:], strict=True))
+        context, previous_arm, rounds = numbers[:3].astype(int)
+        order, downloads, cached, all_cpu_s, unseen, unseen_in_loop = numbers[3:9]
+        counters = dict(zip(Counters.__struct_fields__, numbers[9:], strict=True))
         contexts = as_trials(list(map(self._labels, self._contexts)))
-        trials = contexts.take(context.astype(int)).reset_index(drop=True)
-        metrics = {name: np.full(self.length, np.nan) for name in self.metrics}
-        for names, (rows, means) in self._means.items():
-            columns = np.frombuffer(means).reshape(len(rows), len(names)).T
-            for name, values in zip(names, columns, strict=True):
-                metrics[name][np.frombuffer(rows, np.int64)] = values
+        trials = contexts.take(context).reset_index(drop=True)
+        metrics = self._metric_columns(context)
         slots = trials["slots"].to_numpy()
         own_cpu_s = np.where(
             trials["turn_group"] > 0, all_cpu_s, slots * metrics.get("cpu_s", np.nan)
         )
         own_cpu_s += slots * np.nan_to_num(metrics.get("runtime_cpu_s", 0))
         cpus = np.array(list(map(self._cpus, self._contexts)), float).reshape(-1, 2)
-        wanted_cpus, allowed_cpus = cpus[context.astype(int)].T
+        wanted_cpus, allowed_cpus = cpus[context].T
         of_others = other_work(
             counters,
             is_bare=trials["isolation"] == "",
@@ -179,7 +172,10 @@ class TrialTable:
             allowed_cpus=allowed_cpus,
         )
         return trials.assign(
-            round=text_column(rounds.astype(int)),
+            round=text_column(rounds),
+            previous_arm=text_column(np.array(list(self._previous_arms), object)).take(
+                previous_arm
+            ),
             later_stage=migration.in_later_stage(self._campaign, rounds),
             sequential=migration.is_sequential(self._campaign),
             unseen_share=unseen,
@@ -204,7 +200,7 @@ class TrialTable:
         return min(labels["slots"] * per_slot, node.allowed_cpus), node.allowed_cpus
 
     def _labels(self, context: tuple[Any, ...]) -> dict[str, Any]:
-        values, raw, node, revisions, unseen_cause = context
+        values, raw, node, revisions, unseen_cause, _ = context
         labels = dict(zip(LABELS, values, strict=True))
         checksums, isolation, inside = self._parsed(raw)
         workload = self._workloads[labels["workload"]]
