@@ -25,6 +25,7 @@ DAMAGES = {
     "gone": lambda line: "",
     "without a key": lambda line: line.replace('"metrics"', '"metricz"'),
     "without values": lambda line: re.sub(r'"values":\[.*?\]', '"values":[]', line),
+    "with a null mean": lambda line: line.replace('"metrics"', '"means":{"wall_s":null},"metrics"'),
     "of a wrong type": lambda line: line.replace('"round":2', '"round":"2"'),
     "of no arm": lambda line: line.replace('"arm":"native"', '"arm":"natjve"'),
     "of no workload": lambda line: line.replace('"workload":"job"', '"workload":"jab"'),
@@ -113,3 +114,14 @@ def test_no_shipped_plan_looks_edited_in_a_campaign_of_an_older_release(tmp_path
         assert plan_edit(tmp_path, replace(campaign, plan_text=None)) is None, path
         compared += 1
     assert compared > 3
+
+
+def test_the_means_that_the_analysis_reads_are_those_of_the_copies(site):
+    site.run(PLAN.replace("rounds = 3", "rounds = 1\nslots = 3"))
+    trials = site.records("trial")
+    for trial in trials:
+        assert len(set(trial["metrics"]["wall_s"]["values"])) == 3
+        means = {name: sum(metric["values"]) / 3 for name, metric in trial["metrics"].items()}
+        assert trial["means"] == means
+    loaded = read_measurements(site.out).trials
+    assert list(loaded["wall_s"]) == [trial["means"]["wall_s"] for trial in trials]

@@ -87,7 +87,9 @@ def _campaign(folder: Path, trials: int) -> Path:
         added = [] if path.exists() else list(heads)
         for arm in rng.sample(ARMS, len(ARMS)):
             added.append(by_block[block, arm] | {"round": number, "previous_arm": previous})
-            added[-1]["metrics"]["wall_s"]["values"] = [round(rng.gauss(60, 1), 9)] * slots
+            times_s = [round(rng.gauss(60, 1), 9)] * slots
+            added[-1]["metrics"]["wall_s"]["values"] = times_s
+            added[-1]["means"]["wall_s"] = sum(times_s) / slots
             previous = arm
         where = {"host": node, "block": f"{number}/true/{slots}"}
         with path.open("a") as file:

@@ -191,6 +191,7 @@ class TrialResult(TrialExtras):
 
     slots: int
     failure: str | None
+    means: NotRequired[dict[str, float]]  # of each metric's values. Format 1 lacks them.
     metrics: dict[str, Metric]
     usage: dict[str, list[float]]
     counters: dict[str, float]

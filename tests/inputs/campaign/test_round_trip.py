@@ -94,6 +94,8 @@ def trials(draw):
         name: {"unit": "s", "better": "lower", "values": values}
         for name, values in times_by_name.items()
     }
+    if "means" in trial:
+        trial["means"] = {name: statistics.fmean(values) for name, values in times_by_name.items()}
     if "unseen" in trial:
         unseen = values_of(inspect.type_info(record_types.Unseen))
         trial["unseen"] = {"run": draw(unseen), "loop": draw(unseen)}

@@ -17,13 +17,9 @@ import msgspec
 
 from heptare.core.records import RECORD_FORMAT, lines_of, record_files, record_in
 from heptare.core.spec import Campaign
-from heptare.inputs.campaign.migration import TrialKeysSinceFormat2
+from heptare.inputs.campaign.migration import TrialKeysSinceFormat2, means_of
 
 Known = Annotated[int, msgspec.Meta(le=RECORD_FORMAT)]
-
-
-class Values(msgspec.Struct, gc=False):
-    values: Annotated[list[float], msgspec.Meta(min_length=1)]
 
 
 class Counters(msgspec.Struct, frozen=True, gc=False):
@@ -88,7 +84,8 @@ class Trial(TrialKeysSinceFormat2, tag_field="kind", tag="trial", kw_only=True, 
     unseen: dict[str, Unseen] | None = None
     slots: int
     failure: str | None
-    metrics: dict[str, Values]
+    means: dict[str, float] = msgspec.field(default_factory=dict)
+    metrics: msgspec.Raw  # Each copy's values would take as long to parse as all the rest.
     counters: Counters = Counters()
     checksums: msgspec.Raw
     isolation: msgspec.Raw
@@ -97,6 +94,10 @@ class Trial(TrialKeysSinceFormat2, tag_field="kind", tag="trial", kw_only=True, 
     notes: tuple[str, ...] = ()
     left_cgroup: bool = False
     marked_events: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.means:
+            self.means = means_of(self.metrics)
 
 
 class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):

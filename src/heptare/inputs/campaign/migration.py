@@ -3,6 +3,8 @@
 The readers also hide secrets, which format 1 recorded. They do so for every format.
 """
 
+from typing import Annotated
+
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,19 @@ class TrialKeysSinceFormat2(msgspec.Struct, kw_only=True, gc=False):
 
     pairing: str = WHOLE
     together: bool | None = None
+
+
+class Values(msgspec.Struct, gc=False):
+    values: Annotated[list[float], msgspec.Meta(min_length=1)]
+
+
+_decode_metrics = msgspec.json.Decoder(dict[str, Values]).decode
+
+
+def means_of(metrics: msgspec.Raw) -> dict[str, float]:
+    """Format 1 has only each copy's values. Raises ValueError if they are damaged."""
+    decoded = _decode_metrics(metrics)
+    return {name: sum(metric.values) / len(metric.values) for name, metric in decoded.items()}
 
 
 def tried_to_hold_copies(together: bool | None) -> bool:

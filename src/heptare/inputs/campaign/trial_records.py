@@ -107,7 +107,7 @@ class TrialTable:
             raw = b",".join((trial.checksums, trial.isolation, trial.inside))
             revisions, downloads = _cvmfs(trial.cvmfs) if trial.cvmfs else ("", nan)
             cause, unseen, unseen_in_loop = _unseen(trial)
-            context = _labels_of(trial), raw, node, revisions, cause, tuple(trial.metrics)
+            context = _labels_of(trial), raw, node, revisions, cause, tuple(trial.means)
             if (number := contexts.get(context)) is None:
                 number = contexts[context] = len(contexts)
                 self._describe_metrics(trial, line)
@@ -123,14 +123,12 @@ class TrialTable:
                 unseen_in_loop,
             )
             self._numbers += COUNTERS.pack(*astuple(trial.counters))
-            self._means.fromlist(
-                [sum(metric.values, 0.0) / len(metric.values) for metric in trial.metrics.values()]
-            )
+            self._means.fromlist([*trial.means.values()])
         self.length += len(trials)
 
     def _describe_metrics(self, trial: Trial, line: bytes) -> None:
-        if tuple(trial.metrics) not in self._described:
-            self._described.add(tuple(trial.metrics))
+        if tuple(trial.means) not in self._described:
+            self._described.add(tuple(trial.means))
             record: TrialRecord = json.loads(line)
             for name, described in record["metrics"].items():
                 better, reported = described.get("better", "lower"), described.get("reported")

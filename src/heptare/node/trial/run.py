@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from statistics import mean
 from typing import cast
 
-from heptare.core.record_types import MetricKind, TrialExtras, TrialResult
+from heptare.core.record_types import Metric, MetricKind, TrialExtras, TrialResult
 from heptare.node.context import Context
 from heptare.node.runtimes import mitigating
 from heptare.node.runtimes.launcher import Launcher
@@ -81,14 +81,16 @@ class Trial:
             extras["left_cgroup"] = True
         if events := min((reading.marked_events for reading in timed), default=0):
             extras["marked_events"] = events
+        metrics: dict[str, Metric] = {
+            name: {**kind, "values": [r.metrics[name] for r in timed]}
+            for name, kind in kinds.items()
+            if timed and all(name in reading.metrics for reading in timed)
+        }
         return {
             "slots": len(self.readings),
             "failure": self.failure,
-            "metrics": {
-                name: {**kind, "values": [r.metrics[name] for r in timed]}
-                for name, kind in kinds.items()
-                if timed and all(name in reading.metrics for reading in timed)
-            },
+            "means": {name: sum(metric["values"]) / len(timed) for name, metric in metrics.items()},
+            "metrics": metrics,
             "usage": {
                 name: [r.usage[name] for r in timed]
                 for name in first.usage
