@@ -15,7 +15,9 @@ PACKAGES = "heptare-slurm heptare-htcondor heptare-launcher"
 PLAN = """
 [arms.native]
 [arms.apptainer]
+nesting = true
 [arms.podman]
+nesting = true
 [plugin.partitions.secure]
 enforced = "apptainer"
 """
