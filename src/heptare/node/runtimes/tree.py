@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from heptare.core.spec import HOST_IMAGE
 from heptare.node.system import images
+from heptare.node.system.pilot_apptainer import session_folders
 
 Binds = list[tuple[str, str]]  # as (path on the node, path inside)
 
@@ -27,7 +28,8 @@ class Root:
 def root_from(image: str) -> Root:
     """`image` is the host image or a root folder. OWN_FOLDERS stay empty, for any bind at all."""
     if image == HOST_IMAGE:
-        return _root([Path(path) for path in (*images.SYSTEM_FOLDERS, "/etc")], [], {})
+        root = _root([Path(path) for path in (*images.SYSTEM_FOLDERS, "/etc")], [], {})
+        return replace(root, folders=[*root.folders, *session_folders()])
     # An empty folder is a place for a bind.
     tops = [path for path in _entries(Path(image)) if path.name not in (*OWN_FOLDERS, "etc")]
     return _root([path for path in tops if path.is_symlink() or _entries(path)], *_etc_of(image))

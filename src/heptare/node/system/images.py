@@ -13,6 +13,7 @@ from heptare.core.programs import SLOW_S, call, program_env
 from heptare.core.spec import HOST_IMAGE
 from heptare.node.context import Context
 from heptare.node.system.files import os_name
+from heptare.node.system.pilot_apptainer import session_folders
 from heptare.node.trial.slot import file_sha256
 
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt")
@@ -100,6 +101,7 @@ def host_layout() -> dict[str, str]:
         for path in SYSTEM_FOLDERS
         if os.path.islink(path) or os.path.isdir(path)
     }
+    layout.update(dict.fromkeys(session_folders(), ""))
     for name in sorted({*os.listdir("/etc")} - {*OWN_ETC_FILES, "mtab"}):
         layout[f"etc/{name}"] = f"..{HOST_ETC}/{name}"
     return layout

@@ -21,6 +21,18 @@ def find_program(software: Mapping[str, str]) -> str | None:
     return found and os.path.realpath(found)
 
 
+def session_folders() -> list[str]:
+    """The empty folders without which the node's own Apptainer does not start, parents first."""
+    sessions = [Path(folder, "mnt/session") for folder in STATE_FOLDERS]
+    found = [path for session in sessions if os.path.isdir(session) for path in _way_to(session)]
+    return [str(path)[1:] for path in found]
+
+
+def _way_to(folder: Path) -> list[Path]:
+    """Every tree has the top folder already."""
+    return [*reversed(folder.parents), folder][2:]
+
+
 def folders_of(program: str | None) -> list[str]:
     """What must be bound for it. What is under /usr comes with the node's own image."""
     if not program:
