@@ -103,7 +103,9 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
     if arm.delivery:
         return verified(context, Entry(launcher, nothing, 1, limit_s))
     if runtime.describe:
-        return replace(launcher, facts={**launcher.facts, **runtime.describe(launcher, context)})
+        with context.cvmfs.during_trial():  # It may start the arm, which binds a cold cache.
+            described = runtime.describe(launcher, context)
+        return replace(launcher, facts={**launcher.facts, **described})
     return launcher
 
 
