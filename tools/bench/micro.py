@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import median_abs_deviation
 
 from bench.harness import heptare_run
 from bench.target import Target, wall_s
-from heptare.analysis.estimate import paired_difference
 from heptare.core.records import records_of
 
 TURNS = 20
@@ -49,7 +49,11 @@ def _by_hand(folder: Path, pattern: str, block: str) -> float:
 
 
 def file_io(folder: Path) -> Iterator[Target]:
-    """The noise is how much one run by hand differs from the next."""
+    """The noise is how much one run by hand differs from the next.
+
+    A virtual disk now and then gives a run two or three times its usual rate. One such run would
+    decide a mean, or widen a standard deviation until anything passed. So both come from medians.
+    """
     workload = (
         'name = "fileio"\nsize = "smoke"\nenv = { FILEIO_SIZE = "64m", FILEIO_TIME = "500ms" }'
     )
@@ -62,8 +66,10 @@ def file_io(folder: Path) -> Iterator[Target]:
         theirs.append([_by_hand(folder, *case) for case in cases])
         (folder / "data").unlink()
     for case, by_heptare, hand in zip(cases, np.array(ours).T, np.array(theirs).T, strict=True):
-        more, noise = paired_difference(by_heptare, hand), hand.std(ddof=1) / hand.mean()
-        share, margin = more.value / hand.mean(), (more.high - more.value) / hand.mean()
-        measured = f"{share:+.1%} +/-{margin:.1%} on {hand.mean() / 1e6:.0f} MB/s by hand"
+        usual = np.median(hand)
+        share = np.median(by_heptare) / usual - 1
+        noise = median_abs_deviation(hand, scale="normal") / usual
+        measured = f"{share:+.1%} on {usual / 1e6:.0f} MB/s by hand"
+        measured += f"; fastest {by_heptare.max() / 1e6:.0f}, {hand.max() / 1e6:.0f}"
         goal = f"within its noise, 2 sd = {2 * noise:.0%}"
         yield Target(f"fio {' '.join(case)}", measured, goal, abs(share) <= 2 * noise)
