@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from heptare.node.system.counters import read_counters, since
+from heptare.node.system.counters import read_counters, read_stalls, since
 from support.site import shell_workload
 from support.tables import saved
 
@@ -50,6 +50,12 @@ def test_a_guests_time_is_not_counted_as_user_time_too(tmp_path):
         "disk_read_bytes": 2048,
         "disk_written_bytes": 3072,
     }
+
+
+def test_the_stalls_of_some_tasks_are_read_where_the_kernel_counts_them(tmp_path):
+    line = "avg10=1.03 avg60=1.03 avg300=0.81 total="
+    saved(tmp_path, f"some {line}2500000\nfull {line}7\n", "proc/pressure/memory")
+    assert read_stalls(tmp_path) == {"work_memory_stall_s": 2.5}
 
 
 @pytest.mark.full

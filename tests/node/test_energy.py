@@ -74,6 +74,14 @@ def test_the_meters_are_read_while_the_worker_waits_for_a_copy(tmp_path, clock):
     assert (copy.state, meter.complete) == (State.BUSY, True)
 
 
+def test_a_reading_that_fails_does_not_pass_for_a_meter_that_went_round(tmp_path):
+    set_meters(tmp_path, 5_000_000)
+    meter = EnergyMeter(tmp_path)
+    (tmp_path / "sys/class/powercap/intel-rapl:1/energy_uj").unlink()
+    meter.joules()
+    assert not meter.complete
+
+
 def test_a_node_without_readable_meters_gets_no_energy(tmp_path):
     set_meters(tmp_path, 0)
     for meter in tmp_path.rglob("energy_uj"):

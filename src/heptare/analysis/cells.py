@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from heptare.analysis.comparison import Comparison
+from heptare.analysis.own_load import overfull
 from heptare.analysis.rows import POOLED, Row, column_for
 from heptare.analysis.sides import Codes, Mask, Side, all_of, codes
 from heptare.core.spec import FULL
@@ -31,7 +32,7 @@ class Group:
 
 def groups_of(trials: pd.DataFrame, comparison: Comparison) -> Iterator[Group]:
     everything, slots = all_of(trials), trials["slots"].to_numpy()
-    full = _at_full_load(trials, comparison)
+    full, averaged = _at_full_load(trials, comparison), ~overfull(trials, comparison)
     place = {name: at for at, name in enumerate(comparison.order)}
     names = trials[comparison.varied].cat
     varied = np.array([place.get(name, -1) for name in names.categories], int)[names.codes]
@@ -44,7 +45,7 @@ def groups_of(trials: pd.DataFrame, comparison: Comparison) -> Iterator[Group]:
     for key in sorted(found, key=lambda key: list(map(dict.get, known, key))):  # type: ignore[call-overload]
         rows = np.asarray(found[key])
         cells = [
-            Cell(count, 1, bool(full[part].any()), sides(part))
+            Cell(count, 1, bool(full[part].any()), sides(part[averaged[part]]))
             for count, part in _split(rows, slots)
         ]
         if len(cells) > 1:

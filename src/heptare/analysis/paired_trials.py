@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from heptare.analysis.comparison import Comparison
+from heptare.analysis.own_load import comparable_values, overfull
 from heptare.analysis.sides import NO_BLOCK
 
 LABELS = ["workload", "kernel", "arm", "slots", "node", "node_type", "later_stage"]
@@ -13,6 +14,9 @@ LABELS += ["pairing", "sequential"]
 def paired_trials(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
     """The baseline is paired with itself. `round` numbers the rounds of all inputs from 1."""
     metrics = list({name: 0 for names in arms.metrics.values() for name in names if name in trials})
+    if trials["own_slots"].any():
+        trials = trials.assign(**{name: comparable_values(trials, name, arms) for name in metrics})
+        trials = trials[~overfull(trials, arms)]
     versus = trials["workload"].astype(object).map(arms.references)
     is_baseline = trials["arm"].astype(object) == versus
     valid = trials["failure"] == ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from heptare.analysis import breakage_words, hidden_costs, setting, usage
+from heptare.analysis import breakage_words, hidden_costs, own_load, setting, usage
 from heptare.analysis.breakage import Breakage, breakage
 from heptare.analysis.changes import Change, changes
 from heptare.analysis.checks import (
@@ -28,7 +28,8 @@ from heptare.analysis.projection import Slope, growing_ends
 from heptare.analysis.rows import public
 from heptare.analysis.setting import Choices, Compare
 from heptare.analysis.shifts import overhead_shifts
-from heptare.analysis.throughput import throughput
+from heptare.analysis.slot_choice import SlotChoice, slot_choices
+from heptare.analysis.throughput import curves, throughput
 from heptare.inputs.measurements import Measurements, Note, with_doubts
 
 
@@ -48,6 +49,7 @@ class Result:
     across: Across | None
     headlines: pd.DataFrame
     throughput: pd.DataFrame
+    slots: list[SlotChoice]  # empty unless several slot counts were run
     fleet: FleetCost | None
     changes: list[Change]
     breakage: Breakage
@@ -113,6 +115,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *growing_ends(trials, slopes),
         *stretched.unlike_parts(trials, arms, slopes, measurements.origins),
         *hidden_costs.notes(trials, arms),
+        *own_load.notes(trials, arms),
     ]
     trials = with_doubts(trials, [*warnings, *notes])
 
@@ -138,12 +141,14 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
     micro = measurements.micro
     of_jobs = [_without_headlines(answer.comparison, micro) for answer in answering]
     whole_jobs = trials[~trials["workload"].isin(micro)] if micro else trials
+    by_slots = curves(whole_jobs, arms, measurements)
     return Result(
         compare=choices.compare,
         arms=table,
         across=across,
         headlines=answers,
-        throughput=throughput(whole_jobs, arms.scope, design.control),
+        throughput=throughput(by_slots, arms.scope),
+        slots=slot_choices(by_slots, arms, other, measurements),
         fleet=fleet_cost(trials, of_jobs, design.fleet) if design.fleet else None,
         changes=changes(measurements.origins, other.order) if other and by_input else [],
         breakage=broken,

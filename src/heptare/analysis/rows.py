@@ -66,6 +66,7 @@ class PublicRow(TypedDict, total=False):
     pairing: str | None
     pairing_reason: str | None
     without: str | None
+    own_slots: int | None  # what the arm ran, if its full load is not `slots`
 
 
 class Row(PublicRow, total=False):

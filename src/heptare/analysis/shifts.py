@@ -10,9 +10,10 @@ import pandas as pd
 from heptare.analysis.cells import groups_of
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.estimate import Estimate
+from heptare.analysis.own_load import comparable_values
 from heptare.analysis.pairs import boot_units, in_same_blocks
 from heptare.analysis.rows import Row, as_table, column_for
-from heptare.analysis.sides import Side, means_by, valid_values, varies
+from heptare.analysis.sides import Side, means_by, varies
 from heptare.plan.prospects import MIN_BOOTS
 
 Finding = Literal["dearer", "cheaper", "not seen"]
@@ -80,7 +81,7 @@ def _finding(change: Estimate) -> Finding:
 def _overheads(trials: pd.DataFrame, arms: Comparison) -> Iterator[tuple[Row, Side]]:
     """Yields each arm at the fullest load, with its overhead in each boot."""
     metrics = {metric for names in arms.headlines.values() for metric in names}
-    values = {metric: valid_values(trials, metric) for metric in metrics}
+    values = {metric: comparable_values(trials, metric, arms) for metric in metrics}
     for group in groups_of(trials, arms):
         workload = group.labels["workload"]
         baseline = arms.references[workload]

@@ -11,6 +11,7 @@ from heptare.analysis.cells import Cell, Group, groups_of
 from heptare.analysis.comparison import PROJECTED, Comparison
 from heptare.analysis.estimate import Samples
 from heptare.analysis.evidence import Examiner, Question
+from heptare.analysis.own_load import comparable_values
 from heptare.analysis.pairs import Units, by_unit
 from heptare.analysis.rows import POOLED, Gap, Row, RowKey, column_for, row_key
 from heptare.analysis.sides import Codes, Side, means_by, valid_values
@@ -41,6 +42,8 @@ class _Tabulator:
         self._reasons = trials["pairing_reason"].array
         self._without = trials["without"].array
         self._unprotected = _Marked(trials["without"] != "")
+        self._own_slots = trials["own_slots"].to_numpy()
+        self._at_own_load = _Marked(trials["own_slots"] > 0)
         self._values: dict[str, Samples] = {}
 
     def rows(self, group: Group) -> Iterator[Row]:
@@ -84,7 +87,7 @@ class _Tabulator:
         """Yields a list for each arm, kernel or campaign, with one draft per pairing."""
         comparison, workload, metric = self._comparison, labels["workload"], labels["metric"]
         if metric not in self._values:
-            self._values[metric] = valid_values(self._trials, metric)
+            self._values[metric] = comparable_values(self._trials, metric, comparison)
         versus, kind = comparison.references[workload], comparison.metrics[workload][metric]
         answers = cell.fullest and metric in comparison.headlines[workload]
         common = labels | {"unit": kind.unit, "slots": cell.slots, "versus": versus}
@@ -96,11 +99,12 @@ class _Tabulator:
                 if len(pairings) > 1 and len(np.unique(subject.load)) < cell.loads:
                     continue  # The pooled row would need the other pairing's slot counts.
                 row = common | self._described(subject, pairing, cell.loads)
+                own = self._of_own_load(subject, metric, cell.loads)
                 row[self._varied] = name
                 is_control = row["arm"] == comparison.design.control
                 row["headline"] = answers and name != versus and not is_control
                 if name == versus or not references:
-                    drafts.append(_Draft(row))
+                    drafts.append(_Draft(row | own))
                     continue
                 question = Question(
                     workload=workload,
@@ -112,7 +116,7 @@ class _Tabulator:
                     loads=cell.loads,
                 )
                 units = self._examiner.units(question)
-                drafts.append(_Draft(row | self._figures(question, units), question, units))
+                drafts.append(_Draft(row | self._figures(question, units) | own, question, units))
             if drafts:
                 yield drafts
         for name in (name for name in comparison.order if name not in sides):
@@ -133,6 +137,14 @@ class _Tabulator:
             "pairing_reason": reason or None,
             "without": joined(self._without[self._unprotected.among(subject)].unique()) or None,
         }
+
+    def _of_own_load(self, subject: Side, metric: str, loads: int) -> Row:
+        """The mean is what a job really took, though the overhead is about the node's output."""
+        if not len(rows := self._at_own_load.among(subject)):
+            return {}
+        measured = subject.measuring(valid_values(self._trials, metric))
+        own_slots = int(self._own_slots[rows].min()) if loads == 1 else None
+        return {"mean": _mean(measured.valid, loads), "own_slots": own_slots}
 
     def _figures(self, question: Question, units: Units) -> Row:
         overhead, difference = units.overhead_pct(question.metric), units.difference()

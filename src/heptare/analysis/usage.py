@@ -8,7 +8,7 @@ import pandas as pd
 
 from heptare.analysis.sides import of_main_pairing
 from heptare.core.record_types import CpuSamplesRecord
-from heptare.inputs.measurements import NODE_COLUMNS, Origin
+from heptare.inputs.measurements import NODE_COLUMNS, Origin, copies_run
 
 PER_COPY = ["runtime_cpu_s", "runtime_pss_bytes", "energy_j"]
 MIN_TICKS_S = 0.5  # of all trials together; the kernel counts in ticks of 10 ms
@@ -50,6 +50,7 @@ def cpu_split(trials: pd.DataFrame, scope: list[str], control: str | None) -> pd
     rows = of_main_pairing(trials.loc[counted & trials["node_user_s"].notna()], keys)
     # In turns, the stolen time is that of all arms together.
     rows = rows.assign(node_steal_s=rows["node_steal_s"].mask(rows["turn_group"] > 0))
+    rows = rows.assign(slots=copies_run(rows))
     per_copy = rows[NODE_COLUMNS].div(rows["slots"], axis=0).assign(slots=rows["slots"])
     groups = pd.concat([per_copy, rows.reindex(columns=PER_COPY)], axis=1).groupby(
         [rows[k] for k in keys]

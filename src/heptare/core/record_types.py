@@ -35,6 +35,14 @@ class Header(Identity, UnderKernel):
     time: str
 
 
+class Caches(TypedDict):
+    """The caches of one level and size that hold data."""
+
+    level: int
+    size_bytes: int  # of one; 0 where the kernel does not know
+    count: int
+
+
 class NodeFacts(TypedDict):
     cpu: str
     cpu_features: str
@@ -60,6 +68,8 @@ class NodeFacts(TypedDict):
     sockets: NotRequired[int]
     numa_nodes: NotRequired[list[str]]  # the CPUs of each, as the kernel lists them
     enclosure: NotRequired[str]  # the container that the worker itself is in, or ""
+    core_cpus: NotRequired[list[str]]  # the threads of each allowed core, as the kernel lists them
+    caches: NotRequired[list[Caches]]  # of the allowed cores
 
 
 class NodeRecord(Header):
@@ -201,7 +211,11 @@ class TrialResult(TrialExtras):
     inside: dict[str, str]
 
 
-class TrialRecord(Header, TrialPairing, TrialResult):
+class OwnLoad(TypedDict, total=False):
+    baseline_slots: int  # where a `pin` gives the arm another full load than the baseline
+
+
+class TrialRecord(Header, TrialPairing, TrialResult, OwnLoad):
     """One arm's trial in one block, whether it is valid or not."""
 
     kind: Literal["trial"]

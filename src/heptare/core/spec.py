@@ -23,6 +23,7 @@ PILOT_FOLDER = "pilot"  # It is beside a slot's work folder, and holds the scrip
 FULL = "full"
 STANDARD_OUTPUT = "-"
 AUTO, TURNS, WHOLE = "auto", "turns", "whole"  # These are the values of `pairing`.
+PIN_CORE, PIN_THREAD, PIN_NUMA = "core", "thread", "numa"  # These are the values of `pin`.
 BOUND, FROM_CVMFS = "bound", "cvmfs"  # With these values of `delivery`, the software is a bind.
 
 
@@ -103,6 +104,7 @@ class Arm:
     command: list[str] = field(default_factory=list)  # It runs this in place of the workload's.
     delivery: str | None = None  # It gets the software by this method, which is then verified.
     software_from: str | None = None  # The software is bound from the copies in this folder.
+    pin: str | None = None  # Each slot is held to cores, threads or a NUMA node of its own.
 
     @property
     def holds_software(self) -> bool:

@@ -137,6 +137,7 @@ Harmless = Literal[
     "workload",
     "may-differ",
     "own-command",
+    "own-load",
     "resources",
     "same-name",
     "client-only",

@@ -21,12 +21,16 @@ CPU_MODES = ("user", "system", "iowait", "softirq", "guest", "steal")
 # These count for the whole node, over a trial.
 NODE_COLUMNS = [f"node_{mode}_s" for mode in (*CPU_MODES, "elapsed")]
 NODE_COLUMNS += ["node_context_switches", "node_page_faults"]
+STALL_COLUMNS = {kind: f"node_work_{kind}_stall_s" for kind in ("cpu", "memory", "io")}
+# These count for the whole node too, but only from the last launch to the first teardown.
+WORK_COLUMNS = ["node_work_elapsed_s", "node_work_energy_j", *STALL_COLUMNS.values()]
 # The columns of `Measurements.trials` before those of the metrics, and what stands for "unknown".
 TRIAL_COLUMNS: dict[str, Any] = {
     "workload": "",
     "kernel": "",
     "arm": "",
-    "slots": 1,
+    "slots": 1,  # the baseline's in its block, with which it is compared
+    "own_slots": 0,  # how many it ran itself, if its arm has another full load
     "round": "",
     "node": "",
     "failure": "",  # of an invalid trial
@@ -80,7 +84,7 @@ TRIAL_COLUMNS: dict[str, Any] = {
     "node_enclosure": "",  # the container that the worker itself was in
     "notes": "",  # the workload's and the worker's, one a line
     "cached_share": math.nan,  # of what fio moved, and the node's disks did not
-    **dict.fromkeys(NODE_COLUMNS, math.nan),
+    **dict.fromkeys(NODE_COLUMNS + WORK_COLUMNS, math.nan),
 }
 
 
@@ -170,6 +174,11 @@ def with_doubts(trials: pd.DataFrame, notes: Iterable[Note]) -> pd.DataFrame:
             places = before.codes.to_numpy(int) + np.where(note.about, len(after), 0)
             trials = trials.assign(doubts=texts[places])
     return trials
+
+
+def copies_run(trials: pd.DataFrame) -> NDArray[np.int64]:
+    own_slots, slots = trials["own_slots"].to_numpy(), trials["slots"].to_numpy()
+    return np.where(own_slots > 0, own_slots, slots)
 
 
 def text_column(values: Any) -> "pd.Categorical[str]":

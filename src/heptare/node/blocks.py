@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from heptare.core.messages import listed, say
 from heptare.core.privacy import append_in
-from heptare.core.record_types import TrialPairing, TrialRecord
+from heptare.core.record_types import OwnLoad, TrialPairing, TrialRecord
 from heptare.core.records import LOGS_FOLDER, RecordWriter
 from heptare.core.redaction import REDACTOR
 from heptare.core.spec import AUTO, WHOLE
@@ -99,7 +99,7 @@ class BlockRunner:
 
     def _entry(self, item: Scheduled, name: str) -> Entry:
         limit_s = time_limit_s(item.workload, item.expected_s[name])
-        return Entry(self._arms[name].launcher, item.workload, item.copies, limit_s)
+        return Entry(self._arms[name].launcher, item.workload, item.own_copies[name], limit_s)
 
     def _turns_are_to_blame(self, item: Scheduled, trials: list[Trial]) -> bool:
         """A fixed port or a lock file fails beside a stopped run, in any arm."""
@@ -118,6 +118,9 @@ class BlockRunner:
         log = self._keep_log(trial) if trial.failure else None
         if log:
             say(f'warning: a trial of "{name}" is invalid: {trial.failure} (see {log})')
+        own_load: OwnLoad = {}
+        if item.own_copies[name] != item.copies:
+            own_load["baseline_slots"] = item.copies
         record: TrialRecord = {
             **self._records.header(item.block.kernel),
             "kind": "trial",
@@ -133,6 +136,7 @@ class BlockRunner:
             "log": log,
             **pairing,
             **trial.result(),
+            **own_load,
         }
         if launcher.emulated:
             record["emulated"] = True

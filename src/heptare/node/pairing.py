@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from statistics import mean
 
 from heptare.core.record_types import TrialPairing
-from heptare.core.spec import AUTO, TURNS
+from heptare.core.spec import AUTO, PIN_THREAD, TURNS
 from heptare.core.turn_rules import CANNOT_STOP, MAX_UNSEEN_OF_BUDGET, why_never_turns
 from heptare.node.context import Context
 from heptare.node.readiness import ReadyArm
 from heptare.node.schedule import Scheduled
-from heptare.node.system.capacity import cores_first
 from heptare.node.system.files import stat_fields
+from heptare.node.system.pinning import cpus_of_slots
+from heptare.node.system.topology import Cpu
 from heptare.node.trial.run import Trial
 from heptare.node.trial.turns import turn_length_s
 from heptare.node.trial.unseen import TurnReport, Unseen, unseen_in
@@ -33,6 +34,7 @@ INVISIBLE = "its processes cannot be seen, so its limits are not known"
 NOT_SIDE_BY_SIDE = "the workload fails while a stopped run of it exists"
 AS_REFERENCE = "it is the reference for arms that get whole trials"
 BASELINE_CANNOT = "the baseline cannot take turns"
+OTHER_CPUS = "it is pinned otherwise than the baseline, and turns pin all arms alike"
 NO_PARTNER = "no other arm can take turns"
 
 
@@ -102,6 +104,8 @@ class Pairing:
             return arm.no_turns[item.workload.name]
         if (item.workload.name, name) in self._unstoppable:
             return CANNOT_STOP
+        if self._cpus_given(item, name) != self._cpus_given(item, self._baseline):
+            return OTHER_CPUS
         if name != self._baseline and not self._fits(item, [self._baseline, name]):
             return NO_ROOM
         if not alone.visible and arm.launcher.arm.options:
@@ -116,6 +120,12 @@ class Pairing:
         if mean(unseen.share for unseen in found) > limit:
             return max(found, key=lambda unseen: unseen.share).cause
         return None
+
+    def _cpus_given(self, item: Scheduled, name: str) -> tuple[str | None, str | None]:
+        """The arm's `pin`, and its CPUs in the warm-up, which show a launcher's own pinning."""
+        arm = self._arms[name]
+        seen = arm.warmups[item.workload.name].readings[0].seen
+        return arm.launcher.arm.pin, seen.get("cpus") or self._context.outside.get("cpus")
 
     def _alone(self, item: Scheduled, name: str) -> TurnReport | None:
         return self._arms[name].warmups[item.workload.name].turns
@@ -165,13 +175,15 @@ class Pairing:
 
     def pins(self, item: Scheduled) -> list[list[int]]:
         """Choose each copy's CPUs for all arms. There are none if copies would have to share."""
-        cpus = cores_first(_from_ours(self._context.capacity.cpus))
+        cpus = self._context.capacity.topology
+        if pin := self._arms[self._baseline].launcher.arm.pin:  # All its partners have the same.
+            return cpus_of_slots(pin, cpus, item.workload.cpus_per_slot, item.copies)
         width = self._cpus_per_copy(item)
         if self._wanted_cpus(item) > SERIAL_CPUS:  # A parallel workload gets the spare CPUs too.
             width = max(width, len(cpus) // item.copies)
         if item.copies * width > len(cpus):
             return []
-        return [cpus[at * width : (at + 1) * width] for at in range(item.copies)]
+        return cpus_of_slots(PIN_THREAD, _from_ours(cpus), width, item.copies)
 
     def _unseen_of(self, item: Scheduled, name: str, report: TurnReport) -> dict[str, Unseen]:
         warmup, cpus = self._arms[name].warmups[item.workload.name], self._cpus_per_copy(item)
@@ -199,8 +211,8 @@ class Pairing:
         self._unstoppable.add((item.workload.name, name))
 
 
-def _from_ours(cpus: list[int]) -> list[int]:
+def _from_ours(cpus: list[Cpu]) -> list[Cpu]:
     """Order the CPUs from the one that the kernel has put us on, which no other job will want."""
     fields = stat_fields("self")
     ours = int(fields[36]) if len(fields) > 36 else 0
-    return sorted(cpus, key=lambda cpu: cpu < ours)
+    return sorted(cpus, key=lambda cpu: cpu.number < ours)

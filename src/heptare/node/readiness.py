@@ -19,6 +19,7 @@ from heptare.node.runtimes.confinement import check_enforceable
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.runtimes.mitigating import why_whole_trials
 from heptare.node.system.mitigations import check_switchable
+from heptare.node.trial.cpu_count import check_pinnable
 from heptare.node.trial.crew import Entry
 from heptare.node.trial.executor import Executor
 from heptare.node.trial.readings import Fault
@@ -81,6 +82,7 @@ def start_arm(executor: Executor, arm: Arm) -> Launcher:
         if arm.confinement.selinux:
             selinux.label_own_files(context)
     launcher = placing.prepare(arm, context)
+    check_pinnable(launcher)
     nothing = Workload("nothing", [str(context.stopwatch), "look"])
     may_be_slow = launcher.emulated or arm.holds_software  # It may unpack gigabytes.
     most_s = EMULATED_START_LIMIT_S if may_be_slow else START_LIMIT_S

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from heptare.core.messages import count, say
-from heptare.core.spec import Block, Workload
+from heptare.core.spec import Block, Campaign, Workload
 from heptare.node.readiness import ReadyArm
 from heptare.node.system.capacity import Capacity, fit_slots
 
@@ -14,7 +14,8 @@ from heptare.node.system.capacity import Capacity, fit_slots
 class Scheduled:
     block: Block
     workload: Workload
-    copies: int
+    copies: int  # of the campaign's baseline
+    own_copies: dict[str, int]  # by arm; they differ where a `pin` gives it another full load
     slot_bytes: float  # the memory of one copy
     expected_s: dict[str, float]  # by arm, in the order of their trials
 
@@ -27,9 +28,10 @@ def check_memory(blocks: list[Block], workloads: list[Workload], capacity: Capac
 
 
 def schedule(
-    blocks: list[Block], workloads: list[Workload], arms: dict[str, ReadyArm], capacity: Capacity
+    blocks: list[Block], campaign: Campaign, arms: dict[str, ReadyArm], capacity: Capacity
 ) -> list[Scheduled]:
-    by_name = {workload.name: workload for workload in workloads}
+    by_name = {workload.name: workload for workload in campaign.workloads}
+    pins = {arm.name: arm.pin for arm in campaign.arms}
     scheduled = []
     for block in blocks:
         workload = by_name[block.workload]
@@ -37,14 +39,18 @@ def schedule(
         peaks = [trial.mean("max_rss_bytes", "runtime_pss_bytes") for trial in warmups.values()]
         peaks += [arms[name].launcher.memory_mb << 20 for name in warmups]
         slot_bytes = max((workload.memory_mb or 0) * 1e6, *peaks)
-        copies = fit_slots(block.slots, workload, slot_bytes, capacity)
+        copies = fit_slots(block.slots, workload, slot_bytes, capacity, pins[campaign.baseline])
+        own_copies = {
+            name: fit_slots(block.slots, workload, slot_bytes, capacity, pins[name])
+            for name in warmups
+        }
         expected_s = {}
         for name, trial in warmups.items():
             alone_s = trial.mean("wall_s") + trial.mean("loop_s") * (workload.loop_over_warmup - 1)
             busy_cpus = trial.mean("cpu_s", "runtime_cpu_s") / max(trial.mean("wall_s"), 1e-9)
-            crowding = copies * max(busy_cpus, 0.5) / capacity.usable_cpus
+            crowding = own_copies[name] * max(busy_cpus, 0.5) / capacity.usable_cpus
             expected_s[name] = alone_s * max(1, crowding)
-        scheduled.append(Scheduled(block, workload, copies, slot_bytes, expected_s))
+        scheduled.append(Scheduled(block, workload, copies, own_copies, slot_bytes, expected_s))
     return scheduled
 
 

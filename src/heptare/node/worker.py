@@ -93,7 +93,7 @@ class Worker:
         for launcher in launchers.values():
             self._try_abilities(launcher)
         arms = self._warm_up(launchers)
-        scheduled = schedule(blocks, context.campaign.workloads, arms, context.capacity)
+        scheduled = schedule(blocks, context.campaign, arms, context.capacity)
         warn_of_crowding(scheduled, context.capacity)
         runner = BlockRunner(self._executor, arms, self._baseline, self._attempt, self._records)
         if context.campaign.perf:
@@ -333,6 +333,6 @@ class Progress:
         left_s = pace * max(self._expected_s - self._done_s, 0)
         self._line.show(
             f"  block {number} of {self._blocks}: {what} at "
-            f"{count(item.copies, 'slot')}, {duration(left_s)} left"
+            f"{count(item.own_copies[arms[0]], 'slot')}, {duration(left_s)} left"
         )
         self._done_s += sum(item.expected_s[name] for name in arms)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from heptare.core.spec import BOUND, FROM_CVMFS, HOST_IMAGE, Arm
+from heptare.core.spec import BOUND, FROM_CVMFS, HOST_IMAGE, PIN_CORE, PIN_NUMA, PIN_THREAD, Arm
 from heptare.node.runtimes import RUNTIMES
 from heptare.node.trial.isolation import EVIDENCE
 from heptare.plan.confinement import resolve_confinement
@@ -12,7 +12,7 @@ from heptare.plan.paths import beside, program
 from heptare.plan.read import PlanFile
 from heptare.plan.suggestion import nearest
 
-ANY_RUNTIME_KEYS = ("runtime", "env", "expect", "output_may_differ", "command")
+ANY_RUNTIME_KEYS = ("runtime", "env", "expect", "output_may_differ", "command", "pin")
 DELIVERY_KEYS = ("delivery", "software_from")
 IMAGE_FILES = (".sif", ".tar", ".tgz", ".tar.gz")
 
@@ -68,6 +68,7 @@ def _arm(file: PlanFile, name: str, table: ArmTable) -> Arm:
         output_may_differ=table.output_may_differ,
         nesting=table.nesting,
         command=table.command,
+        pin=_chosen(file, [*key, "pin"], table.pin, (PIN_CORE, PIN_THREAD, PIN_NUMA)),
         delivery=_delivery(file, key, runtime, table),
         software_from=table.software_from and str(beside(file, table.software_from)),
         **{

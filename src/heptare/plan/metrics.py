@@ -22,7 +22,7 @@ TAKEN = {
     *("held", "unseen_share", "unseen_loop_share", "unseen_cause", "doubts"),
     *("memory_limit_events", "oom_kills", "contention_stretch", "left_cgroup", "marked_events"),
     *("without", "empty_launch_s", "empty_teardown_s", "empty_runtime_cpu_s"),
-    *("growing_cpu_share", "own_cpu_share", "long_ends_share"),
+    *("growing_cpu_share", "own_cpu_share", "long_ends_share", "own_slots"),
 }
 
 

@@ -108,7 +108,7 @@ def _of_request(plan: Plan, campaign: Campaign) -> Pairs:
 
 def _of_arm(table: ArmTable, arm: Arm) -> Pairs:
     where = f"arms.{arm.name}."
-    keys = "options env expect engine_options cpus memory_mb emulated"
+    keys = "options env expect engine_options cpus memory_mb emulated pin"
     yield from _same_names(table, arm, keys, where)
     yield f"{where}mitigations", bool(table.mitigations), bool(arm.mitigations)
     yield f"{where}runtime", (table.runtime or arm.name).lower(), arm.runtime

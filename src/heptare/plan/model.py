@@ -100,6 +100,7 @@ class ArmTable(Table):
     drop_capabilities: AllOrSome = False
     no_new_privileges: bool = False
     mitigations: Texts = []
+    pin: Text | None = None
 
 
 class KernelTable(Table):

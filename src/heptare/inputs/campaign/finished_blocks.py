@@ -44,6 +44,10 @@ class Counters(msgspec.Struct, frozen=True, gc=False):
     work_elapsed_s: float = math.nan
     work_busy_s: float = math.nan
     work_cpu_set_busy_s: float = math.nan
+    work_cpu_stall_s: float = math.nan
+    work_memory_stall_s: float = math.nan
+    work_io_stall_s: float = math.nan
+    work_energy_j: float = math.nan
 
 
 class Repository(msgspec.Struct, gc=False):
@@ -97,6 +101,7 @@ class Trial(TrialKeysSinceFormat2, tag_field="kind", tag="trial", kw_only=True, 
     notes: tuple[str, ...] = ()
     left_cgroup: bool = False
     marked_events: int = 0
+    baseline_slots: int = 0
 
 
 class Finished(msgspec.Struct, tag_field="kind", tag="finished", gc=False):

@@ -21,7 +21,13 @@ from heptare.inputs.campaign.checksums import COPIES_DIFFER
 from heptare.inputs.campaign.finished_blocks import Counters, Repository, Trial, TrialLine
 from heptare.inputs.campaign.other_work import other_work
 from heptare.inputs.campaign.surroundings import UNKNOWN_NODE, Node
-from heptare.inputs.measurements import NODE_COLUMNS, as_trials, text_column
+from heptare.inputs.measurements import (
+    NODE_COLUMNS,
+    WORK_COLUMNS,
+    as_trials,
+    copies_run,
+    text_column,
+)
 from heptare.inputs.metrics import WALL, Metric
 
 SECCOMP_MODES = {"0": "off", "1": "strict", "2": "filter"}
@@ -29,6 +35,7 @@ LABELS = (
     *("workload", "size", "arm", "slots", "load", "image", "previous_arm", "failure", "log"),
     *("host", "boot_id", "emulated", "kernel", "notes"),
     *("pairing", "pairing_reason", "turn_group", "together", "left_cgroup", "marked_events"),
+    "baseline_slots",
 )
 NOT_HELD = "its copies cannot be held until all have launched"
 BATCH = 100  # trials: enough to spread the cost of a call, and few enough for the CPU's cache
@@ -163,7 +170,7 @@ class TrialTable:
             columns = np.frombuffer(means).reshape(len(rows), len(names)).T
             for name, values in zip(names, columns, strict=True):
                 metrics[name][np.frombuffer(rows, np.int64)] = values
-        slots = trials["slots"].to_numpy()
+        slots = copies_run(trials)
         own_cpu_s = np.where(
             trials["turn_group"] > 0, all_cpu_s, slots * metrics.get("cpu_s", np.nan)
         )
@@ -192,7 +199,7 @@ class TrialTable:
             oom_kills=counters["oom_kills"],
             cached_share=cached,
             **of_others,
-            **{name: counters[name.removeprefix("node_")] for name in NODE_COLUMNS},
+            **{name: counters[name.removeprefix("node_")] for name in NODE_COLUMNS + WORK_COLUMNS},
             **metrics,
         )
 
@@ -235,4 +242,6 @@ class TrialTable:
                 inside.get("store_bypass", "unknown"), inside.get("indirect_branch", "unknown")
             ),
         }
+        if baseline_slots := labels.pop("baseline_slots"):
+            facts |= {"slots": baseline_slots, "own_slots": labels["slots"]}
         return labels | facts

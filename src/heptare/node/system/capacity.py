@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from heptare.core.errors import InputError
-from heptare.core.spec import FULL, Workload
+from heptare.core.spec import FULL, PIN_CORE, Workload
 from heptare.node.system.allocation import allocation
 from heptare.node.system.files import read_fields, read_text
+from heptare.node.system.topology import Cpu, cores_of, read_topology
 
 MEMORY_SHARE = 0.9  # of what is free: the rest is for the runtimes and the page cache
 
@@ -21,6 +22,7 @@ class Capacity:
     cpus: list[int]  # the CPU set
     usable_cpus: int  # fewer than those, under a CPU quota
     memory_bytes: int
+    topology: list[Cpu] = field(default_factory=list)  # of the CPU set
 
 
 def measure_capacity(root: Path = Path("/")) -> Capacity:
@@ -30,7 +32,8 @@ def measure_capacity(root: Path = Path("/")) -> Capacity:
     allocated = allocation()
     cpu_limits = [len(cpus), *_cpu_quotas(root), allocated.cpus or len(cpus)]
     memory_limits = [int(free_kb) * 1024, *_memory_left(root), allocated.memory_bytes or math.inf]
-    return Capacity(cpus, min(cpu_limits), int(MEMORY_SHARE * min(memory_limits)))
+    memory_bytes = int(MEMORY_SHARE * min(memory_limits))
+    return Capacity(cpus, min(cpu_limits), memory_bytes, read_topology(cpus, root))
 
 
 def cgroups(root: Path, controller: str, process: str = "self") -> Iterator[Path]:
@@ -58,16 +61,6 @@ def _cpu_quotas(root: Path) -> Iterator[int]:
             yield max(1, int(quota))
 
 
-def cores_first(cpus: list[int], root: Path = Path("/")) -> list[int]:
-    """One thread of every core before the second of any, which is how the kernel fills a node."""
-    cores: dict[str, list[int]] = {}
-    for cpu in cpus:
-        siblings = root / f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
-        cores.setdefault(read_text(siblings) or str(cpu), []).append(cpu)
-    rank = {cpu: at for threads in cores.values() for at, cpu in enumerate(threads)}
-    return sorted(cpus, key=rank.__getitem__)
-
-
 def _memory_left(root: Path) -> Iterator[int]:
     for group in cgroups(root, "memory"):
         limit = read_text(group / "memory.max") or read_text(group / "memory.limit_in_bytes")
@@ -76,10 +69,18 @@ def _memory_left(root: Path) -> Iterator[int]:
             yield int(limit) - int(used.get("anon") or used.get("total_rss") or 0)
 
 
-def fit_slots(slots: int | str, workload: Workload, slot_bytes: float, capacity: Capacity) -> int:
+def fit_slots(
+    slots: int | str,
+    workload: Workload,
+    slot_bytes: float,
+    capacity: Capacity,
+    pin: str | None = None,
+) -> int:
     """The number of copies to run, or a refusal if they would not fit in memory."""
     fitting = int(capacity.memory_bytes // max(slot_bytes, 1))
     by_cpus = capacity.usable_cpus // workload.cpus_per_slot
+    if pin == PIN_CORE:
+        by_cpus = min(by_cpus, len(cores_of(capacity.topology)) // workload.cpus_per_slot)
     wanted = max(1, min(by_cpus, fitting)) if slots == FULL else int(slots)
     if wanted > fitting:
         raise InputError(

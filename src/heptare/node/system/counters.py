@@ -23,6 +23,7 @@ EVENTS = {
     "disk_read_bytes": ("pgpgin", 1024),
     "disk_written_bytes": ("pgpgout", 1024),
 }
+STALLED_ON = ("cpu", "memory", "io")
 NO_LIMIT_BYTES = 1 << 60  # cgroup v1 writes a larger number for "max"
 
 
@@ -65,16 +66,29 @@ def read_busy(cpus: list[int], root: Path = Path("/")) -> Counters:
     }
 
 
+def read_stalls(root: Path = Path("/")) -> Counters:
+    """For how long some task has waited for a CPU, for memory and for I/O.
+
+    The kernel averages over the CPUs that are not idle. EL9's counts only if booted with psi=1.
+    """
+    stalls = {}
+    for resource in STALLED_ON:
+        text = read_text(root / "proc/pressure" / resource)
+        if found := re.match(r"some .* total=(\d+)", text):
+            stalls[f"work_{resource}_stall_s"] = int(found[1]) / 1e6
+    return stalls
+
+
 @contextlib.contextmanager
 def during_work(cpus: list[int]) -> Iterator[Counters]:
     """Between the last launch and the first teardown, a runtime does little of its own.
 
     So what is busy then beyond the workload is another's. What is yielded is filled afterwards.
     """
-    before = read_busy(cpus)
+    before = {**read_busy(cpus), **read_stalls()}
     counters: Counters = {}
     yield counters
-    counters.update(_difference(before, read_busy(cpus)))
+    counters.update(_difference(before, {**read_stalls(), **read_busy(cpus)}))
 
 
 def since(before: Counters, root: Path = Path("/")) -> Counters:

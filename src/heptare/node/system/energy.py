@@ -46,13 +46,16 @@ class EnergyMeter:
 
     def restart(self) -> None:
         self._read_at = time.monotonic()
-        self._readings = self._read()
-        self._total_uj = 0
         # Whether there are counters, and none can have gone all the way round unread.
         self.complete = bool(self._zones)
+        self._readings = self._read()
+        self._total_uj = 0
 
     def _read(self) -> list[int]:
-        return [int(read_text(zone.counter) or 0) for zone in self._zones]
+        texts = [read_text(zone.counter) for zone in self._zones]
+        if not all(texts):  # A reading that failed would pass for a counter that went round.
+            self.complete = False
+        return [int(text or 0) for text in texts]
 
     def joules(self) -> float:
         """The energy since the last restart."""

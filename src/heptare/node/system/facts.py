@@ -12,6 +12,7 @@ from heptare.core.record_types import NodeFacts
 from heptare.node.system.capacity import Capacity
 from heptare.node.system.enclosure import enclosure
 from heptare.node.system.files import file_system_of, os_name, read_fields, read_text
+from heptare.node.system.topology import cache_counts, cores_of
 
 CPU = Path("/sys/devices/system/cpu")
 SECRET_PARAMETER = re.compile(
@@ -71,4 +72,6 @@ def node_facts(capacity: Capacity, scratch: Path) -> NodeFacts:
         "sockets": len(set(_topology("physical_package_id").values())),
         "numa_nodes": [read_text(node / "cpulist") for node in numa_nodes],
         "enclosure": enclosure(),
+        "core_cpus": cores_of(capacity.topology),
+        "caches": cache_counts(capacity.topology),
     }

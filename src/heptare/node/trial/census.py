@@ -27,6 +27,7 @@ class Helpers:
     inner_is_descendant: bool  # of the outer one
     has_cpu_quota: bool  # that the worker does not share
     left_cgroup: bool  # Its share of the CPUs is not the worker's.
+    cpus: frozenset[int] = frozenset()  # on which they may run
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,13 @@ def _cpu_s(pid: int) -> float:
         return time.clock_gettime(~pid << 3 | 2)
     except OSError:
         return 0
+
+
+def _cpus(pid: int) -> set[int]:
+    try:
+        return os.sched_getaffinity(pid)
+    except OSError:
+        return set()
 
 
 def _pss_bytes(pid: int, process: Process) -> int:
@@ -132,4 +140,5 @@ class Census:
             inner_is_descendant=inner in descendants,
             has_cpu_quota=any(map(cpu_quota, own_cgroups)),
             left_cgroup=bool(own_cgroups),
+            cpus=frozenset(cpu for pid in helpers for cpu in _cpus(pid)),
         )

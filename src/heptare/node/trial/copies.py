@@ -86,6 +86,11 @@ class Copy:
         assert self._process
         return self._process.pid
 
+    def keep_to(self, cpus: list[int]) -> None:
+        """Call this while it waits at the barrier. The trial checks later that it took effect."""
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(self.pid, cpus)
+
     @property
     def report(self) -> str:
         return self._output.decode(errors="replace")

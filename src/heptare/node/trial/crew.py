@@ -18,6 +18,7 @@ from heptare.node.context import Context
 from heptare.node.runtimes.launcher import Launcher, Start
 from heptare.node.runtimes.mitigating import stopwatch_words
 from heptare.node.system.energy import EnergyMeter
+from heptare.node.system.pinning import cpus_of_slots
 from heptare.node.system.processes import uninterrupted
 from heptare.node.system.removal import remove_folder
 from heptare.node.system.scratch import TRIAL_FOLDER
@@ -42,7 +43,7 @@ class Entry:
     copies: int
     limit_s: float
     in_turns: bool = False
-    pins: list[list[int]] = field(default_factory=list)  # the CPUs of each copy, if they are fixed
+    pins: list[list[int]] = field(default_factory=list)  # the CPUs of each copy in its turns
     is_probe: bool = False  # It gets no variables of heptare's, and what it prints is kept.
 
 
@@ -62,6 +63,10 @@ class Crew:
         in_vm = bool(entry.launcher.memory_mb)
         self.logs = [SlotLogs(s, compared=compared, in_order=not in_vm) for s in self._slots()]
         self.watch = LogWatch(context.scratch.path, self.logs)
+        self.pinned: list[list[int]] = []  # the CPUs of each copy, if the arm has a `pin`
+        if pin := entry.launcher.arm.pin:
+            cpus, width = context.capacity.topology, entry.workload.cpus_per_slot
+            self.pinned = cpus_of_slots(pin, cpus, width, entry.copies)
         self._context = context
         self._gates: list[int] = []  # closing one launches a batch
         self._census: Census | None = None
@@ -109,6 +114,8 @@ class Crew:
                         )
                         self.copies.append(copy)
                         copy.start(*self._stopwatch(number, barrier), barrier)
+                        if self.pinned:  # The runtime and a VM's threads inherit this.
+                            copy.keep_to(self.pinned[number])
             await_copies(self.copies, float("inf"))
             yield
         finally:
@@ -135,6 +142,8 @@ class Crew:
             in_container=launcher.in_container,
             image=launcher.image_env,
         )
+        numbered = {} if self.entry.is_probe else {"HEPTARE_SLOT": str(number)}
+        env.update(numbered)
         # A wrapper is handed the environment, so its changes count. A container gets it inside.
         set_inside = {} if launcher.env is None or self.entry.is_probe else env
         program, *words = self._command()
@@ -150,7 +159,8 @@ class Crew:
             Start(slot.path, name, [*innermost, "inside", str(slot.request)])
         )
         files = [str(slot.request), str(slot.path / "runtime.log")]
-        return [stopwatch, "outside", str(barrier), *files, *runtime], launcher.env or env
+        runtimes_env = {**launcher.env, **numbered} if launcher.env else env
+        return [stopwatch, "outside", str(barrier), *files, *runtime], runtimes_env
 
     def _command(self) -> list[str]:
         """An arm's own command replaces the plan's, and none of those that heptare runs to look."""
@@ -165,7 +175,8 @@ class Crew:
         settings = ["lifeline=yes"] if entry.launcher.stdin else []
         # A guest numbers its CPUs itself and cannot reach our pipes, so it gets neither.
         if "kernel" not in entry.launcher.evidence:
-            settings += [f"cpu={cpu}" for cpu in self._context.capacity.cpus]
+            allowed = self.pinned[number] if self.pinned else self._context.capacity.cpus
+            settings += [f"cpu={cpu}" for cpu in allowed]
             settings += [f"orders={slot.orders}", f"replies={slot.replies}"]
         if entry.in_turns:
             settings.append("turns=yes")

@@ -21,7 +21,7 @@ from heptare.node.system.processes import end_orphans
 from heptare.node.trial import isolation, payload
 from heptare.node.trial.census import Helpers
 from heptare.node.trial.copies import Copy
-from heptare.node.trial.cpu_count import check_cpus
+from heptare.node.trial.cpu_count import check_cpus, check_pinned
 from heptare.node.trial.crew import Crew, Entry
 from heptare.node.trial.outputs import InvalidTrialError, checksum
 from heptare.node.trial.page_cache import empty_page_cache
@@ -114,13 +114,15 @@ def run_trial(context: Context, entry: Entry) -> Trial:
         meter.restart()
         before = read_counters()
         crew.launch()
+        launches_j = meter.joules()
         with during_work(context.capacity.cpus) as of_work:
             crew.run_whole()
+        work_j = meter.joules() - launches_j
         crew.take_census("end")
         crew.take_down()
         counters, joules = {**since(before), **of_work}, meter.joules()
         if meter.complete:
-            counters["energy_j"] = joules
+            counters.update(energy_j=joules, work_energy_j=work_j)
     trial = judged(context, crew, counters, usage)
     return replace(trial, notes=list(dict.fromkeys([*notes, *trial.notes])))
 
@@ -205,6 +207,7 @@ def _judge(context: Context, crew: Crew, readings: list[Reading]) -> Trial:
     checksums: list[str] = []
     notes: list[str] = []
     lost: dict[str, str] = {}
+    helpers = crew.helpers.get("end") or [None] * len(readings)
     for number, (reading, logs) in enumerate(zip(readings, crew.logs)):
         slot, inputs = crew.copies[number].slot, crew.inputs[number] if crew.inputs else None
         if reading.failure:
@@ -214,6 +217,10 @@ def _judge(context: Context, crew: Crew, readings: list[Reading]) -> Trial:
             if workload.payload_image:
                 payload.check_contained(slot, reading.seen)
             check_cpus(reading.seen, workload, context.capacity)
+            if crew.pinned:
+                own_kernel = "kernel" in seen[number]
+                wanted = crew.pinned[number]
+                check_pinned(wanted, reading.seen, helpers[number], own_kernel=own_kernel)
             if workload.outputs and inputs:
                 checksums.append(checksum(slot, workload.outputs, inputs, logs))
             if workload.metrics:

@@ -52,13 +52,20 @@ class Player:
     # Of the turns that ran their full length: how many, and what they took beyond it.
     full_turns: int = 0
     overrun_s: float = 0
-    energy_j: float = 0
+    work_energy_j: float = 0  # in its turns
+    other_energy_j: float = 0  # in its launch and teardown
 
     @contextlib.contextmanager
     def metered(self) -> Iterator[None]:
         before_j = self.crew.meter.joules()
         yield
-        self.energy_j += self.crew.meter.joules() - before_j
+        self.other_energy_j += self.crew.meter.joules() - before_j
+
+    def energy(self) -> Counters:
+        if not self.crew.meter.complete:
+            return {}
+        all_j = self.work_energy_j + self.other_energy_j
+        return {"energy_j": all_j, "work_energy_j": self.work_energy_j}
 
     def report(self, trial: Trial, all_cpu_s: float) -> TurnReport | None:
         if trial.failure or not self.can_take_turns:
@@ -96,8 +103,7 @@ def run_in_turns(context: Context, entries: list[Entry], turn_s: float) -> list[
         shared = {name: value for name, value in since(before).items() if name in CONDITIONS}
         shared.update(of_work)
 
-    counters = [{**shared, "energy_j": p.energy_j} if meter.complete else shared for p in players]
-    trials = [judged(context, p.crew, c, usage) for p, c in zip(players, counters)]
+    trials = [judged(context, p.crew, {**shared, **p.energy()}, usage) for p in players]
     all_cpu_s = sum(len(trial.readings) * trial.mean("cpu_s") for trial in trials)
     return [
         replace(trial, counters=_with_usage(trial), turns=player.report(trial, all_cpu_s))
@@ -143,7 +149,7 @@ def _go_round(players: list[Player], turn_s: float, waiting: State) -> None:
         for player, copies in list(due.items()):
             all_stopped = give_turn(copies, order, player.crew.entry.limit_s - player.spent_s)
             ended_j, ended = meter.joules(), time.monotonic()
-            player.energy_j += ended_j - began_j
+            player.work_energy_j += ended_j - began_j
             player.turns += 1
             player.spent_s += ended - began
             if all_stopped:

@@ -1,6 +1,7 @@
 """Time, overhead and throughput against slots."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -59,12 +60,23 @@ def overhead(result: Result) -> Figure | None:
 
 
 def throughput(result: Result) -> Figure | None:
+    labels = [name for name in (*grouping.WHERE, "workload", "arm") if name in result.throughput]
+    recommended = pd.DataFrame(
+        [asdict(choice) for choice in result.slots if choice.main and choice.slots],
+        columns=[*labels, "slots", "low", "high"],
+    ).astype({**dict.fromkeys(labels, str), "slots": int, "low": float, "high": float})
+
     def draw(axes: Axes, rows: pd.DataFrame) -> None:
         _lines(axes, result, rows, "jobs_per_hour", "jobs per hour")
         look = looks(result)
         for knee in rows[rows["knee"]].to_dict("records"):
             colour = look[knee["arm"]]["color"]
             axes.plot(knee["slots"], knee["jobs_per_hour"], "o", ms=11, mfc="none", color=colour)
+        for best in rows.merge(recommended).to_dict("records"):
+            axes.axvline(best["slots"], color=GREY, linestyle=":", linewidth=1)
+            axes.text(best["slots"], 0, " recommended", rotation=90, ha="right", va="bottom")
+            if best["low"] < best["high"]:
+                axes.axvspan(best["low"], best["high"], color=GREY, alpha=0.15, linewidth=0)
         axes.set_ylim(0, 1.08 * rows["jobs_per_hour"].max())
 
     figure = panels(_curves(result.throughput, result), draw)
