@@ -1,6 +1,7 @@
 """From made-up campaigns to a slot count, its knee, and arms at their own full loads."""
 
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -14,8 +15,13 @@ from support.tables import analyzed, grid, noise, only, saved
 
 GB = 1e9
 NODE = {
-    "cpu": "EPYC", "usable_cpus": 16, "online_cpus": 16, "cores": 8, "allowed_cores": 8,
-    "memory": "62500000 kB", "numa_nodes": ["0-3,8-11", "4-7,12-15"],
+    "cpu": "EPYC",
+    "usable_cpus": 16,
+    "online_cpus": 16,
+    "cores": 8,
+    "allowed_cores": 8,
+    "memory": "62500000 kB",
+    "numa_nodes": ["0-3,8-11", "4-7,12-15"],
     "caches": [{"level": 3, "size_bytes": 1 << 24, "count": 4}],
 }
 COUNTS = (1, 2, 4, 6, 8, 12, 16)
@@ -62,7 +68,7 @@ def test_native_alone_gets_every_thread_and_a_knee_at_the_cores(tmp_path):
     )
     assert (choice.main, choice.knee, choice.knee_on) == (True, 8, ("cores",))
     assert choice.sentence in render(result, "md").decode().replace("\\", "")
-    assert json.loads(render(result, "json"))["slots"][0]["slots"] == 16
+    assert json.loads(json.dumps(asdict(choice), allow_nan=False))["slots"] == 16
 
 
 def test_a_curve_that_still_rises_says_that_the_best_may_lie_beyond(tmp_path):
@@ -166,14 +172,15 @@ def test_what_is_not_the_real_whole_node_gets_no_count(tmp_path, attempt, reason
     assert reason in choice.sentence
 
 
-def test_other_work_that_may_have_moved_the_best_count_withholds_it(tmp_path):
-    def beside_eight(slots, factor):
-        wall_s = 100 * max(slots / 8, 1) * factor
-        busy_s = 100 * slots + 8 * wall_s
+@pytest.mark.parametrize(("others", "counts"), [(8, COUNTS), (2, (14, 15, 16, 20))])
+def test_other_work_that_may_have_moved_the_best_count_withholds_it(tmp_path, others, counts):
+    def beside_others(slots, factor):
+        wall_s = 100 * max(slots / (16 - others), 1) * factor
+        busy_s = 100 * slots + others * wall_s
         counters = {"work_elapsed_s": wall_s, "work_cpu_set_busy_s": busy_s}
         return measured(wall_s, counters, cpu_s=100)
 
-    assert "other work" in choice_for(tmp_path, beside_eight).withheld
+    assert "other work" in choice_for(tmp_path, beside_others, counts).withheld
 
 
 def test_each_node_type_gets_its_own_count_and_a_fast_node_flatters_none(tmp_path):

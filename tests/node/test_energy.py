@@ -2,12 +2,17 @@ import time
 
 import pytest
 
+from heptare.core.spec import Arm, Workload
+from heptare.node.context import make_context
 from heptare.node.system import energy
 from heptare.node.system.energy import EnergyMeter
 from heptare.node.trial.copies import Copy, State
+from heptare.node.trial.executor import Executor
 from heptare.node.trial.slot import Slot
 from heptare.node.trial.slot_logs import LogWatch
-from support.tables import saved
+from heptare.node.worker import Worker
+from support.fake_runtime import FakeNode
+from support.tables import analyzed, saved
 
 RANGE_UJ = 65_532_610_987  # of AMD's packages
 ZONES = {"0": "package-0", "0:0": "core", "0:1": "dram", "1": "package-1", "2": "psys"}
@@ -80,6 +85,30 @@ def test_a_reading_that_fails_does_not_pass_for_a_meter_that_went_round(tmp_path
     (tmp_path / "sys/class/powercap/intel-rapl:1/energy_uj").unlink()
     meter.joules()
     assert not meter.complete
+
+
+@pytest.mark.parametrize("pairing", ["whole", "turns"])
+def test_a_real_trial_gets_jobs_per_kwh_from_the_energy_of_its_work(tmp_path, monkeypatch, pairing):
+    """The job draws 30 kJ and the launcher 10 kJ, so the made-up meter often goes round."""
+    set_meters(tmp_path, 0, {"0": "package-0"})
+    zones = energy._zones(tmp_path)
+    monkeypatch.setattr(energy, "_zones", lambda _: zones)
+
+    def draw(kilojoules):
+        meter = zones[0].counter
+        later = f"$((($(cat {meter}) + {kilojoules * 10**9}) % {RANGE_UJ}))"
+        return f"echo {later} >{meter}.new; mv {meter}.new {meter}"
+
+    launcher = ["sh", "-c", f'{draw(10)}; exec "$@"', "sh"]
+    arms = [Arm("native", "native"), Arm("wrapped", "command", prefix=launcher)]
+    job = Workload("job", ["sh", "-c", draw(30)])
+    node = FakeNode(tmp_path, arms, rounds=1, workload=job, pairing=pairing, turn_ms=1000)
+    context = make_context(node.campaign, tmp_path, node.new_scratch())
+    Worker(Executor(context), node.assignment()).run()
+    counters = [trial["counters"] for trial in node.records("trial")]
+    assert [c["energy_j"] for c in counters] == pytest.approx([30e3, 40e3])
+    assert [c["work_energy_j"] for c in counters] == pytest.approx([30e3, 30e3])
+    assert analyzed(tmp_path).throughput.jobs_per_kwh[0] == pytest.approx(120)
 
 
 def test_a_node_without_readable_meters_gets_no_energy(tmp_path):

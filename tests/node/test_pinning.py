@@ -12,14 +12,14 @@ from heptare.node.context import make_context
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.system.capacity import Capacity, fit_slots
 from heptare.node.system.pinning import cpus_of_slots, places
-from heptare.node.system.topology import cache_counts, cores_of, read_topology
+from heptare.node.system.topology import cache_counts, cores_of, online_in, read_topology
 from heptare.node.trial.cpu_count import check_pinnable
 from heptare.node.trial.executor import Executor
 from heptare.node.worker import Worker
 from support.events import event_workload
 from support.fake_runtime import FakeNode
-from support.site import shell_workload, wrapper_arm
-from support.tables import analyzed, only
+from support.site import shell_workload, toml, wrapper_arm
+from support.tables import analyzed, only, saved
 from support.topologies import made_up_node
 
 # Each has its cores, the cores that share a cache, and those of a NUMA node.
@@ -102,6 +102,11 @@ def test_where_sysfs_is_hidden_each_cpu_counts_as_a_core(tmp_path):
     assert places("core", read_topology([2, 5], tmp_path), 1) == [[2], [5]]
 
 
+def test_cpus_that_could_only_be_plugged_in_are_not_among_a_copys(tmp_path):
+    saved(tmp_path, "0-1,4\n", "sys/devices/system/cpu/online")
+    assert online_in("1-127", tmp_path) == [1, 4]
+
+
 def test_each_copy_and_its_launcher_get_the_slots_number_and_cpu(site, two_cpus):
     log = site.write("told", "")
     launcher = f'ARM=launcher; {TELL}{log}; ARM=job exec "$@"'
@@ -129,6 +134,16 @@ def test_an_arm_that_undoes_its_pin_gets_no_figure(site, two_cpus):
     arm = wrapper_arm("moved", f'exec taskset -c {two_cpus[1]} "$@"', pin="thread")
     stderr = site.run(f"{shell_workload('true')}[arms.native]\n{arm}", status=1).stderr
     assert f"pinned to CPU {two_cpus[0]}, but it could run on {two_cpus[1]}" in stderr
+
+
+def test_a_daemons_container_and_a_sandbox_are_pinned_too(site, two_cpus, docker, gvisor):
+    """A trial is valid only if each copy kept to its CPU, so the plan's first run shows it."""
+    arms = '[arms.docker]\npin = "thread"\n'
+    arms += f'[arms.gvisor]\nexecutable = {toml(gvisor)}\npin = "thread"\n'
+    site.run(f"rounds = 1\ncontrol = false\nslots = 2\n{shell_workload('true')}{arms}")
+    trials = {trial["arm"]: trial for trial in site.records("trial")}
+    assert [trial["failure"] for trial in trials.values()] == [None, None]
+    assert trials["docker"]["inside"]["cpus"] == str(two_cpus[0])
 
 
 def test_a_guest_that_a_daemon_starts_cannot_be_pinned():

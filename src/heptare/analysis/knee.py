@@ -72,7 +72,8 @@ def _boundaries(facts: NodeFacts, cpus_per_slot: int) -> Iterator[_Boundary]:
     """The kernel gives each slot a NUMA node, a cache and a core of its own while there are any."""
     cpus = facts["usable_cpus"]
     cores = min(facts.get("allowed_cores", cpus), cpus)
-    shared: list[tuple[int, Cause, str]] = [(len(facts.get("numa_nodes", ())), "numa", "NUMA node")]
+    numa_nodes = sum(map(bool, facts.get("numa_nodes", ())))  # One may have memory and no CPU.
+    shared: list[tuple[int, Cause, str]] = [(numa_nodes, "numa", "NUMA node")]
     caches = facts.get("caches", [])
     for level in sorted({kind["level"] for kind in caches}, reverse=True):
         number = sum(kind["count"] for kind in caches if kind["level"] == level)

@@ -56,7 +56,7 @@ def notes(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
         texts = (f"{arm} ran {its} in place of {usual}" for arm, its, usual in own.to_numpy())
         yield Note(
             "own-load",
-            f"Each arm filled the node with its own number of slots: {listed(texts, 4)}.",
+            f"A full node held another number of jobs than the baseline's: {listed(texts, 4)}.",
             "The overhead is then the extra time that the node needs for the same jobs, and the "
             "mean is that of one job.",
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heptare.analysis.best_count import GOOD_ENOUGH, BestCount, best_count, least_ratios
+from heptare.analysis.checks.neighbours import MAX_STRETCH
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.estimate import Samples
 from heptare.analysis.knee import Cause, Knee, knee_of
@@ -21,6 +22,9 @@ from heptare.plan.fleet import type_of
 
 # Of a node's memory, its jobs can have this much. The rest is the system's and the page cache's.
 MEMORY_SHARE = 0.85
+# If other work can have slowed the trials by more than this, the curve is not the node's own.
+MAX_DISTURBANCE = 1.15
+OTHER_WORK = "other work on the node may have changed which is best"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +86,7 @@ def _choice(curve: Curve, cpus_per_slot: int) -> SlotChoice:
     need_bytes = slots * curve.means["slot_bytes"]
     usable = ~np.isin(slots, curve.failing) & ~(need_bytes > (node_bytes or math.inf))
     least = _least(curve, np.ones(len(slots), bool))
-    is_real = not curve.emulated and len(slots) > 1
+    is_real = not curve.emulated and not _is_disturbed(curve) and len(slots) > 1
     knee = knee_of(curve, least, cpus_per_slot) if is_real else Knee(None, (), "")
     choice = SlotChoice(
         campaign=labels.get("campaign", ""),
@@ -104,14 +108,14 @@ def _choice(curve: Curve, cpus_per_slot: int) -> SlotChoice:
         return replace(choice, withheld=reason)
 
     stretch = np.nan_to_num(curve.means["contention_stretch"], nan=1)
-    cpus_full = curve.means["cpu_share"] * stretch >= GOOD_ENOUGH
+    cpus_full = curve.means["cpu_share"] * np.minimum(stretch, MAX_STRETCH) >= GOOD_ENOUGH
     rates = curve.jobs_per_hour[usable]
     best = best_count(slots[usable], rates, _least(curve, usable), cpus_full[usable])
     if Doubt.CONTENDED in curve.doubts:
         undisturbed = rates * stretch[usable]
         other = slots[usable][np.argmax(undisturbed >= GOOD_ENOUGH * undisturbed.max())]
         if not best.low <= other <= best.high:
-            return replace(choice, withheld="other work on the node may have changed the best")
+            return replace(choice, withheld=OTHER_WORK)
     return _with_figures(choice, curve, usable, best)
 
 
@@ -128,6 +132,11 @@ def _node_memory_bytes(curve: Curve) -> int | None:
     return min((1024 * int(total) for total in totals_kib if total.isdigit()), default=None)
 
 
+def _is_disturbed(curve: Curve) -> bool:
+    stretch = curve.means["contention_stretch"]
+    return Doubt.CONTENDED in curve.doubts and bool((stretch > MAX_DISTURBANCE).any())
+
+
 def _why_none(curve: Curve, usable: Mask) -> str | None:
     if curve.emulated:
         return "the CPU was emulated"
@@ -135,6 +144,8 @@ def _why_none(curve: Curve, usable: Mask) -> str | None:
         return "the trials ran in a guest, and not on the node"
     if curve.in_part:
         return "heptare had only a part of the node"
+    if _is_disturbed(curve):
+        return OTHER_WORK
     if not usable.any():
         return "every count had failures, or needs more memory than the node has"
     return None

@@ -16,7 +16,7 @@ from heptare.node.readiness import ReadyArm
 from heptare.node.schedule import Scheduled
 from heptare.node.system.files import stat_fields
 from heptare.node.system.pinning import cpus_of_slots
-from heptare.node.system.topology import Cpu
+from heptare.node.system.topology import Cpu, online_in
 from heptare.node.trial.run import Trial
 from heptare.node.trial.turns import turn_length_s
 from heptare.node.trial.unseen import TurnReport, Unseen, unseen_in
@@ -121,11 +121,11 @@ class Pairing:
             return max(found, key=lambda unseen: unseen.share).cause
         return None
 
-    def _cpus_given(self, item: Scheduled, name: str) -> tuple[str | None, str | None]:
+    def _cpus_given(self, item: Scheduled, name: str) -> tuple[str | None, list[int]]:
         """The arm's `pin`, and its CPUs in the warm-up, which show a launcher's own pinning."""
         arm = self._arms[name]
         seen = arm.warmups[item.workload.name].readings[0].seen
-        return arm.launcher.arm.pin, seen.get("cpus") or self._context.outside.get("cpus")
+        return arm.launcher.arm.pin, online_in(seen.get("cpus", "")) or self._context.capacity.cpus
 
     def _alone(self, item: Scheduled, name: str) -> TurnReport | None:
         return self._arms[name].warmups[item.workload.name].turns

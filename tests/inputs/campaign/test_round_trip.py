@@ -111,7 +111,9 @@ def test_each_trial_of_a_finished_block_becomes_one_row_with_its_labels_and_mean
     for trial, row in zip(block, records.trials.to_dict("records"), strict=True):
         for key in ("kernel", "load", "size", "image", "previous_arm", "failure", "log", "pairing"):
             assert row[key] == (trial.get(key) or "")
-        assert (row["slots"], row["round"]) == (trial["slots"], str(trial["round"]))
+        slots = trial.get("baseline_slots") or trial["slots"]
+        assert (row["slots"], row["round"]) == (slots, str(trial["round"]))
+        assert row["own_slots"] == (trial["slots"] if trial.get("baseline_slots") else 0)
         assert row["notes"] == "\n".join(trial.get("notes", []))
         for name, metric in trial["metrics"].items():
             assert row[name] == pytest.approx(statistics.fmean(metric["values"]))

@@ -41,6 +41,12 @@ def cpus_in(text: str) -> list[int]:
     return [cpu for ends in ranges for cpu in range(int(ends[0]), int(ends[-1]) + 1)]
 
 
+def online_in(text: str, root: Path = Path("/")) -> list[int]:
+    """A process's list of allowed CPUs may name ones that are offline, or could be plugged in."""
+    online = set(cpus_in(read_text(root / CPUS / "online") or text))
+    return [cpu for cpu in cpus_in(text) if cpu in online]
+
+
 def read_topology(numbers: list[int], root: Path = Path("/")) -> list[Cpu]:
     """Where sysfs is hidden, each CPU is a core of its own, and all are in one NUMA node."""
     lists = map(read_text, (root / NUMA_NODES).glob("node[0-9]*/cpulist"))

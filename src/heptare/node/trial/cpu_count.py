@@ -9,7 +9,7 @@ from heptare.core.messages import count, listed
 from heptare.core.spec import Workload
 from heptare.node.runtimes.launcher import Launcher
 from heptare.node.system.capacity import Capacity
-from heptare.node.system.topology import cpus_in
+from heptare.node.system.topology import cpus_in, online_in
 from heptare.node.trial.census import Helpers
 from heptare.node.trial.outputs import InvalidTrialError
 
@@ -41,7 +41,7 @@ def check_pinned(
 ) -> None:
     """A guest numbers its CPUs itself, so there the CPUs of its processes on the node count."""
     of_helpers = sorted(helpers.cpus) if helpers else []
-    had = of_helpers if own_kernel else cpus_in(seen.get("cpus", ""))
+    had = of_helpers if own_kernel else online_in(seen.get("cpus", ""))
     if not set(had) <= set(wanted):
         raise InvalidTrialError(
             f"its slot is pinned to CPU {listed(wanted)}, but it could run on {listed(had)}",
