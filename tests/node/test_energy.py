@@ -4,6 +4,8 @@ import pytest
 
 from heptare.core.spec import Arm, Workload
 from heptare.node.context import make_context
+from heptare.node.runtimes import RUNTIMES, Runtime
+from heptare.node.runtimes.launcher import Launcher
 from heptare.node.system import energy
 from heptare.node.system.energy import EnergyMeter
 from heptare.node.trial.copies import Copy, State
@@ -100,7 +102,8 @@ def test_a_real_trial_gets_jobs_per_kwh_from_the_energy_of_its_work(tmp_path, mo
         return f"echo {later} >{meter}.new; mv {meter}.new {meter}"
 
     launcher = ["sh", "-c", f'{draw(10)}; exec "$@"', "sh"]
-    arms = [Arm("native", "native"), Arm("wrapped", "command", prefix=launcher)]
+    monkeypatch.setitem(RUNTIMES, "drawing", Runtime(lambda arm, _: Launcher(arm, launcher)))
+    arms = [Arm("native", "native"), Arm("wrapped", "drawing")]
     job = Workload("job", ["sh", "-c", draw(30)])
     node = FakeNode(tmp_path, arms, rounds=1, workload=job, pairing=pairing, turn_ms=1000)
     context = make_context(node.campaign, tmp_path, node.new_scratch())

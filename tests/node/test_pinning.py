@@ -130,6 +130,13 @@ def test_only_arms_that_are_pinned_like_the_baseline_take_turns_with_it(site, tw
     }
 
 
+def test_a_pinned_baseline_and_its_control_take_turns_on_their_own_cpus(site, two_cpus):
+    top = 'rounds = 1\nslots = 2\npairing = "turns"\n'
+    site.run(f'{top}{shell_workload("true")}[arms.native]\npin = "thread"\n')
+    seen = [(trial["pairing"], trial["inside"]["cpus"]) for trial in site.records("trial")]
+    assert seen == [("turns", str(two_cpus[0]))] * 2
+
+
 def test_an_arm_that_undoes_its_pin_gets_no_figure(site, two_cpus):
     arm = wrapper_arm("moved", f'exec taskset -c {two_cpus[1]} "$@"', pin="thread")
     stderr = site.run(f"{shell_workload('true')}[arms.native]\n{arm}", status=1).stderr

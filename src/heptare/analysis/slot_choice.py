@@ -231,7 +231,9 @@ def _sentence(choice: SlotChoice, subject: str) -> str:
     else:
         fewer = " or fewer" if choice.may_be_fewer else ""
         more = " or more" if choice.may_be_more else ""
-        span = f"95% interval {choice.low}{fewer} to {choice.high}{more}"
+        ends = [f"{choice.low}{fewer}", f"{choice.high}{more}"]
+        is_one_count = choice.low == choice.high and more and not fewer
+        span = f"95% interval {ends[1] if is_one_count else ' to '.join(ends)}"
     length = duration(choice.job_s) if choice.job_s >= 10 else f"{choice.job_s:.2g} s"
     text = (
         f"Run {count(choice.slots, 'slot')}{subject} ({span}): with jobs of {length}, a node "
