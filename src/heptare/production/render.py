@@ -108,6 +108,9 @@ def _for_jobs(file: PlanFile, arm: Arm, output: Path) -> RealJobLauncher:
         if arm.holds_software or arm.software_from:
             cause = "real jobs bring their own software"
             raise ArmError(cause, "remove the arm's delivery and software_from")
+        if arm.pin:
+            fix = "remove the arm's pin, and have the scheduler bind jobs to CPUs"
+            raise ArmError("the plugins do not pin real jobs", fix)
         return prepare(arm, profiles)
     except ArmError as error:
         cause = f"cannot isolate real jobs: {error.cause}"
