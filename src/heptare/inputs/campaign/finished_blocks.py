@@ -40,6 +40,10 @@ class Counters(msgspec.Struct, frozen=True, gc=False):
     work_elapsed_s: float = math.nan
     work_busy_s: float = math.nan
     work_cpu_set_busy_s: float = math.nan
+    work_cpu_stall_s: float = math.nan
+    work_memory_stall_s: float = math.nan
+    work_io_stall_s: float = math.nan
+    work_energy_j: float = math.nan
 
 
 class Repository(msgspec.Struct, gc=False):
@@ -94,6 +98,7 @@ class Trial(TrialKeysSinceFormat2, tag_field="kind", tag="trial", kw_only=True, 
     notes: tuple[str, ...] = ()
     left_cgroup: bool = False
     marked_events: int = 0
+    baseline_slots: int = 0
 
     def __post_init__(self) -> None:
         if not self.means:
