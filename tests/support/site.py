@@ -16,6 +16,7 @@ from support.tables import analyzed
 CHECKOUT = Path(__file__).parent.parent.parent
 PROGRAM = (sys.executable, "-m", "heptare")
 MAX_COMMAND_S = 1200
+REPORTING = ("run", "resume", "submit", "analyze")
 
 
 def toml(value):
@@ -79,6 +80,7 @@ class Site:
         self._as = as_user(user) if user else {}
         self._started = []
         self.scheduler = None
+        self.full = True  # Most tests look at the evidence, so commands get --full.
 
     def write(self, name, text, mode=0o644):
         path = self.folder / name
@@ -87,9 +89,15 @@ class Site:
         path.chmod(mode)
         return path
 
+    def _words(self, arguments):
+        words = [*map(str, arguments)]
+        if self.full and words and words[0] in REPORTING:
+            words.insert(1, "--full")
+        return words
+
     def start(self, *arguments):
         process = subprocess.Popen(
-            [*self.program, *map(str, arguments)],
+            [*self.program, *self._words(arguments)],
             cwd=self.folder,
             env=self.env,
             stdout=subprocess.PIPE,
@@ -135,7 +143,7 @@ class Site:
 
     def heptare(self, *arguments, status=0):
         if in_quick_test() and self.program == [*PROGRAM] and warm.can_run(self.env):
-            process = warm.run([*map(str, arguments)], self.folder, self.env, MAX_COMMAND_S)
+            process = warm.run(self._words(arguments), self.folder, self.env, MAX_COMMAND_S)
             stdout, stderr = process.stdout, process.stderr
         else:
             process = self.start(*arguments)

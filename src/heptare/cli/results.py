@@ -18,7 +18,6 @@ from heptare.production.real_jobs import RealJobs
 from heptare.report.summary import Summary
 
 NOT_WRITTEN = (
-    "pdf",
     "png",
     "svg",
     "xls",
@@ -37,11 +36,13 @@ MAX_OBSTACLES = 20
 def checked_format(form: str | None, output: Path | None) -> str:
     form = form or report.format_for(output.suffix[1:] if output else "")
     if output and not form and output.suffix[1:].lower() in NOT_WRITTEN:
-        fix = "name a .html, .tex, .md, .csv, .json, .root or .txt file; --plots writes PDF and PNG"
+        fix = "name a .pdf, .html, .tex, .md, .csv, .json, .root or .txt file; --plots writes PNG"
         raise InputError(f"heptare writes no {output.suffix} report", fix)
     form = form or "table"
     if form == "root" and not output and sys.stdout.isatty():
         raise InputError("a ROOT file is not for a terminal", "add --output campaign.root")
+    if form == "pdf" and not output and sys.stdout.isatty():
+        raise InputError("a PDF is not for a terminal", "add --output board.pdf")
     if output and not output.parent.is_dir():
         raise InputError(
             f"there is no folder {output.parent}", "make it, or choose another --output"
@@ -67,19 +68,29 @@ def check_some_trials(measurements: Measurements, inputs: Sequence[str]) -> None
         raise HeptareError(cause, "see with `heptare status` where they stand")
 
 
-def write(result: Result | Summary, form: str, output: Path | None, plots: Path | None) -> None:
+def write(
+    result: Result | Summary,
+    form: str,
+    output: Path | None,
+    plots: Path | None,
+    *,
+    full: bool = False,
+    just_ran: Path | None = None,
+) -> None:
+    """`just_ran` is the folder of the campaign that the command has run, for the next steps."""
     if report.FORMATS[form].for_programs or output:
         for lead, notes in (("warning", result.warnings), ("note", result.notes)):
             for note in notes:
                 say(f"{lead}: {note}")
-    if output:
-        write_whole(output, report.render(result, form), closed_at(output))
-    elif form == "table" and sys.stdout.isatty():
-        from heptare.report import terminal
-
-        sys.stdout.write(terminal.render(result, colour="NO_COLOR" not in os.environ))
+    if form == "table":
+        colour = not output and sys.stdout.isatty() and "NO_COLOR" not in os.environ
+        content = _as_text(result, just_ran, full=full, colour=colour).encode(errors="replace")
     else:
-        sys.stdout.buffer.write(report.render(result, form))
+        content = report.render(result, form)
+    if output:
+        write_whole(output, content, closed_at(output))
+    else:
+        sys.stdout.buffer.write(content)
     sys.stdout.flush()
     if plots:
         from heptare.report.plots import write_all
@@ -87,6 +98,15 @@ def write(result: Result | Summary, form: str, output: Path | None, plots: Path 
         closed = closed_at(plots / "plot")
         names = write_all(result, plots, closed) if isinstance(result, Result) else []
         say(f"Wrote {listed(names)} to {plots}." if names else "There is nothing to plot.")
+
+
+def _as_text(result: Result | Summary, just_ran: Path | None, *, full: bool, colour: bool) -> str:
+    from heptare.report import terminal
+
+    # --by asks for a table of each node or node type, and only the whole report has those.
+    if full or isinstance(result, Summary) or {"node", "node_type"} & set(result.comparison.scope):
+        return terminal.render(result, colour=colour)
+    return terminal.render_answer(result, str(just_ran or ""), colour=colour)
 
 
 def check_verdicts(result: Result, *, gate: bool) -> None:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from heptare.cli import options
-from heptare.cli.analyze import end_with_table
+from heptare.cli import ending, options
 from heptare.cli.status import wait_for_table
 
 
@@ -19,10 +18,16 @@ from heptare.cli.status import wait_for_table
     help="Bring the campaign to this many rounds in all.",
 )
 @options.wait
+@ending.full
 @options.skip_unavailable
 @options.mirror
 def resume(
-    folder: Path, rounds: int | None, wait: bool, skip_unavailable: bool, mirror: str | None
+    folder: Path,
+    rounds: int | None,
+    wait: bool,
+    full: bool,
+    skip_unavailable: bool,
+    mirror: str | None,
 ) -> None:
     """Run, or submit, the blocks that a campaign still lacks."""
     from heptare.batch.scheduler import RefusedError
@@ -42,7 +47,7 @@ def resume(
         extend(folder, campaign, rounds)
     if not campaign.scheduler:
         status = run.resume(folder, mirror, skip_unavailable=skip_unavailable)
-        sys.exit(status or end_with_table(folder))
+        sys.exit(status or ending.end_with_answer(folder, full=full))
     send_back(folder, campaign)
     try:
         submitted = dispatch(folder, campaign, retry=True)
@@ -50,6 +55,6 @@ def resume(
         fix = f"{error.fix}. A changed plan needs a new campaign"
         raise RefusedError(error.cause, fix) from error
     if wait:
-        sys.exit(wait_for_table(folder, campaign))
+        sys.exit(wait_for_table(folder, campaign, full=full))
     if not submitted:
         say(f"Nothing was submitted. {details(campaign_status(folder, campaign), folder)}")

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from heptare.cli import options
-from heptare.cli.analyze import end_with_table
+from heptare.cli import ending, options
 
 
 @click.command()
 @click.argument("plan", type=click.Path(path_type=Path), required=False)
 @options.out
 @click.option("--dry-run", is_flag=True, help="Print the expected time, and stop.")
+@ending.full
 @options.skip_unavailable
 @options.prefix
 @options.mirror
@@ -20,11 +20,12 @@ def run(
     plan: Path | None,
     out: Path,
     dry_run: bool,
+    full: bool,
     skip_unavailable: bool,
     prefix: Path | None,
     mirror: str | None,
 ) -> None:
-    """Run a plan on this machine, and print the table.
+    """Run a plan on this machine, and print the answer.
 
     Without PLAN, a quick one measures whichever of Apptainer, Docker and podman work here.
     """
@@ -43,4 +44,5 @@ def run(
     if dry_run:
         click.echo(forecast(resolved))
         return
-    sys.exit(start(resolved.with_software_at(prefix), out, mirror) or end_with_table(out))
+    status = start(resolved.with_software_at(prefix), out, mirror)
+    sys.exit(status or ending.end_with_answer(out, full=full))

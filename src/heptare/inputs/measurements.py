@@ -104,6 +104,8 @@ class Note:
 class Design:
     """What a plan says about its trials. A log says none of it."""
 
+    title: str = ""
+    site: str = ""
     arms: list[str] = field(default_factory=list)
     baseline: str | None = None
     control: str | None = None

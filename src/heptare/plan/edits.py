@@ -17,6 +17,7 @@ from heptare.plan.migration import edited_keys
 from heptare.plan.text import decoded
 
 PLAN_COPY = "plan.toml"
+HEADING_KEYS = ("title", "site")  # These only head the report, so an edit of them is welcome.
 
 
 def stored_plan(folder: Path) -> bytes | None:
@@ -65,5 +66,5 @@ def _changed_keys(old: dict[str, Any], new: dict[str, Any], table: str = "") -> 
         before, after = old.get(key), new.get(key)
         if isinstance(before, dict) and isinstance(after, dict):
             yield from _changed_keys(before, after, f"{table}{key}.")
-        elif before != after:
+        elif before != after and table + key not in HEADING_KEYS:
             yield table + key

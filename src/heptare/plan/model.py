@@ -211,6 +211,8 @@ Rounds = Annotated[
 
 
 class Plan(JobKeys):
+    title: Annotated[Line, Field(max_length=200)] | None = None
+    site: Annotated[Line, Field(max_length=200)] | None = None
     slots: Annotated[list[int | str], BeforeValidator(slot_counts)] = [1]
     rounds: Rounds = 6
     precision_pct: Positive | None = None

@@ -22,6 +22,7 @@ FORMATS = {
     "md": Format("markdown", ["md", "markdown"]),
     "latex": Format("latex", ["tex"]),
     "html": Format("html", ["html", "htm"]),
+    "pdf": Format("pdf", ["pdf"]),
     "root": Format("root", ["root"], for_programs=True),
 }
 

@@ -12,7 +12,7 @@ class Heading:
 @dataclass(frozen=True)
 class Paragraph:
     text: str
-    tone: Literal["plain", "answer", "alarm"] = "plain"
+    tone: Literal["plain", "answer", "alarm", "small"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Bullets:
 class Verdict:
     word: str  # empty where there is none
     remark: str
+    tone: str = ""  # the word whose colour it takes, if not its own
 
     @property
     def tail(self) -> str:
@@ -46,6 +47,10 @@ class Table:
         """Returns the length of each column's longest cell or header."""
         rows = [self.headers, *(row for group in self.groups for row in group)]
         return [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+
+    def width(self) -> int:
+        """Returns the columns of a terminal that it takes, if no cell is wrapped."""
+        return sum(2 + width for width in self.widths()) - 1
 
 
 @dataclass(frozen=True)

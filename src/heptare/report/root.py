@@ -1,4 +1,4 @@
-"""A ROOT file with three TTrees: the paired trials, their metrics, and the table."""
+"""A ROOT file with four TTrees: the paired trials, their metrics, the headlines and the table."""
 
 import tempfile
 from pathlib import Path
@@ -11,6 +11,7 @@ import uproot
 
 from heptare.analysis.paired_trials import paired_trials
 from heptare.analysis.result import Result
+from heptare.analysis.rows import public
 from heptare.report.summary import Summary
 
 BASKET_ENTRIES = 100_000
@@ -34,6 +35,7 @@ def _of_trials(result: Result) -> dict[str, pd.DataFrame]:
     return {
         "trials": paired_trials(result.trials, result.comparison),
         "metrics": pd.DataFrame(directions, columns=["metric", "unit", "better"]),
+        "headlines": public(result.headlines).astype({"slots": int}),
     }
 
 

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from rich import box
@@ -12,10 +12,12 @@ from rich.text import Text
 
 from heptare.analysis.result import Result
 from heptare.report import sections
-from heptare.report.document import Bullets, Command, Heading, Paragraph, Plot, Table, Verdict
+from heptare.report.document import Bullets, Command, Heading, Paragraph, Part, Plot, Table, Verdict
+from heptare.report.page import layouts, page_of
 from heptare.report.summary import Summary
 
 WIDTH = 100
+ANSWER_LINES = 30
 RULE_UNDER_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 STYLES = {"within": "green", "over": "red", "undecided": "yellow", "stopped": "bold red"}
 STYLES |= {"answer": "bold", "alarm": "bold red"}
@@ -23,12 +25,28 @@ LONGEST_NAME = 20  # An arm's name up to this length is never wrapped.
 
 
 def render(result: Result | Summary, *, colour: bool = False) -> str:
+    return _printed(sections.parts(result, node_facts=False), colour=colour)
+
+
+def render_answer(result: Result, just_ran: str = "", *, colour: bool = False) -> str:
+    """The page alone. It says as much about each doubt as its lines allow."""
+    page = page_of(result)
+    table = layouts.narrow_table(page, result, WIDTH)
+    steps = layouts.next_steps(page, result, just_ran)
+    for detail in layouts.details(page, with_advice=True):
+        text = _printed(layouts.for_terminal(page, table, detail, steps), colour=colour)
+        if text.count("\n") <= ANSWER_LINES:
+            break
+    return text
+
+
+def _printed(parts: Iterable[Part], *, colour: bool) -> str:
     out = io.StringIO()
     console = Console(
         file=out, width=WIDTH, force_terminal=colour, highlight=False, markup=False, emoji=False
     )
     joined = True
-    for part in sections.parts(result, node_facts=False):
+    for part in parts:
         if isinstance(part, Plot):
             continue
         if not joined and not isinstance(part, Command):
@@ -50,7 +68,7 @@ def _shown(part: Heading | Paragraph | Bullets | Command | Table) -> RenderableT
             return Text(f"    {part.short}")
         case Command():
             return Text(_wrapped(part.short, "    ", "    "))
-        case Table() if _grouped_by_metric(part) and _width(part) > WIDTH:
+        case Table() if _grouped_by_metric(part) and part.width() > WIDTH:
             return Group(*_by_metric(part))
         case Table():
             return _table(part)
@@ -60,10 +78,6 @@ def _wrapped(text: str, first: str, later: str) -> str:
     return textwrap.fill(
         text, WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
     )
-
-
-def _width(table: Table) -> int:
-    return sum(2 + width for width in table.widths()) - 1
 
 
 def _grouped_by_metric(table: Table) -> bool:
@@ -86,7 +100,7 @@ def _table(table: Table) -> rich_table.Table:
         box=RULE_UNDER_HEADER, show_edge=False, padding=(0, 0, 0, 1), header_style=""
     )
     for header, width, figures in zip(table.headers, table.widths(), table.figures, strict=True):
-        names = header == "arm" and width <= LONGEST_NAME
+        names = header in ("arm", "choice") and width <= LONGEST_NAME
         whole = names or (figures and len(header) <= LONGEST_NAME)
         made.add_column(
             Text(header), justify="right" if figures else "left", overflow="fold", no_wrap=whole
@@ -103,4 +117,4 @@ def _table(table: Table) -> rich_table.Table:
 def _cell(cell: str | Verdict) -> Text:
     if isinstance(cell, str):
         return Text(cell)
-    return Text.assemble((cell.word, STYLES.get(cell.word, "")), cell.tail)
+    return Text.assemble((cell.word, STYLES.get(cell.tone or cell.word, "")), cell.tail)

@@ -17,6 +17,7 @@ from heptare.inputs.campaign.own_commands import own_commands
 from heptare.inputs.campaign.protections import with_protections
 from heptare.inputs.campaign.record_files import Records, read_files
 from heptare.inputs.doubts import Doubt
+from heptare.inputs.files import printable
 from heptare.inputs.measurements import (
     Design,
     Measurements,
@@ -27,6 +28,7 @@ from heptare.inputs.measurements import (
 )
 from heptare.plan.blocks import planned_count, undecided
 from heptare.plan.edits import plan_edit
+from heptare.plan.heading import title_and_site
 
 # These metrics say nothing about a workload that runs for a set time.
 OF_SET_LENGTH = {"wall_s", "init_s", "loop_s", "cpu_s", "energy_j"}
@@ -80,10 +82,13 @@ def read_measurements(folder: Path, label: str = "", copies: Sequence[Path] = ()
         *campaign_notes.cvmfs(campaign, trials),
         *campaign_notes.of_workloads(origin, trials),
     ]
+    title, site = map(printable, title_and_site(folder, campaign))
     return Measurements(
         with_doubts(trials, notes),
         records.metrics,
         Design(
+            title=title,
+            site=site,
             arms=[arm.name for arm in campaign.arms],
             baseline=campaign.baseline,
             control=campaign.control,

@@ -13,7 +13,8 @@ from heptare.analysis.result import Result
 from heptare.core.messages import listed
 from heptare.core.whole_files import write_whole
 from heptare.report import unprotected
-from heptare.report.plots import blocks, cpu, forest, operations, phases, slots, trials
+from heptare.report.page import Page
+from heptare.report.plots import blocks, choices, cpu, forest, operations, phases, slots, trials
 
 # Each plot's caption, and what draws it unless the input has nothing for it.
 PLOTS: dict[str, tuple[str, Callable[[Result], Figure | None]]] = {
@@ -84,10 +85,19 @@ def figures(result: Result) -> Iterator[tuple[str, Figure]]:
             yield name, figure
 
 
-def saved(figure: Figure, ending: str) -> bytes:
+def for_page(page: Page, result: Result) -> tuple[str, Figure | None]:
+    """The page's one plot, with its caption. With nothing to compare, it is the throughput."""
+    caption, draw_throughput = PLOTS["throughput"]
+    with _styled():
+        if page.choices:
+            return choices.CAPTION, choices.draw(page, result)
+        return caption, draw_throughput(result)
+
+
+def saved(figure: Figure, ending: str, dpi: int | None = None) -> bytes:
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     with _styled():
-        figure.savefig(out := io.BytesIO(), format=ending, metadata=undated.get(ending))
+        figure.savefig(out := io.BytesIO(), format=ending, dpi=dpi, metadata=undated.get(ending))
     return out.getvalue()
 
 

@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
@@ -28,6 +28,7 @@ SAYINGS = {
 }
 MAX_METRICS = 3  # with more, this would repeat the tables below
 MAX_STARTS = 8
+THIS_NODE = "this node"
 SUBJECTS = {"arm": "{}", "kernel": "the kernel {}", "campaign": "the campaign {}"}
 
 
@@ -35,7 +36,7 @@ def parts(result: Result) -> Iterator[Part]:
     rows = grouping.without_parts(result.headlines, result)
     if rows.empty:
         text = "There is no overhead to give: that takes a second arm, with the same workload."
-        text = " ".join([text, *(f"{clause}." for clause in _broken(result))])
+        text = " ".join([text, *(f"{clause}." for clause in broken_by_kernels(result))])
         yield Paragraph(_with_breakage(text, result), "answer")
         return
     yield Paragraph(sentence(result), "answer")
@@ -43,7 +44,7 @@ def parts(result: Result) -> Iterator[Part]:
         yield Paragraph(f"This leaves out what is no whole job: {listed(aside)}.")
     if later := {note.kind.replace("-", " "): 0 for note in result.warnings if not note.first}:
         yield Paragraph(f"Mind the warnings below: {listed(later, len(later))}.")
-    if _only_starts(result):
+    if only_starts(result):
         return
     spread_out = result.comparison.projected or result.across or result.arms["slots"].nunique() > 1
     spread_out = spread_out or rows["node_type"].nunique() > result.arms["node_type"].nunique()
@@ -66,21 +67,27 @@ def parts(result: Result) -> Iterator[Part]:
 
 
 def _how_to_decide(result: Result, rows: pd.DataFrame) -> Iterator[Part]:
-    totals = [rounds_to_decide(row, result) for row in rows_of(rows, Row)]
-    if rounds := max(filter(None, totals), default=0):
-        folder = str(result.measurements.paths[0])
-        command = shlex.join(["heptare", "resume", folder, "--rounds", str(rounds)])
+    if command := resume_command(rows_of(rows, Row), result):
         yield Paragraph("If the figures and their spread stay, more rounds will decide:")
         yield Command(command, command, to_paste=True)
 
 
-def _only_starts(result: Result) -> bool:
+def resume_command(rows: Iterable[Row], result: Result) -> str:
+    """The command whose rounds would decide these rows, or an empty text."""
+    totals = [rounds_to_decide(row, result) for row in rows]
+    if not (rounds := max(filter(None, totals), default=0)):
+        return ""
+    folder = str(result.measurements.paths[0])
+    return shlex.join(["heptare", "resume", folder, "--rounds", str(rounds)])
+
+
+def only_starts(result: Result) -> bool:
     rows = result.headlines
     starts = rows["workload"].isin(result.measurements.starting) & (rows["compares"] == "arm")
     return bool(starts.any() and starts.all())
 
 
-def _of_starts(result: Result) -> str:
+def of_starts(result: Result) -> str:
     columns: list[Label] = ["workload", *grouping.WHERE]
     varied = grouping.varying(result.headlines, columns)
     added, longer = [], unprotected.names(result)
@@ -98,8 +105,8 @@ def _of_starts(result: Result) -> str:
 
 
 def sentence(result: Result) -> str:
-    if _only_starts(result):
-        return _with_breakage(_of_starts(result), result)
+    if only_starts(result):
+        return _with_breakage(of_starts(result), result)
     clauses, longer = [], unprotected.names(result)
     for compares, rows in grouping.without_parts(result.headlines, result).groupby(
         "compares", sort=False
@@ -118,8 +125,8 @@ def sentence(result: Result) -> str:
     budget = f"the budget of {result.comparison.budget_pct:g}%"
     guessed = f", and with {result.baseline} as the baseline" if result.comparison.guessed else ""
     guessed = guessed or if_isolated(result)
-    clauses += _broken(result)
-    text = f"Against {budget}, {_conditions(result)}{guessed}: {'; '.join(clauses)}."
+    clauses += broken_by_kernels(result)
+    text = f"Against {budget}, {conditions(result)}{guessed}: {'; '.join(clauses)}."
     return _with_breakage(text, result)
 
 
@@ -135,7 +142,7 @@ def _with_breakage(text: str, result: Result) -> str:
     return " ".join(sentences)
 
 
-def _broken(result: Result) -> Iterator[str]:
+def broken_by_kernels(result: Result) -> Iterator[str]:
     for kernel, arms in result.comparison.design.cannot_run.items():
         ran = set(result.trials.loc[result.trials["kernel"] == kernel, "arm"].unique())
         if names := [arm for arm in arms if arm not in ran]:
@@ -181,20 +188,27 @@ def _overall(rows: pd.DataFrame) -> str:
     return "undecided" if words & {"within", "undecided"} else "none"
 
 
-def _conditions(result: Result) -> str:
-    rows, words = result.headlines, [_place(result)]
-    slots, metrics = rows["slots"].unique(), set(rows["metric"])
-    if metrics == {PROJECTED}:
-        words.insert(0, f"for jobs of {result.comparison.design.job_hours:g} h")
-    elif metrics == {WALL} and len(slots) == 1:
-        arms = result.arms[result.arms["workload"].isin(rows["workload"])]
-        baseline = arms[(arms["arm"] == arms["versus"]) & (arms["metric"] == WALL)]
-        if len(means := baseline.loc[baseline["slots"] == slots[0], "mean"].dropna()) == 1:
-            words.insert(0, f"for jobs of {amount(means.iloc[0], 's')}")
-    return " ".join(words)
+def conditions(result: Result, lone_node: str = THIS_NODE) -> str:
+    place = _place(result, lone_node)
+    if set(result.headlines["metric"]) == {PROJECTED}:
+        return f"for jobs of {result.comparison.design.job_hours:g} h {place}"
+    job_s = timed_job_s(result)
+    return place if job_s is None else f"for jobs of {amount(job_s, 's')} {place}"
 
 
-def _place(result: Result) -> str:
+def timed_job_s(result: Result) -> float | None:
+    """The baseline's time, if the headlines are all about one job as it was timed."""
+    rows = result.headlines
+    slots = rows["slots"].unique()
+    if set(rows["metric"]) != {WALL} or len(slots) != 1:
+        return None
+    arms = result.arms[result.arms["workload"].isin(rows["workload"])]
+    baseline = arms[(arms["arm"] == arms["versus"]) & (arms["metric"] == WALL)]
+    means = baseline.loc[baseline["slots"] == slots[0], "mean"].dropna()
+    return float(means.iloc[0]) if len(means) == 1 else None
+
+
+def _place(result: Result, lone_node: str = THIS_NODE) -> str:
     rows, trials = result.headlines, result.trials
     slots = rows["slots"].unique()
     load = f"at {count(slots[0], 'slot')}" if len(slots) == 1 else "at the fullest load"
@@ -202,4 +216,4 @@ def _place(result: Result) -> str:
     nodes = max(1, len(set(trials["node"].unique()) - {""}))
     if len(by_node) and rows["node_type"].nunique() == 1:
         nodes = by_node.max()
-    return f"{load} on this node" if nodes == 1 else f"{load} on {nodes} nodes"
+    return f"{load} on {lone_node}" if nodes == 1 else f"{load} on {nodes} nodes"
