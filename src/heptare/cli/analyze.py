@@ -51,6 +51,11 @@ def positive(text: str) -> float:
     help="State the loss in HS23 and nodes for the [fleet] of this file.",
 )
 @click.option("--gate", is_flag=True, help="Exit 1 unless every headline verdict is within.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["over"]),
+    help="Exit 1 only if a headline is over the budget. Errors then exit 2.",
+)
 @options.form
 @options.output
 @click.option(
@@ -75,6 +80,7 @@ def analyze(
     inputs: tuple[str, ...],
     fleet: Path | None,
     gate: bool,
+    fail_on: str | None,
     form: str | None,
     output: Path | None,
     plots: Path | None,
@@ -91,30 +97,38 @@ def analyze(
     from heptare.analysis import result as analysis
     from heptare.analysis.setting import Choices
     from heptare.cli import results
+    from heptare.cli.fail_on import exit_if_over, keeping_status_for_slowdowns
     from heptare.inputs.files import parse_input
     from heptare.inputs.reading import read_inputs
     from heptare.inputs.table.choices import parse_choices
     from heptare.plan.fleet import read_fleet
     from heptare.production.real_jobs import read_real_jobs
 
-    form = results.checked_format(form, output)
-    chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
-    given = list(map(parse_input, inputs))
-    if jobs := read_real_jobs(given):
-        results.check_not_an_input(output, jobs.paths)
-        results.report_on_jobs(jobs, chosen, form, output, plots, gate=gate)
-        return
-    measurements = read_inputs(
-        given,
-        MARKS.get(decimal or ""),
-        parse_choices(columns),
-        by_input=chosen.compare == "campaign",
-    )
-    results.check_not_an_input(output, [*measurements.paths, *filter(None, [fleet])])
-    results.check_some_trials(measurements, inputs)
-    result = analysis.analyze(measurements, chosen)
-    results.write(result, form, output, plots)
-    results.check_verdicts(result, gate=gate)
+    if gate and fail_on:
+        raise click.UsageError("--gate fails for all that --fail-on does. Give one of them.")
+    with keeping_status_for_slowdowns() if fail_on else contextlib.nullcontext():
+        form = results.checked_format(form, output)
+        chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
+        given = list(map(parse_input, inputs))
+        if jobs := read_real_jobs(given):
+            results.check_not_an_input(output, jobs.paths)
+            table = results.report_on_jobs(jobs, chosen, form, output, plots, gate=gate)
+            if fail_on:
+                exit_if_over(table)
+            return
+        measurements = read_inputs(
+            given,
+            MARKS.get(decimal or ""),
+            parse_choices(columns),
+            by_input=chosen.compare == "campaign",
+        )
+        results.check_not_an_input(output, [*measurements.paths, *filter(None, [fleet])])
+        results.check_some_trials(measurements, inputs)
+        result = analysis.analyze(measurements, chosen)
+        results.write(result, form, output, plots)
+        results.check_verdicts(result, gate=gate)
+        if fail_on:
+            exit_if_over(result.headlines)
 
 
 def end_with_table(folder: Path) -> int:

@@ -34,6 +34,7 @@ wait = click.option(
     "--wait", is_flag=True, help="Follow the scheduler's jobs, and end with the table."
 )
 campaign = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 form = click.option(
     "--format",
     "form",

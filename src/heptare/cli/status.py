@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 
 @click.command()
 @options.campaign
-def status(folder: Path) -> None:
+@options.as_json
+def status(folder: Path, as_json: bool) -> None:
     """Show which blocks are done, running, waiting and failed."""
     from heptare.batch.slurm_return import nodes_away
+    from heptare.campaign import status_json
     from heptare.campaign.folder import keep_private
     from heptare.campaign.status import campaign_status
     from heptare.campaign.status_text import details
@@ -26,13 +28,19 @@ def status(folder: Path) -> None:
     campaign = read_campaign(folder)
     found = campaign_status(folder, campaign)
     keep_private(folder)
-    click.echo(details(found, folder))
-    if edit := plan_edit(folder, campaign):
-        click.echo(f"warning: {edit}")
+    edit = plan_edit(folder, campaign)
+    away = [] if found.no_answer else nodes_away(folder, campaign)
+    if as_json:
+        warnings = [str(edit), *away] if edit else list(away)
+        click.echo(status_json.as_json(found, folder, campaign, warnings))
+    else:
+        click.echo(details(found, folder))
+        if edit:
+            click.echo(f"warning: {edit}")
+        for line in away:
+            click.echo(line)
     if found.no_answer:
         raise found.no_answer
-    for line in nodes_away(folder, campaign):
-        click.echo(line)
 
 
 def wait_for_table(folder: Path, campaign: "Campaign") -> int:
