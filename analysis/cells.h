@@ -17,7 +17,7 @@
 namespace heptare {
 
 struct Pair {
-   std::string node;
+   std::string node, nodeType;
    int round;
    bool laterStage; // of a round that the first rounds asked for
    bool sequential; // of a campaign that stops as soon as its rounds are enough
@@ -89,7 +89,7 @@ inline std::vector<Cell> ReadCells(TFile &file, const Metric &metric)
       const size_t arm = arms.emplace(cell.arm, arms.size()).first->second;
       const auto key = std::make_tuple(cell.campaign, cell.workload, cell.kernel, cell.slots, arm, cell.pairing);
       found.emplace(key, cell).first->second.pairs.push_back(
-         {Text(tree, "node") + '\n' + Text(tree, "node_type"),
+         {Text(tree, "node"), Text(tree, "node_type"),
           int(tree.GetLeaf("round")->GetValue()), tree.GetLeaf("later_stage")->GetValue() != 0,
           sequential && sequential->GetValue() != 0, value->GetValue(), baseline->GetValue()});
    }
@@ -102,14 +102,16 @@ inline std::vector<Cell> ReadCells(TFile &file, const Metric &metric)
 // The mean of each independent unit: the node if there are several, else the round.
 inline std::vector<Pair> Units(const std::vector<Pair> &pairs)
 {
-   const bool byNode = std::any_of(pairs.begin(), pairs.end(),
-                                   [&](const Pair &pair) { return pair.node != pairs[0].node; });
-   std::map<std::pair<std::string, int>, std::vector<const Pair *>> members;
+   const bool byNode = std::any_of(pairs.begin(), pairs.end(), [&](const Pair &pair) {
+      return pair.node != pairs[0].node || pair.nodeType != pairs[0].nodeType;
+   });
+   std::map<std::tuple<std::string, std::string, int>, std::vector<const Pair *>> members;
    for (const Pair &pair : pairs)
-      members[{pair.node, byNode ? 0 : pair.round}].push_back(&pair);
+      members[{pair.node, pair.nodeType, byNode ? 0 : pair.round}].push_back(&pair);
    std::vector<Pair> units;
    for (const auto &[key, group] : members) {
-      Pair unit{key.first, key.second, !byNode && group[0]->laterStage, !byNode && group[0]->sequential, 0, 0};
+      const auto &[node, nodeType, round] = key;
+      Pair unit{node, nodeType, round, !byNode && group[0]->laterStage, !byNode && group[0]->sequential, 0, 0};
       for (const Pair *pair : group) {
          unit.value += pair->value / group.size();
          unit.baseline += pair->baseline / group.size();

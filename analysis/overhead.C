@@ -3,8 +3,8 @@
 //    heptare analyze campaign --output campaign.root
 //    root -l -b -q 'analysis/overhead.C("campaign.root")'
 //
-// Prints the table, and writes campaign-overhead.csv, campaign-overhead.pdf and campaign-time.pdf.
-// A second argument names another metric than wall_s, such as "loop_s".
+// Prints the headlines and the table, and writes campaign-overhead.csv, campaign-overhead.pdf and
+// campaign-time.pdf. A second argument names another metric than wall_s for the table and the files.
 
 #include <cstdio>
 #include <fstream>
@@ -17,6 +17,7 @@
 
 #include "cells.h"
 #include "draw.h"
+#include "headlines.h"
 
 namespace heptare {
 
@@ -84,6 +85,7 @@ inline void Analyze(const std::string &path, const std::string &name)
                                "  fix: give a table a column round; or read the tree named table");
    for (Cell &cell : cells)
       Estimate(cell, metric);
+   PrintHeadlines(*file);
    Print(cells, metric);
 
    std::string stem = TString(path).EndsWith(".root") ? path.substr(0, path.rfind('.')) : path;

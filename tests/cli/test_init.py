@@ -47,7 +47,7 @@ def test_every_plan_resolves_where_it_is_handed_out(tmp_path, name):
     [
         ("full-study", "full-study.toml"),
         ("userland.toml", "containers/el9.def userland.toml"),
-        ("overhead", "cells.h draw.h overhead.C"),
+        ("overhead", "cells.h draw.h headlines.h overhead.C"),
         ("sim.C", "diffractive.mpi nondiffractive.mpi pbpb.cmnd sim.C"),
     ],
 )

@@ -27,10 +27,13 @@ OFFLINE = [
 # Shows the report in a frame, and writes down what the browser made of it.
 PROBE = """<iframe src="report.html" width="1100" onload="
     const page = this.contentDocument;
+    const folded = page.body.innerText;
+    page.querySelectorAll('details').forEach(fold => fold.open = true);
     const drawn = [...page.images].filter(image => image.naturalWidth > 0).length;
     const loads = this.contentWindow.performance.getEntriesByType('resource').length;
     document.body.textContent = `${drawn} drawn, ${page.querySelectorAll('b').length} bold, `
-        + `${loads} loads, ${page.documentElement.scrollWidth <= 1100} ${page.body.innerText}`
+        + `${loads} loads, ${page.documentElement.scrollWidth <= 1100} ${folded}`
+        + `UNFOLDED ${page.body.innerText}`
 "></iframe>"""
 
 
@@ -73,13 +76,16 @@ def test_a_browser_shows_the_report_offline_with_all_its_plots(real_campaign, tm
     options += ["--no-sandbox"] * (os.geteuid() == 0)
     probe = saved(tmp_path, PROBE, "probe.html").as_uri()
     shown = html.unescape(output_of(need("chromium"), *options, "--dump-dom", probe, timeout=120))
-    assert f"{len(drawn)} drawn, 0 bold, 0 loads, true heptare" in shown
+    folded, unfolded = shown.split("UNFOLDED")
+    assert f"{len(drawn) + 1} drawn, 0 bold, 0 loads, true What job isolation costs" in folded
+    assert "What each choice costs" in folded
+    assert "was started on" not in folded
     for part in (
         "Against the budget of 2%",
         f"{AWKWARD_ARM} was started on",
         "kernel command line",
     ):
-        assert part in shown
+        assert part in unfolded
 
 
 def test_a_plot_takes_no_name_for_mathematics(awkward):

@@ -1,5 +1,6 @@
 """The macros in real ROOT, against pandas."""
 
+import re
 import subprocess
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 
 import heptare
 from heptare.report import render, root
+from support.board_campaigns import fleet_with_two_kernels
 from support.made_up import MadeUp, trial
 from support.site import CHECKOUT
 from support.tables import analyzed, grid, noise, saved
@@ -33,11 +35,27 @@ def assert_agree(done, written, source, cells):
         assert list(both[f"{name}_x"]) == pytest.approx(list(both[f"{name}_y"]), rel=1e-7)
 
 
+def assert_same_headlines(done, source, stored):
+    printed = re.findall(r"\): (\S+)% \[(\S+)%, (\S+)%\], ", done.stdout)
+    headlines = analyzed(source).headlines.dropna(subset="ci_low_pct")
+    assert len(printed) == len(headlines) > 0
+    figures = [float(figure) for line in printed for figure in line]
+    assert figures == pytest.approx(list(headlines[FIGURES].to_numpy().ravel()), abs=1e-4)
+    assert done.stdout.count("as heptare stored it") == stored
+
+
+def test_the_macro_computes_each_node_types_headline_and_quotes_those_of_kernels(stack, tmp_path):
+    folder = fleet_with_two_kernels(tmp_path / "fleet").folder
+    assert_same_headlines(macro(stack, folder, tmp_path), folder, stored=4 * 3)
+
+
 def test_root_and_pandas_agree_on_a_real_campaign(stack, real_campaign, tmp_path):
     trials = heptare.load(real_campaign)
     assert (trials.sequential.all(), (trials.failure != "").sum()) == (True, 1)
     done = macro(stack, real_campaign, tmp_path)
     assert_agree(done, tmp_path / "campaign-overhead.csv", real_campaign, 6)
+    assert "projected_s" in done.stdout
+    assert_same_headlines(done, real_campaign, stored=0)
     for plot in ("time", "overhead"):
         assert (tmp_path / f"campaign-{plot}.pdf").read_bytes().startswith(b"%PDF")
 

@@ -28,7 +28,7 @@ def records(guest, campaign, kind):
 @pytest.mark.parametrize("scheduler", ["slurm", "htcondor"])
 def test_a_campaign_ends_in_a_table(guest, scheduler):
     guest.write("plan.toml", PLAN, USER)
-    submit = f"heptare submit plan.toml --to {scheduler} --out {scheduler} --wait"
+    submit = f"heptare submit plan.toml --to {scheduler} --out {scheduler} --wait --full"
     table = guest.run(submit, USER)
     print(table)
     assert all(f" {arm} " in table for arm in ARMS)

@@ -12,7 +12,7 @@ LABELLED = '[arms.labelled]\nruntime = "podman"\nselinux = "container_t"\n'
 def campaign(guest, name, plan):
     """Return the report, and the records by their kind and arm."""
     guest.write(f"{name}.toml", ONCE + plan, USER)
-    report = guest.run(f"heptare run {name}.toml --out {name} --skip-unavailable", USER)
+    report = guest.run(f"heptare run {name}.toml --out {name} --skip-unavailable --full", USER)
     records = map(json.loads, guest.run(f"cat {name}/records/*.jsonl", USER).splitlines())
     return report, {(record["kind"], record.get("arm")): record for record in records}
 

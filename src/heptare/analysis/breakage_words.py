@@ -34,8 +34,12 @@ def cause(found: Sequence[Finding | Refusal]) -> str:
     return ""
 
 
-def where_pilots_stop(breakage: Breakage) -> Iterator[str]:
+def where_pilots_stop(breakage: Breakage, *, with_causes: bool = True) -> Iterator[str]:
     """Yields places such as "in docker (cure: ...)" and "under hardened (because of ...)"."""
+
+    def tail_of(stoppers: list[Finding | Refusal], among: list[Tradeoff]) -> str:
+        return on_some_nodes(stoppers, among) + (cause(stoppers) if with_causes else "")
+
     stopping = breakage.stopping_pilots()
     for campaign, kernel in dict.fromkeys((one.campaign, one.kernel) for one in stopping):
         every = [t for t in breakage.choices if (t.campaign, t.kernel) == (campaign, kernel)]
@@ -45,12 +49,11 @@ def where_pilots_stop(breakage: Breakage) -> Iterator[str]:
         of_campaign = f" in {campaign}" if campaign else ""
         if under and news and len(stopped) == len(every):
             stoppers = [stopper for one in news for stopper in one.pilot_stoppers]
-            yield f"under {kernel}{of_campaign}{on_some_nodes(stoppers, news)}{cause(stoppers)}"
+            yield f"under {kernel}{of_campaign}{tail_of(stoppers, news)}"
             continue
         arms_by_tail: dict[str, list[str]] = {}
         for one in news:
-            tail = on_some_nodes(one.pilot_stoppers, [one]) + cause(one.pilot_stoppers)
-            arms_by_tail.setdefault(tail, []).append(one.arm)
+            arms_by_tail.setdefault(tail_of(one.pilot_stoppers, [one]), []).append(one.arm)
         for tail, arms in arms_by_tail.items():
             yield f"in {listed(arms, len(arms))}{under}{of_campaign}{tail}"
 
@@ -63,8 +66,8 @@ def _is_news(one: Tradeoff, breakage: Breakage) -> bool:
     return any(stopper.by_kernel for stopper in one.pilot_stoppers)
 
 
-def stopped_pilots(breakage: Breakage) -> str:
-    places = ", nor ".join(where_pilots_stop(breakage))
+def stopped_pilots(breakage: Breakage, *, with_causes: bool = True) -> str:
+    places = ", nor ".join(where_pilots_stop(breakage, with_causes=with_causes))
     return f"pilots cannot start {places}" if places else ""
 
 

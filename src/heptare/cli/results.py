@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from heptare import report
 from heptare.analysis.gate import obstacles, pilot_obstacles
 from heptare.analysis.result import Result
@@ -78,19 +80,24 @@ def write(
     just_ran: Path | None = None,
 ) -> None:
     """`just_ran` is the folder of the campaign that the command has run, for the next steps."""
-    if report.FORMATS[form].for_programs or output:
+    if report.FORMATS[form].for_programs or (output and form != "pdf"):
         for lead, notes in (("warning", result.warnings), ("note", result.notes)):
             for note in notes:
                 say(f"{lead}: {note}")
-    if form == "table":
-        colour = not output and sys.stdout.isatty() and "NO_COLOR" not in os.environ
-        content = _as_text(result, just_ran, full=full, colour=colour).encode(errors="replace")
+    if output and form == "prometheus":
+        from heptare.report import prometheus, textfile
+
+        textfile.write(output, prometheus.gauges(result), closed_at(output))
     else:
-        content = report.render(result, form)
-    if output:
-        write_whole(output, content, closed_at(output))
-    else:
-        sys.stdout.buffer.write(content)
+        if form == "table":
+            colour = not output and sys.stdout.isatty() and "NO_COLOR" not in os.environ
+            content = _as_text(result, just_ran, full=full, colour=colour).encode(errors="replace")
+        else:
+            content = report.render(result, form)
+        if output:
+            write_whole(output, content, closed_at(output))
+        else:
+            sys.stdout.buffer.write(content)
     sys.stdout.flush()
     if plots:
         from heptare.report.plots import write_all
@@ -126,7 +133,7 @@ def report_on_jobs(
     plots: Path | None,
     *,
     gate: bool,
-) -> None:
+) -> pd.DataFrame:
     from heptare.production.report import summary
     from heptare.production.result import analyze_real_jobs
 
@@ -134,6 +141,7 @@ def report_on_jobs(
     write(summary(result), form, output, plots)
     if gate:
         _check_gate(list(result.obstacles()), [])
+    return result.table
 
 
 def _check_gate(of_verdicts: list[str], of_pilots: list[str]) -> None:

@@ -19,6 +19,8 @@ FORMATS = {
     "table": Format("terminal", ["txt"]),
     "csv": Format("csv", ["csv"], for_programs=True),
     "json": Format("json", ["json"], for_programs=True),
+    "jsonl": Format("jsonl", ["jsonl", "ndjson"], for_programs=True),
+    "prometheus": Format("prometheus", ["prom"], for_programs=True),
     "md": Format("markdown", ["md", "markdown"]),
     "latex": Format("latex", ["tex"]),
     "html": Format("html", ["html", "htm"]),

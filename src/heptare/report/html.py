@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from heptare import __version__
 from heptare.analysis.result import Result
-from heptare.report import grouping, plots, sections
+from heptare.report import plots, sections
 from heptare.report.document import Heading, Part, Plot
 from heptare.report.page import layouts, page_of
 from heptare.report.summary import Summary
@@ -23,7 +23,7 @@ def render(result: Result | Summary) -> str:
         title, byline, parts, folds = sections.TITLE, "", list(sections.parts(result)), []
     else:
         page = page_of(result)
-        title, byline = page.title, grouping.phrase(page.site, page.date)
+        title, byline = page.title, page.byline
         parts = list(layouts.for_board(page, result, layouts.Detail(len(page.caveats))))
         for name, figure in plots.figures(result):
             pictures[name] = plots.PLOTS[name][0], _embedded(figure)

@@ -36,6 +36,7 @@ def _of_trials(result: Result) -> dict[str, Any]:
         "job_hours": comparison.design.job_hours,
         "headlines": _objects(public(result.headlines)),
         "throughput": _objects(result.throughput),
+        "slots": list(map(asdict, result.slots)),
         "fleet": fleet
         and {
             "rows": _objects(fleet.table),

@@ -19,16 +19,26 @@ from reportlab.pdfgen.canvas import Canvas
 
 from heptare import __version__
 from heptare.analysis.result import Result
-from heptare.report import grouping, plots, sections
-from heptare.report.document import Bullets, Command, Heading, Paragraph, Part, Plot, Table, Verdict
+from heptare.report import plots, sections
+from heptare.report.document import (
+    Bullets,
+    Cells,
+    Command,
+    Heading,
+    Paragraph,
+    Part,
+    Plot,
+    Table,
+    Verdict,
+)
 from heptare.report.page import DEFAULT_TITLE, layouts, page_of
 from heptare.report.summary import Summary
 
 # Lengths are in points.
-MARGIN = 44
+MARGIN = 38
 FRAME_PADDING = 6  # reportlab's own
 WIDTH, HEIGHT = (side - 2 * (MARGIN + FRAME_PADDING) for side in A4)
-CELL_PADDING = 3
+CELL_PADDING = 4
 LONGEST_WORD = 70  # A longer one may be broken, to leave the other columns their room.
 PLOT_DPI = 250
 REGULAR, BOLD = "DejaVuSans", "DejaVuSans-Bold"  # matplotlib comes with these
@@ -52,8 +62,8 @@ STYLES = {
     "plain": _style(9, spaceAfter=4),
     "small": _style(7.2, textColor=FAINT, spaceBefore=3, spaceAfter=4),
     "bullet": _style(8, leftIndent=9, bulletFontName=REGULAR, bulletFontSize=8, spaceAfter=1),
-    "cell": _style(7.2),
-    "figure": _style(7.2, alignment=TA_RIGHT),
+    "cell": _style(8),
+    "figure": _style(8, alignment=TA_RIGHT),
 }
 
 
@@ -65,7 +75,7 @@ def render(result: Result | Summary) -> bytes:
     page = page_of(result)
     _, figure = plots.for_page(page, result)
     picture = _picture(figure) if figure else None
-    top = [_text(page.title, "title"), _text(grouping.phrase(page.site, page.date), "byline")]
+    top = [_text(page.title, "title"), _text(page.byline, "byline")]
     for detail in layouts.details(page, with_advice=False):
         story = [*top, *_flowables(layouts.for_board(page, result, detail), picture)]
         if _height(story) <= HEIGHT:
@@ -150,7 +160,7 @@ def _flowables(
 
 def _table(table: Table) -> platypus.Table:
     styles = ["figure" if figures else "cell" for figures in table.figures]
-    header = [Verdict(text, "") for text in table.headers]
+    header: Cells = [Verdict(text, "") for text in table.headers]
     rows = [header, *(row for group in table.groups for row in group)]
     return platypus.Table(
         [list(map(_cell, row, styles)) for row in rows],
@@ -162,8 +172,8 @@ def _table(table: Table) -> platypus.Table:
             ("VALIGN", (0, 0), (-1, -1), "TOP"),
             ("LEFTPADDING", (0, 0), (-1, -1), CELL_PADDING),
             ("RIGHTPADDING", (0, 0), (-1, -1), CELL_PADDING),
-            ("TOPPADDING", (0, 0), (-1, -1), 2),
-            ("BOTTOMPADDING", (0, 0), (-1, -1), 2),
+            ("TOPPADDING", (0, 0), (-1, -1), 1),
+            ("BOTTOMPADDING", (0, 0), (-1, -1), 1.5),
             ("LINEBELOW", (0, 1), (-1, -1), 0.3, HexColor("#c9ced4")),
             ("LINEBELOW", (0, 0), (-1, 0), 0.8, INK),
         ],

@@ -18,3 +18,4 @@ class Summary:
     data: dict[str, Any] = field(default_factory=dict)  # further keys of the JSON
     trees: dict[str, pd.DataFrame] = field(default_factory=dict)  # further TTrees
     warnings: list[Note] = field(default_factory=list)
+    measured_at: dict[str, float] = field(default_factory=dict)  # by workload; seconds since 1970

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from heptare.analysis.result import Result
-from heptare.report.page import account, recommendation
+from heptare.report.page import account, recommendation, slot_advice
 from heptare.report.page.caveats import Caveat, alarms, caveats
 from heptare.report.page.choices import Choice, choices_in, control_in
 
@@ -19,6 +19,8 @@ class Page:
     alarms: list[str]  # These cast doubt on every figure.
     recommendation: str  # in a few words
     reasons: str  # every verdict, with the job and the budget that it is about
+    pilots: str  # where they cannot start, or ""
+    pilots_with_cures: str  # the same, for the admin
     slots: str  # how many jobs a node should run at once, or ""
     choices: list[Choice]
     left_out: int  # further choices, for which a page has no room
@@ -26,6 +28,10 @@ class Page:
     legend: str  # what the choices are compared with
     caveats: list[Caveat]  # the gravest first
     method: list[str]
+
+    @property
+    def byline(self) -> str:
+        return " \u00b7 ".join(filter(None, [self.site, self.date]))
 
 
 def page_of(result: Result) -> Page:
@@ -40,7 +46,9 @@ def page_of(result: Result) -> Page:
         alarms=alarms(result),
         recommendation=recommendation.in_short(every, result),
         reasons=recommendation.reasons(every, result),
-        slots="",
+        pilots=recommendation.pilots(result, with_causes=False),
+        pilots_with_cures=recommendation.pilots(result, with_causes=True),
+        slots=slot_advice.sentence(result),
         choices=[choice for choice in every if choice in kept],
         left_out=len(every) - len(kept),
         control=control,

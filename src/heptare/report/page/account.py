@@ -4,13 +4,16 @@ import datetime
 
 from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.result import Result
-from heptare.core.messages import count, listed
+from heptare.core.messages import count, duration, listed
 from heptare.core.spec import TURNS
+from heptare.inputs.metrics import WALL
 from heptare.report.page.choices import Choice, kernels_in, type_name
+from heptare.report.sections import answer
 
 # Between these, a trial's `order` is in seconds since 1970. A smaller one only counts the trials.
 FIRST_DATE_S, LAST_DATE_S = 1e9, 1e10
 MAX_NAMES = 4
+ALIKE = 1.2  # Jobs whose lengths differ by less than this factor are given one length.
 
 
 def date(result: Result) -> str:
@@ -26,15 +29,41 @@ def _day(day: datetime.date) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
+def conditions(result: Result) -> str:
+    """The job, the load and the nodes that the verdicts are about."""
+    place, metrics = answer.place(result, lone_node="one node"), set(result.headlines["metric"])
+    if metrics == {PROJECTED}:
+        return f"for jobs of {result.comparison.design.job_hours:g} h {place}"
+    if metrics != {WALL} or not (times_s := timed_jobs_s(result)):
+        return place
+    shortest, longest = length(min(times_s)), length(max(times_s))
+    span = shortest if max(times_s) < ALIKE * min(times_s) else f"{shortest} to {longest}"
+    return f"for jobs of {span} {place}"
+
+
+def timed_jobs_s(result: Result) -> list[float]:
+    """The baseline's mean times, in those headlines that are about a job as it was timed."""
+    keys = ["workload", "metric", "slots"]
+    rows, arms = result.headlines, result.arms
+    wanted = set(rows.loc[rows["metric"] == WALL, keys].itertuples(index=False, name=None))
+    baseline = arms.loc[(arms["arm"] == arms["versus"]) & arms["mean"].notna(), [*keys, "mean"]]
+    return [mean for *key, mean in baseline.itertuples(index=False) if tuple(key) in wanted]
+
+
+def length(time_s: float) -> str:
+    return duration(time_s) if time_s >= 10 else f"{time_s:.2g} s"
+
+
 def legend(choices: list[Choice], result: Result) -> str:
     if not choices:
         return ""
     references = listed(dict.fromkeys(c.worst["versus"] for c in choices if c.compares != "kernel"))
-    text = f"Extra time against {references}"
-    if kernels := kernels_in(result):
-        first = f"a kernel's against {kernels[0]}"
-        text = f"{text} on the same kernel, and {first}" if references else f"Extra time: {first}"
-    return text + (", where it is worst." if any(choice.where for choice in choices) else ".")
+    worst = ", at its worst" if any(choice.where for choice in choices) else ""
+    kernels = kernels_in(result)
+    text = f"Extra time against {references or kernels[0]}{worst}."
+    if references and kernels:
+        text += f" A kernel's is against {kernels[0]}, and the two add up."
+    return text
 
 
 def method(control: Choice | None, result: Result) -> list[str]:

@@ -18,16 +18,22 @@ from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Doubt, Effect, Kind
 from heptare.inputs.measurements import Note
 from heptare.report import grouping
-from heptare.report.figures import MANY, amount
-from heptare.report.page import wording
+from heptare.report.figures import MANY
+from heptare.report.page import account, wording
 from heptare.report.page.choices import Choice, Standing
 from heptare.report.sections import answer
 from heptare.report.sections.costs import SHORT_JOB_S
 
 # The page says these in its own way, or they bear on no verdict.
-ONLY_IN_FULL: frozenset[Kind] = frozenset(
-    {"stops-pilots", "nodes", "mixed-hardware", "rare-runs", "no-profile"}
-    | {"copies", "repeated", "uncounted", "unnamed"}
+ONLY_IN_FULL: tuple[Kind, ...] = (
+    "stops-pilots",
+    "nodes",
+    "mixed-hardware",
+    "no-profile",
+    "copies",
+    "repeated",
+    "uncounted",
+    "unnamed",
 )
 
 
@@ -35,7 +41,7 @@ ONLY_IN_FULL: frozenset[Kind] = frozenset(
 class Caveat:
     text: str
     brief: str  # a few words, for a list of those that are not spelled out
-    advice: str = ""  # for the admin
+    advice: str = ""  # for the admin, where the doubt costs a verdict
 
 
 def alarms(result: Result) -> list[str]:
@@ -44,20 +50,31 @@ def alarms(result: Result) -> list[str]:
 
 def caveats(choices: list[Choice], result: Result) -> list[Caveat]:
     notes: dict[Kind, list[Note]] = {}
+    some_fit = any(choice.standing is Standing.FITS for choice in choices)
     for note in result.remarks:
-        if note.kind not in ONLY_IN_FULL:
+        # A slow run that was missed could undo only a choice that fits.
+        if note.kind not in ONLY_IN_FULL and (note.kind != "rare-runs" or some_fit):
             notes.setdefault(note.kind, []).append(note)
     causes = _causes(choices)
     found = [
         _withholding(cause, its_choices, notes, result) for cause, its_choices in causes.items()
     ]
-    found += [*_of_pilots(result), *_without_figure(choices), *_too_wide(choices)]
-    found += _over_elsewhere(choices, result)
     explained = {cause for cause, _ in causes}
+    lesser = []
     for kind in sorted(notes, key=lambda kind: not isinstance(kind, Doubt)):
-        if kind not in explained and (later := [note for note in notes[kind] if not note.first]):
-            found.append(Caveat(_texts(later, result), wording.brief_of(kind), _advice(later)))
-    return [*found, *_of_the_job(result), *_of_losses(choices)]
+        if kind in explained or not (later := [note for note in notes[kind] if not note.first]):
+            continue
+        text, brief = _texts(later, result), wording.brief_of(kind)
+        if _always_withholds(kind):
+            found.append(Caveat(text, brief, _advice(later)))
+        else:
+            lesser.append(Caveat(text, brief))
+    found += [*_without_figure(choices), *_too_wide(choices), *_over_elsewhere(choices, result)]
+    return [*found, *_of_pilots(result), *lesser, *_of_the_job(result), *_of_losses(choices)]
+
+
+def _always_withholds(kind: Kind) -> bool:
+    return isinstance(kind, Doubt) and kind.effect in (Effect.NO_VERDICT, Effect.NOT_WITHIN)
 
 
 def _texts(notes: list[Note], result: Result) -> str:
@@ -93,10 +110,9 @@ def _causes_of(row: Headline) -> Iterator[tuple[Doubt | Gap, str]]:
     elif first and first is not Doubt.NO_JOB:  # The answer itself says that one.
         yield first, wording.REASONS.get(first, str(row["withheld"]))
     if row["verdict"] != "over":
-        for doubt in Doubt:
-            always = doubt.effect in (Effect.NO_VERDICT, Effect.NOT_WITHIN)
-            if always and doubt in (row["doubts"] or ()) and doubt not in (first, Doubt.NO_JOB):
-                yield doubt, wording.brief_of(doubt)
+        others = (row["doubts"] or frozenset()) - {first, Doubt.NO_JOB}
+        for doubt in (doubt for doubt in Doubt if doubt in others and _always_withholds(doubt)):
+            yield doubt, wording.brief_of(doubt)
 
 
 def _withholding(
@@ -179,7 +195,7 @@ def _too_wide(choices: list[Choice]) -> Iterator[Caveat]:
         for noun, number in more.items()
     )
     yield Caveat(
-        f"The figures of {names} are too uncertain. To decide would take {amounts}.",
+        f"The figures of {names} are too uncertain. If they hold, deciding takes {amounts}.",
         f"too uncertain, for lack of {amounts} ({names})",
     )
 
@@ -209,11 +225,10 @@ def _of_the_job(result: Result) -> Iterator[Caveat]:
     rows = grouping.without_parts(result.headlines, result)
     if rows.empty or answer.only_starts(result):
         return
-    job_s = answer.timed_job_s(result)
-    if job_s is not None and job_s < SHORT_JOB_S:
+    if (job_s := min(account.timed_jobs_s(result), default=math.inf)) < SHORT_JOB_S:
         yield Caveat(
-            f"These jobs lasted {amount(job_s, 's')}, so a slow start weighs far more here than "
-            "in a job of hours.",
+            f"Some jobs lasted only {account.length(job_s)}, so a slow start weighs far more here "
+            "than in a job of hours.",
             "the jobs were short",
         )
     if aside := listed(sorted(result.measurements.micro - set(rows["workload"]))):

@@ -10,7 +10,7 @@ from heptare.analysis.result import Result
 from heptare.analysis.tradeoff import BROKEN, State, Tradeoff
 from heptare.core.abilities import NEEDS, THREATS, Ability
 from heptare.core.messages import listed
-from heptare.report.document import Table, Verdict
+from heptare.report.document import Cells, Table, Verdict, table
 from heptare.report.figures import interval, percent
 from heptare.report.page import Page
 from heptare.report.page.choices import Choice, Standing
@@ -27,6 +27,7 @@ THREAT_NAMES = {
     "gain_privileges": "gaining privileges",
 }
 UNTRIED = "not tried"
+NOT_ATTACKED = "not known: heptare tries no attack on a kernel"
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,20 @@ def table_of(page: Page, columns: dict[Key, Column]) -> Table:
         rows.append([shown.get(key, "") for key in columns])
     headers = [column.header for column in columns.values()]
     return Table(headers, [column.figures for column in columns.values()], [rows])
+
+
+def tradeoff_table(page: Page, columns: dict[Key, Column]) -> Table:
+    """An arm that fares the same under a later kernel is not listed again."""
+    rows: list[Cells] = []
+    first: dict[str, Cells] = {}
+    for choice in page.choices:
+        found = [columns["buys"].cell(choice), columns["breaks"].cell(choice)]
+        if choice.under_later_kernel and first.get(choice.worst["arm"]) == found:
+            continue
+        if choice.compares == "arm" and not choice.under_later_kernel:
+            first[choice.worst["arm"]] = found
+        rows.append([choice.name, *found])
+    return table(["choice", "buys", "breaks"], [], [], rows)
 
 
 def verdict(choice: Choice) -> Verdict:
@@ -159,8 +174,7 @@ def _buys(choice: Choice, result: Result) -> str:
 
 
 def _purpose(choice: Choice, result: Result) -> str:
-    """heptare attacks no kernel, so it can only say what the profile is meant to be."""
     name = result.breakage.planned_kernel(choice.worst)
     kernels = (k for origin in result.measurements.origins for k in origin.campaign.kernels)
     description = next((kernel.description for kernel in kernels if kernel.name == name), "")
-    return f"{UNTRIED}. Its profile says: {description}" if description else UNTRIED
+    return f"{NOT_ATTACKED}. Its profile says: {description}" if description else NOT_ATTACKED

@@ -10,6 +10,7 @@ from heptare.analysis.result import Result
 from heptare.analysis.rows import POOLED, Gap, Headline, Label, Row, rows_of
 from heptare.analysis.tradeoff import Pilots, Tradeoff
 from heptare.core.messages import count
+from heptare.inputs.doubts import Doubt
 from heptare.plan.fleet import type_of
 from heptare.report import grouping, unprotected
 
@@ -85,6 +86,7 @@ def control_in(result: Result) -> Choice | None:
         for row in rows_of(grouping.without_parts(of_control, result), Headline)
         if tuple(row[key] for key in keys) in wanted and not math.isnan(row["overhead_pct"])
     ]
+    rows = [row for row in rows if row["withheld_by"] is not Doubt.FLATTERED] or rows
     rows = [row for row in rows if row["pairing"] in pairings] or rows
     if not rows or result.baseline != result.comparison.design.baseline:
         return None  # Against another baseline, its true cost is not zero.
@@ -145,9 +147,10 @@ def _choice(rows: list[Headline], longer: dict[str, str], result: Result) -> Cho
         tradeoff = _tradeoff(worst, result.baseline, result)
         stops_pilots = _kernel_stops_pilots(result.breakage.planned_kernel(worst), result)
     else:
-        names_kernel = is_later if compares == "arm" else result.headlines["kernel"].nunique() > 1
-        tail = f" on {kernel}" if names_kernel else ""
-        tail += f" in {worst['campaign']}" if compares == "campaign" else ""
+        tail = f" on top of {kernel}" if is_later else ""
+        if compares == "campaign":
+            tail = f" on {kernel}" if result.headlines["kernel"].nunique() > 1 else ""
+            tail += f" in {worst['campaign']}"
         name, full_name = arm + tail, longer.get(arm, arm) + tail
         tradeoff = _tradeoff(worst, arm, result)
         stops_pilots = any(result.breakage.stops_pilots_in(row) for row in rows)

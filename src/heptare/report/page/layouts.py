@@ -18,22 +18,22 @@ OPTIONAL: tuple[cells.Key, ...] = ("nodes", "hs23", "breaks", "buys")  # in a te
 
 @dataclass(frozen=True)
 class Detail:
-    """How many of the caveats, from the gravest on, are spelled out and have their advice."""
-
-    spelled: int
-    advised: int = 0
+    spelled: int  # So many of the caveats, from the gravest on, are spelled out.
+    with_advice: bool = False
 
 
 def details(page: Page, *, with_advice: bool) -> Iterator[Detail]:
     """From the longest to the shortest, for a format to take the first that fits."""
-    every = len(page.caveats)
+    spelled = len(page.caveats)
     if with_advice:
-        yield from (Detail(every, advised) for advised in range(every, 0, -1))
-    yield from (Detail(spelled) for spelled in range(every, -1, -1))
+        advised = max((at for at, caveat in enumerate(page.caveats, 1) if caveat.advice), default=0)
+        yield from (Detail(number, with_advice=True) for number in range(spelled, advised - 1, -1))
+        spelled = advised
+    yield from (Detail(number) for number in range(spelled, -1, -1))
 
 
 def for_terminal(page: Page, table: Table, detail: Detail, steps: list[Part]) -> Iterator[Part]:
-    yield from _answer(page)
+    yield from _answer(page, page.pilots_with_cures)
     if page.choices:
         yield from (Heading(page.legend), table, *_left_out(page))
     yield from _caveats(page, detail)
@@ -43,7 +43,9 @@ def for_terminal(page: Page, table: Table, detail: Detail, steps: list[Part]) ->
 def narrow_table(page: Page, result: Result, width: int) -> Table:
     """The table, with those of the optional columns that leave each row on one line."""
     every = cells.columns_of(page, result)
-    columns = {key: column for key, column in every.items() if key not in OPTIONAL}
+    columns = dict(every)
+    for key in OPTIONAL:
+        columns.pop(key, None)
     for key in (key for key in OPTIONAL if key in every):
         wider = columns | {key: every[key]}
         if key == "nodes" or cells.table_of(page, wider).width() <= width:
@@ -71,23 +73,28 @@ def _next(lines: list[str]) -> list[Part]:
 
 
 def for_board(page: Page, result: Result, detail: Detail) -> Iterator[Part]:
-    yield from _answer(page)
+    yield from _answer(page, page.pilots)
+    columns = cells.columns_of(page, result)
     if page.choices:
-        table = cells.table_of(page, cells.columns_of(page, result))
-        yield from (Heading("What each choice costs"), table, *_left_out(page))
-        yield Paragraph(" ".join([page.legend, *_keys(page, result)]), "small")
+        of_cost = {key: column for key, column in columns.items() if key not in ("buys", "breaks")}
+        yield from (Heading("What each choice costs"), cells.table_of(page, of_cost))
+        yield from _left_out(page)
+        yield Paragraph(" ".join([page.legend, *_of_the_fleet(page, result)]), "small")
     yield Plot(PLOT)
+    if page.choices and "buys" in columns:
+        yield from (Heading("What each buys and breaks"), cells.tradeoff_table(page, columns))
+        yield Paragraph(f"The threats are {cells.threat_names(list(THREATS))}.", "small")
     yield from _caveats(page, detail)
     yield from (Heading("Method"), Bullets(page.method))
 
 
-def _answer(page: Page) -> Iterator[Part]:
+def _answer(page: Page, pilots: str) -> Iterator[Part]:
+    """With nothing to compare, the slot count is the answer."""
     yield from (Paragraph(f"WARNING: {text}", "alarm") for text in page.alarms)
     if lead := page.recommendation or page.slots:
         yield Paragraph(lead, "answer")
-    yield Paragraph(page.reasons)
-    if page.recommendation and page.slots:
-        yield Paragraph(page.slots)
+    slots = page.slots if page.recommendation else ""
+    yield Paragraph(" ".join(filter(None, [page.reasons, pilots, slots])))
 
 
 def _left_out(page: Page) -> Iterator[Part]:
@@ -95,7 +102,7 @@ def _left_out(page: Page) -> Iterator[Part]:
         yield Paragraph(f"The full report has {count(page.left_out, 'more choice')}.")
 
 
-def _keys(page: Page, result: Result) -> Iterator[str]:
+def _of_the_fleet(page: Page, result: Result) -> Iterator[str]:
     if (fleet := result.fleet) and len(fleet.table):
         measured = [kind for kind in fleet.fleet if kind.name in fleet.measured]
         nodes, hs23 = sum(k.nodes for k in measured), sum(k.nodes * k.hs23 for k in measured)
@@ -106,14 +113,12 @@ def _keys(page: Page, result: Result) -> Iterator[str]:
         yield f"{text}; +/- is its 95% interval."
     elif not fleet:
         yield "The plan lists no fleet, so there is no loss in HS23 or nodes."
-    if result.breakage.was_tried:
-        yield f"The threats that were tried: {cells.threat_names(list(THREATS))}."
 
 
 def _caveats(page: Page, detail: Detail) -> Iterator[Part]:
     texts = [
-        f"{caveat.text} {caveat.advice}".rstrip() if at < detail.advised else caveat.text
-        for at, caveat in enumerate(page.caveats[: detail.spelled])
+        f"{caveat.text} {caveat.advice}".rstrip() if detail.with_advice else caveat.text
+        for caveat in page.caveats[: detail.spelled]
     ]
     if rest := "; ".join(dict.fromkeys(c.brief for c in page.caveats[detail.spelled :])):
         texts.append(f"{'Also' if texts else 'In short'}: {rest}.")

@@ -4,14 +4,17 @@ Only a choice that fits the budget in every row, and does not stop pilots, is ev
 kernel is at most called affordable, since heptare does not try what it protects against.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 
 from heptare.analysis import breakage_words
 from heptare.analysis.result import Result
+from heptare.analysis.rows import Headline
 from heptare.analysis.tradeoff import Pilots, State
-from heptare.core.abilities import NEEDS, Ability
+from heptare.core.abilities import NEEDS, THREATS, Ability
 from heptare.core.messages import listed
 from heptare.report.baseline import if_isolated
+from heptare.report.page import account
 from heptare.report.page.choices import Choice, Standing, kernels_in, type_name
 from heptare.report.sections import answer
 
@@ -45,7 +48,7 @@ def in_short(choices: list[Choice], result: Result) -> str:
         return "No whole job was timed, so nothing is recommended."
     arms = best_of(choices) or _affordable_arms(choices)
     sentences = [*_of_arms(arms, result), *_of_kernels(choices, arms, result)]
-    if any(choice.is_affordable and not choice.under_later_kernel for choice in choices):
+    if arms or any(choice.is_affordable for choice in choices if choice.compares == "kernel"):
         return " ".join(sentences)
     if all(choice.is_ruled_out for choice in choices):
         return "None of these choices can be recommended."
@@ -59,11 +62,9 @@ def reasons(choices: list[Choice], result: Result) -> str:
         text = answer.of_starts(result)
     else:
         budget = f"the budget of {result.comparison.budget_pct:g}% extra time"
-        conditions = answer.conditions(result, lone_node="one node") + if_isolated(result)
+        conditions = account.conditions(result) + if_isolated(result)
         text = f"Against {budget}, {conditions}: {'; '.join(_verdicts(choices, result))}."
     sentences = [text]
-    if stopped := breakage_words.stopped_pilots(result.breakage):
-        sentences.append(f"But {stopped}.")
     for choice in best_of(choices) or _affordable_arms(choices):
         if choice.tradeoff and choice.tradeoff.breaks:
             broken = breakage_words.labels(choice.tradeoff.breaks)
@@ -71,6 +72,11 @@ def reasons(choices: list[Choice], result: Result) -> str:
     if changed := dict.fromkeys(change.what for change in result.changes):
         sentences.append(f"What changed: {listed(changed, MAX_CHANGES)}.")
     return " ".join(sentences)
+
+
+def pilots(result: Result, *, with_causes: bool) -> str:
+    stopped = breakage_words.stopped_pilots(result.breakage, with_causes=with_causes)
+    return f"Whatever the cost, {stopped}." if stopped else ""
 
 
 def _affordable_arms(choices: list[Choice]) -> list[Choice]:
@@ -111,8 +117,10 @@ def _of_arms(arms: list[Choice], result: Result) -> Iterator[str]:
     if _gains(arms[0]):
         unproven = result.breakage.has_pilots and any(t.pilots is not Pilots.START for t in tried)
         yield f"Use {names}{', once a pilot has run in it' if unproven else ''}."
-    elif len(tried) == len(arms):
-        yield f"You can afford {names}, but that was not seen to stop more than {result.baseline}."
+    elif all(row["ci_high_pct"] < 0 for choice in arms for row in choice.rows):
+        yield f"Jobs run faster with {names} than with {result.baseline}."
+    elif len(tried) == len(arms) and not any(set(THREATS) & set(t.untried) for t in tried):
+        yield f"You can afford {names}, though with no more protection than {result.baseline}."
     else:
         yield f"You can afford {names}."
 
@@ -127,20 +135,47 @@ def _of_kernels(choices: list[Choice], arms: list[Choice], result: Result) -> It
             yield f"The {kernel.name} cannot be recommended yet."
         elif not arms:
             yield f"You can afford the {kernel.name}."
-        elif all(_fit_together(arm, kernel, choices, result.comparison.budget_pct) for arm in arms):
-            yield f"You can afford the {kernel.name} with it."
         else:
-            yield f"The {kernel.name} is affordable by itself, but the two together may not be."
+            yield _with_arms(kernel, arms, choices, result)
 
 
-def _fit_together(arm: Choice, kernel: Choice, choices: list[Choice], budget_pct: float) -> bool:
+def _with_arms(kernel: Choice, arms: list[Choice], choices: list[Choice], result: Result) -> str:
+    on_top = {
+        choice.worst["arm"]: choice
+        for choice in choices
+        if choice.under_later_kernel and choice.worst["kernel"] == kernel.worst["kernel"]
+    }
+    fitting = [
+        arm.name
+        for arm in arms
+        if arm.worst["arm"] in on_top and _fit_together(on_top[arm.worst["arm"]], kernel, result)
+    ]
+    if len(fitting) == len(arms):
+        return f"You can afford the {kernel.name} as well."
+    if fitting:
+        return f"With {_any_of(fitting)} you can afford the {kernel.name} as well."
+    return f"The {kernel.name} is affordable by itself, but perhaps not in addition."
+
+
+def _fit_together(arm: Choice, kernel: Choice, result: Result) -> bool:
     """Each was judged alone. Together they must fit at the top of both their intervals."""
-    for both in choices:
-        is_the_arm = both.under_later_kernel and both.worst["arm"] == arm.worst["arm"]
-        if is_the_arm and both.worst["kernel"] == kernel.worst["kernel"] and both.is_affordable:
-            factor = (1 + both.worst["ci_high_pct"] / 100) * (1 + kernel.worst["ci_high_pct"] / 100)
-            return 100 * (factor - 1) < budget_pct
-    return False
+
+    def case(row: Headline) -> tuple[str, ...]:
+        return row["workload"], row["metric"], row["node_type"], row["node"]
+
+    def top(row: Headline) -> float:
+        return 1 + row["ci_high_pct"] / 100
+
+    # The arm is measured against the baseline under that kernel, so that row is the one to add.
+    of_baseline = [row for row in kernel.rows if row["arm"] == arm.worst["versus"]]
+    for row in arm.rows:
+        kernel_tops = [top(other) for other in of_baseline if case(other) == case(row)]
+        if (
+            not 100 * (top(row) * max(kernel_tops, default=math.inf) - 1)
+            < result.comparison.budget_pct
+        ):
+            return False
+    return arm.is_affordable
 
 
 def _of_campaigns(choices: list[Choice]) -> Iterator[str]:

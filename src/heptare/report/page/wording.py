@@ -7,17 +7,21 @@ from heptare.inputs.measurements import Note
 
 # These stand in for the notes that speak of arms.
 TEXTS: dict[Kind, str] = {
-    "too-few-rounds": "A figure rests on fewer than five rounds, which makes its interval erratic.",
+    "too-few-rounds": "A figure rests on under five rounds or runs, so its interval is erratic.",
     "too-few-nodes": "A figure rests on fewer than five nodes, which makes its interval erratic.",
     "too-few-boots": "A figure rests on fewer than five boots, which makes its interval erratic.",
+    "remedy": "heptare had to add options for some choices to run. The full report lists them.",
+    "own-load": "Some choices fill a node with other slot counts, so the cost is per node.",
     "cvmfs-cold": "Each trial had an empty CVMFS cache.",
     "shared-nodes-only": "Not every choice ran on every node.",
     Doubt.ENCLOSED: "heptare itself ran in a container, so the baseline paid for isolation too.",
     Doubt.UNKNOWN_COLUMN: "A column of the input is not understood, and may explain the times.",
 }
-# Likewise for the reasons that withhold a verdict.
+# Likewise for the reasons that withhold a verdict, and for those that need their table.
 REASONS: dict[Kind, str] = {
     Doubt.ARM_NOT_STARTED: "the jobs of one choice had not started",
+    Doubt.FLATTERED: "taking turns may have hidden a part of the cost",
+    Doubt.EMULATED: "the CPU is emulated",
     Doubt.NODE_TYPE: "a node type does not fit",
 }
 # The name of a note that is not spelled out. A doubt's own reason may say more than its note does.
@@ -33,6 +37,9 @@ BRIEFS: dict[Kind, str] = REASONS | {
     Doubt.IDENTICAL_RUNS: "identical rows",
     Doubt.UNAVAILABLE: "a choice could not run on a node",
     "host-image": "a lower bound for jobs with an image",
+    "own-load": "another number of slots",
+    "rare-runs": "rare slow runs could have been missed",
+    "own-command": "a choice ran its own command",
     "by-root": "started by root, which costs less",
     "other-image": "the images differ",
     "remedy": "heptare had to add options",

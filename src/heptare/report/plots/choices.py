@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import SymmetricalLogLocator
 
 from heptare.analysis.result import Result
 from heptare.analysis.rows import Headline
@@ -16,7 +17,7 @@ from heptare.report.plots.forest import COLOURS
 from heptare.report.plots.panels import GREY, MARKERS, WIDTH_IN, shortened
 
 CAPTION = "The extra time of each choice with its 95% interval, against the budget."
-LINEAR_BUDGETS = 15  # A larger cost would squeeze the budget out of sight on a linear axis.
+LINEAR_BUDGETS = 40  # A larger cost would squeeze the budget out of sight on a linear axis.
 
 
 def draw(page: Page, result: Result) -> Figure | None:
@@ -32,7 +33,7 @@ def draw(page: Page, result: Result) -> Figure | None:
     types = list(dict.fromkeys(r["node_type"] for c in choices for r in c.rows if r["node_type"]))
     types = types if 1 < len(types) <= len(MARKERS) else []
     shown = [*choices, *filter(None, [page.control])]
-    figure = Figure((WIDTH_IN, 1.0 + (0.2 + 0.05 * max(len(types), 2)) * len(shown)))
+    figure = Figure((WIDTH_IN, 0.8 + (0.13 + 0.055 * max(len(types), 2)) * len(shown)))
     axes = figure.add_subplot()
     for at, choice in enumerate(shown):
         _draw_choice(axes, at, choice, types, is_control=choice is page.control)
@@ -61,7 +62,7 @@ def _draw_choice(
         points = [(at, "P" if types else "o", choice.worst)]
     for height, marker, row in points:
         colour = COLOURS[row["verdict"]] if row["verdict"] and not is_control else GREY
-        look: dict[str, Any] = {"color": colour, "linewidth": 2, "markersize": 5}
+        look: dict[str, Any] = {"color": colour, "linewidth": 1.6, "markersize": 4}
         axes.plot([row["ci_low_pct"], row["ci_high_pct"]], [height, height], **look)
         axes.plot(row["overhead_pct"], height, marker, **look)
     verdict = cells.verdict(choice)
@@ -82,7 +83,11 @@ def _draw_scale(axes: Axes, budget_pct: float) -> None:
     label = "extra time, %"
     low, high = axes.dataLim.intervalx
     if max(-low, high) > LINEAR_BUDGETS * budget_pct:
-        axes.set_xscale("symlog", linthresh=10 ** math.ceil(math.log10(budget_pct)))
+        linear_pct = 10 ** math.ceil(math.log10(budget_pct))
+        axes.set_xscale("symlog", linthresh=linear_pct)
+        axes.xaxis.set_major_locator(
+            SymmetricalLogLocator(subs=[1, 3], linthresh=linear_pct, base=10)
+        )
         axes.xaxis.set_major_formatter("{x:g}")
         label += " (the scale is compressed towards its ends)"
     axes.set_xlabel(label)

@@ -99,7 +99,7 @@ def of_starts(result: Result) -> str:
             figure = Gap.NOT_MEASURED
         added.append(f"{longer.get(row['arm'], row['arm'])}{where} {figure}")
     return (
-        f"One instance from launch to teardown, against {result.baseline}, {_place(result)}: "
+        f"One instance from launch to teardown, against {result.baseline}, {place(result)}: "
         f"{listed(added, MAX_STARTS)}. A job pays that once, so it gets no verdict."
     )
 
@@ -126,7 +126,7 @@ def sentence(result: Result) -> str:
     guessed = f", and with {result.baseline} as the baseline" if result.comparison.guessed else ""
     guessed = guessed or if_isolated(result)
     clauses += broken_by_kernels(result)
-    text = f"Against {budget}, {conditions(result)}{guessed}: {'; '.join(clauses)}."
+    text = f"Against {budget}, {_conditions(result)}{guessed}: {'; '.join(clauses)}."
     return _with_breakage(text, result)
 
 
@@ -188,27 +188,20 @@ def _overall(rows: pd.DataFrame) -> str:
     return "undecided" if words & {"within", "undecided"} else "none"
 
 
-def conditions(result: Result, lone_node: str = THIS_NODE) -> str:
-    place = _place(result, lone_node)
-    if set(result.headlines["metric"]) == {PROJECTED}:
-        return f"for jobs of {result.comparison.design.job_hours:g} h {place}"
-    job_s = timed_job_s(result)
-    return place if job_s is None else f"for jobs of {amount(job_s, 's')} {place}"
+def _conditions(result: Result) -> str:
+    rows, words = result.headlines, [place(result)]
+    slots, metrics = rows["slots"].unique(), set(rows["metric"])
+    if metrics == {PROJECTED}:
+        words.insert(0, f"for jobs of {result.comparison.design.job_hours:g} h")
+    elif metrics == {WALL} and len(slots) == 1:
+        arms = result.arms[result.arms["workload"].isin(rows["workload"])]
+        baseline = arms[(arms["arm"] == arms["versus"]) & (arms["metric"] == WALL)]
+        if len(means := baseline.loc[baseline["slots"] == slots[0], "mean"].dropna()) == 1:
+            words.insert(0, f"for jobs of {amount(means.iloc[0], 's')}")
+    return " ".join(words)
 
 
-def timed_job_s(result: Result) -> float | None:
-    """The baseline's time, if the headlines are all about one job as it was timed."""
-    rows = result.headlines
-    slots = rows["slots"].unique()
-    if set(rows["metric"]) != {WALL} or len(slots) != 1:
-        return None
-    arms = result.arms[result.arms["workload"].isin(rows["workload"])]
-    baseline = arms[(arms["arm"] == arms["versus"]) & (arms["metric"] == WALL)]
-    means = baseline.loc[baseline["slots"] == slots[0], "mean"].dropna()
-    return float(means.iloc[0]) if len(means) == 1 else None
-
-
-def _place(result: Result, lone_node: str = THIS_NODE) -> str:
+def place(result: Result, lone_node: str = THIS_NODE) -> str:
     rows, trials = result.headlines, result.trials
     slots = rows["slots"].unique()
     load = f"at {count(slots[0], 'slot')}" if len(slots) == 1 else "at the fullest load"
