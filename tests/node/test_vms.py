@@ -47,7 +47,7 @@ def test_a_vms_figures_come_from_the_host_and_emulation_is_named_everywhere(clon
     assert (result.table.emulated == (result.table.arm != "bubblewrap")).all()
     for _, figure in plots.figures(result):
         assert any("Emulated" in text.get_text() for text in figure.texts)
-    for form in FORMATS.keys() - {"root"}:
+    for form in FORMATS.keys() - {"root", "pdf"}:  # Those are compressed.
         assert b"emulated" in render(result, form), form
 
 

@@ -10,7 +10,7 @@ import pytest
 from heptare.core.spec import Workload
 from heptare.inputs.doubts import Doubt, Harmless
 from heptare.inputs.measurements import Note
-from heptare.report import render, terminal
+from heptare.report import plots, render, terminal
 from heptare.report.document import Bullets, Heading, Paragraph
 from heptare.report.page import page_of, wording
 from heptare.report.page.caveats import ONLY_IN_FULL
@@ -190,11 +190,20 @@ def test_a_control_that_differs_stands_above_the_recommendation(tmp_path):
     assert "No choice can be recommended yet." in text
 
 
+def test_emulated_times_are_marked_on_the_page_and_on_its_plot(tmp_path):
+    made = MadeUp(tmp_path, ["native", "docker"])
+    made.attempt([{"native": 100, "docker": 100 * each} for each in noise(range(6))], emulated=True)
+    result = made.result()
+    assert "WARNING: The CPU of wn1 is emulated" in sheets(result)[0]
+    assert plots.for_page(page_of(result), result)[1].get_suptitle().startswith("Emulated")
+
+
 def test_with_native_alone_the_slot_count_is_the_answer(tmp_path):
     rows = grid(slots=[1, 2, 4, 8], round=range(6), arm=["native"])
     rows = rows.assign(wall_s=100 * (rows.slots / 4).clip(lower=1) ** 1.2 * noise(rows))
     result = analyzed(saved(tmp_path, rows))
     assert printed(result).startswith("Run 4 slots")
+    assert re.search(r"A job took 2\d\d\.\d s at 8 slots", printed(result))
     assert "Run 4 slots" in sheets(result)[0]
 
 
@@ -272,6 +281,13 @@ def test_commands_print_the_answer_and_the_commands_that_they_name_work(site):
     site.heptare(*to_pdf)
     with pypdfium2.PdfDocument(site.folder / "board.pdf") as document:
         assert document.get_metadata_value("Title") == "Containers for the 2027 pledge"
+
+
+@pytest.mark.parametrize("line", ['title = "two\\nlines"', f'site = "{"x" * 201}"'])
+def test_a_title_or_site_that_is_no_short_line_gets_a_cause_and_a_fix(site, line):
+    cause, *_, fix = site.run(f"{line}\n[arms.native]\n", "--dry-run", status=2).stderr.splitlines()
+    assert line.split()[0] in cause
+    assert fix.startswith("  fix: ")
 
 
 def test_a_title_may_be_changed_after_the_campaign_and_nothing_else(tmp_path):

@@ -3,6 +3,7 @@
 import tomllib
 from pathlib import Path
 
+from heptare.core.redaction import REDACTOR
 from heptare.core.spec import Campaign
 from heptare.core.stored import GZIP_ERRORS
 from heptare.plan.edits import HEADING_KEYS, stored_plan
@@ -16,5 +17,5 @@ def title_and_site(folder: Path, campaign: Campaign) -> tuple[str, str]:
         plan = tomllib.loads(decoded(content) if content else campaign.plan_text or "")
     except (PermissionError, ValueError, RecursionError, *GZIP_ERRORS):
         plan = tomllib.loads(campaign.plan_text or "")
-    title, site = (str(plan.get(key, "")) for key in HEADING_KEYS)
+    title, site = (REDACTOR.text(str(plan.get(key, ""))) for key in HEADING_KEYS)
     return title, site

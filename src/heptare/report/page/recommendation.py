@@ -12,8 +12,11 @@ from heptare.analysis.result import Result
 from heptare.analysis.rows import Headline
 from heptare.analysis.tradeoff import Pilots, State
 from heptare.core.abilities import NEEDS, THREATS, Ability
-from heptare.core.messages import listed
+from heptare.core.messages import count, listed
+from heptare.inputs.metrics import WALL
+from heptare.report import grouping
 from heptare.report.baseline import if_isolated
+from heptare.report.figures import amount
 from heptare.report.page import account
 from heptare.report.page.choices import Choice, Standing, kernels_in, type_name
 from heptare.report.sections import answer
@@ -58,6 +61,7 @@ def in_short(choices: list[Choice], result: Result) -> str:
 def reasons(choices: list[Choice], result: Result) -> str:
     if not choices:
         text = "There is no overhead to give: that takes a second choice, with the same workload."
+        text += _time_alone(result)
     elif answer.only_starts(result):
         text = answer.of_starts(result)
     else:
@@ -72,6 +76,16 @@ def reasons(choices: list[Choice], result: Result) -> str:
     if changed := dict.fromkeys(change.what for change in result.changes):
         sentences.append(f"What changed: {listed(changed, MAX_CHANGES)}.")
     return " ".join(sentences)
+
+
+def _time_alone(result: Result) -> str:
+    """With nothing to compare, a job's own time is the one figure that there is."""
+    rows = result.arms[(result.arms["metric"] == WALL) & result.arms["mean"].notna()]
+    rows = grouping.at_fullest(rows[rows["arm"] == result.baseline])
+    if len(rows) != 1:
+        return ""
+    row = rows.iloc[0]
+    return f" A job took {amount(row['mean'], 's')} at {count(int(row['slots']), 'slot')}."
 
 
 def pilots(result: Result, *, with_causes: bool) -> str:

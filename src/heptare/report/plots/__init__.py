@@ -72,15 +72,13 @@ def _styled() -> Iterator[None]:
 
 
 def figures(result: Result) -> Iterator[tuple[str, Figure]]:
-    emulated = list(result.trials.loc[result.trials["emulated"], "arm"].unique())
     for name, (_, draw) in PLOTS.items():
         with _styled():
             figure = draw(result)
             if figure and (longer := unprotected.names(result)):
                 figure.suptitle(f"{listed(longer.values(), 3)}\n{figure.get_suptitle()}".strip())
-            if figure and emulated:
-                label = f"Emulated, so no measure of hardware: {listed(emulated, 6)}"
-                figure.suptitle(f"{label}\n{figure.get_suptitle()}".strip(), color="firebrick")
+            if figure:
+                _mark_if_emulated(figure, result)
         if figure:
             yield name, figure
 
@@ -89,9 +87,16 @@ def for_page(page: Page, result: Result) -> tuple[str, Figure | None]:
     """The page's one plot, with its caption. With nothing to compare, it is the throughput."""
     caption, draw_throughput = PLOTS["throughput"]
     with _styled():
-        if page.choices:
-            return choices.CAPTION, choices.draw(page, result)
-        return caption, draw_throughput(result)
+        figure = choices.draw(page, result) if page.choices else draw_throughput(result)
+        if figure:
+            _mark_if_emulated(figure, result)
+    return choices.CAPTION if page.choices else caption, figure
+
+
+def _mark_if_emulated(figure: Figure, result: Result) -> None:
+    if emulated := list(result.trials.loc[result.trials["emulated"], "arm"].unique()):
+        label = f"Emulated, so no measure of hardware: {listed(emulated, 6)}"
+        figure.suptitle(f"{label}\n{figure.get_suptitle()}".strip(), color="firebrick")
 
 
 def saved(figure: Figure, ending: str, dpi: int | None = None) -> bytes:
