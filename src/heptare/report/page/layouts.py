@@ -43,11 +43,11 @@ def for_terminal(page: Page, table: Table, detail: Detail, steps: list[Part]) ->
 def narrow_table(page: Page, result: Result, width: int) -> Table:
     """The table, with those of the optional columns that leave each row on one line."""
     every = cells.columns_of(page, result)
-    columns = dict(every)
-    for key in OPTIONAL:
-        columns.pop(key, None)
+    columns: dict[cells.Key, cells.Column] = {
+        key: column for key, column in every.items() if key not in OPTIONAL
+    }
     for key in (key for key in OPTIONAL if key in every):
-        wider = columns | {key: every[key]}
+        wider: dict[cells.Key, cells.Column] = columns | {key: every[key]}
         if key == "nodes" or cells.table_of(page, wider).width() <= width:
             columns = wider
     return cells.table_of(page, columns)
