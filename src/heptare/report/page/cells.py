@@ -37,7 +37,10 @@ class Column:
     figures: bool = False
 
 
-def columns_of(page: Page, result: Result) -> dict[Key, Column]:
+Columns = dict[Key, Column]
+
+
+def columns_of(page: Page, result: Result) -> Columns:
     """Leaves out those about which the input says nothing."""
 
     def is_start(choice: Choice) -> bool:
@@ -53,7 +56,7 @@ def columns_of(page: Page, result: Result) -> dict[Key, Column]:
             return f"{_in_ms(row['difference_low'])} to {_in_ms(row['difference_high'])}"
         return interval(row["ci_low_pct"], row["ci_high_pct"])
 
-    columns: dict[Key, Column] = {
+    columns: Columns = {
         "choice": Column("choice", lambda choice: choice.full_name),
         "cost": Column("cost", cost, figures=True),
         "interval": Column("95% interval", span, figures=True),
@@ -70,7 +73,7 @@ def columns_of(page: Page, result: Result) -> dict[Key, Column]:
     return columns
 
 
-def table_of(page: Page, columns: dict[Key, Column]) -> Table:
+def table_of(page: Page, columns: Columns) -> Table:
     rows = [[column.cell(choice) for column in columns.values()] for choice in page.choices]
     if control := page.control:
         shown = {key: columns[key].cell(control) for key in ("choice", "cost", "interval")}
@@ -80,7 +83,7 @@ def table_of(page: Page, columns: dict[Key, Column]) -> Table:
     return Table(headers, [column.figures for column in columns.values()], [rows])
 
 
-def tradeoff_table(page: Page, columns: dict[Key, Column]) -> Table:
+def tradeoff_table(page: Page, columns: Columns) -> Table:
     """An arm that fares the same under a later kernel is not listed again."""
     rows: list[Cells] = []
     first: dict[str, Cells] = {}

@@ -43,14 +43,16 @@ def for_terminal(page: Page, table: Table, detail: Detail, steps: list[Part]) ->
 def narrow_table(page: Page, result: Result, width: int) -> Table:
     """The table, with those of the optional columns that leave each row on one line."""
     every = cells.columns_of(page, result)
-    columns: dict[cells.Key, cells.Column] = {
-        key: column for key, column in every.items() if key not in OPTIONAL
-    }
+    columns = _without(every, OPTIONAL)
     for key in (key for key in OPTIONAL if key in every):
-        wider: dict[cells.Key, cells.Column] = columns | {key: every[key]}
+        wider = columns | {key: every[key]}
         if key == "nodes" or cells.table_of(page, wider).width() <= width:
             columns = wider
     return cells.table_of(page, columns)
+
+
+def _without(columns: cells.Columns, keys: tuple[cells.Key, ...]) -> cells.Columns:
+    return {key: column for key, column in columns.items() if key not in keys}
 
 
 def next_steps(page: Page, result: Result, folder: str) -> list[Part]:
@@ -76,7 +78,7 @@ def for_board(page: Page, result: Result, detail: Detail) -> Iterator[Part]:
     yield from _answer(page, page.pilots)
     columns = cells.columns_of(page, result)
     if page.choices:
-        of_cost = {key: column for key, column in columns.items() if key not in ("buys", "breaks")}
+        of_cost = _without(columns, ("buys", "breaks"))
         yield from (Heading("What each choice costs"), cells.table_of(page, of_cost))
         yield from _left_out(page)
         yield Paragraph(" ".join([page.legend, *_of_the_fleet(page, result)]), "small")
