@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from heptare.cli import options
-from heptare.cli.doctor import show_examinations
+from heptare.cli import ending, options
 
 MARKS = {"point": ".", "comma": ","}
 
@@ -56,6 +55,7 @@ def positive(text: str) -> float:
     type=click.Choice(["over"]),
     help="Exit 1 only if a headline is over the budget. Errors then exit 2.",
 )
+@ending.full
 @options.form
 @options.output
 @click.option(
@@ -81,6 +81,7 @@ def analyze(
     fleet: Path | None,
     gate: bool,
     fail_on: str | None,
+    full: bool,
     form: str | None,
     output: Path | None,
     plots: Path | None,
@@ -125,28 +126,7 @@ def analyze(
         results.check_not_an_input(output, [*measurements.paths, *filter(None, [fleet])])
         results.check_some_trials(measurements, inputs)
         result = analysis.analyze(measurements, chosen)
-        results.write(result, form, output, plots)
+        results.write(result, form, output, plots, full=full)
         results.check_verdicts(result, gate=gate)
         if fail_on:
             exit_if_over(result.headlines)
-
-
-def end_with_table(folder: Path) -> int:
-    """Print the table, and return the exit status: 1 if a trial was invalid."""
-    from heptare.analysis import result as analysis
-    from heptare.campaign.boots import next_boot
-    from heptare.cli import results
-    from heptare.core.messages import say
-    from heptare.core.spec import read_campaign
-    from heptare.inputs.files import Input
-    from heptare.inputs.reading import read_inputs
-
-    say("")
-    if (campaign := read_campaign(folder)).doctor:
-        return show_examinations(folder)
-    measurements = read_inputs([Input(folder)])
-    results.check_some_trials(measurements, [str(folder)])
-    results.write(analysis.analyze(measurements), "table", None, None)
-    if step := next_boot(folder, campaign):
-        say(f"\n{step}")
-    return int((measurements.trials["failure"] != "").any())

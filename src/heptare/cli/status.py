@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from heptare.cli import options
-from heptare.cli.analyze import end_with_table
+from heptare.cli.ending import end_with_answer
 
 if TYPE_CHECKING:
     from heptare.core.spec import Campaign
@@ -43,7 +43,7 @@ def status(folder: Path, as_json: bool) -> None:
         raise found.no_answer
 
 
-def wait_for_table(folder: Path, campaign: "Campaign") -> int:
+def wait_for_table(folder: Path, campaign: "Campaign", *, full: bool) -> int:
     """Show progress until the jobs are over, and then the table. Return the exit status."""
     import shlex
 
@@ -64,7 +64,7 @@ def wait_for_table(folder: Path, campaign: "Campaign") -> int:
     unfinished = last.done < last.total
     if unfinished:
         say(details(last, folder))
-    invalid = end_with_table(folder) if last.done else 0
+    invalid = end_with_answer(folder, full=full) if last.done else 0
     for line in nodes_away(folder, campaign):
         say(line)
     return int(unfinished or invalid)

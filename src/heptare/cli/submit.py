@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from heptare.cli import options
+from heptare.cli import ending, options
 from heptare.cli.status import wait_for_table
 
 
@@ -14,6 +14,7 @@ from heptare.cli.status import wait_for_table
 @click.option("--to", "scheduler", type=click.Choice(["slurm", "htcondor"]), help="The scheduler.")
 @options.out
 @options.wait
+@ending.full
 @click.option("--dry-run", is_flag=True, help="Prepare, print the cost and commands, and stop.")
 @click.option(
     "--like",
@@ -35,6 +36,7 @@ def submit(
     scheduler: str | None,
     out: Path,
     wait: bool,
+    full: bool,
     dry_run: bool,
     like: Path | None,
     doctor: bool,
@@ -79,7 +81,7 @@ def submit(
     say("\n".join(cost))
     left = prepared.jobs - submission.submit(out, prepared)
     if wait:
-        sys.exit(wait_for_table(out, campaign))
+        sys.exit(wait_for_table(out, campaign, full=full))
     if left:
         say(f"The queue has no room for {count(left, 'job')}: `resume --wait` feeds them in.")
     say(f"You can log out. To see how far it is: heptare status {shlex.quote(str(out))}")
