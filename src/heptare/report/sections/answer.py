@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
@@ -28,6 +28,7 @@ SAYINGS = {
 }
 MAX_METRICS = 3  # with more, this would repeat the tables below
 MAX_STARTS = 8
+THIS_NODE = "this node"
 SUBJECTS = {"arm": "{}", "kernel": "the kernel {}", "campaign": "the campaign {}"}
 
 
@@ -35,7 +36,7 @@ def parts(result: Result) -> Iterator[Part]:
     rows = grouping.without_parts(result.headlines, result)
     if rows.empty:
         text = "There is no overhead to give: that takes a second arm, with the same workload."
-        text = " ".join([text, *(f"{clause}." for clause in _broken(result))])
+        text = " ".join([text, *(f"{clause}." for clause in broken_by_kernels(result))])
         yield Paragraph(_with_breakage(text, result), "answer")
         return
     yield Paragraph(sentence(result), "answer")
@@ -43,7 +44,7 @@ def parts(result: Result) -> Iterator[Part]:
         yield Paragraph(f"This leaves out what is no whole job: {listed(aside)}.")
     if later := {note.kind.replace("-", " "): 0 for note in result.warnings if not note.first}:
         yield Paragraph(f"Mind the warnings below: {listed(later, len(later))}.")
-    if _only_starts(result):
+    if only_starts(result):
         return
     spread_out = result.comparison.projected or result.across or result.arms["slots"].nunique() > 1
     spread_out = spread_out or rows["node_type"].nunique() > result.arms["node_type"].nunique()
@@ -66,21 +67,27 @@ def parts(result: Result) -> Iterator[Part]:
 
 
 def _how_to_decide(result: Result, rows: pd.DataFrame) -> Iterator[Part]:
-    totals = [rounds_to_decide(row, result) for row in rows_of(rows, Row)]
-    if rounds := max(filter(None, totals), default=0):
-        folder = str(result.measurements.paths[0])
-        command = shlex.join(["heptare", "resume", folder, "--rounds", str(rounds)])
+    if command := resume_command(rows_of(rows, Row), result):
         yield Paragraph("If the figures and their spread stay, more rounds will decide:")
         yield Command(command, command, to_paste=True)
 
 
-def _only_starts(result: Result) -> bool:
+def resume_command(rows: Iterable[Row], result: Result) -> str:
+    """The command whose rounds would decide these rows, or an empty text."""
+    totals = [rounds_to_decide(row, result) for row in rows]
+    if not (rounds := max(filter(None, totals), default=0)):
+        return ""
+    folder = str(result.measurements.paths[0])
+    return shlex.join(["heptare", "resume", folder, "--rounds", str(rounds)])
+
+
+def only_starts(result: Result) -> bool:
     rows = result.headlines
     starts = rows["workload"].isin(result.measurements.starting) & (rows["compares"] == "arm")
     return bool(starts.any() and starts.all())
 
 
-def _of_starts(result: Result) -> str:
+def of_starts(result: Result) -> str:
     columns: list[Label] = ["workload", *grouping.WHERE]
     varied = grouping.varying(result.headlines, columns)
     added, longer = [], unprotected.names(result)
@@ -92,14 +99,14 @@ def _of_starts(result: Result) -> str:
             figure = Gap.NOT_MEASURED
         added.append(f"{longer.get(row['arm'], row['arm'])}{where} {figure}")
     return (
-        f"One instance from launch to teardown, against {result.baseline}, {_place(result)}: "
+        f"One instance from launch to teardown, against {result.baseline}, {place(result)}: "
         f"{listed(added, MAX_STARTS)}. A job pays that once, so it gets no verdict."
     )
 
 
 def sentence(result: Result) -> str:
-    if _only_starts(result):
-        return _with_breakage(_of_starts(result), result)
+    if only_starts(result):
+        return _with_breakage(of_starts(result), result)
     clauses, longer = [], unprotected.names(result)
     for compares, rows in grouping.without_parts(result.headlines, result).groupby(
         "compares", sort=False
@@ -118,7 +125,7 @@ def sentence(result: Result) -> str:
     budget = f"the budget of {result.comparison.budget_pct:g}%"
     guessed = f", and with {result.baseline} as the baseline" if result.comparison.guessed else ""
     guessed = guessed or if_isolated(result)
-    clauses += _broken(result)
+    clauses += broken_by_kernels(result)
     text = f"Against {budget}, {_conditions(result)}{guessed}: {'; '.join(clauses)}."
     return _with_breakage(text, result)
 
@@ -135,7 +142,7 @@ def _with_breakage(text: str, result: Result) -> str:
     return " ".join(sentences)
 
 
-def _broken(result: Result) -> Iterator[str]:
+def broken_by_kernels(result: Result) -> Iterator[str]:
     for kernel, arms in result.comparison.design.cannot_run.items():
         ran = set(result.trials.loc[result.trials["kernel"] == kernel, "arm"].unique())
         if names := [arm for arm in arms if arm not in ran]:
@@ -182,7 +189,7 @@ def _overall(rows: pd.DataFrame) -> str:
 
 
 def _conditions(result: Result) -> str:
-    rows, words = result.headlines, [_place(result)]
+    rows, words = result.headlines, [place(result)]
     slots, metrics = rows["slots"].unique(), set(rows["metric"])
     if metrics == {PROJECTED}:
         words.insert(0, f"for jobs of {result.comparison.design.job_hours:g} h")
@@ -194,7 +201,7 @@ def _conditions(result: Result) -> str:
     return " ".join(words)
 
 
-def _place(result: Result) -> str:
+def place(result: Result, lone_node: str = THIS_NODE) -> str:
     rows, trials = result.headlines, result.trials
     slots = rows["slots"].unique()
     load = f"at {count(slots[0], 'slot')}" if len(slots) == 1 else "at the fullest load"
@@ -202,4 +209,4 @@ def _place(result: Result) -> str:
     nodes = max(1, len(set(trials["node"].unique()) - {""}))
     if len(by_node) and rows["node_type"].nunique() == 1:
         nodes = by_node.max()
-    return f"{load} on this node" if nodes == 1 else f"{load} on {nodes} nodes"
+    return f"{load} on {lone_node}" if nodes == 1 else f"{load} on {nodes} nodes"
