@@ -52,6 +52,7 @@ def test_list_gives_each_campaign_a_line_with_the_newest_last(site):
     campaign(site.folder / "b", "2024-07-01T12:00:00Z", {"docker": 1.1, "podman": 1})
     campaign(site.folder / "a", "2024-08-01T12:00:00Z", {"podman": 1}, finished=5)
     campaign(site.folder / "old/c", "2024-06-01T12:00:00Z", {"podman": 1}, finished=0)
+    site.write("old/c/plan.toml", 'title = "After the update"')
     site.write("broken/campaign.json", "{")
     (site.folder / "latest").symlink_to("a")
     _, broken, *lines = [
@@ -59,8 +60,9 @@ def test_list_gives_each_campaign_a_line_with_the_newest_last(site):
     ]
     assert broken.startswith("broken none: broken/campaign.json is damaged")
     assert lines == [
-        "old/c 2024-06-01 12:00 job in native and podman 0 of 6 blocks none: no block is finished",
-        "b 2024-07-01 12:00 job in native, docker and podman done over: docker; within: podman",
+        "old/c 2024-06-01 12:00 After the update 0 of 6 blocks none: no block is finished",
+        "b 2024-07-01 12:00 job in native, docker and podman done"
+        " fits: podman; over budget: docker",
         "a 2024-08-01 12:00 job in native and podman 5 of 6 blocks undecided: podman",
     ]
 
@@ -69,7 +71,7 @@ def test_list_opens_every_stored_format_and_judges_no_part_of_an_explanation(sit
     entries = json.loads(site.heptare("list", CHECKOUT / "tests/samples", "--json").stdout)
     by_name = {entry["folder"].partition("samples/")[2]: entry for entry in entries}
     verdicts = {one["name"]: one["verdict"] for one in by_name["format-1"]["answer"]}
-    assert verdicts == {"namespaces": "within", "other-output": None, "missing": None}
+    assert verdicts == {"namespaces": "fits", "other-output": "no verdict", "missing": "not measured"}
     assert by_name["format-2"]["blocks_done"] == by_name["format-2"]["blocks_total"] == 6
     assert not by_name["explanation-1/costs"]["answer"]
 

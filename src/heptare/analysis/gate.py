@@ -2,26 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import pandas as pd
 
 from heptare.analysis.breakage_words import labels
 from heptare.analysis.result import Result
-from heptare.analysis.rows import POOLED, Row, VerdictWord, rows_of
+from heptare.analysis.rows import POOLED, Row, rows_of
 from heptare.core.messages import count
-from heptare.inputs.campaign.protections import joined
-
-
-@dataclass(frozen=True, kw_only=True)
-class Judgement:
-    """The answer for one arm or kernel, from all its headlines."""
-
-    compares: str  # arm or kernel
-    name: str
-    verdict: VerdictWord | None
-    stops_pilots: bool
-    without: str | None  # the protections that heptare had to switch off
 
 
 def obstacles(result: Result) -> Iterator[str]:
@@ -71,31 +58,6 @@ def slowdowns(rows: pd.DataFrame) -> Iterator[str]:
     for row in rows_of(rows, Row):
         if row["headline"] and row["verdict"] == "over":
             yield f"{_name(row)}: {row['overhead_pct']:+.2f}% in {row['metric']}"
-
-
-def judgements(result: Result) -> list[Judgement]:
-    """The single settings of a profile only explain it, and are left out."""
-    headlines = result.headlines[~result.headlines["kernel"].isin(result.comparison.design.parts)]
-    found = []
-    for compares, of_kind in headlines.groupby("compares", sort=False):
-        for name, of_subject in of_kind.groupby(str(compares), sort=False):
-            rows = rows_of(of_subject, Row)
-            judgement = Judgement(
-                compares=str(compares),
-                name=str(name),
-                verdict=_overall({row["verdict"] for row in rows}),
-                stops_pilots=any(map(result.breakage.stops_pilots_in, rows)),
-                without=joined(of_subject["without"].dropna()) or None,
-            )
-            found.append(judgement)
-    return found
-
-
-def _overall(verdicts: set[VerdictWord | None]) -> VerdictWord | None:
-    """An arm is over if it is over in any row, and within only if it is within in all."""
-    if "over" in verdicts:
-        return "over"
-    return next(iter(verdicts)) if len(verdicts) == 1 else "undecided"
 
 
 def _name(row: Row) -> str:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from heptare.analysis.gate import Judgement, judgements
 from heptare.analysis.result import analyze
 from heptare.campaign.folder import EXPLANATION_FILE, working_process
 from heptare.core.errors import HeptareError, from_os_error
@@ -17,9 +16,19 @@ from heptare.inputs.campaign.finished_blocks import finished_blocks
 from heptare.inputs.files import Input, is_campaign
 from heptare.inputs.reading import read_inputs
 from heptare.plan.blocks import planned_count, undecided
+from heptare.plan.heading import title_and_site
+from heptare.report.page import slot_advice
+from heptare.report.page.choices import Standing, choices_in
 
 MAX_DEPTH = 3  # DIR may be a home folder, with millions of files further down.
 MAX_NAMES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgement:
+    name: str  # of an arm or a kernel
+    verdict: Standing
+    stops_pilots: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +42,8 @@ class Entry:
     more_rounds_may_follow: bool = False
     in_use: bool = False  # A heptare is running it, or following its jobs.
     answer: list[Judgement] = field(default_factory=list)
-    no_answer: str | None = None  # why there is none
+    slots: str | None = None  # how many to run, in a sentence
+    no_answer: str | None = None  # why there is neither
 
 
 def campaigns_below(folder: Path, on_closed: Callable[[Path], None]) -> Iterator[Path]:
@@ -69,7 +79,7 @@ def entry_for(folder: Path) -> Entry:
         entry = replace(entry, campaign=campaign.id, created=_created(campaign))
         entry = replace(
             entry,
-            plan=_plan(campaign),
+            plan=title_and_site(folder, campaign)[0] or _what_it_times(campaign),
             more_rounds_may_follow=undecided(folder, campaign),
             in_use=working_process(folder) is not None,
             blocks_total=planned_count([folder], campaign),
@@ -87,8 +97,8 @@ def _created(campaign: Campaign) -> datetime | None:
     return None
 
 
-def _plan(campaign: Campaign) -> str:
-    """A campaign does not know its plan's file, so one without a title goes by what it times."""
+def _what_it_times(campaign: Campaign) -> str:
+    """This stands for a plan without a title, since a campaign does not know its plan's file."""
     workloads = dict.fromkeys(workload.name for workload in campaign.workloads)
     arms = [arm.name for arm in campaign.arms if arm.name != campaign.control]
     return f"{listed(workloads, MAX_NAMES)} in {listed(arms, MAX_NAMES)}"
@@ -106,5 +116,12 @@ def _with_results(entry: Entry, campaign: Campaign) -> Entry:
         return replace(entry, no_answer="no block is finished")
     if (measurements.trials["failure"] != "").all():
         return replace(entry, no_answer="no trial is valid")
-    answer = judgements(analyze(measurements))
-    return replace(entry, answer=answer, no_answer=None if answer else "nothing is compared")
+    result = analyze(measurements)
+    answer = [
+        Judgement(name=choice.full_name, verdict=choice.standing, stops_pilots=choice.stops_pilots)
+        for choice in choices_in(result)
+    ]
+    slots = slot_advice.sentence(result)
+    if not answer and not slots:
+        return replace(entry, no_answer="nothing is compared")
+    return replace(entry, answer=answer, slots=slots or None)

@@ -5,15 +5,14 @@ from dataclasses import asdict
 
 from rich.cells import cell_len, set_cell_size
 
-from heptare.analysis.gate import Judgement
-from heptare.campaign.listing import Entry
+from heptare.campaign.listing import Entry, Judgement
 from heptare.core.messages import count
 from heptare.core.redaction import REDACTOR
 from heptare.inputs.files import printable
+from heptare.report.page.choices import Standing
 
 HEADERS = ["campaign", "date", "plan", "progress", "answer"]
 MAX_PLAN_WIDTH = 40
-WORDS = {"over": "over", "within": "within", "undecided": "undecided", None: "no verdict"}
 
 
 def as_table(entries: list[Entry]) -> str:
@@ -37,7 +36,7 @@ def _cells(entry: Entry) -> list[str]:
     if len(plan) > MAX_PLAN_WIDTH:
         plan = f"{plan[: MAX_PLAN_WIDTH - 3]}..."
     date = entry.created.strftime("%Y-%m-%d %H:%M") if entry.created else ""
-    answer = f"none: {entry.no_answer}" if entry.no_answer else _answer(entry.answer)
+    answer = _answer(entry.answer) or entry.slots or f"none: {entry.no_answer}"
     return [str(entry.folder), date, plan, _progress(entry), answer]
 
 
@@ -54,15 +53,11 @@ def _progress(entry: Entry) -> str:
 
 def _answer(judgements: list[Judgement]) -> str:
     clauses = []
-    for verdict, word in WORDS.items():
-        if names := [_name(one) for one in judgements if one.verdict == verdict]:
-            clauses.append(f"{word}: {', '.join(names)}")
+    for verdict in Standing:
+        if names := [_name(one) for one in judgements if one.verdict is verdict]:
+            clauses.append(f"{verdict}: {', '.join(names)}")
     return "; ".join(clauses)
 
 
 def _name(judgement: Judgement) -> str:
-    name = judgement.name if judgement.compares == "arm" else f"the kernel {judgement.name}"
-    caveats = [f"without {judgement.without}"] if judgement.without else []
-    if judgement.stops_pilots:
-        caveats.append("stops pilots")
-    return f"{name} ({', '.join(caveats)})" if caveats else name
+    return f"{judgement.name} (stops pilots)" if judgement.stops_pilots else judgement.name
