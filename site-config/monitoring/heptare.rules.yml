@@ -32,8 +32,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.node }} has become {{ $value | humanizePercentage }} slower"
-          description: The report of heptare watch says since when, and what changed.
+          summary: "{{ $labels.node }} is {{ $value | humanizePercentage }} slower than it should be"
+          description: That is against its own past, or its kind. The watch's report says more.
 
       - alert: HeptareNodeFailed
         expr: heptare_watch_state_info{state="failed"}

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from heptare.report import textfile
-from heptare.report.textfile import Gauge
+from heptare.watch.findings import Change, Finding, State
+from heptare.watch.gauges import gauges
 from support.made_up import MadeUp, trial
 from support.prometheus import MONITORING, RULES, promtool, scraping
 from support.site import Site, wait_until
@@ -34,31 +35,16 @@ def export(site, path, days_ago, rounds=6, **costs):
 
 
 def export_a_watch(path):
-    nodes = {"wn1": "slow", "wn2": "steady", "wn3": "failed", "wn4": "suspect"}
-    textfile.write(
-        path,
-        [
-            Gauge(
-                "heptare_watch_state_info",
-                "s",
-                [({"node": n, "state": s}, 1) for n, s in nodes.items()],
-            ),
-            Gauge(
-                "heptare_watch_slowdown_ratio",
-                "s",
-                [({"node": n, "state": s}, 0.1) for n, s in nodes.items()],
-            ),
-            Gauge(
-                "heptare_watch_slow_since_timestamp_seconds", "s", [({"node": "wn1"}, time.time())]
-            ),
-            Gauge(
-                "heptare_watch_change_info",
-                "s",
-                [({"node": "wn1", "what": "kernel", "before": "a", "after": "b"}, 1)],
-            ),
-            textfile.measured([({"node": n}, time.time()) for n in nodes]),
-        ],
-    )
+    now = datetime.now(UTC)
+    usual = {"kind": "Some CPU", "slowdown_pct": 10, "since": now, "measured": now}
+    update = Change("kernel", "5.14.0-1", "5.14.0-2", now)
+    findings = [
+        Finding(node="wn1", state=State.SLOW, changes=(update,), **usual),
+        Finding(node="wn2", state=State.SUSPECT, **usual),
+        Finding(node="wn3", state=State.FAILED, **usual),
+        Finding(node="wn4", state=State.DRAINED, **usual),
+    ]
+    textfile.write(path, gauges(findings))
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +105,7 @@ def test_a_withheld_verdict_and_a_fresh_export_of_old_trials_have_their_own_aler
 
 def test_the_watchs_alerts_name_the_node_that_is_slow_and_the_one_that_fails(prometheus):
     (slow,) = summaries(prometheus, "HeptareNodeSlow")
-    assert slow.startswith("wn1 has become ")
+    assert slow == "wn1 is 10% slower than it should be"
     (failed,) = summaries(prometheus, "HeptareNodeFailed")
     assert failed.endswith("wn3")
     assert not prometheus.firing("HeptareWatchStopped")
