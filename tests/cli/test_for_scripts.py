@@ -71,7 +71,11 @@ def test_list_opens_every_stored_format_and_judges_no_part_of_an_explanation(sit
     entries = json.loads(site.heptare("list", CHECKOUT / "tests/samples", "--json").stdout)
     by_name = {entry["folder"].partition("samples/")[2]: entry for entry in entries}
     verdicts = {one["name"]: one["verdict"] for one in by_name["format-1"]["answer"]}
-    assert verdicts == {"namespaces": "fits", "other-output": "no verdict", "missing": "not measured"}
+    assert verdicts == {
+        "namespaces": "fits",
+        "other-output": "no verdict",
+        "missing": "not measured",
+    }
     assert by_name["format-2"]["blocks_done"] == by_name["format-2"]["blocks_total"] == 6
     assert not by_name["explanation-1/costs"]["answer"]
 
