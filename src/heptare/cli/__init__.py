@@ -17,6 +17,7 @@ from heptare.cli import (
     explain,
     init,
     kernel,
+    listing,
     plugin,
     resume,
     run,
@@ -35,7 +36,7 @@ def heptare() -> None:
     """
 
 
-CAMPAIGNS = (run, submit, status, resume, cancel, analyze, explain)
+CAMPAIGNS = (run, submit, status, listing, resume, cancel, analyze, explain)
 for module in (*CAMPAIGNS, doctor, kernel, confine, plugin, init, setup):
     heptare.add_command(getattr(module, module.__name__.rpartition(".")[2]))
 

@@ -30,9 +30,10 @@ def summary(result: RealJobsResult) -> Summary:
     ]
     data = {"baseline": result.arms[0], "jobs": len(result.jobs.table), "surveys": surveys}
     trees = {"jobs": result.jobs.table.astype({"user": float})}
-    return Summary(
-        list(_parts(result)), result.table, result.notes, result.jobs.inputs, data, trees
-    )
+    newest = dict.fromkeys(result.table["workload"], result.jobs.table["began"].max())
+    newest |= {survey.name: survey.counted["began"].max() for survey in result.surveys}
+    parts, inputs = list(_parts(result)), result.jobs.inputs
+    return Summary(parts, result.table, result.notes, inputs, data, trees, measured_at=newest)
 
 
 def _parts(result: RealJobsResult) -> Iterator[Part]:
