@@ -50,7 +50,7 @@ def test_the_tutorials_first_step_installs_heptare(stack, wheel_venv, build_env,
     (packages,) = tmp_path.glob("heptare-env/lib/*/site-packages")
     (libraries,) = wheel_venv.glob("lib/*/site-packages")
     (packages / "libraries.pth").write_text(str(libraries))
-    output_of("sh", "-ec", rest, cwd=CHECKOUT, env=build_env | {"PIP_NO_DEPS": "1"})
+    output_of("sh", "-ec", rest, cwd=CHECKOUT, env=build_env)
     assert (tmp_path / "heptare-env/bin/heptare").is_file()
     assert (packages / "heptare/files/site-config/site.toml").is_file()
 
