@@ -62,7 +62,7 @@ def test_the_tutorial_ends_with_the_boards_page_and_the_tasks_go_on(login, appta
     login.call("sh", "-c", 'printf %s "$0" > site.toml', for_the_private_slurm(plan))
     _, check, dry_run, submit, wait, evidence, board = blocks("tutorial.md", "sh")
 
-    assert re.search(r"\bok \S*\s?apptainer\b", shell(login, check))
+    assert "ok apptainer starts" in shell(login, check)
     assert "node-hours" in shell(login, dry_run)
     assert "of 2 blocks done" in shell(login, submit)
     answer = shell(login, wait)
@@ -82,5 +82,5 @@ def test_the_tutorial_ends_with_the_boards_page_and_the_tasks_go_on(login, appta
     shell(login, add_arm)
     login.out = login.folder / "second"
     assert login.rows()["podman", "projected_s", 1]["pairs"] == 2
-    assert "after against first" in shell(login, compare)
+    assert "slower in after than in first" in shell(login, compare)
     assert {"first", "second", "after"} <= set(shell(login, find).split())
