@@ -43,6 +43,11 @@ def shell(site, script):
     return " ".join(site.call("sh", "-ec", script).split())
 
 
+def rounds_of(site, campaign, arm):
+    site.out = site.folder / campaign
+    return {trial["round"] for trial in site.records("trial") if trial["arm"] == arm}
+
+
 def test_the_tutorials_first_step_installs_heptare(stack, wheel_venv, build_env, tmp_path):
     make_venv, rest = blocks("tutorial.md", "sh")[0].replace("~/", f"{tmp_path}/").split("\n", 1)
     output_of("sh", "-ec", make_venv, cwd=CHECKOUT)
@@ -77,10 +82,8 @@ def test_the_tutorial_ends_with_the_boards_page_and_the_tasks_go_on(login, appta
 
     add_rounds, add_arm, compare, find = blocks("tasks.md", "sh")
     shell(login, replaced(add_rounds, "--rounds 20", "--rounds 3"))
-    login.out = login.folder / "first"
-    assert login.rows()["apptainer", "projected_s", 1]["pairs"] == 3
+    assert rounds_of(login, "first", "apptainer") == {1, 2, 3}
     shell(login, add_arm)
-    login.out = login.folder / "second"
-    assert login.rows()["podman", "projected_s", 1]["pairs"] == 2
+    assert rounds_of(login, "second", "podman") == {1, 2}
     assert "slower in after than in first" in shell(login, compare)
     assert {"first", "second", "after"} <= set(shell(login, find).split())
