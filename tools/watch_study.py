@@ -36,6 +36,7 @@ class Fleet:
     season: float = 0.005  # the amplitude of a sine over the year
     unequal_noise: float = 0.25  # of the logarithm of each node's noise
     unequal_speed: float = 0.015
+    budget: float = 0.02
     missed: float = 0.05  # the share of nodes that a look does not get
 
 
@@ -52,6 +53,7 @@ FLEETS = {
 }
 HARD_FLEETS = {
     "1%, nearly all lasting for weeks": replace(USUAL, lasting_share=0.9, correlation=0.95),
+    "the same, with a budget of 6%": replace(USUAL, lasting_share=0.9, correlation=0.95, budget=0.06),
     "1%, with five times the bad nights": replace(USUAL, bad_nights=0.05),
 }
 
@@ -78,11 +80,11 @@ def nights(fleet: Fleet, fleets: int, seed: int) -> Iterator[Readings]:
         values += bad[:, :-1] + bad[:, -1:] + fleet.season * np.sin(phase + 2 * np.pi * night / 365)
         values[random.random(shape) < fleet.missed] = np.nan
         # The rounds of one campaign show only half of the noise, and no bad night is explained.
-        yield Readings(values, noise / 2 / np.sqrt(ROUNDS), np.zeros(shape))
+        yield Readings(values, noise / 2 / np.sqrt(ROUNDS), np.zeros(shape, bool))
 
 
 def _chart(fleet: Fleet, fleets: int) -> Chart:
-    return Chart(fleets * fleet.measures, [str(n % fleet.kinds) for n in range(fleet.nodes)])
+    return Chart(fleets * fleet.measures, [str(n % fleet.kinds) for n in range(fleet.nodes)], np.log1p(fleet.budget))
 
 
 def false_alarms(fleet: Fleet, years: int, seed: int = 1) -> float:
@@ -131,4 +133,4 @@ def main(years: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 400)

@@ -5,11 +5,13 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from heptare.batch import ledger
 from heptare.batch.htcondor_files import check_literal, submit_file, write_submit_file
+from heptare.batch.htcondor_nodes import why_closed
 from heptare.batch.jobs import Demand
 from heptare.batch.ledger import Group, Receipt
 from heptare.batch.scheduler import NoAnswerError, NoRoomError, Queued, RefusedError
@@ -152,13 +154,23 @@ class HTCondor:
                 elif self._blocked(cluster, ads, nodes):
                     later = Queued(str(cluster), "stuck", "held jobs take up its cluster's limit")
                 for index in range(ad["JobMaterializeNextProcId"], sizes.get(group, 0)):
-                    jobs.setdefault(f"{group}-{index}", later)
+                    jobs.setdefault(f"{group}-{index}", replace(later, unmade=True))
         return jobs
 
     def _blocked(self, cluster: int, ads: list[Any], nodes: set[str] | None) -> bool:
         jobs = [ad for ad in ads if ad["ClusterId"] == cluster and ad.get("ProcId", -1) >= 0]
         all_stuck = all(_queued("", job, nodes).state == "stuck" for job in jobs)
         return all_stuck and len(jobs) >= (self._campaign.request.max_nodes or 1)
+
+    def nodes(self) -> dict[str, str]:
+        self.check()
+        htcondor = _bindings()
+        try:
+            slots = htcondor.Collector().query(htcondor.AdType.Startd, 'SlotType =!= "Dynamic"')
+        except (htcondor.HTCondorException, OSError, RuntimeError) as error:
+            cause = f"HTCondor: {' '.join(str(error).split())}"
+            raise NoAnswerError(cause, "try again when `condor_status` answers here") from error
+        return why_closed(slots, self._campaign.request)
 
     def remove(self, jobs: list[Queued]) -> None:
         with _schedd() as schedd:

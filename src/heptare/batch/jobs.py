@@ -103,11 +103,17 @@ def block_s(campaign: Campaign, block: Block, slot_mb: float | None = None) -> f
     return trial_s * (in_turns * (1 + CHANGEOVER_S / turn_s) + whole) + warmup_s
 
 
-def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) -> list[Demand]:
-    """One job per round, or several where its time request would pass `max_job_hours`."""
+def cut_into_jobs(
+    campaign: Campaign, blocks: list[Block], patience: float = 1, *, by_node: bool = False
+) -> list[Demand]:
+    """One job per round, or several where its time request would pass `max_job_hours`.
+
+    With `by_node`, the rounds of each named node share a job, so that it is waited for only once.
+    """
 
     def key(block: Block) -> tuple[str, int, str]:
-        return block.arms[0] if block.apart else "", block.round, block.kernel
+        number = (block.round - 1) % len(campaign.request.nodes) + 1 if by_node else block.round
+        return block.arms[0] if block.apart else "", number, block.kernel
 
     limit_s = campaign.request.max_job_hours * 3600
     demands = []
@@ -125,7 +131,7 @@ def cut_into_jobs(campaign: Campaign, blocks: list[Block], patience: float = 1) 
                 parts.append(([block], warmup_s + cost_s))
         for part, expected_s in parts:
             minutes = min(math.ceil(_request_s(expected_s, patience) / 60), int(limit_s / 60) or 1)
-            node, node_type = _place(campaign, number)
+            node, node_type = place_of(campaign, number)
             demands.append(Demand(part, expected_s, minutes, node, node_type, arm or None, kernel))
     return demands
 
@@ -143,7 +149,8 @@ def _check_fits(block: Block, need_s: float, limit_s: float) -> None:
         )
 
 
-def _place(campaign: Campaign, number: int) -> tuple[str | None, str | None]:
+def place_of(campaign: Campaign, number: int) -> tuple[str | None, str | None]:
+    """The node or the node type that the plan gives this round."""
     places: list[tuple[str | None, str | None]] = [(node, None) for node in campaign.request.nodes]
     places += [(None, kind) for kind in campaign.request.node_types]
     return places[(number - 1) % len(places)] if places else (None, None)

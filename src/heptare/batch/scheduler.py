@@ -29,6 +29,7 @@ class Queued:
     state: Literal["waiting", "running", "stuck"]
     reason: str = ""
     lacks_node: bool = False  # It waits for a free node, and not for a limit, a time or a job.
+    unmade: bool = False  # It is not a job yet, and its ID is that of its whole group.
 
 
 class Scheduler(Protocol):
@@ -53,5 +54,8 @@ class Scheduler(Protocol):
 
     def queue(self) -> dict[str, Queued]:
         """The campaign's jobs by name, whoever submitted them, from one query."""
+
+    def nodes(self) -> dict[str, str]:
+        """The nodes that the plan allows, each with why it is closed to jobs now, if it is."""
 
     def remove(self, jobs: list[Queued]) -> None: ...

@@ -12,6 +12,7 @@ from heptare.batch.ledger import JOBS_FOLDER, Group, Receipt
 from heptare.batch.scheduler import NoRoomError, Queued, RefusedError
 from heptare.batch.slurm_cluster import Cluster, Partition, read_cluster
 from heptare.batch.slurm_commands import QUEUE_FORMAT, call, job_id, queued_jobs
+from heptare.batch.slurm_nodes import why_closed
 from heptare.batch.slurm_refusals import fix_for
 from heptare.batch.slurm_request import check_partitions, check_time, partition_names, size_options
 from heptare.core.errors import HeptareError, InputError
@@ -163,6 +164,25 @@ class Slurm:
         output = call("squeue", *self._clusters(), *options)
         several = "," in (partition_names(self._request) or "")
         return queued_jobs(output, self._prefix, several_partitions=several)
+
+    def nodes(self) -> dict[str, str]:
+        request = self._request
+        reserved = "reservation" in request.settings or any(
+            option.startswith("--reservation") for option in request.options
+        )
+        closed = why_closed(self._clusters(), has_reservation=reserved)
+        constraint = request.settings.get("constraint")
+        allowed = [
+            node
+            for partition in self._partitions()
+            for node in partition.nodes
+            if not constraint or node.may_meet(constraint)
+        ]
+        if request.nodes or request.node_types:
+            allowed = [node for node in allowed if any(map(node.may_meet, request.node_types))]
+        unknown = "Slurm has no such node" if closed else ""  # A site may hide them all.
+        names = [*request.nodes, *(node.name for node in allowed)]
+        return {name: closed.get(name, unknown) for name in names}
 
     def remove(self, jobs: list[Queued]) -> None:
         # The waiting ones first, or they would start on the nodes that the others free.

@@ -22,7 +22,7 @@ from heptare.inputs.campaign.finished_blocks import finished_blocks
 
 
 def make_groups(
-    folder: Path, campaign: Campaign, blocks: list[Block], patience: float = 1
+    folder: Path, campaign: Campaign, blocks: list[Block], patience: float = 1, *, by_node: bool = False
 ) -> list[Group]:
     """Write the jobs and submit files for these blocks."""
     if not blocks:
@@ -31,7 +31,7 @@ def make_groups(
     first = 1 + max((group.number for group in ledger.groups(folder)), default=-1)
     groups = []
     for number, demands in enumerate(
-        scheduler.grouped(cut_into_jobs(campaign, blocks, patience)), first
+        scheduler.grouped(cut_into_jobs(campaign, blocks, patience, by_node=by_node)), first
     ):
         group = ledger.new_group(folder, number, demands, patience)
         scheduler.write(group, demands)

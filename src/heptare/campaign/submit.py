@@ -30,12 +30,13 @@ class Prepared:
     new_folder: bool
 
 
-def prepare(plan: ResolvedPlan, folder: Path, mirror: str | None) -> Prepared:
+def prepare(plan: ResolvedPlan, folder: Path, mirror: str | None, *, by_node: bool = False) -> Prepared:
     """Make the campaign's folder with all that its jobs need. Nothing is probed on this machine."""
     campaign_folder.check_unused(folder)
     scheduler_of(folder, plan.campaign).check()
     blocks = all_blocks(plan.campaign)
-    demands = cut_into_jobs(plan.campaign, blocks)  # It refuses before any download.
+    # This refuses before any download.
+    demands = cut_into_jobs(plan.campaign, blocks, by_node=by_node)
     for workload in plan.campaign.workloads:
         if not workload.expected_s and not workload.timeout_s:
             say(f"Taking {workload.name} to last {UNKNOWN_RUN_S} s; set its expected_s if not.")
@@ -47,7 +48,7 @@ def prepare(plan: ResolvedPlan, folder: Path, mirror: str | None) -> Prepared:
     try:
         if campaign.pack:
             (folder / PACK_LINK).symlink_to(campaign.pack)
-        groups = make_groups(folder, campaign, blocks)
+        groups = make_groups(folder, campaign, blocks, by_node=by_node)
         campaign_folder.keep_private(folder)
     except BaseException as error:
         if isinstance(error, OSError):

@@ -42,7 +42,7 @@ class Readings:
 
     values: Numbers
     errors: Numbers  # the standard errors, from its rounds
-    disturbances: Numbers  # the most that other work on the node can have added to the values
+    disturbed: Mask  # Other work ran on the node, and may be all that a large slowdown shows.
 
 
 def score(slowdown: Numbers, limit: Numbers) -> Numbers:
@@ -70,19 +70,20 @@ class Chart:
         self.level = Level(shape)
         self.limit = np.full(shape, np.nan)  # A lasting slowdown beyond it raises an alarm.
         self.alarm = np.zeros(shape, bool)
+        self.raised = np.zeros(shape, int)  # the number of the look that raised the alarm
+        self.values: list[Numbers] = []  # of each look
         self.hints = Evidence(shape)  # While there are any, an alarm lasts and nothing is learned.
         self._slower, self._faster = Evidence(shape), Evidence(shape)
         self._kinds = Kinds(kinds)
         self._noise = Noise(shape, self._kinds)
         self._min_limit = max(min_limit, MIN_LIMIT)
-        self._values: list[Numbers] = []
         self._latest = np.full(shape, np.nan)
-        self._may_differ = np.zeros(shape, bool)  # from its kind
+        self._may_differ = np.zeros(len(kinds), bool)  # from its kind, under any plan
 
     def add(self, readings: Readings, series: int) -> None:
         """Take the next look. `series` says how many are being watched."""
-        look, values = len(self._values), readings.values
-        self._values.append(values)
+        look, values = len(self.values), readings.values
+        self.values.append(values)
         self._latest = np.where(np.isnan(values), self._latest, values)
         self._noise.learn(values, readings.errors)
         sigma = self._sigma()
@@ -92,16 +93,16 @@ class Chart:
 
         needed = ALARM + SCORE_PER_E_FOLD * np.log(max(series / USUAL_SERIES, 1))
         slowdown = values - self.level.median
-        unexplained = slowdown - readings.disturbances
-        large = unexplained > np.maximum(LARGE, LARGE_SIGMAS * sigma)
+        large = (slowdown > np.maximum(LARGE, LARGE_SIGMAS * sigma)) & ~readings.disturbed
         self._slower.add(np.where(large, needed / 2, score(slowdown, self.limit)), look, needed)
         self._faster.add(score(-slowdown, self.limit), look, needed)
         self.hints.add(score(slowdown, hint_limit), look, needed)
 
-        gross = large & (unexplained > GROSS) & ~self.alarm
+        gross = large & (slowdown > GROSS) & ~self.alarm
         raised = gross & (gross.sum(axis=1, keepdims=True) >= 2)
         raised |= (self._slower.total >= needed) | self._with_half_of_kind()
         self.hints.total[raised & ~self.alarm] = needed
+        self.raised[raised & ~self.alarm] = look
         cleared = self.hints.total == 0
         self._slower.total[cleared] = 0
         self.level.drop_untrusted(self.alarm & cleared)
@@ -113,12 +114,13 @@ class Chart:
 
     def accept(self, nodes: Mask) -> None:
         """Take the present speed of these nodes as their normal."""
-        self._may_differ |= nodes & (self.alarm | ~np.isnan(self.behind_kind()))
+        self._may_differ |= nodes & (self.alarm | ~np.isnan(self.behind_kind())).any(axis=0)
         self._restart(nodes & (self.alarm | (self.hints.total >= SUSPECT)), self.hints)
 
     @property
     def suspect(self) -> Mask:
-        return self._slower.total >= SUSPECT
+        """After one look far over the limit, or several near it."""
+        return (self._slower.total >= SUSPECT) | (self.hints.total >= ALARM)
 
     def behind_kind(self) -> Numbers:
         """By how much a normal is slower than that of its kind. It is NaN where that is usual.
@@ -139,7 +141,7 @@ class Chart:
             limit = np.hypot(KIND_SIGMAS * spread, self.limit[cells])
             # A node that has just become faster has its old normal for a few looks more.
             odd = (levels - usual > limit) & (self._latest[cells] - usual > limit / 2)
-            behind[cells] = np.where(odd & ~self._may_differ[cells], levels - usual, np.nan)
+            behind[cells] = np.where(odd & ~self._may_differ[nodes], levels - usual, np.nan)
         return behind
 
     def _sigma(self) -> Numbers:
@@ -162,7 +164,7 @@ class Chart:
             return
         recent = np.full((RESTART_LOOKS, *series.shape), np.nan)
         for row, node in np.argwhere(series):
-            run = np.array([look[row, node] for look in self._values[evidence.since[row, node] :]])
+            run = np.array([look[row, node] for look in self.values[evidence.since[row, node] :]])
             last = run[~np.isnan(run)][-RESTART_LOOKS:]
             recent[: len(last), row, node] = last
         self.level.forget(series)
