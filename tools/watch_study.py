@@ -53,7 +53,9 @@ FLEETS = {
 }
 HARD_FLEETS = {
     "1%, nearly all lasting for weeks": replace(USUAL, lasting_share=0.9, correlation=0.95),
-    "the same, with a budget of 6%": replace(USUAL, lasting_share=0.9, correlation=0.95, budget=0.06),
+    "the same, with a budget of 6%": replace(
+        USUAL, lasting_share=0.9, correlation=0.95, budget=0.06
+    ),
     "1%, with five times the bad nights": replace(USUAL, bad_nights=0.05),
 }
 
@@ -84,7 +86,11 @@ def nights(fleet: Fleet, fleets: int, seed: int) -> Iterator[Readings]:
 
 
 def _chart(fleet: Fleet, fleets: int) -> Chart:
-    return Chart(fleets * fleet.measures, [str(n % fleet.kinds) for n in range(fleet.nodes)], np.log1p(fleet.budget))
+    return Chart(
+        fleets * fleet.measures,
+        [str(n % fleet.kinds) for n in range(fleet.nodes)],
+        np.log1p(fleet.budget),
+    )
 
 
 def false_alarms(fleet: Fleet, years: int, seed: int = 1) -> float:
@@ -94,7 +100,9 @@ def false_alarms(fleet: Fleet, years: int, seed: int = 1) -> float:
     for night, readings in zip(range(NIGHTS), nights(fleet, years, seed), strict=False):
         chart.add(readings, fleet.nodes * fleet.measures)
         called |= chart.alarm
-        if night in (5, 6, 7, 10, 15) or night % 30 == 0:  # Normals hardly move after their first looks.
+        if (
+            night in (5, 6, 7, 10, 15) or night % 30 == 0
+        ):  # Normals hardly move after their first looks.
             called |= ~np.isnan(chart.behind_kind()) & (chart.level.looks >= MIN_LOOKS)
     return float(called.reshape(years, -1).any(axis=1).mean())
 
@@ -133,4 +141,4 @@ def main(years: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 400)
+    main(int(sys.argv[1]) if sys.argv[1:] else 200)

@@ -49,7 +49,16 @@ def drain(site, node):
 
 
 def command(site):
-    return "watch", "plan.toml", "--history", "history", "--to", site.scheduler, "--output", "w.json"
+    return (
+        "watch",
+        "plan.toml",
+        "--history",
+        "history",
+        "--to",
+        site.scheduler,
+        "--output",
+        "w.json",
+    )
 
 
 def rows(site):
@@ -117,7 +126,9 @@ def test_busy_nodes_are_given_up_and_no_job_outlives_its_watch(admin):
 def test_htcondors_nodes_are_found_by_the_plans_requirements(login):
     login.write("plan.toml", f'{QUICK}[htcondor]\nrequirements = "TotalCpus > 1000"\n')
     assert "shows no node" in login.heptare(*command(login), status=1).stderr
-    login.write("plan.toml", f'{QUICK}[htcondor]\nrequirements = "TotalCpus > 1 && TARGET.Memory > 1"\n')
+    login.write(
+        "plan.toml", f'{QUICK}[htcondor]\nrequirements = "TotalCpus > 1 && TARGET.Memory > 1"\n'
+    )
     login.heptare(*command(login))
     assert rows(login)["wn.test"]["state"] == "learning"
     assert rows(login)["wn.test"]["measured"]

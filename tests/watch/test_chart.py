@@ -33,7 +33,12 @@ def test_the_study_can_tell_when_alarms_are_false():
 
 @pytest.mark.parametrize(
     ("fleet", "slowed", "most_nights"),
-    [("0.3% of noise", 1, 4), ("1% of noise", 1, 8), ("1% of noise", 100, 3), ("2% of noise", 100, 8)],
+    [
+        ("0.3% of noise", 1, 4),
+        ("1% of noise", 1, 8),
+        ("1% of noise", 100, 3),
+        ("2% of noise", 100, 8),
+    ],
 )
 def test_a_slowdown_of_5_percent_is_usually_found_in_days(fleet, slowed, most_nights):
     found = looks_to_find(FLEETS[fleet], 0.05, slowed=slowed, history=40, fleets=25)

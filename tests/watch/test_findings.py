@@ -115,7 +115,12 @@ def test_a_node_whose_trials_fail_is_not_called_steady(watched):
 @pytest.mark.parametrize("version", range(1, HISTORY_FORMAT + 1))
 def test_a_stored_history_opens(watched, version):
     shutil.copytree(CHECKOUT / f"tests/samples/history-{version}", watched.folder)
-    assert watched.states() == {"wn1": "steady", "wn2": "steady", "wn3": "learning", "wn4": "drained"}
+    assert watched.states() == {
+        "wn1": "steady",
+        "wn2": "steady",
+        "wn3": "learning",
+        "wn4": "drained",
+    }
 
 
 @pytest.mark.parametrize(

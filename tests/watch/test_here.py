@@ -55,6 +55,9 @@ def test_bad_input_is_refused_before_anything_runs(site, words, cause):
 
 @pytest.mark.parametrize("name", ["watch.cron", "watch.service"])
 def test_the_shipped_cron_job_and_unit_give_a_command_that_heptare_takes(name):
-    (words,) = re.findall(r"(?m)^[^#\n]*heptare watch (watch.toml [^>\n]*)", shipped(f"site-config/{name}").read_text())
+    (words,) = re.findall(
+        r"(?m)^[^#\n]*heptare watch (watch.toml [^>\n]*)",
+        shipped(f"site-config/{name}").read_text(),
+    )
     with watch.make_context("watch", words.split()) as context:
         assert context.params["scheduler"] == "slurm"

@@ -22,7 +22,12 @@ from heptare.inputs.campaign.finished_blocks import finished_blocks
 
 
 def make_groups(
-    folder: Path, campaign: Campaign, blocks: list[Block], patience: float = 1, *, by_node: bool = False
+    folder: Path,
+    campaign: Campaign,
+    blocks: list[Block],
+    patience: float = 1,
+    *,
+    by_node: bool = False,
 ) -> list[Group]:
     """Write the jobs and submit files for these blocks."""
     if not blocks:

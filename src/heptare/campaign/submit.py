@@ -30,7 +30,9 @@ class Prepared:
     new_folder: bool
 
 
-def prepare(plan: ResolvedPlan, folder: Path, mirror: str | None, *, by_node: bool = False) -> Prepared:
+def prepare(
+    plan: ResolvedPlan, folder: Path, mirror: str | None, *, by_node: bool = False
+) -> Prepared:
     """Make the campaign's folder with all that its jobs need. Nothing is probed on this machine."""
     campaign_folder.check_unused(folder)
     scheduler_of(folder, plan.campaign).check()

@@ -80,7 +80,9 @@ def watch(
         _take_look(plan, folder, scheduler, prefix, mirror)
     history = read_history(folder)
     if not history.looks:
-        raise InputError(f"{folder} holds no watch's history", "name a PLAN, to take the first look")
+        raise InputError(
+            f"{folder} holds no watch's history", "name a PLAN, to take the first look"
+        )
     replay = Replay(history)
     if accept:
         _accept(accept, replay, folder)

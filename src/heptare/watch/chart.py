@@ -1,9 +1,9 @@
 """Decides, look after look, which series have become slower.
 
 This is a cumulative sum chart (E. S. Page, Biometrika 41, 1954). A look scores by how far it lies
-over a limit, and an alarm needs a sum of scores. The score is capped, since any node has a bad night
-now and then: what tells a slowdown from those is that it lasts. The constants were chosen with
-tools/watch_study.py, so run that after changing one.
+over a limit, and an alarm needs a sum of scores. The score is capped, since any node has a bad
+night now and then: what tells a slowdown from those is that it lasts. The constants were chosen
+with tools/watch_study.py, so run that after changing one.
 """
 
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ from typing import Any
 from heptare.analysis.changes import NO_EFFECT
 from heptare.core.spec import Batch, Campaign, Workload
 
-# Beside NO_EFFECT. A new heptare or Apptainer is an update like any other, and so is looked out for.
+# Beside NO_EFFECT. A new heptare or Apptainer is an update like any other, and so is watched for.
 LEFT_OUT: dict[type, set[str]] = {
     Campaign: {"heptare", "software", "prefix", "pack", "worker_cache", "batch", "pilots", "perf"},
     Workload: {"timeout_s"},

@@ -42,7 +42,9 @@ def look_of(folder: Path, missed: Mapping[str, Visit]) -> Look:
         readings[node].append(Reading(place, round(float(costs.mean()), 6), round(float(error), 6)))
 
     recorded, disturbances = _facts(origin, names), _disturbances(trials, campaign)
-    failures = {node: visit.failure for node, visit in missed.items()} | _failures(origin, names, trials)
+    failures = {node: visit.failure for node, visit in missed.items()} | _failures(
+        origin, names, trials
+    )
     visits, facts = dict(missed), []
     for node in dict.fromkeys(names.values()):
         its_trials = trials[trials["node"] == node]

@@ -50,7 +50,11 @@ def take_look(plan: ResolvedPlan, folder: Path, history: History, mirror: str | 
             _settle(folder / CAMPAIGNS_FOLDER / interrupted, folder)
         note.write_text(name)
         out, plan = folder / CAMPAIGNS_FOLDER / name, replace(plan, campaign=campaign)
-        look = _on_nodes(plan, out, history, mirror) if campaign.scheduler else _here(plan, out, mirror)
+        look = (
+            _on_nodes(plan, out, history, mirror)
+            if campaign.scheduler
+            else _here(plan, out, mirror)
+        )
         add_look(folder, look, privacy.closed_by(plan.path, folder))
         note.write_text("")
 
@@ -107,7 +111,9 @@ def _on_nodes(plan: ResolvedPlan, out: Path, history: History, mirror: str | Non
     if all(closed.values()):
         return _empty_look(campaign, _drained(closed, began))
     usable = _longest_unseen_first([name for name, why in closed.items() if not why], history)
-    prepared = submit.prepare(replace(plan, campaign=_on(usable, campaign)), out, mirror, by_node=True)
+    prepared = submit.prepare(
+        replace(plan, campaign=_on(usable, campaign)), out, mirror, by_node=True
+    )
     campaign = prepared.campaign
     say(f"Campaign folder: {out}")
     try:

@@ -17,7 +17,13 @@ from heptare.watch.findings import Finding, Replay, State, percent
 from heptare.watch.report import subject
 
 MAX_PANELS = 6
-COLOURS = ("#d55e00", "#0072b2", "#cc79a7", "#009e73", "#e69f00")  # More slow nodes share the first.
+COLOURS = (
+    "#d55e00",
+    "#0072b2",
+    "#cc79a7",
+    "#009e73",
+    "#e69f00",
+)  # More slow nodes share the first.
 GREY = "#999999"
 
 

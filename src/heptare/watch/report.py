@@ -64,7 +64,7 @@ def _parts(replay: Replay, findings: list[Finding], folder: Path) -> Iterator[Pa
     yield _by_kind(findings)
     first, last = replay.looks[0].time, replay.looks[-1].time.astimezone()
     yield Paragraph(
-        f"{count(len(replay.looks), 'look')} since {day(first)}, the last on {last:%Y-%m-%d %H:%M}. "
+        f"{count(len(replay.looks), 'look')} since {day(first)}, the last on {last:%F %R}. "
         "A slowdown is found when it stays over the limit, which follows from each node's noise."
     )
     if slow:
