@@ -114,13 +114,11 @@ def test_a_node_whose_trials_fail_is_not_called_steady(watched):
 
 @pytest.mark.parametrize("version", range(1, HISTORY_FORMAT + 1))
 def test_a_stored_history_opens(watched, version):
+    """A sample is from a private Slurm, with fewer facts. Its wn2 was slowed, and accepted."""
     shutil.copytree(CHECKOUT / f"tests/samples/history-{version}", watched.folder)
-    assert watched.states() == {
-        "wn1": "steady",
-        "wn2": "steady",
-        "wn3": "learning",
-        "wn4": "drained",
-    }
+    assert list(watched.states().values()) == ["steady", "steady", "steady", "drained"]
+    shutil.rmtree(watched.folder / "accepted")
+    assert watched.states(status=1)["wn2"] == "slow"
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,11 @@ class Change:
     after: str
     time: datetime = field(compare=False)  # when it was first seen
 
+    @property
+    def name(self) -> str:
+        """For a sentence: "docker version", where the fact is "docker: version"."""
+        return self.what.replace(": ", " ")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:

@@ -23,7 +23,8 @@ def fingerprint(folder: Path, campaign: Campaign) -> str:
     settings = {
         "campaign": _plain(campaign),
         "request": _plain(campaign.request),
-        "names": [campaign.baseline, *(p.name for p in (*campaign.workloads, *campaign.arms))],
+        "workloads": [workload.name for workload in campaign.workloads],
+        "arms": [campaign.baseline, *(arm.name for arm in campaign.arms)],
         "software": [(campaign.prefix, campaign.software.get(part)) for part in parts],
         "inputs": [_contents(folder / w.inputs) for w in campaign.workloads if w.inputs],
     }

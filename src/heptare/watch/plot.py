@@ -43,6 +43,7 @@ def plotted(replay: Replay, findings: list[Finding], ending: str) -> bytes:
             axes.set_title(subject(measure) + earlier, loc="left")
         locator = matplotlib.dates.AutoDateLocator()  # type: ignore[no-untyped-call]
         dates = matplotlib.dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+        dates.offset_formats[2] = "%Y"  # The last tick's month would pass for that of all.
         panels[-1].xaxis.set(major_locator=locator, major_formatter=dates)
     return saved(figure, ending)
 
@@ -87,7 +88,7 @@ def _mark_changes(axes: Axes, slow: list[Finding]) -> None:
     """Each change stands where it was first seen on any of these nodes."""
     first: dict[str, datetime] = {}
     for change in sorted((c for finding in slow for c in finding.changes), key=lambda c: c.time):
-        first.setdefault(change.what, change.time)
+        first.setdefault(change.name, change.time)
     by_day: dict[object, list[str]] = defaultdict(list)
     for what, time in first.items():
         by_day[time.date()].append(what)
@@ -95,5 +96,12 @@ def _mark_changes(axes: Axes, slow: list[Finding]) -> None:
         (when,) = _local([first[names[0]]])
         axes.axvline(when, c="black", lw=0.8, ls=":")
         text = textwrap.fill(f"new {listed(names, 3)}", 30)
-        place = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}
-        axes.annotate(text, (when, 1), (-3, -2), ha="right", va="top", **place)
+        axes.annotate(
+            text,
+            (when, 1),
+            (-3, -2),
+            ("data", "axes fraction"),
+            "offset points",
+            ha="right",
+            va="top",
+        )

@@ -130,7 +130,8 @@ def _slowdown(alike: list[Finding], plan: str) -> Iterator[str]:
     if first.behind_kind:
         yield f"{size} slower than the others of the same kind, for {subject(first.measure)}."
     else:
-        since = _span(sorted(day(finding.since) for finding in alike if finding.since))
+        days = sorted({day(finding.since) for finding in alike if finding.since})
+        since = f"{days[0]} (some since {days[-1]})" if len(days) > 1 else days[0]
         yield f"{size} slower since {since}, for {subject(first.measure)}."
         yield _what_changed(first.changes)
         if all(finding.latest_pct < finding.slowdown_pct / 3 for finding in alike):
@@ -146,7 +147,7 @@ def _slowdown(alike: list[Finding], plan: str) -> Iterator[str]:
 def _what_changed(changes: tuple[Change, ...]) -> str:
     if not changes:
         return "Nothing that heptare records has changed."
-    texts = [f"{c.what} from {c.before} to {c.after} ({day(c.time)})" for c in changes]
+    texts = [f"{c.name} from {c.before} to {c.after} ({day(c.time)})" for c in changes]
     if len(texts) > MAX_CHANGES:
         texts[MAX_CHANGES:] = [f"and {len(texts) - MAX_CHANGES} more, see --format json"]
     return f"Changed: {'; '.join(texts)}."
