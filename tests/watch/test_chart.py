@@ -1,12 +1,10 @@
 """The statistics, on seeded fleets."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from heptare.watch.chart import Chart
-from watch_study import FLEETS, USUAL, false_alarms, looks_to_find, nights
+from watch_study import FLEETS, HARD_FLEETS, USUAL, false_alarms, looks_to_find, nights
 
 
 def watched(change, looks, fleet=USUAL, fleets=5):
@@ -28,7 +26,7 @@ def test_under_5_in_100_years_have_a_false_alarm_among_100_nodes():
 
 
 def test_the_study_can_tell_when_alarms_are_false():
-    assert false_alarms(replace(USUAL, bad_nights=0.2), years=5) > 0.5
+    assert false_alarms(HARD_FLEETS["1%, nearly all lasting for weeks"], years=5) > 0.5
 
 
 @pytest.mark.parametrize(

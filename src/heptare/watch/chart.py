@@ -77,14 +77,14 @@ class Chart:
         self._kinds = Kinds(kinds)
         self._noise = Noise(shape, self._kinds)
         self._min_limit = max(min_limit, MIN_LIMIT)
-        self._latest = np.full(shape, np.nan)
+        self._last_look = np.zeros(shape, int)  # that measured it
         self._may_differ = np.zeros(len(kinds), bool)  # from its kind, under any plan
 
     def add(self, readings: Readings, series: int) -> None:
         """Take the next look. `series` says how many are being watched."""
         look, values = len(self.values), readings.values
         self.values.append(values)
-        self._latest = np.where(np.isnan(values), self._latest, values)
+        self._last_look[~np.isnan(values)] = look
         self._noise.learn(values, readings.errors)
         sigma = self._sigma()
         noise_limit = LIMIT_SIGMAS * sigma * (1 + FIRST_WIDENING / self.level.looks.clip(1))
@@ -93,12 +93,13 @@ class Chart:
 
         needed = ALARM + SCORE_PER_E_FOLD * np.log(max(series / USUAL_SERIES, 1))
         slowdown = values - self.level.median
-        large = (slowdown > np.maximum(LARGE, LARGE_SIGMAS * sigma)) & ~readings.disturbed
+        size = slowdown * ALARM / needed  # Among more series, one is large by chance more often.
+        large = (size > np.maximum(LARGE, LARGE_SIGMAS * sigma)) & ~readings.disturbed
         self._slower.add(np.where(large, needed / 2, score(slowdown, self.limit)), look, needed)
         self._faster.add(score(-slowdown, self.limit), look, needed)
         self.hints.add(score(slowdown, hint_limit), look, needed)
 
-        gross = large & (slowdown > GROSS) & ~self.alarm
+        gross = large & (size > GROSS) & ~self.alarm
         raised = gross & (gross.sum(axis=1, keepdims=True) >= 2)
         raised |= (self._slower.total >= needed) | self._with_half_of_kind()
         self.hints.total[raised & ~self.alarm] = needed
@@ -139,10 +140,20 @@ class Chart:
             squares = peers * spread**2 + FIRST_SPREAD_WEIGHT * FIRST_SPREAD**2
             spread = np.sqrt(squares / (peers + FIRST_SPREAD_WEIGHT))
             limit = np.hypot(KIND_SIGMAS * spread, self.limit[cells])
-            # A node that has just become faster has its old normal for a few looks more.
-            odd = (levels - usual > limit) & (self._latest[cells] - usual > limit / 2)
-            behind[cells] = np.where(odd & ~self._may_differ[nodes], levels - usual, np.nan)
+            odd = (levels - usual > limit) & ~self._may_differ[nodes]
+            behind[cells] = np.where(odd, levels - usual, np.nan)
+            for row, node in np.argwhere(~np.isnan(behind) & nodes):
+                if self._has_old_normal(row, node, nodes, behind[row, node]):
+                    behind[row, node] = np.nan
         return behind
+
+    def _has_old_normal(self, row: int, node: int, kind: Mask, behind: float) -> bool:
+        """When a whole kind becomes faster, some nodes get their new normal later than others."""
+        if self._faster.total[row, node] > 0:
+            return True
+        last = self.values[self._last_look[row, node]][row]
+        peers = last[kind & ~np.isnan(last)]
+        return len(peers) >= MIN_KIND and bool(last[node] - np.median(peers) < behind / 3)
 
     def _sigma(self) -> Numbers:
         noise, total = self._noise, self._kinds.total
