@@ -125,8 +125,8 @@ class Replay:
         if last.absence or last.failure:
             states.append(State(last.absence or State.FAILED))
         state = min(states, key=list(State).index)
-        if state in (State.STEADY, State.LEARNING):  # No measure has found what is below its limit.
-            worst = replace(worst, limit_pct=max((f.limit_pct for f in found), default=math.nan))
+        if state == State.STEADY:  # That says nothing of a slowdown below the widest limit.
+            worst = replace(worst, limit_pct=max(finding.limit_pct for finding in found))
         return replace(worst, state=state, reason=last.failure or last.reason)
 
     def _of_series(self, row: int, column: int) -> Finding | None:
@@ -143,7 +143,7 @@ class Replay:
             measure=self.measures[row],
             slowdown_pct=percent(np.median(slowdowns[-MIN_LOOKS:])) if has_learned else math.nan,
             latest_pct=percent(slowdowns[-1]) if len(numbers) > 1 else math.nan,
-            limit_pct=percent(chart.limit[cell]),
+            limit_pct=percent(chart.limit[cell]) if has_learned else math.nan,
             disturbance=last.disturbance,
             measured=last.time,
         )
