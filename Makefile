@@ -49,6 +49,7 @@ accuracy: $(VENV)/.heptare
 coverage: $(VENV)/.heptare
 	@$(BIN)/python tools/coverage_study.py
 	@$(BIN)/python tools/survey_coverage.py
+	@$(BIN)/python tools/watch_study.py
 
 cluster: $(VENV)/.heptare
 	@$(BIN)/python tools/slurm_cluster.py

@@ -2,13 +2,14 @@
 
 Usage: python tools/slurm_cluster.py [FOLDER [SLURM.CONF LINE]...]
 
-A line such as "wn2: CPUs=4 RealMemory=3000" gives that node another size.
+A line such as "wn2: CPUs=4 RealMemory=3000" gives that node another size, and one for wn3 adds it.
 It runs until it is interrupted. Both nodes are this machine, so its timings mean nothing.
 """
 
 import contextlib
 import getpass
 import os
+import re
 import shutil
 import signal
 import socket
@@ -22,7 +23,7 @@ PATH = f"{os.environ.get('PATH', '')}:/usr/sbin:/usr/local/sbin"
 CONFIG = """\
 ClusterName=heptare
 SlurmctldHost={host}(127.0.0.1)
-SlurmctldPort={ports[0]}
+SlurmctldPort={port}
 SlurmUser={user}
 SlurmdUser={user}
 AuthInfo=socket={folder}/munge.socket
@@ -40,11 +41,10 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=sched_interval=1,sched_min_interval=0,batch_sched_delay=0,bf_interval=1
 ReturnToService=2
-NodeName=wn1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]} {wn1} Features=old
-NodeName=wn2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} {wn2} Features=new
-PartitionName=grid Nodes=ALL Default=YES
+{nodes}PartitionName=grid Nodes=ALL Default=YES
 PartitionName=short Nodes=ALL MaxTime=1
 """
+NODE = "NodeName={} NodeHostname=localhost NodeAddr=127.0.0.1 Port={} {} Features={}\n"
 
 
 def free_ports(count: int) -> list[int]:
@@ -66,12 +66,17 @@ def write_config(folder: Path, extra: list[str]) -> Path:
     sizes = dict.fromkeys(("wn1", "wn2"), f"CPUs=10 RealMemory={memory_mb}")
     sizes |= dict(line.split(": ") for line in extra if line.startswith("wn"))
     extra = [line for line in extra if not line.startswith("wn")]
+    port, *ports = free_ports(1 + len(sizes))
+    nodes = [
+        NODE.format(name, its_port, size, "old" if name == "wn1" else "new")
+        for (name, size), its_port in zip(sizes.items(), ports, strict=True)
+    ]
     text = CONFIG.format(
         host=socket.gethostname().partition(".")[0],
-        ports=free_ports(3),
+        port=port,
         user=getpass.getuser(),
         folder=folder,
-        **sizes,
+        nodes="".join(nodes),
     )
     (folder / "slurm.conf").write_text(text + "".join(f"{line}\n" for line in extra))
     (folder / "munge.key").write_bytes(os.urandom(128))
@@ -82,12 +87,13 @@ def write_config(folder: Path, extra: list[str]) -> Path:
 
 def serve(folder: Path, extra: list[str]) -> None:
     config = write_config(folder, extra)
+    nodes = re.findall(r"(?m)^NodeName=(wn\d+)", config.read_text())
     env = {**os.environ, "SLURM_CONF": str(config)}
     munge = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
     daemons = [
         [program("munged"), "--foreground", "--force", f"--socket={folder}/munge.socket", *munge],
         [program("slurmctld"), "-D"],
-        *([program("slurmd"), "-D", "-N", node] for node in ("wn1", "wn2")),
+        *([program("slurmd"), "-D", "-N", node] for node in nodes),
     ]
 
     def ask(*argv: str) -> str:
@@ -101,7 +107,8 @@ def serve(folder: Path, extra: list[str]) -> None:
             stack.callback(daemon.terminate)
             time.sleep(0.3)
         deadline = time.monotonic() + 60
-        while ask(program("sinfo"), "--noheader", "-p", "grid", "-o", "%D %T").strip() != "2 idle":
+        ready = f"{len(nodes)} idle"
+        while ask(program("sinfo"), "--noheader", "-p", "grid", "-o", "%D %T").strip() != ready:
             if time.monotonic() > deadline:
                 sys.exit(f"error: Slurm did not start:\n{Path(log.name).read_text()[-2000:]}")
             time.sleep(0.3)

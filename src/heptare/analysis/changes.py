@@ -112,7 +112,7 @@ def _facts(origins: list[Origin]) -> Facts:
     facts: Facts = defaultdict(dict)
     planned: Facts = defaultdict(dict)  # by campaign, since one input may hold several
     for origin in origins:
-        for what, host, text in _recorded(origin):
+        for what, host, text in recorded_facts(origin):
             facts[what][host] = Fact(text, text)
         values = {"nodes": listed(sorted(origin.nodes), most=1000), **_planned(origin.campaign)}
         # A name says that its value is secret, and its table or command holds the two together.
@@ -123,7 +123,7 @@ def _facts(origins: list[Origin]) -> Facts:
     return {**facts, **{what: {EVERYWHERE: _together(found)} for what, found in planned.items()}}
 
 
-def _recorded(origin: Origin) -> Iterator[tuple[str, str, str]]:
+def recorded_facts(origin: Origin) -> Iterator[tuple[str, str, str]]:
     """Yield the name, the host and the value of each recorded fact."""
     for host, record in origin.nodes.items():
         for key, what in NODE_FACTS.items():

@@ -23,6 +23,7 @@ from heptare.cli import (
     setup,
     status,
     submit,
+    watch,
 )
 
 
@@ -35,7 +36,7 @@ def heptare() -> None:
     """
 
 
-CAMPAIGNS = (run, submit, status, resume, cancel, analyze, explain)
+CAMPAIGNS = (run, submit, status, resume, cancel, analyze, explain, watch)
 for module in (*CAMPAIGNS, doctor, kernel, confine, plugin, init, setup):
     heptare.add_command(getattr(module, module.__name__.rpartition(".")[2]))
 
