@@ -1,11 +1,13 @@
-"""What stands between a result and a plain yes."""
+"""A result as scripts ask about it: what stands in the way of a yes, and what is a plain no."""
 
 import itertools
 from collections.abc import Iterator
 
+import pandas as pd
+
 from heptare.analysis.breakage_words import labels
 from heptare.analysis.result import Result
-from heptare.analysis.rows import Row, rows_of
+from heptare.analysis.rows import POOLED, Row, rows_of
 from heptare.core.messages import count
 
 
@@ -51,7 +53,15 @@ def pilot_obstacles(result: Result) -> Iterator[str]:
             yield f"{one.arm} ({where}) has lost {labels(needs)}"
 
 
+def slowdowns(rows: pd.DataFrame) -> Iterator[str]:
+    """Yields the headlines that are shown to be over the budget."""
+    for row in rows_of(rows, Row):
+        if row["headline"] and row["verdict"] == "over":
+            yield f"{_name(row)}: {row['overhead_pct']:+.2f}% in {row['metric']}"
+
+
 def _name(row: Row) -> str:
     where = row["workload"], row["kernel"], row["campaign"], row["node"], row["node_type"]
-    labels = ", ".join([*filter(None, where), count(int(row["slots"]), "slot")])
+    slots = "" if row["slots"] == POOLED else count(int(row["slots"]), "slot")
+    labels = ", ".join(filter(None, [*where, slots]))
     return f"{row['arm']} ({labels}) against {row['versus']}"

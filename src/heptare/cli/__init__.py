@@ -17,12 +17,14 @@ from heptare.cli import (
     explain,
     init,
     kernel,
+    listing,
     plugin,
     resume,
     run,
     setup,
     status,
     submit,
+    watch,
 )
 
 
@@ -35,7 +37,7 @@ def heptare() -> None:
     """
 
 
-CAMPAIGNS = (run, submit, status, resume, cancel, analyze, explain)
+CAMPAIGNS = (run, submit, status, listing, resume, cancel, analyze, explain, watch)
 for module in (*CAMPAIGNS, doctor, kernel, confine, plugin, init, setup):
     heptare.add_command(getattr(module, module.__name__.rpartition(".")[2]))
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from heptare.cli import options
-from heptare.cli.doctor import show_examinations
+from heptare.cli import ending, options
 
 MARKS = {"point": ".", "comma": ","}
 
@@ -51,6 +50,12 @@ def positive(text: str) -> float:
     help="State the loss in HS23 and nodes for the [fleet] of this file.",
 )
 @click.option("--gate", is_flag=True, help="Exit 1 unless every headline verdict is within.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["over"]),
+    help="Exit 1 only if a headline is over the budget. Errors then exit 2.",
+)
+@ending.full
 @options.form
 @options.output
 @click.option(
@@ -75,6 +80,8 @@ def analyze(
     inputs: tuple[str, ...],
     fleet: Path | None,
     gate: bool,
+    fail_on: str | None,
+    full: bool,
     form: str | None,
     output: Path | None,
     plots: Path | None,
@@ -91,48 +98,35 @@ def analyze(
     from heptare.analysis import result as analysis
     from heptare.analysis.setting import Choices
     from heptare.cli import results
+    from heptare.cli.fail_on import exit_if_over, keeping_status_for_slowdowns
     from heptare.inputs.files import parse_input
     from heptare.inputs.reading import read_inputs
     from heptare.inputs.table.choices import parse_choices
     from heptare.plan.fleet import read_fleet
     from heptare.production.real_jobs import read_real_jobs
 
-    form = results.checked_format(form, output)
-    chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
-    given = list(map(parse_input, inputs))
-    if jobs := read_real_jobs(given):
-        results.check_not_an_input(output, jobs.paths)
-        results.report_on_jobs(jobs, chosen, form, output, plots, gate=gate)
-        return
-    measurements = read_inputs(
-        given,
-        MARKS.get(decimal or ""),
-        parse_choices(columns),
-        by_input=chosen.compare == "campaign",
-    )
-    results.check_not_an_input(output, [*measurements.paths, *filter(None, [fleet])])
-    results.check_some_trials(measurements, inputs)
-    result = analysis.analyze(measurements, chosen)
-    results.write(result, form, output, plots)
-    results.check_verdicts(result, gate=gate)
-
-
-def end_with_table(folder: Path) -> int:
-    """Print the table, and return the exit status: 1 if a trial was invalid."""
-    from heptare.analysis import result as analysis
-    from heptare.campaign.boots import next_boot
-    from heptare.cli import results
-    from heptare.core.messages import say
-    from heptare.core.spec import read_campaign
-    from heptare.inputs.files import Input
-    from heptare.inputs.reading import read_inputs
-
-    say("")
-    if (campaign := read_campaign(folder)).doctor:
-        return show_examinations(folder)
-    measurements = read_inputs([Input(folder)])
-    results.check_some_trials(measurements, [str(folder)])
-    results.write(analysis.analyze(measurements), "table", None, None)
-    if step := next_boot(folder, campaign):
-        say(f"\n{step}")
-    return int((measurements.trials["failure"] != "").any())
+    if gate and fail_on:
+        raise click.UsageError("--gate fails for all that --fail-on does. Give one of them.")
+    with keeping_status_for_slowdowns() if fail_on else contextlib.nullcontext():
+        form = results.checked_format(form, output)
+        chosen = Choices(**choices, fleet=read_fleet(fleet) if fleet else None)
+        given = list(map(parse_input, inputs))
+        if jobs := read_real_jobs(given):
+            results.check_not_an_input(output, jobs.paths)
+            table = results.report_on_jobs(jobs, chosen, form, output, plots, gate=gate)
+            if fail_on:
+                exit_if_over(table)
+            return
+        measurements = read_inputs(
+            given,
+            MARKS.get(decimal or ""),
+            parse_choices(columns),
+            by_input=chosen.compare == "campaign",
+        )
+        results.check_not_an_input(output, [*measurements.paths, *filter(None, [fleet])])
+        results.check_some_trials(measurements, inputs)
+        result = analysis.analyze(measurements, chosen)
+        results.write(result, form, output, plots, full=full)
+        results.check_verdicts(result, gate=gate)
+        if fail_on:
+            exit_if_over(result.headlines)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from heptare.cli import options
-from heptare.cli.analyze import end_with_table
+from heptare.cli.ending import end_with_answer
 
 if TYPE_CHECKING:
     from heptare.core.spec import Campaign
@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 
 @click.command()
 @options.campaign
-def status(folder: Path) -> None:
+@options.as_json
+def status(folder: Path, as_json: bool) -> None:
     """Show which blocks are done, running, waiting and failed."""
     from heptare.batch.slurm_return import nodes_away
+    from heptare.campaign import status_json
     from heptare.campaign.folder import keep_private
     from heptare.campaign.status import campaign_status
     from heptare.campaign.status_text import details
@@ -26,16 +28,22 @@ def status(folder: Path) -> None:
     campaign = read_campaign(folder)
     found = campaign_status(folder, campaign)
     keep_private(folder)
-    click.echo(details(found, folder))
-    if edit := plan_edit(folder, campaign):
-        click.echo(f"warning: {edit}")
+    edit = plan_edit(folder, campaign)
+    away = [] if found.no_answer else nodes_away(folder, campaign)
+    if as_json:
+        warnings = [str(edit), *away] if edit else list(away)
+        click.echo(status_json.as_json(found, folder, campaign, warnings))
+    else:
+        click.echo(details(found, folder))
+        if edit:
+            click.echo(f"warning: {edit}")
+        for line in away:
+            click.echo(line)
     if found.no_answer:
         raise found.no_answer
-    for line in nodes_away(folder, campaign):
-        click.echo(line)
 
 
-def wait_for_table(folder: Path, campaign: "Campaign") -> int:
+def wait_for_table(folder: Path, campaign: "Campaign", *, full: bool) -> int:
     """Show progress until the jobs are over, and then the table. Return the exit status."""
     import shlex
 
@@ -56,7 +64,7 @@ def wait_for_table(folder: Path, campaign: "Campaign") -> int:
     unfinished = last.done < last.total
     if unfinished:
         say(details(last, folder))
-    invalid = end_with_table(folder) if last.done else 0
+    invalid = end_with_answer(folder, full=full) if last.done else 0
     for line in nodes_away(folder, campaign):
         say(line)
     return int(unfinished or invalid)

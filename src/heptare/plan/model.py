@@ -100,6 +100,7 @@ class ArmTable(Table):
     drop_capabilities: AllOrSome = False
     no_new_privileges: bool = False
     mitigations: Texts = []
+    pin: Text | None = None
 
 
 class KernelTable(Table):
@@ -211,6 +212,8 @@ Rounds = Annotated[
 
 
 class Plan(JobKeys):
+    title: Annotated[Line, Field(max_length=200)] | None = None
+    site: Annotated[Line, Field(max_length=200)] | None = None
     slots: Annotated[list[int | str], BeforeValidator(slot_counts)] = [1]
     rounds: Rounds = 6
     precision_pct: Positive | None = None

@@ -13,7 +13,8 @@ from heptare.analysis.result import Result
 from heptare.core.messages import listed
 from heptare.core.whole_files import write_whole
 from heptare.report import unprotected
-from heptare.report.plots import blocks, cpu, forest, operations, phases, slots, trials
+from heptare.report.page import Page
+from heptare.report.plots import blocks, choices, cpu, forest, operations, phases, slots, trials
 
 # Each plot's caption, and what draws it unless the input has nothing for it.
 PLOTS: dict[str, tuple[str, Callable[[Result], Figure | None]]] = {
@@ -71,23 +72,37 @@ def _styled() -> Iterator[None]:
 
 
 def figures(result: Result) -> Iterator[tuple[str, Figure]]:
-    emulated = list(result.trials.loc[result.trials["emulated"], "arm"].unique())
     for name, (_, draw) in PLOTS.items():
         with _styled():
             figure = draw(result)
             if figure and (longer := unprotected.names(result)):
                 figure.suptitle(f"{listed(longer.values(), 3)}\n{figure.get_suptitle()}".strip())
-            if figure and emulated:
-                label = f"Emulated, so no measure of hardware: {listed(emulated, 6)}"
-                figure.suptitle(f"{label}\n{figure.get_suptitle()}".strip(), color="firebrick")
+            if figure:
+                _mark_if_emulated(figure, result)
         if figure:
             yield name, figure
 
 
-def saved(figure: Figure, ending: str) -> bytes:
+def for_page(page: Page, result: Result) -> tuple[str, Figure | None]:
+    """The page's one plot, with its caption. With nothing to compare, it is the throughput."""
+    caption, draw_throughput = PLOTS["throughput"]
+    with _styled():
+        figure = choices.draw(page, result) if page.choices else draw_throughput(result)
+        if figure:
+            _mark_if_emulated(figure, result)
+    return choices.CAPTION if page.choices else caption, figure
+
+
+def _mark_if_emulated(figure: Figure, result: Result) -> None:
+    if emulated := list(result.trials.loc[result.trials["emulated"], "arm"].unique()):
+        label = f"Emulated, so no measure of hardware: {listed(emulated, 6)}"
+        figure.suptitle(f"{label}\n{figure.get_suptitle()}".strip(), color="firebrick")
+
+
+def saved(figure: Figure, ending: str, dpi: int | None = None) -> bytes:
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     with _styled():
-        figure.savefig(out := io.BytesIO(), format=ending, metadata=undated.get(ending))
+        figure.savefig(out := io.BytesIO(), format=ending, dpi=dpi, metadata=undated.get(ending))
     return out.getvalue()
 
 
