@@ -118,6 +118,22 @@ def test_a_baseline_that_fails_leaves_no_arm_within(tmp_path, failing):
     assert withheld(made.result()) == "invalid trials"
 
 
+@pytest.mark.parametrize(("control_by", "lucky"), [(6, True), (0.05, False)])
+def test_two_rounds_that_agree_are_not_within_beside_a_noisy_control(tmp_path, control_by, lucky):
+    made = MadeUp(tmp_path, [*ARMS, "control"])
+    made.attempt(
+        [
+            {"native": 100.013, "docker": 100.041, "control": 100.013 + control_by},
+            {"native": 100.027, "docker": 100.011, "control": 100.027 - control_by},
+        ]
+    )
+    if lucky:
+        assert withheld(made.result()) == Doubt.LUCKY.reason
+        assert "No choice can be recommended yet." in render(made.result(), "html").decode()
+    else:
+        assert is_within(made.result())
+
+
 @pytest.mark.parametrize(
     ("rounds", "reason"),
     [(18, "planned blocks are missing"), (6, "a workload or node was not measured")],

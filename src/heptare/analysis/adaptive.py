@@ -5,6 +5,7 @@ import math
 from heptare.analysis.headlines import Answer, answer_to
 from heptare.analysis.rows import Row, rows_of
 from heptare.analysis.setting import Choices, prepared
+from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Measurements
 from heptare.plan.blocks import Totals
 
@@ -49,7 +50,7 @@ def _deciding_rows(answer: Answer) -> list[Row]:
 def _growth(row: Row, budget_pct: float, precision_pct: float) -> float:
     """By what factor the row's rounds should grow before the next look."""
     half_width_pct = row["ci_high_pct"] - row["overhead_pct"]
-    if math.isnan(half_width_pct):
+    if math.isnan(half_width_pct) or Doubt.LUCKY in (row["doubts"] or ()):
         return MAX_STEP
     enough_pct = precision_pct
     if row["verdict"]:

@@ -13,6 +13,8 @@ LEVEL = 0.95
 # Stopping at a narrow interval favours the lucky ones. At this level about 95% still hold.
 SEQUENTIAL_LEVEL = 0.965
 MAX_MORE_UNITS = 1000
+# The spread of fewer units than this is often far from the true one.
+ENOUGH_UNITS = 5
 
 
 @dataclass(frozen=True)

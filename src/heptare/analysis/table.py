@@ -67,6 +67,12 @@ class _Tabulator:
             for draft in by_pairing
             if self._is_over_in_all_its_work(draft)
         }
+        controls = {
+            _case(draft.row): draft
+            for by_pairing in drafts
+            for draft in by_pairing
+            if self._varied == "arm" and draft.row["arm"] == self._comparison.design.control
+        }
         over = set()
         for by_pairing in drafts:
             first = by_pairing[0].row
@@ -78,7 +84,9 @@ class _Tabulator:
                 known.append(Doubt.RATE_OVER)
             if self._unsettled and row_key(first) in self._unsettled:
                 known.append(Doubt.NODE_TYPE)
-            rows = [self._judged(draft, known) for draft in by_pairing]
+            rows = [
+                self._judged(draft, known, controls.get(_case(draft.row))) for draft in by_pairing
+            ]
             if any(row.get("verdict") == "over" for row in rows):
                 over.add((name, first["metric"]))
             yield from _with_one_headline(rows)
@@ -177,9 +185,14 @@ class _Tabulator:
         is_whole = question.metric.better == "higher" or question.metric_name == "total_s"
         return is_whole and bool(draft.row["ci_low_pct"] > self._comparison.budget_pct)
 
-    def _judged(self, draft: _Draft, known: list[Doubt]) -> Row:
+    def _judged(self, draft: _Draft, known: list[Doubt], control: _Draft | None) -> Row:
         if not draft.question or not draft.units or np.isnan(draft.row["overhead_pct"]):
             return draft.row
+        if control and control.units:
+            overhead = draft.units.overhead_pct(draft.question.metric)
+            noise = control.units.overhead_pct(draft.question.metric)
+            if verdicts.is_lucky(overhead, noise, self._comparison.budget_pct):
+                known = [*known, Doubt.LUCKY]
         evidence = self._examiner.evidence(draft.question, draft.units, known)
         row = draft.row | verdicts.judged(evidence, self._comparison.budget_pct)
         row["doubts"] = frozenset(evidence.doubts)
@@ -196,6 +209,11 @@ class _Marked:
 
     def among(self, side: Side) -> Codes:
         return side.row[:0] if self._marked is None else side.row[self._marked[side.row]]
+
+
+def _case(row: Row) -> tuple[str, int | str, str | None]:
+    """What the rows of a group's arms share if they were measured side by side."""
+    return row["metric"], row["slots"], row.get("pairing")
 
 
 def _with_one_headline(rows: list[Row]) -> list[Row]:

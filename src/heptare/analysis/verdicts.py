@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from heptare.analysis.estimate import NO_ESTIMATE, Estimate, Samples
+from heptare.analysis.estimate import ENOUGH_UNITS, NO_ESTIMATE, Estimate, Samples
 from heptare.analysis.rows import Gap, Row
 from heptare.inputs.doubts import Doubt, Effect
 
@@ -82,6 +82,18 @@ def _withheld(doubt: Doubt, evidence: Evidence) -> Row:
 def is_implausible(overhead: Estimate) -> bool:
     """Whether the arm is far faster, by more than the noise can account for."""
     return overhead.value < IMPLAUSIBLE_PCT and not overhead.high >= 0
+
+
+def is_lucky(overhead: Estimate, control: Estimate, budget_pct: float) -> bool:
+    """Whether the interval lies below the budget only because a few units happened to agree.
+
+    The control met the same noise. So the two spreads are pooled, as in Student's test.
+    """
+    if not 1 < overhead.units < ENOUGH_UNITS or control.units != overhead.units:
+        return False
+    spread = math.sqrt((overhead.spread**2 + control.spread**2) / 2)
+    pooled = replace(overhead, spread=spread, freedom=2 * (overhead.units - 1))
+    return overhead.high < budget_pct <= pooled.high
 
 
 def rounding_pct(subject: Samples, reference: Samples) -> float:

@@ -72,6 +72,7 @@ class Doubt(StrEnum):
     UNMATCHED = "unmatched-slower", "its slower trials have no pair", Effect.NOT_WITHIN
     UNKNOWN_COLUMN = "unknown-column", "a column is not understood", Effect.NOT_WITHIN
     CONTROL_DIFFERS = "control-differs", "the control differs", Effect.NOT_WITHIN
+    LUCKY = "lucky", "too few rounds or nodes for the control's noise", Effect.NOT_WITHIN
     CARRY_OVER = "carry-over", "carry-over", Effect.NOT_WITHIN
     CACHED = "page-cache", "served by a cache", Effect.NOT_WITHIN
     PARTLY_COLD = "partly-cold", "the cache may not have been cold", Effect.NOT_WITHIN

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from heptare.analysis.checks.kinds import warning
-from heptare.analysis.estimate import LEVEL
+from heptare.analysis.estimate import ENOUGH_UNITS, LEVEL
 from heptare.core.messages import count, listed
 from heptare.inputs.doubts import Kind
 from heptare.inputs.measurements import Note
 
-ENOUGH_UNITS = 5
 TOO_FEW: dict[str, Kind] = {
     "round": "too-few-rounds",
     "node": "too-few-nodes",
