@@ -53,6 +53,7 @@ def test_options_reach_the_analysis_and_plots_are_written(site):
     assert document["fleet"]["rows"][0]["lost_nodes"] == pytest.approx(5, abs=0.3)
     assert {row["node_type"] for row in document["rows"]} == {"AMD EPYC 7452"}
     assert (site.folder / "plots/overheads.pdf").read_bytes().startswith(b"%PDF")
+    assert (site.folder / "plots/choices.png").read_bytes().startswith(b"\x89PNG")
     assert (site.folder / "plots/overheads.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -26,6 +26,12 @@ def test_an_arm_that_stops_pilots_is_enforced_only_once_it_is_cured_or_the_site_
     assert "heptare-try" not in (plugin.folder / "for-pilots").read_text()
 
 
+def test_an_arm_that_pins_its_slots_is_not_deployed(plugin, site):
+    said = rendered(site, plugin, f'[arms.podman]\npin = "core"\n{ENFORCED}', status=2)
+    assert "the plugins do not pin real jobs" in said
+    assert not (plugin.folder / "for-pilots").exists()
+
+
 def test_an_enforced_arm_that_was_not_tried_is_warned_of(plugin, site):
     said = rendered(site, plugin, f"[arms.podman]\n{ENFORCED}", "--no-try")
     assert "podman is enforced, and whether pilots can start in it is not known" in said

@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import itertools
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +15,7 @@ from heptare.analysis.result import Result
 from heptare.core.messages import listed
 from heptare.core.whole_files import write_whole
 from heptare.report import unprotected
-from heptare.report.page import Page
+from heptare.report.page import Page, page_of
 from heptare.report.plots import blocks, choices, cpu, forest, operations, phases, slots, trials
 
 # Each plot's caption, and what draws it unless the input has nothing for it.
@@ -47,6 +49,7 @@ PLOTS: dict[str, tuple[str, Callable[[Result], Figure | None]]] = {
         trials.draw,
     ),
 }
+HEADING_LETTERS_PER_INCH = 13
 STYLE = {
     "text.parse_math": False,  # a $ in a name is a $
     "font.size": 9,
@@ -76,7 +79,7 @@ def figures(result: Result) -> Iterator[tuple[str, Figure]]:
         with _styled():
             figure = draw(result)
             if figure and (longer := unprotected.names(result)):
-                figure.suptitle(f"{listed(longer.values(), 3)}\n{figure.get_suptitle()}".strip())
+                _add_heading(figure, listed(longer.values(), 3), "black")
             if figure:
                 _mark_if_emulated(figure, result)
         if figure:
@@ -96,7 +99,13 @@ def for_page(page: Page, result: Result) -> tuple[str, Figure | None]:
 def _mark_if_emulated(figure: Figure, result: Result) -> None:
     if emulated := list(result.trials.loc[result.trials["emulated"], "arm"].unique()):
         label = f"Emulated, so no measure of hardware: {listed(emulated, 6)}"
-        figure.suptitle(f"{label}\n{figure.get_suptitle()}".strip(), color="firebrick")
+        _add_heading(figure, label, "firebrick")
+
+
+def _add_heading(figure: Figure, text: str, colour: str) -> None:
+    """Puts the text above any heading that the figure has, in lines that fit its width."""
+    lines = textwrap.wrap(text, int(HEADING_LETTERS_PER_INCH * figure.get_figwidth()))
+    figure.suptitle("\n".join([*lines, figure.get_suptitle()]).strip(), color=colour, size="medium")
 
 
 def saved(figure: Figure, ending: str, dpi: int | None = None) -> bytes:
@@ -109,8 +118,10 @@ def saved(figure: Figure, ending: str, dpi: int | None = None) -> bytes:
 def write_all(result: Result, folder: Path, closed: int = 0) -> list[str]:
     """Returns the names of the plots that were drawn. The files lack the `closed` permissions."""
     folder.mkdir(0o777 & ~closed, parents=True, exist_ok=True)
+    page = page_of(result)
+    of_page = for_page(page, result)[1] if page.choices else None
     names = []
-    for name, figure in figures(result):
+    for name, figure in itertools.chain([("choices", of_page)] if of_page else [], figures(result)):
         names.append(name)
         for ending in ("pdf", "png"):
             write_whole(folder / f"{name}.{ending}", saved(figure, ending), closed)
