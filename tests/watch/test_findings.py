@@ -67,6 +67,15 @@ def test_only_acceptance_makes_a_slowdown_normal_and_the_next_one_is_found(watch
     assert watched.rows(status=1)["wn2"]["slowdown_pct"] == 10
 
 
+def test_accepting_all_does_not_make_one_bad_night_a_normal(watched):
+    watched.look(USUAL, days=10)
+    watched.look(USUAL | {"wn1": 200})
+    watched.heptare("--accept", "all")
+    watched.look(USUAL)
+    watched.look(USUAL | {"wn1": 150}, days=2)
+    assert "Slow: wn1. 50.0% slower since 2026-03-13" in watched.text(status=1)
+
+
 def test_an_edited_plan_is_no_slowdown_and_hides_none(watched):
     slowed_by_an_update(watched)
     longer = [Workload("job", ["job", "--twice"])]

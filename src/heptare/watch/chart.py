@@ -114,9 +114,12 @@ class Chart:
         self._restart(self._faster.total >= needed, self._faster)
 
     def accept(self, nodes: Mask) -> None:
-        """Take the present speed of these nodes as their normal."""
+        """Take the present speed of these nodes as their normal, where it has lasted.
+
+        One bad night must not become a normal, which would hide any slowdown below it.
+        """
         self._may_differ |= nodes & (self.alarm | ~np.isnan(self.behind_kind())).any(axis=0)
-        self._restart(nodes & (self.alarm | (self.hints.total >= SUSPECT)), self.hints)
+        self._restart(nodes & (self.alarm | (self.hints.total >= ALARM)), self.hints)
 
     @property
     def suspect(self) -> Mask:

@@ -152,7 +152,7 @@ class Replay:
         if chart.alarm[cell] or (chart.suspect[cell] and not (is_behind and has_learned)):
             found_at = chart.raised[cell] if chart.alarm[cell] else numbers[-1]
             first, end = np.searchsorted(numbers, [chart.hints.since[cell], found_at + 1])
-            onset = first + _onset(slowdowns[first:end])
+            onset = first + _onset(slowdowns[first:end], chart.limit[cell])
             return replace(
                 finding,
                 state=State.SLOW if chart.alarm[cell] else State.SUSPECT,
@@ -171,10 +171,15 @@ def _rank(finding: Finding) -> tuple[int, float]:
     return list(State).index(finding.state), -np.nan_to_num(finding.slowdown_pct)
 
 
-def _onset(slowdowns: Numbers) -> int:
-    """The place of the single step up that fits best, by least squares."""
+def _onset(slowdowns: Numbers, limit: float) -> int:
+    """The place of the single step up that fits best, by least squares.
+
+    A bad night before the step can draw it forward, so it is put after any clearly normal look.
+    """
     sums = np.cumsum(slowdowns[::-1])[::-1]
-    return int(np.argmax(sums / np.sqrt(np.arange(len(sums), 0, -1))))
+    step = int(np.argmax(sums / np.sqrt(np.arange(len(sums), 0, -1))))
+    normal = slowdowns[:-1] < min(limit, float(np.median(slowdowns[step:])) - limit)
+    return int(np.max(np.flatnonzero(normal) + 1, initial=step))
 
 
 def _changes(looks: list[Look], node: str) -> tuple[Change, ...]:
