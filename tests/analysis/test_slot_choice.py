@@ -129,6 +129,28 @@ def test_the_knee_is_put_down_to_what_it_falls_on(tmp_path, knee, stalled_on, ca
     assert words in choice.knee_sentence
 
 
+@pytest.mark.parametrize(("cpu_share", "jobs_per_hour"), [(0.01, 36), (1, 57.6)])
+def test_copies_that_end_apart_count_as_a_queue_only_if_they_waited(
+    tmp_path, cpu_share, jobs_per_hour
+):
+    def one_after_another(slots, factor):
+        mean_s = 100 * factor * (slots + 1) / 2
+        return measured(mean_s, {"work_elapsed_s": 100 * factor * slots}, cpu_s=cpu_share * mean_s)
+
+    result = scan(MadeUp(tmp_path, ["native"], rounds=6), one_after_another, (1, 2, 4)).result()
+    assert result.throughput.jobs_per_hour.max() == pytest.approx(jobs_per_hour, rel=0.01)
+    assert result.slots[0].slots == (4 if cpu_share == 1 else 1)
+
+
+def test_a_node_that_was_busy_with_other_work_gets_no_count_though_no_stretch_is_known(tmp_path):
+    def beside_others(slots, factor):
+        wall_s = with_smt(slots) * factor
+        counters = {"elapsed_s": wall_s, "busy_s": (slots + 4) * wall_s}
+        return measured(wall_s, counters, cpu_s=wall_s)
+
+    assert choice_for(tmp_path, beside_others, (1, 2, 4)).withheld.startswith("other work")
+
+
 def test_noise_alone_makes_no_knee(tmp_path):
     def trial_at(slots, factor):
         return measured(100 * factor**200 * (1.5 if slots == 16 else 1))

@@ -18,6 +18,7 @@ from heptare.node.trial.executor import Executor
 from heptare.node.worker import Worker
 from support.events import event_workload
 from support.fake_runtime import FakeNode
+from support.services import need
 from support.site import shell_workload, toml, wrapper_arm
 from support.tables import analyzed, only, saved
 from support.topologies import made_up_node
@@ -191,3 +192,17 @@ def test_native_alone_gets_whole_trials_and_a_slot_count_that_no_cpu_could_beat(
     least_cpu_s = min(cpu_s for t in trials for cpu_s in t["metrics"]["cpu_s"]["values"])
     assert result.throughput.jobs_per_hour.max() <= 2 * 3600 / least_cpu_s
     assert ("work_cpu_stall_s" in trials[0]["counters"]) == os.path.exists("/proc/pressure/cpu")
+
+
+def test_jobs_that_queue_for_a_lock_yield_no_more_than_it_lets_through(site):
+    command = json.dumps([str(need("flock")), str(site.folder / "lock"), "sleep", "0.2"])
+    site.run(f"rounds = 2\nslots = [1, 3]\n[workload]\ncommand = {command}\n[arms.native]\n")
+    assert analyzed(site.out).throughput.jobs_per_hour.max() < 1.1 * 3600 / 0.2
+
+
+def test_the_time_of_an_arms_own_turns_leaves_out_the_other_arms(site, two_cpus):
+    arms = "[arms.native]\n" + wrapper_arm("wrapped", 'exec "$@"')
+    site.run(f'rounds = 1\npairing = "turns"\n{event_workload(4)}{arms}')
+    counters = [trial["counters"] for trial in site.records("trial")]
+    assert len(counters) == 3
+    assert 0 < sum(of_arm["work_turns_s"] for of_arm in counters) <= counters[0]["work_elapsed_s"]

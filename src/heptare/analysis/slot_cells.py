@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED, Comparison
+from heptare.analysis.estimate import Samples
 from heptare.analysis.projection import MIN_LOOP_S
 from heptare.analysis.sides import codes
 from heptare.core.record_types import NodeFacts
@@ -15,7 +16,8 @@ LABELS = ["input", "node", "node_type", "workload", "kernel", "arm"]
 CONDITIONS = ["node_cpus", "node_in_part", "emulated", "doubts"]
 AVERAGED = [
     *(WALL, "launch_s", "loop_s", "steady_s", "teardown_s", "cpu_s", "energy_j"),
-    *("max_rss_bytes", "runtime_pss_bytes", "contention_stretch", "oom_kills", *WORK_COLUMNS),
+    *("max_rss_bytes", "runtime_pss_bytes", "contention_stretch", "other_cpus", "oom_kills"),
+    *WORK_COLUMNS,
 ]
 # A node's facts, by its name and its online CPUs, of which a kernel with nosmt has fewer.
 FactsByNode = dict[tuple[str, int], NodeFacts]
@@ -45,7 +47,8 @@ def slot_cells(trials: pd.DataFrame, arms: Comparison, measurements: Measurement
     cpus = {node: of_node["usable_cpus"] for node, of_node in facts.items()}
     nodes = zip(cells["node"], cells["node_cpus"], strict=True)
     usable_cpus = np.array([cpus.get(node, np.nan) for node in nodes])
-    cpu_share = copies * cells["cpu_s"] * work_scale / (usable_cpus * job_s)
+    queued_s = job_s + _hidden_queue_s(cells, job_s, usable_cpus)
+    cpu_share = copies * cells["cpu_s"] * work_scale / (usable_cpus * queued_s)
     # While a trial's copies launch one by one the node is idle, which a site's node is not.
     job_j = cells["node_work_energy_j"] / copies * job_s / (cells[WALL] - ends_s)
 
@@ -55,11 +58,12 @@ def slot_cells(trials: pd.DataFrame, arms: Comparison, measurements: Measurement
     return cells.assign(
         # A full load that memory limits may differ by a slot from job to job. It is one point.
         slots=copies.mask(cells["load"] == FULL, full_slots).astype(int),
-        job_s=job_s,
+        job_s=queued_s,
         # On a crowded node, the copies that end first leave their CPUs to the rest. At a site new
         # jobs would take those, so the CPUs' time is a limit that the mean time does not show.
-        node_s=job_s * np.fmax(cpu_share, 1) / copies,
+        node_s=queued_s * np.fmax(cpu_share, 1) / copies,
         cpu_share=cpu_share,
+        other_share=cells["other_cpus"] / cells["node_cpus"],
         job_j=job_j.fillna(cells["energy_j"] * job_s / cells[WALL]),
         slot_bytes=np.fmax(used_bytes, cells["workload"].map(declared).astype(float)),
         **{
@@ -67,6 +71,25 @@ def slot_cells(trials: pd.DataFrame, arms: Comparison, measurements: Measurement
             for kind, name in STALL_COLUMNS.items()
         },
     )
+
+
+def _hidden_queue_s(
+    cells: pd.DataFrame, job_s: "pd.Series[float]", usable_cpus: Samples
+) -> "pd.Series[float]":
+    """How much longer a job would wait if each copy that ends were replaced by a new one.
+
+    Copies that queue for a disk or a lock end one after another, and the queue empties. At a site
+    it stays full, and each job takes as long as the last copy did. Copies that computed all the
+    time stood in no queue, however far apart they ended.
+    """
+    work_s = cells[WALL] - cells["launch_s"].fillna(0) - cells["teardown_s"].fillna(0)
+    last_s = cells["node_work_elapsed_s"].mask(cells["in_turns"], cells["node_work_turns_s"])
+    on_cpus_s = cells["cpu_s"] * np.fmax(cells["slots"] / usable_cpus, 1)
+    share = (last_s - work_s).clip(upper=work_s - on_cpus_s).where(on_cpus_s.notna()) / work_s
+    # A queue during the start is nothing to a long job. One in its loop has made that longer.
+    growth = job_s / job_s.groupby(cells["curve"]).transform("min") - 1
+    share = share.mask(job_s != cells[WALL], share.clip(upper=growth))
+    return job_s * share.where(cells["slots"] > 1).clip(lower=0).fillna(0)
 
 
 def _means(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:

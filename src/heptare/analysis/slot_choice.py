@@ -24,6 +24,7 @@ from heptare.plan.fleet import type_of
 MEMORY_SHARE = 0.85
 # If other work can have slowed the trials by more than this, the curve is not the node's own.
 MAX_DISTURBANCE = 1.15
+MAX_OTHER_SHARE = 0.15  # Likewise if it kept more than this share of the node's CPUs busy.
 OTHER_WORK = "other work on the node may have changed which is best"
 
 
@@ -134,7 +135,11 @@ def _node_memory_bytes(curve: Curve) -> int | None:
 
 def _is_disturbed(curve: Curve) -> bool:
     stretch = curve.means["contention_stretch"]
-    return Doubt.CONTENDED in curve.doubts and bool((stretch > MAX_DISTURBANCE).any())
+    if Doubt.CONTENDED in curve.doubts and (stretch > MAX_DISTURBANCE).any():
+        return True
+    # Very short trials do not show their stretch.
+    taken = curve.means["other_share"]
+    return Doubt.OTHER_LOAD in curve.doubts and bool((taken > MAX_OTHER_SHARE).any())
 
 
 def _why_none(curve: Curve, usable: Mask) -> str | None:

@@ -22,7 +22,7 @@ JOULES_PER_KWH = 3.6e6
 FITTING_PASSES = 30
 STALLS = [f"{kind}_stall_pct" for kind in STALL_COLUMNS]
 MEANS = [WALL, "job_s", "job_j", "slot_bytes", "cpu_share", "contention_stretch", "in_turns"]
-MEANS += STALLS
+MEANS += ["other_share", *STALLS]
 FIGURES = ["slots", WALL, "jobs_per_hour", "knee", "job_s", "jobs_per_kwh", "memory_bytes", *STALLS]
 
 

@@ -44,6 +44,7 @@ class Counters(msgspec.Struct, frozen=True, gc=False):
     work_memory_stall_s: float = math.nan
     work_io_stall_s: float = math.nan
     work_energy_j: float = math.nan
+    work_turns_s: float = math.nan
 
 
 class Repository(msgspec.Struct, gc=False):
