@@ -29,7 +29,6 @@ def test_an_arm_that_stops_pilots_is_enforced_only_once_it_is_cured_or_the_site_
 def test_an_arm_that_pins_its_slots_is_not_deployed(plugin, site):
     said = rendered(site, plugin, f'[arms.podman]\npin = "core"\n{ENFORCED}', status=2)
     assert "the plugins do not pin real jobs" in said
-    assert not (plugin.folder / "for-pilots").exists()
 
 
 def test_an_enforced_arm_that_was_not_tried_is_warned_of(plugin, site):

@@ -125,6 +125,33 @@ def test_only_what_fits_and_lets_pilots_start_is_recommended(
     assert page_of(measured(tmp_path, cost_pct, **abilities)).recommendation == recommendation
 
 
+def test_an_arm_that_is_over_at_the_recommended_slot_count_is_not_simply_recommended(tmp_path):
+    rows = grid(slots=[32, 64, 128], round=range(6), arm=["native", "apptainer"])
+    cost = rows.slots.map({32: 1.05, 64: 1.05, 128: 1.005}).where(rows.arm != "native", 1)
+    rows["wall_s"] = rows.slots.map({32: 900, 64: 1000, 128: 2500}) * cost * noise(rows)
+    page = page_of(analyzed(saved(tmp_path, rows)))
+    assert page.slots.startswith("Run 64 slots")
+    assert page.recommendation.endswith(
+        "But at the recommended 64 slots, apptainer is over budget."
+    )
+
+
+def test_an_arm_with_another_best_slot_count_than_the_baselines_has_it_named(tmp_path):
+    rows = grid(slots=[32, 64, 128], round=range(6), arm=["native", "apptainer"])
+    cost = rows.slots.map({32: 1, 64: 1.3, 128: 1}).where(rows.arm != "native", 1)
+    rows["wall_s"] = rows.slots.map({32: 900, 64: 1000, 128: 2100}) * cost * noise(rows)
+    page = page_of(analyzed(saved(tmp_path, rows)))
+    assert "With apptainer, the best slot count is 128 (" in page.recommendation
+
+
+def test_a_choice_that_is_nearly_decided_is_told_from_one_that_is_far_from_it(tmp_path):
+    rows = grid(round=range(6), arm=["native", "near", "far"])
+    swing = (rows["round"] % 2 * 2 - 1) * rows.arm.map({"native": 0, "near": 1.3, "far": 9})
+    rows["wall_s"] = 100.013 + swing + rows.arm.map({"native": 0, "near": 0.6, "far": 1.9})
+    text = printed(analyzed(saved(tmp_path, rows)))
+    assert "from about 1 more round for near to over 100 more rounds for far" in text
+
+
 def test_the_admin_is_told_the_cure_for_stopped_pilots(tmp_path):
     text = printed(measured(tmp_path, {}, docker=container(**NO_NESTING)))
     assert "pilots cannot start in docker (cure: nesting = true)" in text
@@ -135,7 +162,8 @@ def test_the_admin_is_told_the_cure_for_stopped_pilots(tmp_path):
     ("kernel_pct", "changed", "words"),
     [
         (0.3, {}, "You can afford the hardened kernel as well."),
-        (1.4, {}, "The hardened kernel is affordable by itself, but perhaps not in addition."),
+        (1.0, {}, "The hardened kernel is affordable by itself, but perhaps not in addition."),
+        (1.4, {}, "The hardened kernel is affordable by itself, but together they cost +2.4"),
         (2.0, {}, "The hardened kernel cannot be recommended yet."),
         (4.0, {}, "The hardened kernel costs too much."),
         (0.3, NO_NESTING, "Do not move to the hardened kernel: it stops pilots."),
@@ -144,14 +172,15 @@ def test_the_admin_is_told_the_cure_for_stopped_pilots(tmp_path):
 def test_a_kernel_and_a_runtime_must_also_fit_together(tmp_path, kernel_pct, changed, words):
     changed = {"hardened": {"apptainer": container(**changed)}}
     result = with_kernels(tmp_path, {"apptainer": 1, "hardened": kernel_pct}, changed)
-    assert page_of(result).recommendation == f"Use apptainer. {words}"
+    assert page_of(result).recommendation.startswith(f"Use apptainer. {words}")
+    assert ("fits alone" in printed(result)) == (kernel_pct >= 1)
 
 
 def test_a_withheld_verdict_is_not_recommended_and_its_cause_is_named(tmp_path):
     made = Board(tmp_path, ABILITIES, fleet=FLEET).measure("wn1", {})
     text = printed(made.result())
     assert "No choice can be recommended yet." in text
-    assert "Nothing was measured on milan and icelake of the fleet." in text
+    assert "Nothing was measured on milan and icelake of the fleet, so no loss" in text
 
 
 def test_a_choice_that_fits_at_full_load_is_still_named_where_it_is_over(tmp_path):

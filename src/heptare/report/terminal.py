@@ -22,6 +22,7 @@ RULE_UNDER_HEADER = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", 
 STYLES = {"within": "green", "over": "red", "undecided": "yellow", "stopped": "bold red"}
 STYLES |= {"answer": "bold", "alarm": "bold red"}
 LONGEST_NAME = 20  # An arm's name up to this length is never wrapped.
+LONGEST_CHOICE = 32  # The page has fewer columns, and so more room.
 
 
 def render(result: Result | Summary, *, colour: bool = False) -> str:
@@ -100,7 +101,7 @@ def _table(table: Table) -> rich_table.Table:
         box=RULE_UNDER_HEADER, show_edge=False, padding=(0, 0, 0, 1), header_style=""
     )
     for header, width, figures in zip(table.headers, table.widths(), table.figures, strict=True):
-        names = header in ("arm", "choice") and width <= LONGEST_NAME
+        names = width <= {"arm": LONGEST_NAME, "choice": LONGEST_CHOICE}.get(header, -1)
         whole = names or (figures and len(header) <= LONGEST_NAME)
         made.add_column(
             Text(header), justify="right" if figures else "left", overflow="fold", no_wrap=whole

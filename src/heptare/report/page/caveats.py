@@ -175,28 +175,38 @@ def _unit(row: Row) -> str:
 
 
 def _too_wide(choices: list[Choice]) -> Iterator[Caveat]:
-    """Says what would decide the choices that are still open."""
-    more: dict[str, int] = {}
-    open_choices: dict[Choice, None] = {}
-    for choice in (choice for choice in choices if not choice.is_ruled_out):
-        for row in choice.rows:
-            if row["more_needed"] is not None:
-                unit = _unit(row)
-                of_a_type = " of a type" if unit == "node" and row["node_type"] else ""
-                noun = f"{unit}{{}}{of_a_type}"
-                more[noun] = max(more.get(noun, 0), row["more_needed"])
-                open_choices[choice] = None
-    if not open_choices:
+    """Says what would decide the choices that are still open, from the nearest to the furthest."""
+    needs = {c: more for c in choices if not c.is_ruled_out and (more := _more_needed(c))}
+    if not needs:
         return
-    names = _names(list(open_choices))
-    amounts = listed(
+    names = _names(list(needs))
+    nearest, *others = sorted(needs, key=lambda choice: max(needs[choice].values()))
+    amounts = _amounts(needs[nearest])
+    if others and (most := _amounts(needs[others[-1]])) != amounts:
+        amounts = f"from {amounts} for {nearest.name} to {most} for {others[-1].name}"
+    yield Caveat(
+        f"The figures of {names} are too uncertain. If they hold, deciding takes {amounts}.",
+        f"too uncertain ({names}): deciding takes {amounts}",
+    )
+
+
+def _more_needed(choice: Choice) -> dict[str, int]:
+    """The most that any of its rows needs, by a noun that has {} in place of its plural's s."""
+    more: dict[str, int] = {}
+    for row in choice.rows:
+        if row["more_needed"] is not None:
+            unit = _unit(row)
+            of_a_type = " of a type" if unit == "node" and row["node_type"] else ""
+            noun = f"{unit}{{}}{of_a_type}"
+            more[noun] = max(more.get(noun, 0), row["more_needed"])
+    return more
+
+
+def _amounts(more: dict[str, int]) -> str:
+    return listed(
         f"{f'over {MANY}' if number > MANY else f'about {number}'} more "
         + noun.format("" if number == 1 else "s")
         for noun, number in more.items()
-    )
-    yield Caveat(
-        f"The figures of {names} are too uncertain. If they hold, deciding takes {amounts}.",
-        f"too uncertain, for lack of {amounts} ({names})",
     )
 
 

@@ -13,6 +13,7 @@ from heptare.core.messages import count
 from heptare.inputs.doubts import Doubt
 from heptare.plan.fleet import type_of
 from heptare.report import grouping, unprotected
+from heptare.report.page.stacking import Total, total_of
 
 CPU_TRIMMINGS = re.compile(r"\((R|TM)\)|\b(CPU|Processor|\d+-Core)\b|@.*")
 
@@ -40,6 +41,8 @@ class Choice:
     where: str  # what tells the worst row from the others
     standing: Standing
     under_later_kernel: bool = False  # of an arm
+    with_kernel: Total | None = None  # what such an arm and its kernel cost together
+    fits_only_alone: bool = False  # It fits, but not with its kernel's cost added.
     loss: FleetRow | None = None  # on all the measured node types together
     tradeoff: Tradeoff | None = None  # For a kernel, this is the baseline's under it.
     stops_pilots: bool = False
@@ -154,6 +157,10 @@ def _choice(rows: list[Headline], longer: dict[str, str], result: Result) -> Cho
         name, full_name = arm + tail, longer.get(arm, arm) + tail
         tradeoff = _tradeoff(worst, arm, result)
         stops_pilots = any(result.breakage.stops_pilots_in(row) for row in rows)
+    under_later_kernel = compares == "arm" and is_later
+    total = total_of(rows, _kernel_rows(result)) if under_later_kernel else None
+    fit_together = total is not None and total.high_pct < result.comparison.budget_pct
+    standing = standing_of(rows)
     return Choice(
         compares=compares,
         name=name,
@@ -161,12 +168,18 @@ def _choice(rows: list[Headline], longer: dict[str, str], result: Result) -> Cho
         rows=rows,
         worst=worst,
         where=_where(worst, rows, result),
-        standing=standing_of(rows),
-        under_later_kernel=compares == "arm" and is_later,
+        standing=standing,
+        under_later_kernel=under_later_kernel,
+        with_kernel=total,
+        fits_only_alone=under_later_kernel and standing is Standing.FITS and not fit_together,
         loss=_loss(worst, result),
         tradeoff=tradeoff,
         stops_pilots=stops_pilots,
     )
+
+
+def _kernel_rows(result: Result) -> list[Headline]:
+    return rows_of(result.headlines[result.headlines["compares"] == "kernel"], Headline)
 
 
 def _tradeoff(row: Row, arm: str, result: Result) -> Tradeoff | None:

@@ -4,20 +4,18 @@ Only a choice that fits the budget in every row, and does not stop pilots, is ev
 kernel is at most called affordable, since heptare does not try what it protects against.
 """
 
-import math
 from collections.abc import Iterable, Iterator
 
 from heptare.analysis import breakage_words
 from heptare.analysis.result import Result
-from heptare.analysis.rows import Headline
 from heptare.analysis.tradeoff import Pilots, State
 from heptare.core.abilities import NEEDS, THREATS, Ability
 from heptare.core.messages import count, listed
 from heptare.inputs.metrics import WALL
 from heptare.report import grouping
 from heptare.report.baseline import if_isolated
-from heptare.report.figures import amount
-from heptare.report.page import account
+from heptare.report.figures import amount, percent
+from heptare.report.page import account, slot_advice
 from heptare.report.page.choices import Choice, Standing, kernels_in, type_name
 from heptare.report.sections import answer
 
@@ -50,7 +48,8 @@ def in_short(choices: list[Choice], result: Result) -> str:
     if set(result.headlines["workload"]) <= result.measurements.micro:
         return "No whole job was timed, so nothing is recommended."
     arms = best_of(choices) or _affordable_arms(choices)
-    sentences = [*_of_arms(arms, result), *_of_kernels(choices, arms, result)]
+    sentences = [*_of_arms(arms, result), *slot_advice.reservations(arms, result)]
+    sentences += _of_kernels(choices, arms, result)
     if arms or any(choice.is_affordable for choice in choices if choice.compares == "kernel"):
         return " ".join(sentences)
     if all(choice.is_ruled_out for choice in choices):
@@ -154,42 +153,25 @@ def _of_kernels(choices: list[Choice], arms: list[Choice], result: Result) -> It
 
 
 def _with_arms(kernel: Choice, arms: list[Choice], choices: list[Choice], result: Result) -> str:
-    on_top = {
-        choice.worst["arm"]: choice
+    names = {arm.worst["arm"]: arm.name for arm in arms}
+    on_top = [
+        choice
         for choice in choices
-        if choice.under_later_kernel and choice.worst["kernel"] == kernel.worst["kernel"]
-    }
-    fitting = [
-        arm.name
-        for arm in arms
-        if arm.worst["arm"] in on_top and _fit_together(on_top[arm.worst["arm"]], kernel, result)
+        if choice.under_later_kernel
+        and choice.worst["kernel"] == kernel.worst["kernel"]
+        and choice.worst["arm"] in names
     ]
+    fitting = [names[c.worst["arm"]] for c in on_top if c.is_affordable and not c.fits_only_alone]
     if len(fitting) == len(arms):
         return f"You can afford the {kernel.name} as well."
     if fitting:
         return f"With {_any_of(fitting)} you can afford the {kernel.name} as well."
+    totals = [choice.with_kernel for choice in on_top if choice.with_kernel]
+    budget_pct = result.comparison.budget_pct
+    if len(totals) == len(arms) and all(total.low_pct > budget_pct for total in totals):
+        least = percent(min(total.overhead_pct for total in totals))
+        return f"The {kernel.name} is affordable by itself, but together they cost {least}."
     return f"The {kernel.name} is affordable by itself, but perhaps not in addition."
-
-
-def _fit_together(arm: Choice, kernel: Choice, result: Result) -> bool:
-    """Each was judged alone. Together they must fit at the top of both their intervals."""
-
-    def case(row: Headline) -> tuple[str, ...]:
-        return row["workload"], row["metric"], row["node_type"], row["node"]
-
-    def top(row: Headline) -> float:
-        return 1 + row["ci_high_pct"] / 100
-
-    # The arm is measured against the baseline under that kernel, so that row is the one to add.
-    of_baseline = [row for row in kernel.rows if row["arm"] == arm.worst["versus"]]
-    for row in arm.rows:
-        kernel_tops = [top(other) for other in of_baseline if case(other) == case(row)]
-        if (
-            not 100 * (top(row) * max(kernel_tops, default=math.inf) - 1)
-            < result.comparison.budget_pct
-        ):
-            return False
-    return arm.is_affordable
 
 
 def _of_campaigns(choices: list[Choice]) -> Iterator[str]:

@@ -1,9 +1,12 @@
-"""The slot counts of all node types, in one sentence."""
+"""The slot counts of all node types, and what they mean for the recommended arms."""
+
+from collections.abc import Iterator
 
 from heptare.analysis.result import Result
+from heptare.analysis.rows import Row, rows_of
 from heptare.analysis.slot_choice import SlotChoice
-from heptare.core.messages import listed
-from heptare.report.page.choices import type_name
+from heptare.core.messages import count, listed
+from heptare.report.page.choices import Choice, type_name
 
 MAX_COUNTS = 6
 
@@ -18,7 +21,46 @@ def sentence(result: Result) -> str:
     return f"Slots to run, with their 95% intervals: {listed(counts, MAX_COUNTS)}."
 
 
-def _count(choice: SlotChoice, result: Result, *, names_workload: bool) -> str:
+def reservations(arms: list[Choice], result: Result) -> Iterator[str]:
+    """A verdict is about the fullest load, and the slot count that is recommended may be lower."""
+    for arm in arms:
+        for best in (choice for choice in result.slots if choice.main and choice.slots):
+            verdicts = {row["verdict"] for row in _rows_at(best, arm, result)}
+            if verdicts - {"within"}:
+                state = "is over budget" if "over" in verdicts else "is not known to fit"
+                slots = count(best.slots or 0, "slot")
+                yield f"But at the recommended {slots}, {arm.name} {state}."
+                break
+        for own in _own_counts(arm, result):
+            yield f"With {arm.name}, the best slot count is {_count(own, result)}."
+
+
+def _rows_at(best: SlotChoice, arm: Choice, result: Result) -> list[Row]:
+    """The arm's rows at that slot count, unless its verdict is already about it."""
+    judged = [row for row in arm.rows if row["workload"] == best.workload]
+    judged = [row for row in judged if row["node_type"] in ("", best.node_type)]
+    if all(row["slots"] == best.slots for row in judged):
+        return []
+    table = result.arms
+    same = (table["arm"] == arm.worst["arm"]) & (table["kernel"] == arm.worst["kernel"])
+    same &= (table["workload"] == best.workload) & (table["slots"] == best.slots)
+    return rows_of(table[same & table["metric"].isin([row["metric"] for row in judged])], Row)
+
+
+def _own_counts(arm: Choice, result: Result) -> Iterator[SlotChoice]:
+    """The arm's own best counts, where their intervals rule out the baseline's."""
+
+    def case(choice: SlotChoice) -> tuple[str, ...]:
+        return choice.campaign, choice.node, choice.node_type, choice.workload, choice.kernel
+
+    usual = {case(choice): choice.slots for choice in result.slots if choice.main}
+    for own in (choice for choice in result.slots if choice.arm == arm.worst["arm"]):
+        slots = usual.get(case(own))
+        if slots and own.low and own.high and not own.low <= slots <= own.high:
+            yield own
+
+
+def _count(choice: SlotChoice, result: Result, *, names_workload: bool = False) -> str:
     place = choice.node or type_name(choice.node_type, result)
     subject = f" for {choice.workload}" if names_workload else ""
     subject += f" on {place}" if place else ""

@@ -59,7 +59,7 @@ BRIEFS: dict[Kind, str] = REASONS | {
 def text_of(note: Note, result: Result) -> str:
     if note.kind is Doubt.UNMEASURED_TYPE and result.fleet:
         names = listed(kind.name for kind in result.fleet.unmeasured)
-        return f"Nothing was measured on {names} of the fleet."
+        return f"Nothing was measured on {names} of the fleet, so no loss there is counted."
     if note.kind is Doubt.GUESSED:
         references = listed(result.headlines["versus"].unique())
         return f"Nothing says what to compare with, so the first was taken: {references}."
