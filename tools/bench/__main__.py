@@ -16,8 +16,9 @@ from bench.scale import large_campaign
 from bench.turns import changeover, precision_per_second
 from heptare.node.system.files import read_fields
 
-# The longest come last, so that a miss shows early.
+# Those with the least margin come first and the longest last, so that a miss shows early.
 MEASURES = (
+    gvisor_prediction,
     million_trials,
     help_time,
     reported_time,
@@ -25,7 +26,6 @@ MEASURES = (
     while_a_trial_runs,
     large_campaign,
     many_files,
-    gvisor_prediction,
     slurm_plugin,
     null_call,
     changeover,

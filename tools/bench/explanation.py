@@ -9,7 +9,8 @@ from pathlib import Path
 
 from bench.target import BIN, Target
 
-PLAN = """rounds = 6
+# With six rounds, the prediction's own interval is nearly as wide as the target.
+PLAN = """rounds = 18
 [workloads."heavy in calls"]
 command = ["sh", "-c", "seq 30000 | while read -r n; do echo $n; done | sort -r"]
 [workloads."heavy in files"]
@@ -31,7 +32,9 @@ def gvisor_prediction(folder: Path) -> Iterator[Target]:
     done = subprocess.run(argv, cwd=folder, capture_output=True, check=True)
     for row in json.loads(done.stdout)["rows"]:
         error = row["predicted_s"] / row["measured_s"] - 1
-        measured = f"{row['predicted_s']:.2f} s; measured {row['measured_s']:.2f} s: {error:+.0%}"
+        margin_s = row["predicted_high_s"] - row["predicted_s"]
+        measured = f"{row['predicted_s']:.2f} +/-{margin_s:.2f} s; "
+        measured += f"measured {row['measured_s']:.2f} s: {error:+.0%}"
         what = f"explain, {row['workload']}"
         if row["workload"] == "with cp":  # cp works in another way under gVisor.
             yield Target(what, measured, "a warning", b"with cp often calls" in done.stdout)
