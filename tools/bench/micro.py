@@ -16,6 +16,12 @@ from heptare.core.records import records_of
 
 TURNS = 20
 PATTERNS = ("write", "read", "randwrite", "randread")
+# A virtual disk moves a block several times faster if its buffer is one piece of physical memory.
+# That depends on what ran before, so both sides are given buffers in huge pages.
+HUGE_BUFFERS = ":".join(
+    f"glibc.malloc.{setting}"
+    for setting in ("hugetlb=1", "arena_max=1", "mmap_threshold=16777216", "top_pad=16777216")
+)
 
 
 def _metrics(folder: Path, workload: str) -> dict[str, float]:
@@ -40,31 +46,32 @@ def null_call(folder: Path) -> Iterator[Target]:
     yield Target("null call", measured, "within 10%", abs(ours_ns / theirs_ns - 1) <= 0.1)
 
 
-def _by_hand(folder: Path, pattern: str, block: str) -> float:
-    words = [f"--filename={folder}/data", "--size=64m", "--ioengine=psync", "--direct=1"]
-    words += [f"--rw={pattern}", f"--bs={block}", "--time_based", "--runtime=500ms"]
-    report = _output("fio", "--name=hand", "--end_fsync=1", "--output-format=json", *words)
-    (job,) = json.loads(report)["jobs"]
-    return float(job["read"]["bw_bytes"] + job["write"]["bw_bytes"])
+def _by_hand(folder: Path, cases: list[tuple[str, str]]) -> list[float]:
+    fio = ["env", f"GLIBC_TUNABLES={HUGE_BUFFERS}", "fio", f"--filename={folder}/data", "--thread"]
+    fio += ["--size=64m", "--ioengine=psync", "--direct=1", "--end_fsync=1"]
+    _output(*fio, "--name=fill", "--rw=write", "--bs=1m")
+    fio += ["--time_based", "--runtime=500ms", "--output-format=json"]
+    for pattern, block in cases:
+        fio += [f"--name={pattern}_{block}", f"--rw={pattern}", f"--bs={block}", "--stonewall"]
+    jobs = json.loads(_output(*fio))["jobs"]
+    (folder / "data").unlink()
+    return [job["read"]["bw_bytes"] + job["write"]["bw_bytes"] for job in jobs]
 
 
 def file_io(folder: Path) -> Iterator[Target]:
     """The noise is how much one run by hand differs from the next.
 
-    A virtual disk now and then gives a run two or three times its usual rate. One such run would
-    decide a mean, or widen a standard deviation until anything passed. So both come from medians.
+    One run with an unusual buffer would decide a mean, or widen a standard deviation until
+    anything passed. So both come from medians.
     """
-    workload = (
-        'name = "fileio"\nsize = "smoke"\nenv = { FILEIO_SIZE = "64m", FILEIO_TIME = "500ms" }'
-    )
+    env = f'FILEIO_SIZE = "64m", FILEIO_TIME = "500ms", GLIBC_TUNABLES = "{HUGE_BUFFERS}"'
+    workload = f'name = "fileio"\nsize = "smoke"\nenv = {{ {env} }}'
     cases = [(pattern, block) for block in ("4k", "1m") for pattern in PATTERNS]
     ours, theirs = [], []
     for _ in range(TURNS):
         metrics = _metrics(folder, workload)
         ours.append([metrics[f"{pattern}_{block}_bytes_per_s"] for pattern, block in cases])
-        _output("dd", "if=/dev/urandom", f"of={folder}/data", "bs=1M", "count=64", "oflag=direct")
-        theirs.append([_by_hand(folder, *case) for case in cases])
-        (folder / "data").unlink()
+        theirs.append(_by_hand(folder, cases))
     for case, by_heptare, hand in zip(cases, np.array(ours).T, np.array(theirs).T, strict=True):
         usual = np.median(hand)
         share = np.median(by_heptare) / usual - 1
