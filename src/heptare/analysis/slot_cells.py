@@ -40,17 +40,17 @@ def slot_cells(trials: pd.DataFrame, arms: Comparison, measurements: Measurement
     cells = _means(trials, arms)
     copies, facts = cells["slots"], facts_by_node(measurements)
     ends_s = cells["launch_s"].fillna(0) + cells["teardown_s"].fillna(0)
-    job_s = _job_s(cells, arms)
+    work_s, job_s = cells[WALL] - ends_s, _job_s(cells, arms)
     # What a trial's work used is scaled to the work of that job.
-    work_scale = (job_s - ends_s) / (cells[WALL] - ends_s)
+    work_scale = (job_s - ends_s) / work_s
 
     cpus = {node: of_node["usable_cpus"] for node, of_node in facts.items()}
     nodes = zip(cells["node"], cells["node_cpus"], strict=True)
     usable_cpus = np.array([cpus.get(node, np.nan) for node in nodes])
-    queued_s = job_s + _hidden_queue_s(cells, job_s, usable_cpus)
+    queued_s = job_s + _hidden_queue_s(cells, work_s, job_s, usable_cpus)
     cpu_share = copies * cells["cpu_s"] * work_scale / (usable_cpus * queued_s)
     # While a trial's copies launch one by one the node is idle, which a site's node is not.
-    job_j = cells["node_work_energy_j"] / copies * job_s / (cells[WALL] - ends_s)
+    job_j = cells["node_work_energy_j"] / copies * job_s / work_s
 
     declared = {w.name: 1e6 * w.memory_mb for w in measurements.workloads if w.memory_mb}
     used_bytes = cells[["max_rss_bytes", "runtime_pss_bytes"]].sum(axis=1, min_count=1)
@@ -74,7 +74,7 @@ def slot_cells(trials: pd.DataFrame, arms: Comparison, measurements: Measurement
 
 
 def _hidden_queue_s(
-    cells: pd.DataFrame, job_s: "pd.Series[float]", usable_cpus: Samples
+    cells: pd.DataFrame, work_s: "pd.Series[float]", job_s: "pd.Series[float]", usable_cpus: Samples
 ) -> "pd.Series[float]":
     """How much longer a job would wait if each copy that ends were replaced by a new one.
 
@@ -82,7 +82,6 @@ def _hidden_queue_s(
     it stays full, and each job takes as long as the last copy did. Copies that computed all the
     time stood in no queue, however far apart they ended.
     """
-    work_s = cells[WALL] - cells["launch_s"].fillna(0) - cells["teardown_s"].fillna(0)
     last_s = cells["node_work_elapsed_s"].mask(cells["in_turns"], cells["node_work_turns_s"])
     on_cpus_s = cells["cpu_s"] * np.fmax(cells["slots"] / usable_cpus, 1)
     share = (last_s - work_s).clip(upper=work_s - on_cpus_s).where(on_cpus_s.notna()) / work_s

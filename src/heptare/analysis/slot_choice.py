@@ -14,7 +14,7 @@ from heptare.analysis.estimate import Samples
 from heptare.analysis.knee import Cause, Knee, knee_of
 from heptare.analysis.sides import Mask
 from heptare.analysis.throughput import JOULES_PER_KWH, Curve
-from heptare.core.messages import count, duration, listed
+from heptare.core.messages import count, job_length, listed
 from heptare.core.spec import NodeType
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Measurements
@@ -24,7 +24,7 @@ from heptare.plan.fleet import type_of
 MEMORY_SHARE = 0.85
 # If other work can have slowed the trials by more than this, the curve is not the node's own.
 MAX_DISTURBANCE = 1.15
-MAX_OTHER_SHARE = 0.15  # Likewise if it kept more than this share of the node's CPUs busy.
+MAX_TAKEN_SHARE = 0.15  # Likewise if it kept more than this share of the node's CPUs busy.
 OTHER_WORK = "other work on the node may have changed which is best"
 
 
@@ -139,7 +139,7 @@ def _is_disturbed(curve: Curve) -> bool:
         return True
     # Very short trials do not show their stretch.
     taken = curve.means["other_share"]
-    return Doubt.OTHER_LOAD in curve.doubts and bool((taken > MAX_OTHER_SHARE).any())
+    return Doubt.OTHER_LOAD in curve.doubts and bool((taken > MAX_TAKEN_SHARE).any())
 
 
 def _why_none(curve: Curve, usable: Mask) -> str | None:
@@ -239,7 +239,7 @@ def _sentence(choice: SlotChoice, subject: str) -> str:
         ends = [f"{choice.low}{fewer}", f"{choice.high}{more}"]
         is_one_count = choice.low == choice.high and more and not fewer
         span = f"95% interval {ends[1] if is_one_count else ' to '.join(ends)}"
-    length = duration(choice.job_s) if choice.job_s >= 10 else f"{choice.job_s:.2g} s"
+    length = job_length(choice.job_s)
     text = (
         f"Run {count(choice.slots, 'slot')}{subject} ({span}): with jobs of {length}, a node "
         f"finishes {_rounded(choice.jobs_per_hour)} an hour"

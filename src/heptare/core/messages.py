@@ -32,6 +32,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 86400:.1f} days"
 
 
+def job_length(seconds: float) -> str:
+    """Like `duration`, but a short job keeps two digits."""
+    return duration(seconds) if seconds >= 10 else f"{seconds:.2g} s"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" + ("" if number == 1 else "s")
 

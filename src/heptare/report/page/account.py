@@ -4,14 +4,15 @@ import datetime
 
 from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.result import Result
-from heptare.core.messages import count, duration, listed
+from heptare.core.messages import count, job_length, listed
 from heptare.core.spec import TURNS
 from heptare.inputs.metrics import WALL
+from heptare.report.dates import EARLIEST_S
 from heptare.report.page.choices import Choice, kernels_in, type_name
 from heptare.report.sections import answer
 
-# Between these, a trial's `order` is in seconds since 1970. A smaller one only counts the trials.
-FIRST_DATE_S, LAST_DATE_S = 1e9, 1e10
+# From EARLIEST_S up to this, a trial's `order` is in seconds since 1970.
+LAST_DATE_S = 1e10
 MAX_NAMES = 4
 ALIKE = 1.2  # Jobs whose lengths differ by less than this factor are given one length.
 
@@ -19,7 +20,7 @@ ALIKE = 1.2  # Jobs whose lengths differ by less than this factor are given one 
 def date(result: Result) -> str:
     order = result.trials["order"]
     first_s, last_s = order.min(), order.max()
-    if not FIRST_DATE_S < first_s <= last_s < LAST_DATE_S:
+    if not EARLIEST_S < first_s <= last_s < LAST_DATE_S:
         return f"Report of {_day(datetime.date.today())}"
     first, last = (_day(datetime.date.fromtimestamp(time_s)) for time_s in (first_s, last_s))
     return f"Measured on {first}" if first == last else f"Measured from {first} to {last}"
@@ -36,7 +37,7 @@ def conditions(result: Result) -> str:
         return f"for jobs of {result.comparison.design.job_hours:g} h {place}"
     if metrics != {WALL} or not (times_s := timed_jobs_s(result)):
         return place
-    shortest, longest = length(min(times_s)), length(max(times_s))
+    shortest, longest = job_length(min(times_s)), job_length(max(times_s))
     span = shortest if max(times_s) < ALIKE * min(times_s) else f"{shortest} to {longest}"
     return f"for jobs of {span} {place}"
 
@@ -48,10 +49,6 @@ def timed_jobs_s(result: Result) -> list[float]:
     wanted = set(rows.loc[rows["metric"] == WALL, keys].itertuples(index=False, name=None))
     baseline = arms.loc[(arms["arm"] == arms["versus"]) & arms["mean"].notna(), [*keys, "mean"]]
     return [mean for *key, mean in baseline.itertuples(index=False) if tuple(key) in wanted]
-
-
-def length(time_s: float) -> str:
-    return duration(time_s) if time_s >= 10 else f"{time_s:.2g} s"
 
 
 def legend(choices: list[Choice], result: Result) -> str:

@@ -14,7 +14,7 @@ from heptare.analysis.result import Result
 from heptare.analysis.rows import POOLED, Gap, Headline, Row, rows_of
 from heptare.analysis.tradeoff import Pilots
 from heptare.core.abilities import NEEDS
-from heptare.core.messages import count, listed
+from heptare.core.messages import count, job_length, listed
 from heptare.inputs.doubts import Doubt, Effect, Kind
 from heptare.inputs.measurements import Note
 from heptare.report import grouping
@@ -237,7 +237,7 @@ def _of_the_job(result: Result) -> Iterator[Caveat]:
         return
     if (job_s := min(account.timed_jobs_s(result), default=math.inf)) < SHORT_JOB_S:
         yield Caveat(
-            f"Some jobs lasted only {account.length(job_s)}, so a slow start weighs far more here "
+            f"Some jobs lasted only {job_length(job_s)}, so a slow start weighs far more here "
             "than in a job of hours.",
             "the jobs were short",
         )
