@@ -5,10 +5,12 @@ import shutil
 
 import pytest
 
+from support.board_campaigns import with_kernels
 from support.made_up import MadeUp
+from support.prometheus import series
 from support.schedulers import on
 from support.site import CHECKOUT, shell_workload, wait_until
-from support.tables import grid, noise, saved
+from support.tables import best_at_64_slots, grid, noise, saved
 
 
 def times_of(docker):
@@ -33,6 +35,37 @@ def test_fail_on_over_passes_what_cannot_be_told_and_the_gate_does_not(site, doc
     assert ("docker (1 slot) against native: +" in done.stderr.replace("job, ", "")) == fail_on
     assert (site.folder / "a.prom").exists()
     site.heptare("analyze", path, "--gate", status=gate)
+
+
+@pytest.mark.parametrize(("over_at", "status"), [(32, 0), (64, 1)])
+def test_scripts_fail_for_an_arm_that_is_over_at_the_recommended_slot_count(site, over_at, status):
+    path = saved(site.folder, best_at_64_slots({32: 1, 64: 1, 128: 1} | {over_at: 1.05}))
+    for option in ("--gate", "--fail-on=over"):
+        done = site.heptare("analyze", path, option, "--format=json", status=status)
+        assert ("64 slots) against native: " in done.stderr) == status
+    document = json.loads(done.stdout)
+    marked = [row["slots"] for row in document["rows"] if row["headline"]]
+    assert marked == sorted(row["slots"] for row in document["headlines"])
+    assert marked == ([64, 128] if status else [128])
+
+
+@pytest.mark.parametrize(
+    ("kernel_pct", "verdict", "fail_on", "gate"),
+    [(0.3, "within", 0, 0), (1.0, "undecided", 0, 1), (1.4, "over", 1, 1)],
+)
+def test_scripts_judge_an_arm_together_with_its_kernel(site, kernel_pct, verdict, fail_on, gate):
+    result = with_kernels(site.folder / "both", {"apptainer": 1, "hardened": kernel_pct})
+    assert set(result.headlines.verdict) == {"within"}
+    done = site.heptare("analyze", "both", "--gate", "--format=jsonl", status=gate)
+    assert (f"against native under stock: {verdict}" in done.stderr) == gate
+    (total,) = (d for d in map(json.loads, done.stdout.splitlines()) if d["compares"] == "together")
+    assert total["overhead_pct"] == pytest.approx(1 + kernel_pct, abs=0.15)
+
+    site.heptare("analyze", "both", "--fail-on=over", "--output=a.prom", status=fail_on)
+    gauges = series((site.folder / "a.prom").read_bytes(), "heptare_overhead_ratio")
+    assert [labels["verdict"] for labels, _ in gauges if labels["compares"] == "together"] == [
+        verdict
+    ]
 
 
 @pytest.mark.parametrize(

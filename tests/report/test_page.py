@@ -15,11 +15,19 @@ from heptare.report.document import Bullets, Heading, Paragraph
 from heptare.report.page import page_of, wording
 from heptare.report.page.caveats import ONLY_IN_FULL
 from heptare.report.summary import Summary
-from support.board_campaigns import ABILITIES, FLEET, PLAN, Board, fleet_with_two_kernels, too_noisy
+from support.board_campaigns import (
+    ABILITIES,
+    FLEET,
+    PLAN,
+    Board,
+    fleet_with_two_kernels,
+    too_noisy,
+    with_kernels,
+)
 from support.made_up import MadeUp
 from support.made_up_attempts import NO_NESTING, attempts, container, untried
 from support.site import CHECKOUT, shell_workload
-from support.tables import AWKWARD_ARM, analyzed, grid, noise, read, saved
+from support.tables import AWKWARD_ARM, analyzed, best_at_64_slots, grid, noise, read, saved
 
 JARGON = re.compile(r"\b(arms?|within)\b", re.IGNORECASE)
 SAMPLE = CHECKOUT / "tests/samples/format-2"
@@ -44,14 +52,6 @@ def sheets(result):
 def measured(folder, cost_pct, **abilities):
     every = {"native": attempts(), **abilities, "control": attempts()}
     return Board(folder, every).measure("wn1", cost_pct).result()
-
-
-def with_kernels(folder, cost_pct, changed=None):
-    abilities = {"native": attempts(), "apptainer": container()}
-    made = Board(folder, abilities, kernels=["stock", "hardened"])
-    for host in "abcde":
-        made.measure(host, cost_pct, changed=changed)
-    return made.result()
 
 
 @pytest.fixture(scope="module")
@@ -125,21 +125,26 @@ def test_only_what_fits_and_lets_pilots_start_is_recommended(
     assert page_of(measured(tmp_path, cost_pct, **abilities)).recommendation == recommendation
 
 
-def test_an_arm_that_is_over_at_the_recommended_slot_count_is_not_simply_recommended(tmp_path):
-    rows = grid(slots=[32, 64, 128], round=range(6), arm=["native", "apptainer"])
-    cost = rows.slots.map({32: 1.05, 64: 1.05, 128: 1.005}).where(rows.arm != "native", 1)
-    rows["wall_s"] = rows.slots.map({32: 900, 64: 1000, 128: 2500}) * cost * noise(rows)
-    page = page_of(analyzed(saved(tmp_path, rows)))
-    assert page.slots.startswith("Run 64 slots")
-    assert page.recommendation.endswith(
-        "But at the recommended 64 slots, apptainer is over budget."
+def test_an_arm_that_is_over_at_the_recommended_slot_count_is_not_recommended(tmp_path):
+    result = analyzed(saved(tmp_path, best_at_64_slots({32: 1.05, 64: 1.05, 128: 1.005})))
+    text = printed(result)
+    assert "None of these choices can be recommended." in text
+    assert "at the fullest and the recommended load on one node: apptainer is over budget" in text
+    assert "Run 64 slots" in text
+    assert re.search(r"apptainer \+[45]\.\d+% .* over budget 64 slots", text)
+
+
+def test_an_arm_that_is_undecided_at_the_recommended_slot_count_has_that_said(tmp_path):
+    result = analyzed(saved(tmp_path, best_at_64_slots({32: 1, 64: 1.02, 128: 1.005})))
+    assert page_of(result).recommendation.endswith(
+        "But at the recommended 64 slots, apptainer is not known to fit."
     )
 
 
 def test_an_arm_with_another_best_slot_count_than_the_baselines_has_it_named(tmp_path):
     rows = grid(slots=[32, 64, 128], round=range(6), arm=["native", "apptainer"])
-    cost = rows.slots.map({32: 1, 64: 1.3, 128: 1}).where(rows.arm != "native", 1)
-    rows["wall_s"] = rows.slots.map({32: 900, 64: 1000, 128: 2100}) * cost * noise(rows)
+    cost = rows.slots.map({32: 1, 64: 1, 128: 0.92}).where(rows.arm != "native", 1)
+    rows["wall_s"] = rows.slots.map({32: 900, 64: 1000, 128: 2050}) * cost * noise(rows)
     page = page_of(analyzed(saved(tmp_path, rows)))
     assert "With apptainer, the best slot count is 128 (" in page.recommendation
 

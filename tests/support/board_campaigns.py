@@ -82,3 +82,11 @@ def fleet_with_two_kernels(folder, hardened_pct=1.2):
 def too_noisy(folder):
     cost_pct = {"apptainer": 0.3, "docker": 1.4, "podman": 0.9}
     return Board(folder, fleet=FLEET[:1]).measure("wn042", cost_pct, noise_pct=2.5)
+
+
+def with_kernels(folder, cost_pct, changed=None):
+    abilities = {"native": attempts(), "apptainer": container()}
+    made = Board(folder, abilities, kernels=["stock", "hardened"])
+    for host in "abcde":
+        made.measure(host, cost_pct, changed=changed)
+    return made.result()

@@ -60,3 +60,10 @@ def times(measurements, metric="wall_s"):
 
 def texts(notes):
     return {note.kind: note.text for note in notes}
+
+
+def best_at_64_slots(costs):
+    """A node that thrashes at 128 slots. `costs` has Apptainer's factor at each slot count."""
+    rows = grid(slots=[32, 64, 128], round=range(6), arm=["native", "apptainer"])
+    cost = rows.slots.map(costs).where(rows.arm != "native", 1)
+    return rows.assign(wall_s=rows.slots.map({32: 900, 64: 1000, 128: 2500}) * cost * noise(rows))

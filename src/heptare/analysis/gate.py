@@ -15,11 +15,8 @@ def obstacles(result: Result) -> Iterator[str]:
     """Yields nothing if every headline verdict is "within". What was not measured is not within."""
     if result.headlines.empty:
         yield "nothing is compared"
-    for row in rows_of(result.headlines, Row):
-        if row["verdict"] != "within":
-            state = row["verdict"] or "no verdict"
-            why = f" ({row['withheld']})" if row["withheld"] else ""
-            yield f"{_name(row)}: {state}{why}"
+    # Where an arm or a kernel fails by itself, their sum would only repeat that.
+    yield from _not_within(result.headlines) or _not_within(result.together)
     ran = set(
         result.trials[["workload", "load", "kernel"]]
         .drop_duplicates()
@@ -39,6 +36,14 @@ def obstacles(result: Result) -> Iterator[str]:
             if not any(not kernel or f"{label} ".startswith(f"{kernel} ") for label in ran_under):
                 under = f" under {kernel}" if kernel else ""
                 yield f"{workload.name} at slots = {load}{under}: not measured"
+
+
+def _not_within(rows: pd.DataFrame) -> list[str]:
+    found = []
+    for row in rows_of(rows[rows["verdict"] != "within"], Row):
+        why = f" ({row['withheld']})" if row["withheld"] else ""
+        found.append(f"{_name(row)}: {row['verdict'] or 'no verdict'}{why}")
+    return found
 
 
 def pilot_obstacles(result: Result) -> Iterator[str]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.rows import Gap, Headline, Label, Row, as_table, column_for, row_key, rows_of
+from heptare.analysis.slot_choice import SlotChoice
 from heptare.analysis.table import overhead_rows
 
 NOT_MEASURED: Row = {
@@ -48,6 +49,42 @@ def answer_to(trials: pd.DataFrame, comparison: Comparison) -> Answer:
     ]
     headlines = pd.concat([by_type.headlines, pooled.loc[adds_something]], ignore_index=True)
     return Answer(comparison, table, headlines, [*_judged(rows), *by_type.judged])
+
+
+def with_best_counts(answer: Answer, choices: list[SlotChoice]) -> Answer:
+    """Adds the rows that are over at a recommended slot count, since nodes will run at that."""
+    comparison = answer.comparison
+    by_type = any(row.get("node_type") for row in answer.judged)
+    best = {
+        (choice.node, choice.node_type if by_type else "", choice.workload, choice.slots)
+        for choice in choices
+        if choice.main
+    }
+    over = [
+        row
+        for row in answer.judged
+        if row.get("verdict") == "over"
+        and not row["headline"]
+        and row["arm"] != comparison.design.control
+        and row["metric"] in comparison.headlines[row["workload"]]
+        and (row.get("node", ""), row.get("node_type", ""), row["workload"], row["slots"]) in best
+    ]
+    if not over:
+        return answer
+    marks = {"headline": True, "at_best_count": True, "compares": column_for(comparison.varied)}
+    added = as_table([{**row, **marks} for row in over], Headline)
+    promoted = {_identity(row) for row in rows_of(added, Row)}
+    table = answer.table
+    is_promoted = pd.Series([_identity(row) in promoted for row in rows_of(table, Row)])
+    return replace(
+        answer,
+        table=table.assign(headline=table["headline"] | is_promoted),
+        headlines=pd.concat([answer.headlines, added], ignore_index=True),
+    )
+
+
+def _identity(row: Row) -> tuple[object, ...]:
+    return *row_key(row), row["node"], row["node_type"], row["pairing"]
 
 
 def _judged(rows: list[Row]) -> list[Row]:

@@ -23,12 +23,13 @@ from heptare.analysis.checks.kinds import ADVICE
 from heptare.analysis.checks.residuals import log_times
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.fleet import FleetCost, fleet_cost
-from heptare.analysis.headlines import answer_to
+from heptare.analysis.headlines import answer_to, with_best_counts
 from heptare.analysis.projection import Slope, growing_ends
 from heptare.analysis.rows import public
 from heptare.analysis.setting import Choices, Compare
 from heptare.analysis.shifts import overhead_shifts
 from heptare.analysis.slot_choice import SlotChoice, slot_choices
+from heptare.analysis.stacking import with_their_kernels
 from heptare.analysis.throughput import curves, throughput
 from heptare.inputs.measurements import Measurements, Note, with_doubts
 
@@ -48,6 +49,7 @@ class Result:
     arms: pd.DataFrame  # each arm against the baseline
     across: Across | None
     headlines: pd.DataFrame
+    together: pd.DataFrame  # each arm under a later kernel, against the baseline under the first
     throughput: pd.DataFrame
     slots: list[SlotChoice]  # empty unless several slot counts were run
     fleet: FleetCost | None
@@ -64,6 +66,11 @@ class Result:
     def table(self) -> pd.DataFrame:
         """The table that --compare asks for, as users get it."""
         return public(self.across.table if self.across and self.compare != "arm" else self.arms)
+
+    @functools.cached_property
+    def answers(self) -> pd.DataFrame:
+        """Every row that a script or an alert should act on."""
+        return pd.concat([self.headlines, self.together], ignore_index=True)
 
     @property
     def baseline(self) -> str:
@@ -119,10 +126,16 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
     ]
     trials = with_doubts(trials, [*warnings, *notes])
 
-    of_arms = answer_to(trials, arms)
+    # A microbenchmark says nothing about a node's capacity.
+    micro = measurements.micro
+    whole_jobs = trials[~trials["workload"].isin(micro)] if micro else trials
+    by_slots = curves(whole_jobs, arms, measurements)
+    best_counts = slot_choices(by_slots, arms, other, measurements)
+
+    of_arms = with_best_counts(answer_to(trials, arms), best_counts)
     table, answering, across = of_arms.table, [of_arms], None
     if other:
-        of_other = answer_to(trials, other)
+        of_other = with_best_counts(answer_to(trials, other), best_counts)
         across = Across(other, of_other.table, overhead_shifts(trials, arms, other))
         answering = [of_other] if by_input else [of_arms, of_other]
     answers = pd.concat([answer.headlines for answer in answering], ignore_index=True)
@@ -137,18 +150,15 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *replication.footing(table),
         *replication.unseen_spikes(answers),
     ]
-    # A microbenchmark says nothing about a node's capacity.
-    micro = measurements.micro
     of_jobs = [_without_headlines(answer.comparison, micro) for answer in answering]
-    whole_jobs = trials[~trials["workload"].isin(micro)] if micro else trials
-    by_slots = curves(whole_jobs, arms, measurements)
     return Result(
         compare=choices.compare,
         arms=table,
         across=across,
         headlines=answers,
+        together=with_their_kernels(answers[~answers["at_best_count"]], arms),
         throughput=throughput(by_slots, arms.scope),
-        slots=slot_choices(by_slots, arms, other, measurements),
+        slots=best_counts,
         fleet=fleet_cost(trials, of_jobs, design.fleet) if design.fleet else None,
         changes=changes(measurements.origins, other.order) if other and by_input else [],
         breakage=broken,

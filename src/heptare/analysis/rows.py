@@ -74,12 +74,13 @@ class Row(PublicRow, total=False):
 
     withheld_by: Doubt | Gap | None  # the cause that `withheld` puts into words
     doubts: frozenset[Doubt] | None  # None for a row that compares nothing
+    at_best_count: bool  # It is a headline at the recommended slot count, below the fullest load.
 
 
 class Headline(Row, total=False):
     """A row that answers the user's question."""
 
-    compares: Name  # arm, kernel or campaign
+    compares: Literal[Name, "together"]  # arm, kernel, campaign, or an arm with its kernel
 
 
 AnyRow = TypeVar("AnyRow", bound=Mapping[str, object])

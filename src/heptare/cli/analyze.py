@@ -129,4 +129,4 @@ def analyze(
         results.write(result, form, output, plots, full=full)
         results.check_verdicts(result, gate=gate)
         if fail_on:
-            exit_if_over(result.headlines)
+            exit_if_over(result.answers)

@@ -35,6 +35,7 @@ def _of_trials(result: Result) -> dict[str, Any]:
         "budget_pct": comparison.budget_pct,
         "job_hours": comparison.design.job_hours,
         "headlines": _objects(public(result.headlines)),
+        "together": _objects(public(result.together)),
         "throughput": _objects(result.throughput),
         "slots": list(map(asdict, result.slots)),
         "fleet": fleet

@@ -47,7 +47,7 @@ def _dates(result: Result | Summary, rows: list[Headline]) -> list[float]:
 
 def _rows(result: Result) -> list[Headline]:
     """The table's rows, and then the headlines that it lacks, such as those of each node type."""
-    headlines = {_identity(row): row for row in rows_of(public(result.headlines), Headline)}
+    headlines = {_identity(row): row for row in rows_of(public(result.answers), Headline)}
     across = result.across if result.compare != "arm" else None
     compares = column_for(across.comparison.varied) if across else "arm"
     rows = rows_of(result.table.assign(compares=compares), Headline)

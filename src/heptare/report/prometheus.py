@@ -39,7 +39,7 @@ def gauges(result: Result | Summary) -> Iterator[Gauge]:
 
 def _headlines(result: Result | Summary) -> list[Headline]:
     if isinstance(result, Result):
-        return rows_of(result.headlines, Headline)
+        return rows_of(result.answers, Headline)
     if "verdict" not in result.table:
         raise InputError(
             "this report has no verdicts, and the format for Prometheus holds nothing else",

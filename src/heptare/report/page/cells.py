@@ -103,7 +103,7 @@ def verdict(choice: Choice) -> Verdict:
         return Verdict("stops pilots", remark, tone="stopped")
     if choice.fits_only_alone:
         total = choice.with_kernel
-        remark = f"{percent(total.overhead_pct)} in all" if total else ""
+        remark = f"{percent(total['overhead_pct'])} in all" if total else ""
         return Verdict("fits alone", remark, tone="undecided")
     return Verdict(choice.standing.value, "", tone=TONES.get(choice.standing, "plain"))
 

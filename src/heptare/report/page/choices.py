@@ -13,7 +13,6 @@ from heptare.core.messages import count
 from heptare.inputs.doubts import Doubt
 from heptare.plan.fleet import type_of
 from heptare.report import grouping, unprotected
-from heptare.report.page.stacking import Total, total_of
 
 CPU_TRIMMINGS = re.compile(r"\((R|TM)\)|\b(CPU|Processor|\d+-Core)\b|@.*")
 
@@ -41,7 +40,7 @@ class Choice:
     where: str  # what tells the worst row from the others
     standing: Standing
     under_later_kernel: bool = False  # of an arm
-    with_kernel: Total | None = None  # what such an arm and its kernel cost together
+    with_kernel: Headline | None = None  # what such an arm and its kernel cost together, at worst
     fits_only_alone: bool = False  # It fits, but not with its kernel's cost added.
     loss: FleetRow | None = None  # on all the measured node types together
     tradeoff: Tradeoff | None = None  # For a kernel, this is the baseline's under it.
@@ -158,8 +157,8 @@ def _choice(rows: list[Headline], longer: dict[str, str], result: Result) -> Cho
         tradeoff = _tradeoff(worst, arm, result)
         stops_pilots = any(result.breakage.stops_pilots_in(row) for row in rows)
     under_later_kernel = compares == "arm" and is_later
-    total = total_of(rows, _kernel_rows(result)) if under_later_kernel else None
-    fit_together = total is not None and total.high_pct < result.comparison.budget_pct
+    totals = _with_kernel(worst, result) if under_later_kernel else []
+    fit_together = len(totals) == len(rows) and standing_of(totals) is Standing.FITS
     standing = standing_of(rows)
     return Choice(
         compares=compares,
@@ -170,7 +169,7 @@ def _choice(rows: list[Headline], longer: dict[str, str], result: Result) -> Cho
         where=_where(worst, rows, result),
         standing=standing,
         under_later_kernel=under_later_kernel,
-        with_kernel=total,
+        with_kernel=worst_of(totals) if totals else None,
         fits_only_alone=under_later_kernel and standing is Standing.FITS and not fit_together,
         loss=_loss(worst, result),
         tradeoff=tradeoff,
@@ -178,8 +177,10 @@ def _choice(rows: list[Headline], longer: dict[str, str], result: Result) -> Cho
     )
 
 
-def _kernel_rows(result: Result) -> list[Headline]:
-    return rows_of(result.headlines[result.headlines["compares"] == "kernel"], Headline)
+def _with_kernel(row: Headline, result: Result) -> list[Headline]:
+    totals = result.together
+    same = (totals["arm"] == row["arm"]) & (totals["kernel"] == row["kernel"])
+    return rows_of(totals[same], Headline)
 
 
 def _tradeoff(row: Row, arm: str, result: Result) -> Tradeoff | None:
@@ -212,8 +213,11 @@ def _where(worst: Headline, rows: list[Headline], result: Result) -> str:
 
 
 def _loss(worst: Headline, result: Result) -> FleetRow | None:
-    """A sum that lacks one of the measured node types would understate the loss."""
-    if not (fleet := result.fleet):
+    """The loss at the fullest load, unless that would understate it.
+
+    It would if the arm is worse at a lower load, or if the sum lacks a measured node type.
+    """
+    if not (fleet := result.fleet) or worst["at_best_count"]:
         return None
     nodes = sum(kind.nodes for kind in fleet.fleet if kind.name in fleet.measured)
     table = fleet.table

@@ -49,7 +49,7 @@ def in_short(choices: list[Choice], result: Result) -> str:
         return "No whole job was timed, so nothing is recommended."
     arms = best_of(choices) or _affordable_arms(choices)
     sentences = [*_of_arms(arms, result), *slot_advice.reservations(arms, result)]
-    sentences += _of_kernels(choices, arms, result)
+    sentences += _of_kernels(choices, arms)
     if arms or any(choice.is_affordable for choice in choices if choice.compares == "kernel"):
         return " ".join(sentences)
     if all(choice.is_ruled_out for choice in choices):
@@ -138,7 +138,7 @@ def _of_arms(arms: list[Choice], result: Result) -> Iterator[str]:
         yield f"You can afford {names}."
 
 
-def _of_kernels(choices: list[Choice], arms: list[Choice], result: Result) -> Iterator[str]:
+def _of_kernels(choices: list[Choice], arms: list[Choice]) -> Iterator[str]:
     for kernel in (choice for choice in choices if choice.compares == "kernel"):
         if kernel.stops_pilots:
             yield f"Do not move to the {kernel.name}: it stops pilots."
@@ -149,10 +149,10 @@ def _of_kernels(choices: list[Choice], arms: list[Choice], result: Result) -> It
         elif not arms:
             yield f"You can afford the {kernel.name}."
         else:
-            yield _with_arms(kernel, arms, choices, result)
+            yield _with_arms(kernel, arms, choices)
 
 
-def _with_arms(kernel: Choice, arms: list[Choice], choices: list[Choice], result: Result) -> str:
+def _with_arms(kernel: Choice, arms: list[Choice], choices: list[Choice]) -> str:
     names = {arm.worst["arm"]: arm.name for arm in arms}
     on_top = [
         choice
@@ -167,9 +167,8 @@ def _with_arms(kernel: Choice, arms: list[Choice], choices: list[Choice], result
     if fitting:
         return f"With {_any_of(fitting)} you can afford the {kernel.name} as well."
     totals = [choice.with_kernel for choice in on_top if choice.with_kernel]
-    budget_pct = result.comparison.budget_pct
-    if len(totals) == len(arms) and all(total.low_pct > budget_pct for total in totals):
-        least = percent(min(total.overhead_pct for total in totals))
+    if len(totals) == len(arms) and all(total["verdict"] == "over" for total in totals):
+        least = percent(min(total["overhead_pct"] for total in totals))
         return f"The {kernel.name} is affordable by itself, but together they cost {least}."
     return f"The {kernel.name} is affordable by itself, but perhaps not in addition."
 

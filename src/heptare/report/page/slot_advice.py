@@ -22,14 +22,13 @@ def sentence(result: Result) -> str:
 
 
 def reservations(arms: list[Choice], result: Result) -> Iterator[str]:
-    """A verdict is about the fullest load, and the slot count that is recommended may be lower."""
+    """An arm can fit at the fullest load, and be undecided at the count that is recommended."""
     for arm in arms:
         for best in (choice for choice in result.slots if choice.main and choice.slots):
             verdicts = {row["verdict"] for row in _rows_at(best, arm, result)}
             if verdicts - {"within"}:
-                state = "is over budget" if "over" in verdicts else "is not known to fit"
                 slots = count(best.slots or 0, "slot")
-                yield f"But at the recommended {slots}, {arm.name} {state}."
+                yield f"But at the recommended {slots}, {arm.name} is not known to fit."
                 break
         for own in _own_counts(arm, result):
             yield f"With {arm.name}, the best slot count is {_count(own, result)}."
