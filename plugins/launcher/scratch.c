@@ -56,6 +56,8 @@ void remove_leftovers(const char *parent, const char *prefix,
 /* root/ becomes an image once the runtime has bound that image's folders into it. */
 static bool make_root(const struct launch *launch, int scratch)
 {
+    if (!find_line(launch->arm + 1, "root-folder") && !find_line(launch->arm + 1, "root-link"))
+        return true;
     int root = mkdirat(scratch, "root", 0700) == 0 ? openat(scratch, "root", TO_READ) : -1;
     bool made = root >= 0;
     EACH_LINE(line, launch->arm + 1, "root-folder")

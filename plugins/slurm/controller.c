@@ -64,38 +64,67 @@ static bool ask(struct answer *answer, const struct job *job)
 }
 
 /* Slurm's call has no time limit of our choosing, so a child makes it. */
-static bool ask_briefly(struct answer *answer, const struct job *job)
+static struct call begin_call(const struct job *job)
 {
+    struct answer answer = {0};
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
-        return false;
+        return (struct call){0};
     pid_t child = fork();
     if (child == 0)
-        _exit(!ask(answer, job) || write(ends[1], answer, sizeof *answer) < 0);
+        _exit(!ask(&answer, job) || write(ends[1], &answer, sizeof answer) < 0);
     close(ends[1]);
-    bool answered = child > 0 && poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, BRIEFLY_MS) > 0 &&
-                    read(ends[0], answer, sizeof *answer) == sizeof *answer;
+    if (child > 0)
+        return (struct call){child, ends[0]};
     close(ends[0]);
-    if (child > 0 && kill(child, SIGKILL) == 0)
-        while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
+    return (struct call){0};
+}
+
+static bool end_call(struct call call, struct answer *answer)
+{
+    if (!call.child)
+        return false;
+    bool answered = poll(&(struct pollfd){call.pipe, POLLIN, 0}, 1, BRIEFLY_MS) > 0 &&
+                    read(call.pipe, answer, sizeof *answer) == sizeof *answer;
+    close(call.pipe);
+    if (kill(call.child, SIGKILL) == 0)
+        while (waitpid(call.child, NULL, 0) < 0 && errno == EINTR)
             continue;
     return answered;
 }
 
-bool ask_controller(struct step *step, enum patience patience)
+static bool take(struct step *step, const struct answer *answer)
 {
     struct job *job = &step->job;
-    struct answer answer = {0};
-    if (!(patience == BRIEFLY ? ask_briefly(&answer, job) : ask(&answer, job)))
-        return false;
-    copy(job->partition, answer.partition);
-    copy(job->account, answer.account);
-    copy(job->name, answer.name);
-    job->attempt = answer.attempt;
-    job->has_script |= answer.has_script;
-    job->limit_s = answer.limit_s;
-    step->end_time = answer.end_time;
+    copy(job->partition, answer->partition);
+    copy(job->account, answer->account);
+    copy(job->name, answer->name);
+    job->attempt = answer->attempt;
+    job->has_script |= answer->has_script;
+    job->limit_s = answer->limit_s;
+    step->end_time = answer->end_time;
     return step->answered = true;
+}
+
+/* Waits until Slurm itself gives up. */
+bool ask_controller(struct step *step)
+{
+    struct answer answer = {0};
+    return ask(&answer, &step->job) && take(step, &answer);
+}
+
+void begin_asking_briefly(struct step *step)
+{
+    step->call = begin_call(&step->job);
+}
+
+/* This must come before slurmstepd waits for its tasks, which would reap the child. */
+bool end_asking_briefly(struct step *step)
+{
+    struct answer answer;
+    struct call call = step->call;
+    step->call.child = 0;
+    return end_call(call, &answer) && take(step, &answer);
 }
 
 /* The signals with which Slurm ends a job, or a shell's word for them. */
@@ -118,7 +147,7 @@ bool hit_time_limit(const struct step *step, int status)
     if (step->in_script || !(overdue || was_terminated(status)))
         return answer.timed_out;
     if (!answer.timed_out && !silent && now != asked) {
-        silent = !ask_briefly(&answer, &step->job);
+        silent = !end_call(begin_call(&step->job), &answer);
         asked = time(NULL);
     }
     return silent ? overdue : answer.timed_out;

@@ -49,7 +49,7 @@ void look_for_node_fault(struct step *step, const struct settings *settings)
     char cause[MESSAGE_ROOM] = "", reason[NAME_ROOM];
     enum health health = examine(step, settings, cause);
     /* Until the controller has spoken, the job's partition and account may be its user's word. */
-    if (health == SOUND || !(step->answered || ask_controller(step, UNTIL_SLURM_GIVES_UP)))
+    if (health == SOUND || !(step->answered || ask_controller(step)))
         return;
     snprintf(reason, sizeof reason, "heptare: %.*s", (int)strcspn(cause, "\n"), cause);
     slurm_info("%s", reason);

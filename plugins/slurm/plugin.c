@@ -83,6 +83,7 @@ ENTRY(slurm_spank_task_exit)
 ENTRY(slurm_spank_exit)
 {
     bar_task_epilog(false);
+    end_asking_briefly(&step); /* if Slurm gave up before it forked a task */
     if (step.not_started)
         look_for_node_fault(&step, &settings);
     return ESPANK_SUCCESS;

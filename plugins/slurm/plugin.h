@@ -16,6 +16,12 @@ struct settings {
     const char *arms, *launcher, *enforce, *try_as;
 };
 
+/* A call to the controller that a child is making. */
+struct call {
+    pid_t child; /* 0 if there is none */
+    int pipe;    /* for its answer */
+};
+
 struct step {
     struct arms arms;
     struct job job;
@@ -28,6 +34,8 @@ struct step {
     bool stands_aside;  /* from the arm that it would have had, because of that container */
     bool answered;      /* the job's facts are the controller's */
     bool not_started;   /* one of its tasks was not, by that task's own word */
+    bool start_pending; /* the record of its start waits for `call` */
+    struct call call;
     time_t end_time;    /* of the job's time limit; 0 if it is not known */
     int readings;       /* a file in memory, with a struct readings for each task */
     int64_t *began_ns;
@@ -48,8 +56,9 @@ void pass_on_script(spank_t spank, const struct step *step);
 void name_the_user(spank_t spank, uid_t user);
 
 /* controller.c: slurmstepd, as root */
-enum patience { BRIEFLY, UNTIL_SLURM_GIVES_UP };
-bool ask_controller(struct step *step, enum patience patience);
+bool ask_controller(struct step *step);
+void begin_asking_briefly(struct step *step);
+bool end_asking_briefly(struct step *step);
 bool hit_time_limit(const struct step *step, int status);
 void drain_node(const char *reason);
 void requeue_job(const struct job *job);

@@ -73,7 +73,7 @@ static void decide(struct step *step, const struct settings *settings)
 {
     struct job *job = &step->job;
     bool enforcing = *settings->enforce || find_line(step->arms.lines, "enforce");
-    if (enforcing && !step->is_batch && !ask_controller(step, UNTIL_SLURM_GIVES_UP)) {
+    if (enforcing && !step->is_batch && !ask_controller(step)) {
         strcpy(step->choice.refusal, "the controller did not say whether this job's partition "
                                      "enforces an arm\n  fix: start the step again");
         step->confined = true;
@@ -85,6 +85,14 @@ static void decide(struct step *step, const struct settings *settings)
         step->confined |= after_word(rule->value, job->partition) != NULL;
     if (step->choice.arm && step->own_container)
         settle_own_container(step);
+}
+
+static void record_start(struct step *step)
+{
+    if (step->call.child && !end_asking_briefly(step))
+        slurm_info("heptare: the records of job %s lack its time limit", step->job.id);
+    record(step, NULL);
+    step->start_pending = false;
 }
 
 void begin_step(spank_t spank, struct step *step, const struct settings *settings)
@@ -104,12 +112,15 @@ void begin_step(spank_t spank, struct step *step, const struct settings *setting
         return;
     /* One record with the job's name and limit is enough. */
     bool stands_for_job = !step->in_script && is_first_node(spank);
-    if (stands_for_job && !step->answered && !ask_controller(step, BRIEFLY))
-        slurm_info("heptare: the records of job %s lack its time limit", job->id);
+    if (stands_for_job && !step->answered)
+        begin_asking_briefly(step);
     note_root_folder();
     step->readings = make_readings(job->tasks);
     step->began_ns = calloc(job->tasks, sizeof *step->began_ns);
-    record(step, NULL);
+    /* A script's task needs the answer. Any other step is set up while the controller replies. */
+    step->start_pending = step->call.child && !step->is_script;
+    if (!step->start_pending)
+        record_start(step);
 }
 
 static bool find_task(spank_t spank, const struct step *step, unsigned *task)
@@ -124,6 +135,8 @@ void begin_task(spank_t spank, struct step *step)
 {
     unsigned task;
     bar_task_epilog(step->confined && !step->is_batch); /* Slurm has forked all tasks by now. */
+    if (step->start_pending)
+        record_start(step);
     if (find_task(spank, step, &task))
         step->began_ns[task] = now_ns();
 }
