@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from heptare.watch.chart import Chart
+from heptare.watch.chart import Chart, Readings
 from watch_study import FLEETS, HARD_FLEETS, USUAL, false_alarms, looks_to_find, nights
 
 
@@ -46,6 +46,16 @@ def test_a_slowdown_of_5_percent_is_usually_found_in_days(fleet, slowed, most_ni
 def test_a_slow_node_stays_slow_however_long_it_lasts_and_however_short_its_past():
     *_, chart = watched(lambda night: on_first(1, 0.15 * (night >= 4)), 200)
     assert np.array_equal(chart.alarm.nonzero()[1], [0] * 5)
+
+
+@pytest.mark.parametrize("error", [0.003, 0.02])
+@pytest.mark.parametrize("first", [[0, -0.2], [0, 0.15], [0, -0.1, 0], [0, 0.2, 0, 0]])
+def test_first_looks_that_differ_much_do_not_hide_a_slowdown_of_40_percent(first, error):
+    chart = Chart(1, ["kind"])
+    later = np.median(first) + np.log(1.4) + np.random.default_rng(1).normal(0, 0.01, 30)
+    for value in (*first, *later):
+        chart.add(Readings(np.array([[value]]), np.array([[error]]), np.array([[False]])), 1)
+    assert chart.alarm.all()
 
 
 def test_a_slowdown_that_creeps_up_is_not_followed():

@@ -87,9 +87,7 @@ class Chart:
         self._last_look[~np.isnan(values)] = look
         self._noise.learn(values, readings.errors)
         sigma = self._sigma()
-        noise_limit = LIMIT_SIGMAS * sigma * (1 + FIRST_WIDENING / self.level.looks.clip(1))
-        self.limit = np.maximum(noise_limit, self._min_limit)
-        hint_limit = np.maximum(HINT_SHARE * noise_limit, self._min_limit)
+        self.limit, hint_limit = self._limits(sigma)
 
         needed = ALARM + SCORE_PER_E_FOLD * np.log(max(series / USUAL_SERIES, 1))
         slowdown = values - self.level.median
@@ -157,6 +155,18 @@ class Chart:
         last = self.values[self._last_look[row, node]][row]
         peers = last[kind & ~np.isnan(last)]
         return len(peers) >= MIN_KIND and bool(last[node] - np.median(peers) < behind / 3)
+
+    def _limits(self, sigma: Numbers) -> tuple[Numbers, Numbers]:
+        """Beyond the first, a look counts towards an alarm, and beyond the second it is a hint.
+
+        Two or three first looks that differ much would widen both until any slowdown passed, and
+        became the normal. So only the noise from look to look, which is still learned under
+        suspicion, can excuse a large slowdown, and such a look is a hint in any case.
+        """
+        sigmas = LIMIT_SIGMAS * (1 + FIRST_WIDENING / self.level.looks.clip(1))
+        limit = np.minimum(sigmas * sigma, np.maximum(sigmas * self._noise.of_node, LARGE))
+        hint_limit = np.minimum(HINT_SHARE * sigmas * sigma, LARGE)
+        return np.maximum(limit, self._min_limit), np.maximum(hint_limit, self._min_limit)
 
     def _sigma(self) -> Numbers:
         noise, total = self._noise, self._kinds.total
