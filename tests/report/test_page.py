@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import get_args
 
+import pandas as pd
 import pypdfium2
 import pytest
 
@@ -132,6 +133,15 @@ def test_an_arm_that_is_over_at_the_recommended_slot_count_is_not_recommended(tm
     assert "at the fullest and the recommended load on one node: apptainer is over budget" in text
     assert "Run 64 slots" in text
     assert re.search(r"apptainer \+[45]\.\d+% .* over budget 64 slots", text)
+
+
+def test_each_node_type_is_judged_at_its_own_recommended_slot_count(tmp_path):
+    rome = best_at_64_slots({32: 1, 64: 1.05, 128: 1}).assign(node="a", node_type="Rome")
+    milan = best_at_64_slots({32: 1.05, 64: 1, 128: 1}).assign(node="b", node_type="Milan")
+    milan["wall_s"] *= 0.9
+    text = printed(analyzed(saved(tmp_path, pd.concat([rome, milan]))))
+    assert "apptainer is over budget on Rome." in text
+    assert "over budget Rome, 64 slots" in text
 
 
 def test_an_arm_that_is_undecided_at_the_recommended_slot_count_has_that_said(tmp_path):

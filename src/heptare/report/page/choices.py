@@ -204,12 +204,12 @@ def _where(worst: Headline, rows: list[Headline], result: Result) -> str:
         return ""
     columns: list[Label] = ["workload", "metric", "arm", "node_type", "node", "slots"]
     varied = [name for name in columns if len({row[name] for row in rows}) > 1]
-    if varied == ["slots"]:
-        return count(int(worst["slots"]), "slot")
     words = {name: grouping.label(worst, name) for name in varied if name != "slots"}
     if "node_type" in words:
         words["node_type"] = type_name(worst["node_type"], result) or "all types"
-    return grouping.phrase(*words.values())
+    names_slots = varied == ["slots"] or worst["at_best_count"]
+    slots = count(int(worst["slots"]), "slot") if names_slots else ""
+    return grouping.phrase(*words.values(), slots)
 
 
 def _loss(worst: Headline, result: Result) -> FleetRow | None:
