@@ -78,7 +78,7 @@ def test_slurm_reboots_the_node_into_grid_hardened_and_back(rebootable):
     guest.wait_for(f'jobs=$(squeue -h); test -z "$jobs"; {IS_STOCK}', limit_s=4 * BOOT_S)
     guest.await_services()
 
-    assert guest.run(STATE) == before
+    assert guest.run(STATE).splitlines() == before.splitlines()
     assert guest.run("sinfo -h -p grid -o %T").strip() in ("idle", "reserved")
     status = guest.run("heptare status reboot", USER)
     assert "2 of 2 blocks done" in status
