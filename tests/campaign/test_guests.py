@@ -12,6 +12,7 @@ PLAN = """
 rounds = 2
 boots = 1
 control = false
+pairing = "whole"  # Left to decide, each block would go by the emulator's noisy times.
 [workload]
 command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=20000"]
 [arms.native]
