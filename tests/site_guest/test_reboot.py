@@ -33,10 +33,11 @@ mv /etc/slurm/slurm.conf.before /etc/slurm/slurm.conf
 rm -r {HELPERS} /etc/slurm/helpers.conf /etc/slurm/reboot
 systemctl restart slurmctld slurmd
 """
+# HTCondor writes its own file anew at each start, and is still at it when systemd says "running".
 STATE = """
 cat /proc/cmdline /sys/kernel/security/lockdown
 grep '^[[:space:]]*linux' /boot/grub/grub.cfg
-find /etc/default /etc/sysctl.d -type f | sort | xargs sha256sum
+find /etc/default /etc/sysctl.d -type f ! -name 99-htcondor.conf | sort | xargs sha256sum
 sysctl kernel.yama.ptrace_scope kernel.kptr_restrict user.max_net_namespaces
 """
 PLAN = """
