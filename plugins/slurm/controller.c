@@ -113,9 +113,10 @@ bool ask_controller(struct step *step)
     return ask(&answer, &step->job) && take(step, &answer);
 }
 
-void begin_asking_briefly(struct step *step)
+bool begin_asking_briefly(struct step *step)
 {
     step->call = begin_call(&step->job);
+    return step->call.child != 0;
 }
 
 /* This must come before slurmstepd waits for its tasks, which would reap the child. */

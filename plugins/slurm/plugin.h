@@ -34,7 +34,6 @@ struct step {
     bool stands_aside;  /* from the arm that it would have had, because of that container */
     bool answered;      /* the job's facts are the controller's */
     bool not_started;   /* one of its tasks was not, by that task's own word */
-    bool start_pending; /* the record of its start waits for `call` */
     struct call call;
     time_t end_time;    /* of the job's time limit; 0 if it is not known */
     int readings;       /* a file in memory, with a struct readings for each task */
@@ -57,7 +56,7 @@ void name_the_user(spank_t spank, uid_t user);
 
 /* controller.c: slurmstepd, as root */
 bool ask_controller(struct step *step);
-void begin_asking_briefly(struct step *step);
+bool begin_asking_briefly(struct step *step);
 bool end_asking_briefly(struct step *step);
 bool hit_time_limit(const struct step *step, int status);
 void drain_node(const char *reason);

@@ -87,12 +87,16 @@ static void decide(struct step *step, const struct settings *settings)
         settle_own_container(step);
 }
 
+static void log_lack_of_limit(const struct step *step)
+{
+    slurm_info("heptare: the records of job %s lack its time limit", step->job.id);
+}
+
 static void record_start(struct step *step)
 {
     if (step->call.child && !end_asking_briefly(step))
-        slurm_info("heptare: the records of job %s lack its time limit", step->job.id);
+        log_lack_of_limit(step);
     record(step, NULL);
-    step->start_pending = false;
 }
 
 void begin_step(spank_t spank, struct step *step, const struct settings *settings)
@@ -112,14 +116,13 @@ void begin_step(spank_t spank, struct step *step, const struct settings *setting
         return;
     /* One record with the job's name and limit is enough. */
     bool stands_for_job = !step->in_script && is_first_node(spank);
-    if (stands_for_job && !step->answered)
-        begin_asking_briefly(step);
+    if (stands_for_job && !step->answered && !begin_asking_briefly(step))
+        log_lack_of_limit(step);
     note_root_folder();
     step->readings = make_readings(job->tasks);
     step->began_ns = calloc(job->tasks, sizeof *step->began_ns);
     /* A script's task needs the answer. Any other step is set up while the controller replies. */
-    step->start_pending = step->call.child && !step->is_script;
-    if (!step->start_pending)
+    if (step->is_script || !step->call.child)
         record_start(step);
 }
 
@@ -135,7 +138,7 @@ void begin_task(spank_t spank, struct step *step)
 {
     unsigned task;
     bar_task_epilog(step->confined && !step->is_batch); /* Slurm has forked all tasks by now. */
-    if (step->start_pending)
+    if (step->call.child)
         record_start(step);
     if (find_task(spank, step, &task))
         step->began_ns[task] = now_ns();
