@@ -7,7 +7,17 @@ from typing import Literal, cast
 import pandas as pd
 
 from heptare.analysis.comparison import Comparison
-from heptare.analysis.rows import Gap, Headline, Label, Row, as_table, column_for, row_key, rows_of
+from heptare.analysis.rows import (
+    Gap,
+    Headline,
+    Label,
+    Row,
+    as_table,
+    column_for,
+    row_identity,
+    row_key,
+    rows_of,
+)
 from heptare.analysis.slot_choice import SlotChoice
 from heptare.analysis.table import overhead_rows
 
@@ -73,18 +83,14 @@ def with_best_counts(answer: Answer, choices: list[SlotChoice]) -> Answer:
         return answer
     marks = {"headline": True, "at_best_count": True, "compares": column_for(comparison.varied)}
     added = as_table([{**row, **marks} for row in over], Headline)
-    promoted = {_identity(row) for row in rows_of(added, Row)}
+    promoted = {row_identity(row) for row in rows_of(added, Row)}
     table = answer.table
-    is_promoted = pd.Series([_identity(row) in promoted for row in rows_of(table, Row)])
+    is_promoted = pd.Series([row_identity(row) in promoted for row in rows_of(table, Row)])
     return replace(
         answer,
         table=table.assign(headline=table["headline"] | is_promoted),
         headlines=pd.concat([answer.headlines, added], ignore_index=True),
     )
-
-
-def _identity(row: Row) -> tuple[object, ...]:
-    return *row_key(row), row["node"], row["node_type"], row["pairing"]
 
 
 def _judged(rows: list[Row]) -> list[Row]:

@@ -138,8 +138,8 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         of_other = with_best_counts(answer_to(trials, other), best_counts)
         across = Across(other, of_other.table, overhead_shifts(trials, arms, other))
         answering = [of_other] if by_input else [of_arms, of_other]
-    answers = pd.concat([answer.headlines for answer in answering], ignore_index=True)
-    warnings += replication.too_few(answers)
+    headlines = pd.concat([answer.headlines for answer in answering], ignore_index=True)
+    warnings += replication.too_few(headlines)
     broken = breakage(measurements, arms, other, choices)
     notes = [
         *breakage_words.notes(broken),
@@ -148,15 +148,15 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *measurements.notes,
         *notes,
         *replication.footing(table),
-        *replication.unseen_spikes(answers),
+        *replication.unseen_spikes(headlines),
     ]
     of_jobs = [_without_headlines(answer.comparison, micro) for answer in answering]
     return Result(
         compare=choices.compare,
         arms=table,
         across=across,
-        headlines=answers,
-        together=with_their_kernels(answers[~answers["at_best_count"]], arms),
+        headlines=headlines,
+        together=with_their_kernels(headlines[~headlines["at_best_count"]], arms),
         throughput=throughput(by_slots, arms.scope),
         slots=best_counts,
         fleet=fleet_cost(trials, of_jobs, design.fleet) if design.fleet else None,

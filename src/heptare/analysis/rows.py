@@ -153,3 +153,8 @@ def row_key(row: Row) -> RowKey:
     """Tells a row from the others, whichever nodes it is about."""
     campaign = row.get("campaign", "")
     return campaign, row["workload"], row["metric"], row["kernel"], row["arm"], row["slots"]
+
+
+def row_identity(row: Row) -> tuple[object, ...]:
+    """Tells a row from all the others of its comparison."""
+    return *row_key(row), row["node"], row["node_type"], row["pairing"]

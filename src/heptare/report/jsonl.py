@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from heptare.analysis.result import Result
-from heptare.analysis.rows import POOLED, Headline, Row, column_for, public, row_key, rows_of
+from heptare.analysis.rows import POOLED, Headline, Row, column_for, public, row_identity, rows_of
 from heptare.report.dates import measured_at
 from heptare.report.summary import Summary
 
@@ -57,7 +57,7 @@ def _rows(result: Result) -> list[Headline]:
 
 
 def _identity(row: Headline) -> tuple[object, ...]:
-    return *row_key(row), row["node"], row["node_type"], row["pairing"], row["compares"]
+    return *row_identity(row), row["compares"]
 
 
 def _settings(result: Result) -> dict[str, Any]:
