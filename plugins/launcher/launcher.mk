@@ -14,7 +14,7 @@ COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(
 # Static, so that it starts in any image, and obeys no LD_PRELOAD.
 STATIC ?= -static-pie -fPIE
 
-POLICY := $(wildcard ../policy/*.[ch])
+POLICY := $(wildcard ../policy/*.[ch]) ../process/emulator.h
 LAUNCHING := $(filter-out %/main.c,$(wildcard ../launcher/*.[ch] ../process/*.[ch])) $(POLICY)
 
 .PHONY: all install install-launcher install-plugin uninstall clean FORCE

@@ -1,6 +1,8 @@
 /* One line of JSON for the start of a step, and one for the end of each task. */
 #include "policy.h"
 
+#include "../process/emulator.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -48,15 +50,17 @@ static void look_up(char *found, const char *path, const char *label)
 static void put_node(FILE *out)
 {
     static char cpu[NAME_ROOM], boot[NAME_ROOM];
+    static bool emulated;
     struct utsname node;
     if (!*boot) {
         look_up(boot, "/proc/sys/kernel/random/boot_id", "");
         look_up(cpu, "/proc/cpuinfo", "model name\t: ");
+        emulated = hypervisor_is_emulator() || strstr(cpu, "TCG");
     }
     put_text(out, "boot_id", boot);
     put_text(out, "node_type", cpu);
     put_text(out, "kernel_release", uname(&node) == 0 ? node.release : "");
-    put_flag(out, "emulated", strstr(cpu, "TCG"));
+    put_flag(out, "emulated", emulated);
 }
 
 static void put_job(FILE *out, const struct job *job, const struct choice *choice)

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../../plugins/process/emulator.h"
+
 static const char usage[] = "usage: stopwatch outside BARRIER_FD REQUEST LOG COMMAND...\n"
                             "       stopwatch inside REQUEST\n"
                             "       stopwatch native BARRIER_FD REQUEST\n"
@@ -76,6 +78,7 @@ int main(int argc, char **argv)
         run_workload(true);
     } else if (strcmp(role, "look") == 0 && argc == 2) {
         mark_surroundings();
+        mark("see.emulator", "%s", hypervisor_is_emulator() ? "yes" : "no");
     } else {
         fputs(usage, stderr);
         return 2;

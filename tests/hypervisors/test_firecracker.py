@@ -26,7 +26,8 @@ def firecracker(tmp_path_factory):
     if not os.access(KVM, os.R_OK | os.W_OK):
         pytest.skip(f"{KVM} cannot be opened")
     kernel = guest_kernel.provide("", store.chosen_prefix(None))
-    if not kvm_boots(program, kernel, tmp_path_factory.mktemp("probe")):
+    scratch = tmp_path_factory.mktemp("probe")
+    if not kvm_boots(program, kernel, scratch, emulated=facts.cpu_is_named_emulated()):
         pytest.skip(f"no guest boots on {KVM}")
 
 
@@ -44,9 +45,10 @@ def test_vms_differ_in_identity_and_randomness_know_the_time_and_share_no_writes
 
 def test_figures_come_from_the_host_and_a_clone_starts_sooner_in_less_memory(both):
     trials = {trial["arm"]: trial for trial in both.records("trial")}
+    node_is_emulated = both.records("node")[0]["emulated"]
     for trial in trials.values():
         assert "kernel" in trial["isolation"]
-        assert (trial["clock"], trial["emulated"]) == ("arrival", facts.emulated())
+        assert (trial["clock"], trial["emulated"]) == ("arrival", node_is_emulated)
     for name in ("launch_s", "runtime_pss_bytes"):
         boot, clone = (trials[start]["metrics"][name]["values"] for start in ("boot", "clone"))
         assert 0 < max(clone) < min(boot), name

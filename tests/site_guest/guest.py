@@ -18,6 +18,7 @@ CPUS = 2
 MEMORY_MB = 4096
 # It has what numpy needs. As an AMD it needs no page-table isolation, which is slow to emulate.
 EMULATED_CPU = "qemu64,vendor=AuthenticAMD,+ssse3,+sse4.1,+sse4.2,+popcnt"
+IS_EMULATED = not os.environ.get("HEPTARE_TEST_KVM")
 BOOT_S = 900
 COMMAND_S = 1800
 USER = "grid001"  # It has no subuid range.
@@ -91,9 +92,9 @@ class Guest:
 
 def _accelerator():
     """/dev/kvm may open and yet boot nothing, so KVM is used only where it is asked for."""
-    if os.environ.get("HEPTARE_TEST_KVM"):
-        return ["-accel", "kvm", "-cpu", "host"]
-    return ["-accel", "tcg", "-cpu", EMULATED_CPU]
+    if IS_EMULATED:
+        return ["-accel", "tcg", "-cpu", EMULATED_CPU]
+    return ["-accel", "kvm", "-cpu", "host"]
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from site_guest.guest import USER
+from site_guest.guest import IS_EMULATED, USER
 from support.site import shell_workload
 
 ARMS = ("apptainer", "podman")
@@ -37,6 +37,8 @@ def test_a_campaign_ends_in_a_table(guest, scheduler):
     trials = records(guest, scheduler, "trial")
     assert {trial["arm"] for trial in trials} >= {"native", *ARMS}
     assert {trial["failure"] for trial in trials} == {None}
+    # The name of the guest's CPU is the same with KVM and without it.
+    assert {trial["emulated"] for trial in trials} == {IS_EMULATED}
     # The namespaces that a scheduler gives its jobs are no container.
     assert {node["facts"]["enclosure"] for node in records(guest, scheduler, "node")} == {""}
 

@@ -1,12 +1,13 @@
 """The plugins are installed from their packages, isolate real jobs, and are removed again."""
 
 import dataclasses
+import json
 import re
 import shutil
 
 import pytest
 
-from site_guest.guest import USER, USER_WITH_SUBUIDS
+from site_guest.guest import IS_EMULATED, USER, USER_WITH_SUBUIDS
 from site_guest.packages import installed_tree
 from support.services import output_of
 from support.site import CHECKOUT
@@ -72,6 +73,8 @@ def test_an_enforced_job_has_a_home_of_its_own_on_nfs_and_loses_nothing(guest, p
     job = guest.run(f"touch secret; mkdir enforced; cd enforced; {sbatch}", USER).strip()
     assert guest.run(f"cat heptare-job-*-{job}.0/home/result", USER) == "42\n"
     guest.wait_for(f'grep -h \'"job": *"{job}"\' /var/spool/heptare/slurm/* | grep -q task')
+    records = map(json.loads, guest.run("cat /var/spool/heptare/slurm/*").splitlines())
+    assert {record["emulated"] for record in records} == {IS_EMULATED}
 
 
 @pytest.mark.parametrize("arm", ["apptainer", "podman"])

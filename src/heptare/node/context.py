@@ -12,6 +12,7 @@ from heptare.core.programs import call
 from heptare.core.spec import Campaign
 from heptare.node.system.capacity import Capacity, measure_capacity
 from heptare.node.system.cvmfs import Repositories
+from heptare.node.system.facts import cpu_is_named_emulated
 from heptare.node.system.packs import find_software
 from heptare.node.system.pilot_apptainer import find_program, folders_of
 from heptare.node.system.scratch import Scratch
@@ -49,6 +50,11 @@ class Context:
     cvmfs: Repositories
     images: dict[tuple[str, ...], str] = field(default_factory=dict)  # made so far
     placement: Placement = field(default_factory=Placement)  # of the arm that is being prepared
+
+    @property
+    def emulated(self) -> bool:
+        """Whether the node's CPU is QEMU's software, so that timings say nothing about hardware."""
+        return self.outside.get("emulator") == "yes" or cpu_is_named_emulated()
 
     @property
     def delivered(self) -> list[str]:

@@ -48,7 +48,7 @@ class Worker:
                 "attempt": self._attempt,
                 "host": self._host,
                 "boot_id": facts.boot_id(),
-                "emulated": facts.emulated(),
+                "emulated": context.emulated,
             },
         )
         wanted = {name for block in assignment.blocks for name in block.arms}

@@ -22,7 +22,6 @@ from heptare.node.runtimes.launcher import (
     Symptom,
     read_only_mounts,
 )
-from heptare.node.system import facts
 from heptare.node.trial.crew import Entry
 from heptare.node.trial.executor import Executor
 from heptare.node.trial.slot import STDOUT_LOG
@@ -59,7 +58,7 @@ def subject_of(executor: Executor, launcher: Launcher) -> Subject:
         functools.partial(_printed, executor, launcher),
         takes_binds=RUNTIMES[launcher.arm.runtime].takes_nesting,
         own_kernel="kernel" in launcher.expected or "guest_kernel" in launcher.facts,
-        emulated=launcher.emulated or facts.emulated(),
+        emulated=launcher.emulated or executor.context.emulated,
         software_in_tmp=launcher.arm.holds_software and in_tmp,
     )
 

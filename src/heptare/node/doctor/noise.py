@@ -33,7 +33,7 @@ def checks(context: Context) -> Iterator[Check]:
         yield Check("SMT", WARNING, "on: at part load, a job's speed depends on its neighbour", fix)
     else:
         yield Check("SMT", OK, "off")
-    if facts.emulated():
+    if context.emulated:
         yield Check("CPU", WARNING, "emulated, so there will be no verdicts", "measure on hardware")
     yield from _activity()
 

@@ -16,7 +16,7 @@ from heptare.core.spec import Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import sandbox
 from heptare.node.runtimes.launcher import NAME, Launcher, Start, Symptom, find_executable
-from heptare.node.system import facts, images
+from heptare.node.system import images
 from heptare.node.system.processes import stop_with_parent
 from heptare.node.vm import disks, guest, templates
 from heptare.node.vm.size import SYSTEM_MB
@@ -50,7 +50,7 @@ SYMPTOMS = (Symptom("(?i)snapshot", 'remove its template from the cache, or set 
 
 def prepare(arm: Arm, context: Context) -> Launcher:
     program, start = find_executable(arm.executable or "firecracker", INSTALL), arm.start or "boot"
-    version, emulated = _version(program, start), facts.emulated()
+    version, emulated = _version(program, start), context.emulated
     machine = guest.machine_for(arm, context)
     _check(program, machine, context)
     system = disks.system_disk(arm, context)
@@ -116,13 +116,13 @@ def _check(program: str, machine: guest.Machine, context: Context) -> None:
     if not (machine.kernel / "vmlinux").exists():
         fix = "install zstd, or name a vmlinuz packed with gzip or xz as the arm's guest_kernel"
         raise ArmError("Firecracker needs the guest's kernel unpacked, and that failed", fix)
-    if not kvm_boots(program, machine.kernel, context.scratch.path):
+    if not kvm_boots(program, machine.kernel, context.scratch.path, emulated=context.emulated):
         fix = f"use a physical node or turn on nested virtualisation, {USE_QEMU}"
         raise ArmError(f"{KVM} opens, but no guest boots on it", fix)
 
 
 @functools.cache
-def kvm_boots(program: str, kernel: Path, scratch: Path) -> bool:
+def kvm_boots(program: str, kernel: Path, scratch: Path, *, emulated: bool) -> bool:
     """With no root to mount, a kernel that runs soon panics, and Firecracker ends."""
     config = scratch / "firecracker-probe.json"
     config.write_text(_configuration(guest.Machine(kernel, 1, SYSTEM_MB)))
@@ -131,7 +131,7 @@ def kvm_boots(program: str, kernel: Path, scratch: Path) -> bool:
             [program, *QUIETLY, "--no-api", "--config-file", str(config)],
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=EMULATED_BOOT_S if facts.emulated() else KVM_BOOT_S,
+            timeout=EMULATED_BOOT_S if emulated else KVM_BOOT_S,
             check=False,
             preexec_fn=functools.partial(stop_with_parent, os.getpid()),
         )

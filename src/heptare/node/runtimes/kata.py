@@ -19,7 +19,7 @@ from heptare.node.runtimes.launcher import (
     find_executable,
     has_option,
 )
-from heptare.node.system import facts, images
+from heptare.node.system import images
 from heptare.node.vm import guest
 
 ENGINES = ("docker", "nerdctl")
@@ -53,7 +53,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
     launcher = (_under_nerdctl if under_nerdctl else docker.prepare)(sized, context)
     release = re.findall(r"version: (\d[\w.-]*)", answer(SHIM, "--version"))[:1]
     version = " ".join(["Kata", *release])
-    if facts.emulated():
+    if context.emulated:
         version += " (emulated)"
     return replace(
         launcher,
@@ -61,7 +61,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         evidence=("kernel",),
         symptoms=(*SYMPTOMS, *launcher.symptoms),
         facts={**launcher.facts, "version": f"{version}, under {launcher.facts['version']}"},
-        emulated=facts.emulated(),
+        emulated=context.emulated,
         memory_mb=memory_mb,
     )
 

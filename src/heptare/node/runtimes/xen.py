@@ -14,7 +14,6 @@ from heptare.core.spec import Arm
 from heptare.node.context import Context
 from heptare.node.runtimes import sandbox
 from heptare.node.runtimes.launcher import NAME, Launcher, Start, Symptom, find_executable
-from heptare.node.system import facts
 from heptare.node.system.files import read_text
 from heptare.node.system.scratch import Sweep
 from heptare.node.vm import disks, guest, templates
@@ -141,7 +140,7 @@ def prepare(arm: Arm, context: Context) -> Launcher:
         disks.lay_out(copy)
         domain.lay_out(sandbox.own_folder(copy), copy.name)
 
-    emulated = facts.emulated()
+    emulated = context.emulated
     return Launcher(
         arm,
         [*sandbox.IN_OWN_FOLDER, *domain.starting(NAME, saved)],

@@ -24,8 +24,8 @@ def boot_id() -> str:
     return read_text("/proc/sys/kernel/random/boot_id")
 
 
-def emulated() -> bool:
-    """Whether this is QEMU's software CPU, on which timings say nothing about hardware."""
+def cpu_is_named_emulated() -> bool:
+    """The name still shows QEMU's software CPU where Xen or KVM runs on top of it."""
     return "TCG" in read_fields("/proc/cpuinfo").get("model name", "")
 
 
