@@ -8,6 +8,7 @@ import pandas as pd
 import pypdfium2
 import pytest
 
+from heptare.analysis.gate import obstacles
 from heptare.core.spec import Workload
 from heptare.inputs.doubts import Doubt, Harmless
 from heptare.inputs.measurements import Note
@@ -189,6 +190,24 @@ def test_a_kernel_and_a_runtime_must_also_fit_together(tmp_path, kernel_pct, cha
     result = with_kernels(tmp_path, {"apptainer": 1, "hardened": kernel_pct}, changed)
     assert page_of(result).recommendation.startswith(f"Use apptainer. {words}")
     assert ("fits alone" in printed(result)) == (kernel_pct >= 1)
+
+
+@pytest.mark.parametrize("over_at", [32, 64])
+def test_a_kernel_and_a_runtime_must_fit_together_at_the_recommended_slot_count(tmp_path, over_at):
+    kernels, arms = ["stock", "hardened"], ["native", "apptainer"]
+    rows = grid(kernel=kernels, node=list("abcdef"), slots=[32, 64, 128], round=range(3), arm=arms)
+    layers = (rows.kernel == "hardened").astype(int) + (rows.arm == "apptainer")
+    cost = 1.015 ** (layers * (rows.slots == over_at))
+    rows["wall_s"] = rows.slots.map({32: 900, 64: 1000, 128: 2500}) * cost * noise(rows)
+    result = analyzed(saved(tmp_path, rows.assign(node_type="Rome")))
+    assert set(result.headlines.verdict) == {"within"}
+    advice = page_of(result).recommendation
+    if over_at == 64:
+        assert re.search(r"together they cost \+[23]\.\d+% at the recommended 64 slots", advice)
+        assert "64 slots) against native under stock: over" in " ".join(obstacles(result))
+    else:
+        assert "You can afford the hardened kernel as well." in advice
+        assert not list(obstacles(result))
 
 
 def test_a_withheld_verdict_is_not_recommended_and_its_cause_is_named(tmp_path):

@@ -61,8 +61,8 @@ def answer_to(trials: pd.DataFrame, comparison: Comparison) -> Answer:
     return Answer(comparison, table, headlines, [*_judged(rows), *by_type.judged])
 
 
-def with_best_counts(answer: Answer, choices: list[SlotChoice]) -> Answer:
-    """Adds the rows that are over at a recommended slot count, since nodes will run at that."""
+def at_best_counts(answer: Answer, choices: list[SlotChoice]) -> pd.DataFrame:
+    """The rows at each recommended slot count that lies below the fullest load."""
     comparison = answer.comparison
     by_type = any(row.get("node_type") for row in answer.judged)
     best = {
@@ -70,19 +70,24 @@ def with_best_counts(answer: Answer, choices: list[SlotChoice]) -> Answer:
         for choice in choices
         if choice.main
     }
-    over = [
-        row
+    marks = {"headline": True, "at_best_count": True, "compares": column_for(comparison.varied)}
+    rows = [
+        {**row, **marks}
         for row in answer.judged
-        if row.get("verdict") == "over"
-        and not row["headline"]
+        if not row["headline"]
         and row["arm"] != comparison.design.control
         and row["metric"] in comparison.headlines[row["workload"]]
         and (row.get("node", ""), row.get("node_type", ""), row["workload"], row["slots"]) in best
     ]
-    if not over:
+    return as_table(rows, Headline)
+
+
+def with_best_counts(answer: Answer, choices: list[SlotChoice]) -> Answer:
+    """Adds the rows that are over at a recommended slot count, since nodes will run at that."""
+    rows = at_best_counts(answer, choices)
+    added = rows[rows["verdict"] == "over"]
+    if added.empty:
         return answer
-    marks = {"headline": True, "at_best_count": True, "compares": column_for(comparison.varied)}
-    added = as_table([{**row, **marks} for row in over], Headline)
     promoted = {row_identity(row) for row in rows_of(added, Row)}
     table = answer.table
     is_promoted = pd.Series([row_identity(row) in promoted for row in rows_of(table, Row)])

@@ -5,14 +5,28 @@ import math
 import pandas as pd
 
 from heptare.analysis.comparison import Comparison
+from heptare.analysis.headlines import Answer, at_best_counts
 from heptare.analysis.rows import Headline, VerdictWord, as_table, rows_of
+from heptare.analysis.slot_choice import SlotChoice
 
 
-def with_their_kernels(headlines: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
+def with_their_kernels(
+    answers: list[Answer], best_counts: list[SlotChoice], arms: Comparison
+) -> pd.DataFrame:
     """Sets each arm under a later kernel against the baseline under the first.
 
-    A profile's single settings are left out, since they only explain the profile's cost.
+    As with headlines, that is at the fullest load, and at a recommended count if it is over there.
     """
+    headlines = pd.concat([answer.headlines for answer in answers])
+    totals = _totals(headlines[~headlines["at_best_count"]], arms)
+    below = pd.concat([at_best_counts(answer, best_counts) for answer in answers])
+    for _, at_count in below.groupby("slots"):
+        totals += [total for total in _totals(at_count, arms) if total["verdict"] == "over"]
+    return as_table(totals, Headline)
+
+
+def _totals(headlines: pd.DataFrame, arms: Comparison) -> list[Headline]:
+    """A profile's single settings are left out, since they only explain the profile's cost."""
     rows = [
         row
         for row in rows_of(headlines, Headline)
@@ -20,12 +34,11 @@ def with_their_kernels(headlines: pd.DataFrame, arms: Comparison) -> pd.DataFram
     ]
     # The arm is measured against the baseline under that kernel, so that row is the one to add.
     of_kernel = {(row["arm"], *_case(row)): row for row in rows if row["compares"] == "kernel"}
-    totals = [
+    return [
         _total(row, kernel, arms.budget_pct)
         for row in rows
         if row["compares"] == "arm" and (kernel := of_kernel.get((row["versus"], *_case(row))))
     ]
-    return as_table(totals, Headline)
 
 
 def _case(row: Headline) -> tuple[str, ...]:
@@ -65,6 +78,7 @@ def _total(arm: Headline, kernel: Headline, budget_pct: float) -> Headline:
         withheld=None if verdict == "over" else arm["withheld"] or kernel["withheld"],
         emulated=arm["emulated"] or kernel["emulated"],
         without=arm["without"],
+        at_best_count=arm["at_best_count"],
     )
 
 

@@ -168,8 +168,11 @@ def _with_arms(kernel: Choice, arms: list[Choice], choices: list[Choice]) -> str
         return f"With {_any_of(fitting)} you can afford the {kernel.name} as well."
     totals = [choice.with_kernel for choice in on_top if choice.with_kernel]
     if len(totals) == len(arms) and all(total["verdict"] == "over" for total in totals):
-        least = percent(min(total["overhead_pct"] for total in totals))
-        return f"The {kernel.name} is affordable by itself, but together they cost {least}."
+        least = min(totals, key=lambda total: total["overhead_pct"])
+        cost = percent(least["overhead_pct"])
+        if least["at_best_count"]:
+            cost += f" at the recommended {count(int(least['slots']), 'slot')}"
+        return f"The {kernel.name} is affordable by itself, but together they cost {cost}."
     return f"The {kernel.name} is affordable by itself, but perhaps not in addition."
 
 
