@@ -211,7 +211,7 @@ def test_each_node_type_gets_its_own_count_and_a_fast_node_flatters_none(tmp_pat
     seconds = 100 * (rows.slots / is_small.map({True: 4, False: 8})).clip(lower=1)
     seconds *= np.where(rows.node == "a", 1.5, 1) * noise(rows, 1e-4)
     rows = rows.assign(node_type=is_small.map({True: "old", False: "new"}), wall_s=seconds)
-    rows = rows[(rows.node != "a") | (rows.slots < 16)]
+    rows = rows[(rows.node != "a") | (rows.slots != 8)]
     result = analyzed(saved(tmp_path, rows), fleet=[NodeType("rack 7", "old", 10, 1000)])
     main = [choice for choice in result.slots if choice.main]
     assert [(c.node_type, c.slots, c.replicated_by) for c in main] == [

@@ -34,6 +34,15 @@ def test_noise_at_a_lighter_load_asks_for_no_more_rounds(tmp_path):
     assert total_rounds(read_measurements(tmp_path), done) == done
 
 
+def test_noise_at_the_recommended_slot_count_asks_for_more_rounds(tmp_path):
+    made = MadeUp(tmp_path, ["native", "arm"], slots=[1, 2], **RANGE)
+    for slots, time_s, noise in [(1, 100, 9), (2, 300, 0.1)]:
+        blocks = [{"native": time_s, "arm": time_s + sign * noise} for sign in (1, -1, 1, -1)]
+        made.attempt(blocks, slots=slots)
+    done = {"job": {"1": 4, "2": 4}}
+    assert total_rounds(read_measurements(tmp_path), done) == {"job": {"1": 8, "2": 8}}
+
+
 def test_in_format_1_the_first_stage_supplies_the_spread(tmp_path):
     made = MadeUp(tmp_path, ["native", "arm"], format=1, **RANGE)
     made.attempt([{"native": 100, "arm": 100 + sign} for sign in (1, -1, 1, -1)])

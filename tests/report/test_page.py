@@ -4,11 +4,9 @@ import re
 from dataclasses import replace
 from typing import get_args
 
-import pandas as pd
 import pypdfium2
 import pytest
 
-from heptare.analysis.gate import obstacles
 from heptare.core.spec import Workload
 from heptare.inputs.doubts import Doubt, Harmless
 from heptare.inputs.measurements import Note
@@ -28,22 +26,12 @@ from support.board_campaigns import (
 )
 from support.made_up import MadeUp
 from support.made_up_attempts import NO_NESTING, attempts, container, untried
+from support.pages import flat, printed
 from support.site import CHECKOUT, shell_workload
-from support.tables import AWKWARD_ARM, analyzed, best_at_64_slots, grid, noise, read, saved
+from support.tables import AWKWARD_ARM, analyzed, grid, noise, read, saved
 
 JARGON = re.compile(r"\b(arms?|within)\b", re.IGNORECASE)
 SAMPLE = CHECKOUT / "tests/samples/format-2"
-
-
-def flat(text):
-    return " ".join(text.split())
-
-
-def printed(result):
-    text = terminal.render_answer(result, "campaign")
-    assert max(map(len, text.splitlines())) <= 100
-    assert text.count("\n") <= 30
-    return flat(text)
 
 
 def sheets(result):
@@ -127,39 +115,6 @@ def test_only_what_fits_and_lets_pilots_start_is_recommended(
     assert page_of(measured(tmp_path, cost_pct, **abilities)).recommendation == recommendation
 
 
-def test_an_arm_that_is_over_at_the_recommended_slot_count_is_not_recommended(tmp_path):
-    result = analyzed(saved(tmp_path, best_at_64_slots({32: 1.05, 64: 1.05, 128: 1.005})))
-    text = printed(result)
-    assert "None of these choices can be recommended." in text
-    assert "at the fullest and the recommended load on one node: apptainer is over budget" in text
-    assert "Run 64 slots" in text
-    assert re.search(r"apptainer \+[45]\.\d+% .* over budget 64 slots", text)
-
-
-def test_each_node_type_is_judged_at_its_own_recommended_slot_count(tmp_path):
-    rome = best_at_64_slots({32: 1, 64: 1.05, 128: 1}).assign(node="a", node_type="Rome")
-    milan = best_at_64_slots({32: 1.05, 64: 1, 128: 1}).assign(node="b", node_type="Milan")
-    milan["wall_s"] *= 0.9
-    text = printed(analyzed(saved(tmp_path, pd.concat([rome, milan]))))
-    assert "apptainer is over budget on Rome." in text
-    assert "over budget Rome, 64 slots" in text
-
-
-def test_an_arm_that_is_undecided_at_the_recommended_slot_count_has_that_said(tmp_path):
-    result = analyzed(saved(tmp_path, best_at_64_slots({32: 1, 64: 1.02, 128: 1.005})))
-    assert page_of(result).recommendation.endswith(
-        "But at the recommended 64 slots, apptainer is not known to fit."
-    )
-
-
-def test_an_arm_with_another_best_slot_count_than_the_baselines_has_it_named(tmp_path):
-    rows = grid(slots=[32, 64, 128], round=range(6), arm=["native", "apptainer"])
-    cost = rows.slots.map({32: 1, 64: 1, 128: 0.92}).where(rows.arm != "native", 1)
-    rows["wall_s"] = rows.slots.map({32: 900, 64: 1000, 128: 2050}) * cost * noise(rows)
-    page = page_of(analyzed(saved(tmp_path, rows)))
-    assert "With apptainer, the best slot count is 128 (" in page.recommendation
-
-
 def test_a_choice_that_is_nearly_decided_is_told_from_one_that_is_far_from_it(tmp_path):
     rows = grid(round=range(6), arm=["native", "near", "far"])
     swing = (rows["round"] % 2 * 2 - 1) * rows.arm.map({"native": 0, "near": 1.3, "far": 9})
@@ -190,24 +145,6 @@ def test_a_kernel_and_a_runtime_must_also_fit_together(tmp_path, kernel_pct, cha
     result = with_kernels(tmp_path, {"apptainer": 1, "hardened": kernel_pct}, changed)
     assert page_of(result).recommendation.startswith(f"Use apptainer. {words}")
     assert ("fits alone" in printed(result)) == (kernel_pct >= 1)
-
-
-@pytest.mark.parametrize("over_at", [32, 64])
-def test_a_kernel_and_a_runtime_must_fit_together_at_the_recommended_slot_count(tmp_path, over_at):
-    kernels, arms = ["stock", "hardened"], ["native", "apptainer"]
-    rows = grid(kernel=kernels, node=list("abcdef"), slots=[32, 64, 128], round=range(3), arm=arms)
-    layers = (rows.kernel == "hardened").astype(int) + (rows.arm == "apptainer")
-    cost = 1.015 ** (layers * (rows.slots == over_at))
-    rows["wall_s"] = rows.slots.map({32: 900, 64: 1000, 128: 2500}) * cost * noise(rows)
-    result = analyzed(saved(tmp_path, rows.assign(node_type="Rome")))
-    assert set(result.headlines.verdict) == {"within"}
-    advice = page_of(result).recommendation
-    if over_at == 64:
-        assert re.search(r"together they cost \+[23]\.\d+% at the recommended 64 slots", advice)
-        assert "64 slots) against native under stock: over" in " ".join(obstacles(result))
-    else:
-        assert "You can afford the hardened kernel as well." in advice
-        assert not list(obstacles(result))
 
 
 def test_a_withheld_verdict_is_not_recommended_and_its_cause_is_named(tmp_path):
@@ -259,15 +196,6 @@ def test_emulated_times_are_marked_on_the_page_and_on_its_plot(tmp_path):
     result = made.result()
     assert "WARNING: The CPU of wn1 is emulated" in sheets(result)[0]
     assert plots.for_page(page_of(result), result)[1].get_suptitle().startswith("Emulated")
-
-
-def test_with_native_alone_the_slot_count_is_the_answer(tmp_path):
-    rows = grid(slots=[1, 2, 4, 8], round=range(6), arm=["native"])
-    rows = rows.assign(wall_s=100 * (rows.slots / 4).clip(lower=1) ** 1.2 * noise(rows))
-    result = analyzed(saved(tmp_path, rows))
-    assert printed(result).startswith("Run 4 slots")
-    assert re.search(r"A job took 2\d\d\.\d s at 8 slots", printed(result))
-    assert "Run 4 slots" in sheets(result)[0]
 
 
 def test_several_node_types_share_one_sentence_about_slots(tmp_path):
@@ -362,3 +290,12 @@ def test_a_title_may_be_changed_after_the_campaign_and_nothing_else(tmp_path):
     assert "was edited (budget_pct)" in page_of(made.result()).alarms[0]
     (tmp_path / "plan.toml").unlink()
     assert page_of(made.result()).site == "Example Tier-2"
+
+
+def test_with_native_alone_the_slot_count_is_the_answer(tmp_path):
+    rows = grid(slots=[1, 2, 4, 8], round=range(6), arm=["native"])
+    rows = rows.assign(wall_s=100 * (rows.slots / 4).clip(lower=1) ** 1.2 * noise(rows))
+    result = analyzed(saved(tmp_path, rows))
+    assert printed(result).startswith("Run 4 slots")
+    assert re.search(r"A job took 2\d\d\.\d s at 8 slots", printed(result))
+    assert "Run 4 slots" in sheets(result)[0]

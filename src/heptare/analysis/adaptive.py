@@ -2,9 +2,12 @@
 
 import math
 
+from heptare.analysis.at_best_count import rows_at_best_counts
 from heptare.analysis.headlines import Answer, answer_to
 from heptare.analysis.rows import Row, rows_of
 from heptare.analysis.setting import Choices, prepared
+from heptare.analysis.slot_choice import SlotChoice, slot_choices
+from heptare.analysis.throughput import curves
 from heptare.inputs.doubts import Doubt
 from heptare.inputs.measurements import Measurements
 from heptare.plan.blocks import Totals
@@ -23,7 +26,8 @@ def total_rounds(so_far: Measurements, done: Totals) -> Totals:
     trials, arms, _, _ = prepared(so_far, Choices())
     families = {workload.name: workload.family or workload.name for workload in campaign.workloads}
     growth = dict.fromkeys(families.values(), 1.0)
-    for row in _deciding_rows(answer_to(trials, arms)):
+    best_counts = slot_choices(curves(trials, arms, so_far), arms, None, so_far)
+    for row in _deciding_rows(answer_to(trials, arms), best_counts):
         family = families[row["workload"]]
         growth[family] = max(growth[family], _growth(row, arms.budget_pct, campaign.precision_pct))
     return {
@@ -38,13 +42,17 @@ def total_rounds(so_far: Measurements, done: Totals) -> Totals:
     }
 
 
-def _deciding_rows(answer: Answer) -> list[Row]:
-    """The headlines decide. If the control is the only arm to compare, its rows do instead."""
+def _deciding_rows(answer: Answer, best_counts: list[SlotChoice]) -> list[Row]:
+    """The rows at the fullest load and at the recommended slot counts decide.
+
+    If the control is the only arm to compare, its rows do instead.
+    """
     table, rows, arms = answer.table, answer.headlines, answer.comparison
     if rows.empty:
         answers = [(name, metric) for name, metrics in arms.headlines.items() for metric in metrics]
         rows = table[table.set_index(["workload", "metric"]).index.isin(answers)]
-    return rows_of(rows.dropna(subset="overhead_pct"), Row)
+    deciding = [*rows_of(rows, Row), *rows_at_best_counts(answer, best_counts)]
+    return [row for row in deciding if not math.isnan(row["overhead_pct"])]
 
 
 def _growth(row: Row, budget_pct: float, precision_pct: float) -> float:

@@ -14,11 +14,9 @@ from heptare.analysis.rows import (
     Row,
     as_table,
     column_for,
-    row_identity,
     row_key,
     rows_of,
 )
-from heptare.analysis.slot_choice import SlotChoice
 from heptare.analysis.table import overhead_rows
 
 NOT_MEASURED: Row = {
@@ -34,6 +32,7 @@ class Answer:
     comparison: Comparison
     table: pd.DataFrame
     headlines: pd.DataFrame
+    rows: list[Row]  # those among which the headlines were chosen, so of each node type by itself
     judged: list[Row]  # all rows that compare something, each with its `doubts`
 
 
@@ -42,7 +41,7 @@ def answer_to(trials: pd.DataFrame, comparison: Comparison) -> Answer:
     if trials["node_type"].nunique() < 2 or {"node", "node_type"} & set(comparison.scope):
         rows = overhead_rows(trials, comparison)
         table = as_table(rows, Row)
-        return Answer(comparison, table, _headlines(table, comparison), _judged(rows))
+        return Answer(comparison, table, _headlines(table, comparison), rows, _judged(rows))
 
     by_type = answer_to(trials, replace(comparison, scope=[*comparison.scope, "node_type"]))
     of_types = rows_of(by_type.headlines, Row)
@@ -58,44 +57,7 @@ def answer_to(trials: pd.DataFrame, comparison: Comparison) -> Answer:
         row["verdict"] == "over" and row_key(row) not in shown for row in rows_of(pooled, Row)
     ]
     headlines = pd.concat([by_type.headlines, pooled.loc[adds_something]], ignore_index=True)
-    return Answer(comparison, table, headlines, [*_judged(rows), *by_type.judged])
-
-
-def at_best_counts(answer: Answer, choices: list[SlotChoice]) -> pd.DataFrame:
-    """The rows at each recommended slot count that lies below the fullest load."""
-    comparison = answer.comparison
-    by_type = any(row.get("node_type") for row in answer.judged)
-    best = {
-        (choice.node, choice.node_type if by_type else "", choice.workload, choice.slots)
-        for choice in choices
-        if choice.main
-    }
-    marks = {"headline": True, "at_best_count": True, "compares": column_for(comparison.varied)}
-    rows = [
-        {**row, **marks}
-        for row in answer.judged
-        if not row["headline"]
-        and row["arm"] != comparison.design.control
-        and row["metric"] in comparison.headlines[row["workload"]]
-        and (row.get("node", ""), row.get("node_type", ""), row["workload"], row["slots"]) in best
-    ]
-    return as_table(rows, Headline)
-
-
-def with_best_counts(answer: Answer, choices: list[SlotChoice]) -> Answer:
-    """Adds the rows that are over at a recommended slot count, since nodes will run at that."""
-    rows = at_best_counts(answer, choices)
-    added = rows[rows["verdict"] == "over"]
-    if added.empty:
-        return answer
-    promoted = {row_identity(row) for row in rows_of(added, Row)}
-    table = answer.table
-    is_promoted = pd.Series([row_identity(row) in promoted for row in rows_of(table, Row)])
-    return replace(
-        answer,
-        table=table.assign(headline=table["headline"] | is_promoted),
-        headlines=pd.concat([answer.headlines, added], ignore_index=True),
-    )
+    return Answer(comparison, table, headlines, by_type.rows, [*_judged(rows), *by_type.judged])
 
 
 def _judged(rows: list[Row]) -> list[Row]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from heptare.analysis import breakage_words, hidden_costs, own_load, setting, usage
+from heptare.analysis.at_best_count import with_best_counts
 from heptare.analysis.breakage import Breakage, breakage
 from heptare.analysis.changes import Change, changes
 from heptare.analysis.checks import (
@@ -23,7 +24,7 @@ from heptare.analysis.checks.kinds import ADVICE
 from heptare.analysis.checks.residuals import log_times
 from heptare.analysis.comparison import Comparison
 from heptare.analysis.fleet import FleetCost, fleet_cost
-from heptare.analysis.headlines import answer_to, with_best_counts
+from heptare.analysis.headlines import answer_to
 from heptare.analysis.projection import Slope, growing_ends
 from heptare.analysis.rows import public
 from heptare.analysis.setting import Choices, Compare
@@ -126,10 +127,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
     ]
     trials = with_doubts(trials, [*warnings, *notes])
 
-    # A microbenchmark says nothing about a node's capacity.
-    micro = measurements.micro
-    whole_jobs = trials[~trials["workload"].isin(micro)] if micro else trials
-    by_slots = curves(whole_jobs, arms, measurements)
+    by_slots = curves(trials, arms, measurements)
     best_counts = slot_choices(by_slots, arms, other, measurements)
 
     of_arms = with_best_counts(answer_to(trials, arms), best_counts)
@@ -150,7 +148,7 @@ def analyze(measurements: Measurements, choices: Choices = Choices()) -> Result:
         *replication.footing(table),
         *replication.unseen_spikes(headlines),
     ]
-    of_jobs = [_without_headlines(answer.comparison, micro) for answer in answering]
+    of_jobs = [_without_headlines(answer.comparison, measurements.micro) for answer in answering]
     return Result(
         compare=choices.compare,
         arms=table,

@@ -34,7 +34,8 @@ class SlotChoice:
 
     campaign: str = ""
     node: str = ""
-    node_type: str
+    node_type: str  # It includes the size, if nodes of one `cpu` have several.
+    cpu: str  # the overhead table's `node_type`
     workload: str
     kernel: str
     arm: str
@@ -93,6 +94,7 @@ def _choice(curve: Curve, cpus_per_slot: int) -> SlotChoice:
         campaign=labels.get("campaign", ""),
         node=labels.get("node", ""),
         node_type=labels["node_type"],
+        cpu=curve.cpu,
         workload=labels["workload"],
         kernel=labels["kernel"],
         arm=labels["arm"],

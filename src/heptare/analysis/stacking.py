@@ -4,8 +4,9 @@ import math
 
 import pandas as pd
 
+from heptare.analysis.at_best_count import rows_at_best_counts
 from heptare.analysis.comparison import Comparison
-from heptare.analysis.headlines import Answer, at_best_counts
+from heptare.analysis.headlines import Answer
 from heptare.analysis.rows import Headline, VerdictWord, as_table, rows_of
 from heptare.analysis.slot_choice import SlotChoice
 
@@ -15,21 +16,23 @@ def with_their_kernels(
 ) -> pd.DataFrame:
     """Sets each arm under a later kernel against the baseline under the first.
 
-    As with headlines, that is at the fullest load, and at a recommended count if it is over there.
+    As with headlines, that is at the fullest load, and at a recommended slot count where the two
+    are not known to fit together.
     """
-    headlines = pd.concat([answer.headlines for answer in answers])
-    totals = _totals(headlines[~headlines["at_best_count"]], arms)
-    below = pd.concat([at_best_counts(answer, best_counts) for answer in answers])
-    for _, at_count in below.groupby("slots"):
-        totals += [total for total in _totals(at_count, arms) if total["verdict"] == "over"]
+    headlines = [row for answer in answers for row in rows_of(answer.headlines, Headline)]
+    totals = _totals([row for row in headlines if not row["at_best_count"]], arms)
+    at_best = [row for answer in answers for row in rows_at_best_counts(answer, best_counts)]
+    for slots in dict.fromkeys(row["slots"] for row in at_best):
+        of_count = _totals([row for row in at_best if row["slots"] == slots], arms)
+        totals += [total for total in of_count if total["verdict"] != "within"]
     return as_table(totals, Headline)
 
 
-def _totals(headlines: pd.DataFrame, arms: Comparison) -> list[Headline]:
+def _totals(headlines: list[Headline], arms: Comparison) -> list[Headline]:
     """A profile's single settings are left out, since they only explain the profile's cost."""
     rows = [
         row
-        for row in rows_of(headlines, Headline)
+        for row in headlines
         if row["kernel"] not in arms.design.parts and not math.isnan(row["ci_high_pct"])
     ]
     # The arm is measured against the baseline under that kernel, so that row is the one to add.

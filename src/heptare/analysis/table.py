@@ -216,19 +216,24 @@ def _case(row: Row) -> tuple[str, int | str, str | None]:
     return row["metric"], row["slots"], row.get("pairing")
 
 
-def _with_one_headline(rows: list[Row]) -> list[Row]:
-    """Chooses the headline among the rows of an arm's pairings.
+def answering_rows(by_pairing: list[Row]) -> list[Row]:
+    """Chooses among the rows of an arm's pairings.
 
-    It is the row that is not flattered and has more pairs. A row that is over is a headline too.
+    It is the row that is not flattered and has more pairs. A row that is over answers too.
     """
 
     def merit(row: Row) -> tuple[bool, int]:
         return Doubt.FLATTERED not in (row.get("doubts") or ()), row.get("pairs") or 0
 
-    best = max(rows, key=merit, default=None)
+    best = max(by_pairing, key=merit, default=None)
+    return [row for row in by_pairing if row is best or row.get("verdict") == "over"]
+
+
+def _with_one_headline(by_pairing: list[Row]) -> list[Row]:
+    answering = [row.get("pairing") for row in answering_rows(by_pairing)]
     return [
-        row | {"headline": row["headline"] and (row is best or row.get("verdict") == "over")}
-        for row in rows
+        row | {"headline": row["headline"] and row.get("pairing") in answering}
+        for row in by_pairing
     ]
 
 

@@ -160,17 +160,19 @@ def _choice(rows: list[Headline], longer: dict[str, str], result: Result) -> Cho
     totals = _with_kernel(worst, result) if under_later_kernel else []
     fit_together = len(totals) == len(rows) and standing_of(totals) is Standing.FITS
     standing = standing_of(rows)
+    fits_only_alone = under_later_kernel and standing is Standing.FITS and not fit_together
+    with_kernel = worst_of(totals) if totals else None
     return Choice(
         compares=compares,
         name=name,
         full_name=full_name,
         rows=rows,
         worst=worst,
-        where=_where(worst, rows, result),
+        where=_where(with_kernel if fits_only_alone and with_kernel else worst, rows, result),
         standing=standing,
         under_later_kernel=under_later_kernel,
-        with_kernel=worst_of(totals) if totals else None,
-        fits_only_alone=under_later_kernel and standing is Standing.FITS and not fit_together,
+        with_kernel=with_kernel,
+        fits_only_alone=fits_only_alone,
         loss=_loss(worst, result),
         tradeoff=tradeoff,
         stops_pilots=stops_pilots,
@@ -202,6 +204,8 @@ def _kernel_stops_pilots(kernel: str, result: Result) -> bool:
 def _where(worst: Headline, rows: list[Headline], result: Result) -> str:
     if math.isnan(worst["overhead_pct"]):
         return ""
+    if worst["verdict"] == "within" and (gaps := [row for row in rows if row["at_best_count"]]):
+        return f"no figure at {count(int(gaps[0]['slots']), 'slot')}"
     columns: list[Label] = ["workload", "metric", "arm", "node_type", "node", "slots"]
     varied = [name for name in columns if len({row[name] for row in rows}) > 1]
     words = {name: grouping.label(worst, name) for name in varied if name != "slots"}

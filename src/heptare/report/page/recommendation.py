@@ -48,7 +48,7 @@ def in_short(choices: list[Choice], result: Result) -> str:
     if set(result.headlines["workload"]) <= result.measurements.micro:
         return "No whole job was timed, so nothing is recommended."
     arms = best_of(choices) or _affordable_arms(choices)
-    sentences = [*_of_arms(arms, result), *slot_advice.reservations(arms, result)]
+    sentences = [*_of_arms(arms, result), *slot_advice.for_arms(arms, result)]
     sentences += _of_kernels(choices, arms)
     if arms or any(choice.is_affordable for choice in choices if choice.compares == "kernel"):
         return " ".join(sentences)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from heptare.analysis.result import Result
-from heptare.analysis.rows import Row, rows_of
 from heptare.analysis.slot_choice import SlotChoice
-from heptare.core.messages import count, listed
+from heptare.core.messages import listed
 from heptare.report.page.choices import Choice, type_name
 
 MAX_COUNTS = 6
@@ -21,29 +20,10 @@ def sentence(result: Result) -> str:
     return f"Slots to run, with their 95% intervals: {listed(counts, MAX_COUNTS)}."
 
 
-def reservations(arms: list[Choice], result: Result) -> Iterator[str]:
-    """An arm can fit at the fullest load, and be undecided at the count that is recommended."""
+def for_arms(arms: list[Choice], result: Result) -> Iterator[str]:
     for arm in arms:
-        for best in (choice for choice in result.slots if choice.main and choice.slots):
-            verdicts = {row["verdict"] for row in _rows_at(best, arm, result)}
-            if verdicts - {"within"}:
-                slots = count(best.slots or 0, "slot")
-                yield f"But at the recommended {slots}, {arm.name} is not known to fit."
-                break
         for own in _own_counts(arm, result):
             yield f"With {arm.name}, the best slot count is {_count(own, result)}."
-
-
-def _rows_at(best: SlotChoice, arm: Choice, result: Result) -> list[Row]:
-    """The arm's rows at that slot count, unless its verdict is already about it."""
-    judged = [row for row in arm.rows if row["workload"] == best.workload]
-    judged = [row for row in judged if row["node_type"] in ("", best.node_type)]
-    if all(row["slots"] == best.slots for row in judged):
-        return []
-    table = result.arms
-    same = (table["arm"] == arm.worst["arm"]) & (table["kernel"] == arm.worst["kernel"])
-    same &= (table["workload"] == best.workload) & (table["slots"] == best.slots)
-    return rows_of(table[same & table["metric"].isin([row["metric"] for row in judged])], Row)
 
 
 def _own_counts(arm: Choice, result: Result) -> Iterator[SlotChoice]:

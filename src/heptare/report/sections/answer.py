@@ -205,7 +205,7 @@ def place(result: Result, lone_node: str = THIS_NODE) -> str:
     rows, trials = result.headlines, result.trials
     slots = rows["slots"].unique()
     load = f"at {count(slots[0], 'slot')}" if len(slots) == 1 else "at the fullest load"
-    if rows["at_best_count"].any():
+    if result.answers["at_best_count"].any():
         load = "at the fullest and the recommended load"
     by_node = rows.loc[rows["replicated_by"] == "node", "replicates"]
     nodes = max(1, len(set(trials["node"].unique()) - {""}))

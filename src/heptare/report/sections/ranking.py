@@ -10,7 +10,8 @@ from heptare.report.figures import JUDGEMENT, judgement
 
 
 def parts(result: Result) -> Iterator[Part]:
-    rows = result.headlines[result.headlines["compares"] == "kernel"]
+    headlines = result.headlines
+    rows = headlines[(headlines["compares"] == "kernel") & ~headlines["at_best_count"]]
     rows = rows[rows["kernel"].isin(result.comparison.design.parts)]
     for at, (where, part) in enumerate(grouping.split(rows, ["workload", "node_type", "node"])):
         yield Heading(grouping.phrase("Which setting costs what", where))
