@@ -7,6 +7,7 @@ import pytest
 
 from heptare.analysis.gate import obstacles
 from heptare.report.page import page_of
+from heptare.report.sections import answer
 from support.pages import printed
 from support.tables import analyzed, best_at_64_slots, grid, noise, only, saved
 
@@ -51,6 +52,10 @@ def test_an_earlier_campaign_need_not_have_run_the_recommended_slot_count(tmp_pa
     assert [choice.slots for choice in result.slots if choice.main] == [64]
     assert set(result.headlines.slots) == {128}
 
+    lacking = saved(tmp_path, rows.query("slots != 64 or arm == 'native'"), "lacking.csv")
+    found = analyzed(new, lacking, compare="campaign").headlines
+    assert only(found, arm="apptainer", slots=64).withheld == "not measured"
+
 
 def test_nodes_of_a_table_that_ran_up_to_different_counts_get_their_own(tmp_path):
     small = best_at_64_slots({32: 1, 64: 1.05, 128: 1}).assign(node="a", node_type="Rome")
@@ -63,7 +68,8 @@ def test_nodes_of_a_table_that_ran_up_to_different_counts_get_their_own(tmp_path
         "Rome with up to 128 slots": 64,
         "Rome with up to 256 slots": 128,
     }
-    assert only(result.headlines, node_type="Rome", slots=64).verdict != "within"
+    assert only(result.headlines, node_type="Rome with up to 128 slots", slots=64).verdict == "over"
+    assert "apptainer is over budget on Rome with up to 128 slots." in printed(result)
 
 
 def test_a_kernel_with_no_verdict_at_the_recommended_slot_count_is_not_affordable(tmp_path):
@@ -105,4 +111,5 @@ def test_a_kernel_and_a_runtime_must_fit_together_at_the_recommended_slot_count(
     assert set(result.headlines.verdict) == {"within"}
     assert re.search(words, page_of(result).recommendation)
     assert [found.partition("under stock: ")[2] for found in obstacles(result)] == verdicts
+    assert ("hardened together are" in answer.sentence(result)) == bool(verdicts)
     assert bool(re.search(r"fits alone, \S+ in all 64 slots", printed(result))) == bool(verdicts)

@@ -55,27 +55,29 @@ def with_best_counts(answer: Answer, choices: list[SlotChoice]) -> Answer:
 def _changing(answer: Answer, rows: list[Headline]) -> Iterator[Headline]:
     """The rows that are over, and those that put a choice's `within` at the fullest load in doubt.
 
-    A later campaign and a profile's single settings are no choices, and need not run every count.
+    A profile's single settings need not run every count, and nor need the first of two campaigns.
     """
     comparison = answer.comparison
     headlines = rows_of(answer.headlines, Row)
     fitting = {_case(row, None) for row in headlines if row["verdict"] == "within"}
     for row in rows:
-        is_choice = comparison.varied != "input" and row["kernel"] not in comparison.design.parts
-        is_in_doubt = is_choice and row["verdict"] != "within" and _case(row, None) in fitting
-        if row["verdict"] == "over" or is_in_doubt:
+        is_new_count = comparison.varied == "input" and row["n"] > 0 and row["doubts"] is None
+        is_excused = is_new_count or row["kernel"] in comparison.design.parts
+        is_in_doubt = row["verdict"] != "within" and _case(row, None) in fitting
+        if row["verdict"] == "over" or (is_in_doubt and not is_excused):
             yield row
 
 
 def _best_counts(answer: Answer, choices: list[SlotChoice]) -> dict[Place, list[int]]:
-    """A place has several if its nodes are of several sizes."""
     by_type = any(row.get("node_type") for row in answer.rows)
     # A full load may differ by a slot between jobs, and the table then has it under another count.
     in_table = {(row["workload"], row["slots"]) for row in answer.rows}
     counts: dict[Place, list[int]] = defaultdict(list)
     for choice in choices:
         if choice.main and choice.slots and (choice.workload, choice.slots) in in_table:
-            counts[choice.node, choice.cpu if by_type else "", choice.workload].append(choice.slots)
+            counts[choice.node, choice.node_type if by_type else "", choice.workload].append(
+                choice.slots
+            )
     return counts
 
 

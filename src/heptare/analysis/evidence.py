@@ -10,6 +10,7 @@ from heptare.analysis import verdicts
 from heptare.analysis.comparison import PROJECTED, Comparison
 from heptare.analysis.estimate import NO_ESTIMATE, Estimate
 from heptare.analysis.hidden_costs import SHARES
+from heptare.analysis.node_sizes import model_and_size
 from heptare.analysis.pairs import Units, arm_units, boot_units
 from heptare.analysis.sides import Codes, Mask, Side, varies
 from heptare.analysis.verdicts import Evidence
@@ -45,7 +46,8 @@ class Examiner:
             trials[name].cat.codes.to_numpy()
             for name in ("doubts", "node_type", "release", "checksum")
         )
-        self._has_cpu = (trials["node_type"] != "").to_numpy()
+        named = [name for name in trials["node_type"].unique() if model_and_size(name)[0]]
+        self._has_cpu = trials["node_type"].isin(named).to_numpy()
         self._has_checksum = (trials["checksum"] != "").to_numpy()
         self._has_output = self._has_checksum & (trials["checksum"] != EMPTY_CHECKSUM).to_numpy()
         self._unseen = trials["unseen_share"].to_numpy()

@@ -1,5 +1,6 @@
 """An overhead as lost capacity, in HS23 and in nodes."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TypedDict
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED, Comparison
+from heptare.analysis.node_sizes import model_and_size
 from heptare.analysis.rows import POOLED, Row, as_table, columns_of, rows_of
 from heptare.analysis.table import overhead_rows
 from heptare.core.spec import NodeType
@@ -55,6 +57,9 @@ def fleet_cost(
     trials: pd.DataFrame, comparisons: list[Comparison], fleet: list[NodeType]
 ) -> FleetCost:
     types = {str(cpu): type_of(str(cpu), fleet) for cpu in trials["node_type"].unique()}
+    uses = Counter(kind.name for cpu, kind in types.items() if kind and model_and_size(cpu)[1])
+    # One type of the fleet does not say how many of its nodes have each size.
+    types = {cpu: None if kind and uses[kind.name] > 1 else kind for cpu, kind in types.items()}
     names = {cpu: kind.name if kind else "" for cpu, kind in types.items()}
     trials = trials.assign(node_type=text_column(trials["node_type"].map(names)))
     trials = trials[trials["node_type"] != ""].reset_index(drop=True)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from heptare.analysis import comparison
 from heptare.analysis.comparison import PROJECTED, Comparison
+from heptare.analysis.node_sizes import with_sized_types
 from heptare.analysis.projection import (
     DERIVED,
     Slope,
@@ -44,14 +45,14 @@ def prepared(
     measurements: Measurements, choices: Choices
 ) -> tuple[pd.DataFrame, Comparison, list[Slope], list[Note]]:
     """Returns the trials with codes and derived metrics, and the comparison of their arms."""
-    trials = measurements.trials
+    trials = with_sized_types(measurements.trials)
     notes: list[Note] = []
     design = replace(
         measurements.design,
         job_hours=choices.job_hours or measurements.design.job_hours,
         fleet=choices.fleet or measurements.design.fleet,
     )
-    scope = _scope(trials, choices)
+    scope = _scope(measurements.trials, choices)
     if choices.compare == "campaign":  # This comparison is meant to show a new release.
         trials = trials.assign(series=_joined(trials, "input", "series"))
     else:

@@ -98,8 +98,7 @@ def _means(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
     if {control, baseline} <= set(keys["arm"].cat.categories):
         keys["arm"] = keys["arm"].mask(keys["arm"] == control, baseline)
     keys["failed"] = trials["failure"] != ""
-    keys["most_slots"] = _most_slots(trials)
-    keys["curve"] = curve = codes(keys, *labels_of_a_curve(arms.scope), "node_cpus", "most_slots")
+    keys["curve"] = curve = codes(keys, *labels_of_a_curve(arms.scope), "node_cpus")
 
     # As for an overhead, the unit is the node if there are several, and otherwise the round.
     node = codes(keys, "curve", "node")
@@ -113,12 +112,6 @@ def _means(trials: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
     labels = keys.iloc[first].assign(**dict(trials[CONDITIONS].iloc[first]))
     labels = labels.astype(dict.fromkeys(LABELS, str)).reset_index(drop=True)
     return labels.join(means).assign(trials=np.bincount(cell), in_turns=labels["pairing"] == TURNS)
-
-
-def _most_slots(trials: pd.DataFrame) -> "pd.Series[int]":
-    """In a table or log, only the most slots that a node ran tell its size. A campaign gets 0."""
-    most = trials["slots"].groupby(codes(trials, "node_type", "node", "workload")).transform("max")
-    return most.mask(trials["image"] != "", 0)
 
 
 def _first_rows(groups: "np.typing.NDArray[np.integer]") -> "np.typing.NDArray[np.intp]":

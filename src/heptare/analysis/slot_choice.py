@@ -34,8 +34,7 @@ class SlotChoice:
 
     campaign: str = ""
     node: str = ""
-    node_type: str  # It includes the size, if nodes of one `cpu` have several.
-    cpu: str  # the overhead table's `node_type`
+    node_type: str
     workload: str
     kernel: str
     arm: str
@@ -94,7 +93,6 @@ def _choice(curve: Curve, cpus_per_slot: int) -> SlotChoice:
         campaign=labels.get("campaign", ""),
         node=labels.get("node", ""),
         node_type=labels["node_type"],
-        cpu=curve.cpu,
         workload=labels["workload"],
         kernel=labels["kernel"],
         arm=labels["arm"],

@@ -31,7 +31,6 @@ class Curve:
     """One arm on one type of node, at each slot count that has a valid trial."""
 
     labels: dict[str, str]
-    cpu: str  # The label `node_type` adds the size to this, if the nodes are of several.
     slots: Codes
     node_s: Samples  # the node's time for each job, by unit and slot count; NaN where none ran
     means: dict[str, Samples]  # each of MEANS, by slot count
@@ -89,14 +88,12 @@ def curves(trials: pd.DataFrame, arms: Comparison, measurements: Measurements) -
 
 
 def _with_distinct_types(cells: pd.DataFrame, arms: Comparison) -> pd.DataFrame:
-    """Nodes of one CPU model hold other slot counts if their sockets or their SMT differ."""
-    alike = cells.groupby(labels_of_a_curve(arms.scope))
-    names = cells["node_type"]
-    for size, words in (("node_cpus", "with {} CPUs"), ("most_slots", "with up to {} slots")):
-        if (differs := alike[size].transform("nunique") > 1).any():
-            longer = names.replace("", "nodes") + " " + cells[size].map(words.format)
-            names = longer.where(differs, names)
-    return cells.assign(cpu=cells["node_type"], node_type=names)
+    """A node holds other slot counts once its SMT is switched, though the kernel is the same."""
+    sizes = cells.groupby(labels_of_a_curve(arms.scope))["node_cpus"].transform("nunique")
+    if (sizes == 1).all():
+        return cells
+    longer = cells["node_type"] + " with " + cells["node_cpus"].astype(str) + " CPUs"
+    return cells.assign(node_type=longer.where(sizes > 1, cells["node_type"]))
 
 
 def _curves_in(
@@ -122,7 +119,6 @@ def _curves_in(
         nodes = dict.fromkeys(zip(of_cells["node"][rows], of_cells["node_cpus"][rows], strict=True))
         yield Curve(
             labels={column_for(key): of_cells[key][rows[0]] for key in keys},
-            cpu=of_cells["cpu"][rows[0]],
             slots=slots,
             node_s=node_s,
             means={name: of_points[name][point_rows[number]] for name in MEANS},

@@ -122,7 +122,7 @@ def failed_trials(trials: pd.DataFrame, arms: Comparison) -> Iterator[Note]:
 def mixed_hardware(trials: pd.DataFrame, scope: list[str]) -> Iterator[Note]:
     cpus = [cpu for cpu in trials["node_type"].unique() if cpu]
     if len(cpus) > 1 and not {"node", "node_type"} & set(scope):
-        yield warning("mixed-hardware", f"The nodes have {len(cpus)} CPU models: {listed(cpus)}.")
+        yield warning("mixed-hardware", f"The nodes are of {len(cpus)} types: {listed(cpus)}.")
 
 
 def unlike_arms(

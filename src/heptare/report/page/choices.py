@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from heptare.analysis.fleet import FleetRow
+from heptare.analysis.node_sizes import model_and_size
 from heptare.analysis.result import Result
 from heptare.analysis.rows import POOLED, Gap, Headline, Label, Row, rows_of
 from heptare.analysis.tradeoff import Pilots, Tradeoff
@@ -131,9 +132,11 @@ def standing_of(rows: list[Headline]) -> Standing:
 
 def type_name(cpu: str, result: Result) -> str:
     """The fleet's name for a CPU model, or else the model without its trimmings."""
+    model, size = model_and_size(cpu)
     if of_fleet := type_of(cpu, result.comparison.design.fleet):
-        return of_fleet.name
-    return " ".join(CPU_TRIMMINGS.sub("", cpu).split()) or cpu
+        return of_fleet.name + ("" if size.strip() in of_fleet.match else size)
+    short = " ".join(CPU_TRIMMINGS.sub("", model).split())
+    return short + size if short else cpu
 
 
 def _largest(*values: float) -> float:

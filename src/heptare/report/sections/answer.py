@@ -16,7 +16,14 @@ from heptare.plan.fleet import type_of
 from heptare.report import grouping, unprotected
 from heptare.report.baseline import if_isolated
 from heptare.report.document import Command, Paragraph, Part, Plot, table
-from heptare.report.figures import JUDGEMENT, amount, judgement, rounds_to_decide, with_margin
+from heptare.report.figures import (
+    JUDGEMENT,
+    amount,
+    judgement,
+    percent,
+    rounds_to_decide,
+    with_margin,
+)
 
 # What is said of one subject, and of several.
 SAYINGS = {
@@ -125,9 +132,21 @@ def sentence(result: Result) -> str:
     budget = f"the budget of {result.comparison.budget_pct:g}%"
     guessed = f", and with {result.baseline} as the baseline" if result.comparison.guessed else ""
     guessed = guessed or if_isolated(result)
-    clauses += broken_by_kernels(result)
+    clauses += [*_only_alone(result), *broken_by_kernels(result)]
     text = f"Against {budget}, {_conditions(result)}{guessed}: {'; '.join(clauses)}."
     return _with_breakage(text, result)
+
+
+def _only_alone(result: Result) -> Iterator[str]:
+    """Names the arms and kernels that are each within the budget, but not together."""
+    headlines, totals = result.headlines, result.together
+    for (arm, kernel), rows in totals[totals["verdict"] != "within"].groupby(["arm", "kernel"]):
+        own = (headlines["arm"] == arm) | (headlines["compares"] == "kernel")
+        if (headlines.loc[own & (headlines["kernel"] == kernel), "verdict"] == "within").all():
+            over = rows[rows["verdict"] == "over"]
+            word, shown = ("over budget", over) if len(over) else ("undecided", rows)
+            cost = percent(shown["overhead_pct"].max())
+            yield f"{arm} and the kernel {kernel} together are {word} ({cost})"
 
 
 def _with_breakage(text: str, result: Result) -> str:

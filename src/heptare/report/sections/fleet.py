@@ -8,6 +8,7 @@ import pandas as pd
 
 from heptare.analysis.comparison import PROJECTED
 from heptare.analysis.fleet import FleetCost, FleetRow
+from heptare.analysis.node_sizes import model_and_size
 from heptare.analysis.result import Result
 from heptare.analysis.rows import POOLED, rows_of
 from heptare.core.messages import count, listed
@@ -67,6 +68,8 @@ def _reach(cost: FleetCost) -> Iterator[str]:
         yield f"Not measured, and so not counted: {names}, with {share:.0%} of the fleet's HS23."
     if cost.strangers:
         yield f"No type in [fleet] matches {listed(cost.strangers)}."
+    if any(model_and_size(cpu)[1] for cpu in cost.strangers):
+        yield "Give each size a type of its own, whose match is that whole name."
 
 
 def _line(row: FleetRow, labels: list[FleetLabel]) -> Cells:
