@@ -13,8 +13,7 @@ extern const struct micro call_micros[], process_micros[], network_micros[], fil
 /* micro_steps.c */
 extern char *stopwatch_path;
 void run_micro(const struct micro *micro);
-/* Repeats the operation for the time allowed, and returns its mean duration. */
-double repeated_ns(void (*operation)(void));
+int64_t begin_repeating(void); /* sets the alarm for a hang, and returns the time allowed */
 void report(double value); /* under the microbenchmark's own name */
 void run_in_child(const char *name, void (*run)(void)); /* so that its failure costs no other */
 _Noreturn void give_up_on(const char *call);
@@ -22,6 +21,31 @@ _Noreturn void give_up_on(const char *call);
 /* A partner is a child that sends back what it gets, or only takes it if `to` is -1. */
 void start_partner(int from, int to, size_t size);
 void await_answer(int from);
+
+/* An operation is compiled into the loop that times it. Under some speculation mitigations, each
+ * return that follows a system call is mispredicted, and ours would count as the call's time. */
+#define INLINED static inline __attribute__((always_inline))
+
+/* The clock may be a system call itself, so it is read only between batches, which grow. */
+INLINED double mean_ns(void (*operation)(void), int64_t least_ns)
+{
+    int64_t began_ns = now_ns(), took_ns = 0, done = 0;
+    for (int64_t batch = 1; took_ns < least_ns; took_ns = now_ns() - began_ns) {
+        batch = took_ns < least_ns / 16 ? done + 1 : batch;
+        for (int64_t left = batch; left > 0; left--)
+            operation();
+        done += batch;
+    }
+    return (double)took_ns / (double)done;
+}
+
+/* Repeats the operation for the time allowed, and returns its mean duration. */
+INLINED double repeated_ns(void (*operation)(void))
+{
+    int64_t allowed_ns = begin_repeating();
+    mean_ns(operation, allowed_ns / 10);
+    return mean_ns(operation, allowed_ns);
+}
 
 /* micro_calls.c */
 int make_file(const char *path, size_t size);

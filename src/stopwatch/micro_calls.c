@@ -81,7 +81,7 @@ static void map_and_touch(int flags, int from)
 static void map_memory(void) { map_and_touch(MAP_ANONYMOUS, -1); }
 static void map_file(void) { map_and_touch(0, file); }
 
-static void time_with(int descriptor, void (*operation)(void))
+INLINED void time_with(int descriptor, void (*operation)(void))
 {
     if ((file = descriptor) < 0)
         give_up_on("open");

@@ -48,7 +48,7 @@ static void append_block(void)
     MUST(pwrite(file, block, size, offset));
 }
 
-static void transfer(size_t bytes, void (*operation)(void))
+INLINED void transfer(size_t bytes, void (*operation)(void))
 {
     size = bytes;
     file = make_file("data", operation == read_block ? FILE_BYTES : 0);

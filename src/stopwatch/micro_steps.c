@@ -98,24 +98,10 @@ void run_in_child(const char *name, void (*run)(void))
         report_lost("it was killed", strsignal(WTERMSIG(status)));
 }
 
-/* The clock may be a system call itself, so it is read only between batches, which grow. */
-static double mean_ns(void (*operation)(void), int64_t least_ns)
-{
-    int64_t began_ns = now_ns(), took_ns = 0, done = 0;
-    for (int64_t batch = 1; took_ns < least_ns; took_ns = now_ns() - began_ns) {
-        batch = took_ns < least_ns / 16 ? done + 1 : batch;
-        for (int64_t left = batch; left > 0; left--)
-            operation();
-        done += batch;
-    }
-    return (double)took_ns / (double)done;
-}
-
-double repeated_ns(void (*operation)(void))
+int64_t begin_repeating(void)
 {
     alarm((unsigned)(HANG_S + 10 * allowed_ns / NS_PER_S));
-    mean_ns(operation, allowed_ns / 10);
-    return mean_ns(operation, allowed_ns);
+    return allowed_ns;
 }
 
 void run_micro(const struct micro *micro)
