@@ -23,7 +23,7 @@ MAX_UNREAD_BYTES = 2 << 30  # of a compared output that grows faster than it can
 MAX_READ_BYTES = 256 << 20  # at one look, so that a time limit still holds
 TAIL_BYTES = 16384
 CHUNK_BYTES = 1 << 20
-QUIET_PAUSE_S, FLOOD_PAUSE_S, TURNS_PAUSE_S = 0.25, 0.01, 0.05
+QUIET_PAUSE_S, FLOOD_PAUSE_S = 0.25, 0.01
 FULL_LOOK_EVERY_S = 5.0
 PUNCH_HOLE = 0x03  # FALLOC_FL_PUNCH_HOLE and FALLOC_FL_KEEP_SIZE
 
@@ -117,7 +117,7 @@ class LogWatch:
 
     def look_between_turns(self, now: float) -> bool:
         """This costs no arm any time. Returns whether it trimmed a log."""
-        return now - self._looked_at > min(self.pause_s, TURNS_PAUSE_S) and self._trim()
+        return now - self._looked_at > self.pause_s and self._trim()
 
     def _trim(self) -> bool:
         self._looked_at = time.monotonic()
