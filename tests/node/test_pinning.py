@@ -206,3 +206,15 @@ def test_the_time_of_an_arms_own_turns_leaves_out_the_other_arms(site, two_cpus)
     counters = [trial["counters"] for trial in site.records("trial")]
     assert len(counters) == 3
     assert 0 < sum(of_arm["work_turns_s"] for of_arm in counters) <= counters[0]["work_elapsed_s"]
+
+
+def test_in_turns_too_a_job_takes_as_long_as_the_copy_that_waited_longest(site, two_cpus):
+    """The copy that makes the folder goes on at once. The other waits, as in a queue."""
+    first = site.folder / "first"
+    script = f"mkdir {first} || {{ rmdir {first}; sleep 0.4; }}; "
+    script += "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"
+    arms = "[arms.native]\n" + wrapper_arm("wrapped", 'exec "$@"')
+    site.run(f'rounds = 2\nslots = [1, 2]\npairing = "turns"\n{shell_workload(script)}{arms}')
+    assert {trial["pairing"] for trial in site.records("trial")} == {"turns"}
+    throughput = analyzed(site.out).throughput
+    assert throughput.jobs_per_hour[throughput.slots == 2].max() < 1.1 * 2 * 3600 / 0.4

@@ -24,7 +24,7 @@ NODE_COLUMNS += ["node_context_switches", "node_page_faults"]
 STALL_COLUMNS = {kind: f"node_work_{kind}_stall_s" for kind in ("cpu", "memory", "io")}
 # These count for the whole node too, but only from the last launch to the first teardown.
 WORK_COLUMNS = ["node_work_elapsed_s", "node_work_energy_j", *STALL_COLUMNS.values()]
-WORK_COLUMNS += ["node_work_turns_s"]  # of that time, the arm's own turns
+WORK_COLUMNS += ["node_work_turns_s"]  # of that time, the turns of the arm's slowest copy
 # The columns of `Measurements.trials` before those of the metrics, and what stands for "unknown".
 TRIAL_COLUMNS: dict[str, Any] = {
     "workload": "",

@@ -61,12 +61,11 @@ class Player:
         yield
         self.other_energy_j += self.crew.meter.joules() - before_j
 
-    def own_counters(self) -> Counters:
-        counters = {"work_turns_s": self.spent_s - self.overrun_s} if self.turns else {}
-        if self.crew.meter.complete:
-            all_j = self.work_energy_j + self.other_energy_j
-            counters.update(energy_j=all_j, work_energy_j=self.work_energy_j)
-        return counters
+    def energy_counters(self) -> Counters:
+        if not self.crew.meter.complete:
+            return {}
+        all_j = self.work_energy_j + self.other_energy_j
+        return {"energy_j": all_j, "work_energy_j": self.work_energy_j}
 
     def report(self, trial: Trial, all_cpu_s: float) -> TurnReport | None:
         if trial.failure or not self.can_take_turns:
@@ -104,7 +103,7 @@ def run_in_turns(context: Context, entries: list[Entry], turn_s: float) -> list[
         shared = {name: value for name, value in since(before).items() if name in CONDITIONS}
         shared.update(of_work)
 
-    trials = [judged(context, p.crew, {**shared, **p.own_counters()}, usage) for p in players]
+    trials = [judged(context, p.crew, {**shared, **p.energy_counters()}, usage) for p in players]
     all_cpu_s = sum(len(trial.readings) * trial.mean("cpu_s") for trial in trials)
     return [
         replace(trial, counters=_with_usage(trial), turns=player.report(trial, all_cpu_s))
@@ -114,8 +113,10 @@ def run_in_turns(context: Context, entries: list[Entry], turn_s: float) -> list[
 
 def _with_usage(trial: Trial) -> Counters:
     """The node's counters would take too long to read at every turn. The workload's stand in."""
+    turns_s = [r.totals["end"].turns_s for r in trial.readings if "end" in r.totals]
     return {
         **trial.counters,
+        **({"work_turns_s": max(turns_s)} if turns_s else {}),
         **{
             counter: sum(reading.usage.get(name, 0) for reading in trial.readings for name in names)
             for counter, names in USAGE.items()
