@@ -110,35 +110,52 @@ def test_each_arm_of_the_shipped_plan_is_timed_with_its_mitigation_or_named_with
 
 @pytest.fixture
 @needs_machine
-def store_bypass():
-    if "store_bypass" not in switchable():
-        pytest.skip("this CPU or kernel cannot switch the store bypass")
+def can_switch():
+    """The CPU and the host decide this. Where it is false, the tests check the refusal."""
+    return "store_bypass" in switchable()
 
 
-def test_the_workload_itself_has_it_in_containers_too(store_bypass, apptainer, docker, site):
-    arms = "".join(
-        f'[arms.{name}]\nmitigations = "store_bypass"\n'
-        for name in ("native", "apptainer", "docker")
-    )
+def test_the_workload_has_it_in_containers_too_or_is_not_run(can_switch, apptainer, docker, site):
+    names = ("native", "apptainer", "docker")
+    arms = "".join(f'[arms.{name}]\nmitigations = "store_bypass"\n' for name in names)
     job = shell_workload("grep -q 'thread force mitigated' /proc/self/status")
-    site.run(f'rounds = 1\ncontrol = false\npairing = "whole"\n{job}{arms}')
-    assert [trial["failure"] for trial in site.records("trial")] == [None] * 3
+    plan = f'rounds = 1\ncontrol = false\npairing = "whole"\n{job}{arms}'
+    if can_switch:
+        site.run(plan)
+        assert [trial["failure"] for trial in site.records("trial")] == [None] * 3
+    else:
+        done = site.run(plan, status=1)
+        for name in names:
+            assert re.search(f'arm "{name}" cannot run .* mitigation store_bypass', done.stderr)
+        assert not site.records("trial")
 
 
-def test_an_arm_whose_mitigation_the_baseline_has_too_is_not_called_free(store_bypass, site):
-    (stopwatch := site.write("stopwatch", "", 0o755)).write_bytes(stopwatch_program())
-    site.program[:0] = [str(stopwatch), "confine", "mitigate", "store_bypass", "--"]
+def test_an_arm_whose_mitigation_would_change_nothing_is_not_called_free(can_switch, site):
+    if can_switch:  # Then the baseline gets it too.
+        (stopwatch := site.write("stopwatch", "", 0o755)).write_bytes(stopwatch_program())
+        site.program[:0] = [str(stopwatch), "confine", "mitigate", "store_bypass", "--"]
     done = site.run(f"rounds = 2\n{shell_workload('true')}{SHIPPED_ARMS}", "--skip-unavailable")
-    assert "store_bypass is on for heptare itself" in done.stderr
+    reason = "store_bypass is on for heptare itself" if can_switch else "mitigation store_bypass"
+    assert reason in done.stderr
     assert "store-bypass" not in {trial["arm"] for trial in site.records("trial")}
 
 
-def test_a_real_job_gets_the_mitigation_that_was_timed(store_bypass, plugin, user, apptainer):
+def test_a_real_job_never_starts_without_its_protection(can_switch, plugin, user, apptainer):
     runtimes = {"native": "", "apptainer": f'executable = "{apptainer}"\n', "podman": ""}
+    if not can_switch:  # Untried, render cannot learn that crun refuses mixed cgroups.
+        runtimes["podman"] = 'options = ["--runtime=runc"]\n'
     arms = [
         f'[arms.{name}]\n{keys}mitigations = "store_bypass"\n' for name, keys in runtimes.items()
     ]
-    plugin.render("".join(arms))
+    plugin.render("".join(arms), tried=can_switch)
+    if not can_switch:
+        exposed = "Store_Bypass:\tvulnerable" in Path("/proc/self/status").read_text()
+        for name in runtimes:
+            job = (plugin.launcher, plugin.arms, name, "echo", "started")
+            done = user.run(*job, status=125 if exposed else 0)
+            assert ("started" not in done.stdout) == exposed
+            assert ("cannot switch on the mitigation store_bypass" in done.stderr) == exposed
+        return
     for name in runtimes:
         done = user.run(plugin.launcher, plugin.arms, name, "cat", "/proc/self/status")
         assert "thread force mitigated" in done.stdout
